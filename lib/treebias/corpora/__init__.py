@@ -1,0 +1,1 @@
+"""The catalogue of corpora: where each comes from, its checksum, licence and splits."""

@@ -1,0 +1,135 @@
+"""Getting a package into the cache, checked, from the first source that has it."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from treebias.corpora import sources
+from treebias.corpora.catalogue import CATALOGUE, Package
+from treebias.corpora.sources import Files, SourceError
+from treebias.errors import InputError, unknown_name
+from treebias.jobs.messages import note
+from treebias.jobs.paths import cache_dir
+
+SOURCE_SETTING = "TREEBIAS_DATA_SOURCE"
+_SOURCES = ("auto", "download", "conda", "local")
+_DOWNLOAD_TRIES = 2
+
+Attempt = tuple[str, Callable[[], Files]]
+
+
+def fetch(package: Package) -> Path:
+    """The package's folder in the cache. Its content is checked on every call."""
+    folder = _folder(package)
+    if is_cached(package):
+        return folder
+    source = _source()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    scratch = folder.parent / ".scratch"
+    with FileLock(folder.parent / ".lock"):
+        if is_cached(package):
+            return folder
+        if folder.exists():
+            note(f"{folder}: damaged or incomplete, so it is fetched again")
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        failures = []
+        try:
+            for place, read in _attempts(package, source, scratch):
+                try:
+                    _keep(package, read(), scratch)
+                except SourceError as error:
+                    failures.append(f"{place}: {error}")
+                    note(f"{package.name}: {failures[-1]}")
+                else:
+                    note(f"{package.name}: taken from {place}, and checked")
+                    return folder
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    raise InputError(_advice(package, source, failures))
+
+
+def is_cached(package: Package) -> bool:
+    try:
+        files = sources.from_folder(package, _folder(package))
+    except SourceError:
+        return False
+    return sources.content_checksum(files) == package.checksum
+
+
+def local_copies(package: Package) -> Iterator[Attempt]:
+    """Zips and folders of this name in the cache and the user's NLTK folders."""
+    for parent in (_folder(package).parent, *sources.nltk_folders()):
+        folder, archive = parent / package.name, parent / f"{package.name}.zip"
+        if folder != _folder(package) and os.path.isdir(folder):  # noqa: PTH112 (never raises)
+            yield str(folder), partial(sources.from_folder, package, folder)
+        if os.path.isfile(archive):  # noqa: PTH113
+            yield str(archive), partial(sources.from_zip, package, archive)
+
+
+def _folder(package: Package) -> Path:
+    return cache_dir() / "corpora" / package.name
+
+
+def _source() -> str:
+    source = os.environ.get(SOURCE_SETTING) or "auto"
+    if source not in _SOURCES and not source.startswith(("http://", "https://")):
+        raise unknown_name(SOURCE_SETTING, source, [*_SOURCES, "the URL of a mirror"])
+    return source
+
+
+def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]:
+    yield from local_copies(package)
+    if source not in ("conda", "local"):
+        base = sources.NLTK_URL if source in _SOURCES else source
+        note(f"{package.name}: downloading about {package.megabytes:g} MB")
+        for attempt in range(_DOWNLOAD_TRIES):
+            yield base, partial(sources.from_url, package, base, scratch / str(attempt))
+    if source in ("auto", "conda"):
+        yield "conda-forge's nltk_data", partial(_from_conda, package, scratch)
+
+
+def _from_conda(package: Package, scratch: Path) -> Files:
+    program = sources.conda_program()
+    if not program:
+        raise SourceError("none of micromamba, mamba and conda is on PATH")
+    note(
+        f"Taking conda-forge's nltk_data with {Path(program).stem}: 500 MB to download, 4 GB while "
+        "unpacked, about 3 minutes. Only the catalogue's corpora are kept."
+    )
+    corpora = sources.install_nltk_data(program, scratch)
+    # Keep the others now, so that this download happens once.
+    for other in {corpus.package for corpus in CATALOGUE.values()} - {package}:
+        try:
+            if not is_cached(other):
+                _keep(other, sources.from_folder(other, corpora / other.name), scratch)
+                note(f"{other.name}: taken from conda-forge's nltk_data, and checked")
+        except SourceError as error:
+            note(f"{other.name}: conda-forge's nltk_data: {error}")
+    return sources.from_folder(package, corpora / package.name)
+
+
+def _keep(package: Package, files: Files, scratch: Path) -> None:
+    if sources.content_checksum(files) != package.checksum:
+        raise SourceError("its files do not match the catalogue's checksum")
+    staged = scratch / package.name
+    for name, data in files.items():
+        (staged / name).parent.mkdir(parents=True, exist_ok=True)
+        (staged / name).write_bytes(data)
+    shutil.rmtree(_folder(package), ignore_errors=True)
+    staged.rename(_folder(package))
+
+
+def _advice(package: Package, source: str, failures: list[str]) -> str:
+    return "\n".join(
+        [
+            f"cannot get the {package.name} package ({SOURCE_SETTING} is {source}).",
+            *(f"  tried {failure}" for failure in dict.fromkeys(failures)),
+            f"Download {sources.NLTK_URL}{package.name}.zip (about {package.megabytes:g} MB),",
+            f"put it, still zipped, in {_folder(package).parent}, and try again.",
+        ]
+    )

@@ -1,0 +1,36 @@
+"""From a catalogue name or a user's path to files."""
+
+from pathlib import Path
+
+from treebias.corpora.catalogue import CATALOGUE, Corpus
+from treebias.corpora.fetch import fetch
+from treebias.corpora.splits import SPLITS, Split
+from treebias.errors import InputError, unknown_name
+
+
+def locate(source: str | Path, *kinds: str) -> Corpus | Path:
+    """The catalogue's corpus of that name, which must be of one of these kinds, or else a path."""
+    if isinstance(source, str) and (corpus := CATALOGUE.get(source)):
+        if corpus.kind in kinds:
+            return corpus
+        if corpus.dependencies and "dependency" in kinds:
+            return CATALOGUE[corpus.dependencies]
+        wanted = " or ".join(kinds)
+        raise InputError(f"{source} is a {corpus.kind} corpus, where a {wanted} one is needed")
+    path = Path(source).expanduser()
+    if source and path.exists():
+        return path
+    names = [name for name, corpus in CATALOGUE.items() if corpus.kind in kinds]
+    hint = "" if path.suffix or len(path.parts) > 1 else f"; {unknown_name('corpus', source, names)}"
+    raise InputError(f"{source}: no such file or folder{hint}")
+
+
+def corpus_files(corpus: Corpus) -> list[Path]:
+    root = fetch(corpus.package)
+    paths = (path for pattern in corpus.package.files for path in root.glob(pattern))
+    return sorted((p for p in paths if p.parent == root / corpus.folder), key=lambda p: p.name)
+
+
+def split_files(corpus: Corpus) -> dict[Split, list[Path]]:
+    files = corpus_files(corpus)
+    return {split: [p for p in files if corpus.split(p.name) == split] for split in SPLITS}

@@ -1,0 +1,99 @@
+"""The places that a package can come from. Each gives its files' bytes by name, unchecked."""
+
+import hashlib
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from treebias.corpora.catalogue import Package
+from treebias.errors import TreebiasError
+from treebias.jobs.files import digest
+
+Files = dict[str, bytes]
+
+NLTK_URL = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/"
+
+
+class SourceError(TreebiasError):
+    """One source failed; another may still work."""
+
+
+def content_checksum(files: Files) -> str:
+    return digest({name: hashlib.sha256(data).hexdigest() for name, data in files.items()})
+
+
+def from_folder(package: Package, folder: Path) -> Files:
+    paths = (path for pattern in package.files for path in folder.glob(pattern))
+    try:
+        return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    except OSError as error:
+        raise SourceError(f"{error.filename}: {error.strerror}") from None
+
+
+def from_zip(package: Package, path: Path) -> Files:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = {name.removeprefix(f"{package.name}/"): name for name in archive.namelist()}
+            return {
+                name: archive.read(member)
+                for name, member in names.items()
+                if any(fnmatchcase(name, pattern) for pattern in package.files)
+            }
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise SourceError(f"not a readable zip file ({error})") from None
+
+
+def from_url(package: Package, base: str, scratch: Path) -> Files:
+    import pooch
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    url = f"{base.rstrip('/')}/{package.name}.zip"
+    try:
+        # A mirror may have packed the same files anew, so only its content is checked.
+        checksum = package.zip_checksum if base == NLTK_URL else None
+        download = pooch.HTTPDownloader(timeout=20, chunk_size=2**16)
+        path = pooch.retrieve(url, checksum, f"{package.name}.zip", scratch, downloader=download)
+    except ValueError:
+        raise SourceError("the download does not match its checksum") from None
+    except OSError as error:
+        response = getattr(error, "response", None)
+        reason = type(error).__name__ if response is None else f"HTTP {response.status_code}"
+        raise SourceError(f"the download failed ({reason})") from None
+    return from_zip(package, Path(path))
+
+
+def conda_program() -> str | None:
+    return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+
+
+def install_nltk_data(program: str, scratch: Path) -> Path:
+    """Install conda-forge's `nltk_data` below `scratch`, and return its `corpora` folder."""
+    prefix = scratch / "env"
+    command = [program, "create", "--yes", "--quiet", "--no-deps", "--prefix", str(prefix)]
+    command += ["--override-channels", "--channel", "conda-forge", "nltk_data"]
+    # Its package cache goes below `scratch` too, or 4 GB would stay behind.
+    environment = os.environ | {"CONDA_PKGS_DIRS": str(scratch / "pkgs")}
+    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+    folders = [*prefix.glob("nltk_data/corpora"), *prefix.glob("*/nltk_data/corpora")]
+    if done.returncode or not folders:
+        said = (done.stderr or done.stdout).decode(errors="replace").strip()[-300:]
+        raise SourceError(f"it did not install nltk_data: {said}")
+    return folders[0]
+
+
+def nltk_folders() -> Iterator[Path]:
+    """The `corpora` folders in which NLTK itself would look."""
+    roots = [Path(p).expanduser() for p in os.environ.get("NLTK_DATA", "").split(os.pathsep) if p]
+    parents = [Path.home(), *(Path(sys.prefix, part) for part in ("", "share", "lib"))]
+    if sys.platform == "win32":
+        parents += map(Path, (os.environ.get("APPDATA", "C:\\"), "C:\\", "D:\\", "E:\\"))
+    else:
+        parents += map(Path, ("/usr/share", "/usr/local/share", "/usr/lib", "/usr/local/lib"))
+    return (root / "corpora" for root in roots + [parent / "nltk_data" for parent in parents])

@@ -1,0 +1,93 @@
+"""What an encoding is, and the paper's five."""
+
+import pkgutil
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from treebias.encoding.generators import nested_shape, random_shape
+from treebias.encoding.shapes import Ints, Shapes
+from treebias.encoding.tree_shapes import arc_shape, constituency_shape, depth_shape
+from treebias.errors import InputError, unknown_name
+from treebias.trees import Sentence
+
+STRUCTURE_VOCABULARY = 500
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A way to get shapes, and to draw ids for them.
+
+    `shape` takes a `Tree` or a `DependencyTree`, as `source` says; a generator's takes a length
+    and a NumPy random generator, and gives a shape of that length. Ids are drawn freely, with
+    replacement, or so that the symbols of one shape all get distinct ones.
+    """
+
+    name: str
+    source: Literal["constituency", "dependency", "generator"]
+    shape: Callable[..., Any]
+    ids: Literal["free", "distinct"] = "free"
+
+    def __post_init__(self) -> None:
+        if self.source not in (sources := ("constituency", "dependency", "generator")):
+            raise unknown_name("source", self.source, sources)
+        if self.ids not in (draws := ("free", "distinct")):
+            raise unknown_name("way to draw ids", self.ids, draws)
+
+    def encode(self, trees: Iterable[Sentence], vocabulary: int = STRUCTURE_VOCABULARY) -> Shapes:
+        return Shapes.of(self._checked(self.shape(t), vocabulary, t.origin) for t in trees)
+
+    def generate(
+        self,
+        lines: int,
+        length: int,
+        rng: np.random.Generator,
+        vocabulary: int = STRUCTURE_VOCABULARY,
+    ) -> Shapes:
+        shapes = Shapes.of(self._checked(self.shape(length, rng), vocabulary) for _ in range(lines))
+        if (shapes.lengths != length).any():
+            raise InputError(f"the {self.name} generator must give lines of {length} tokens")
+        return shapes
+
+    def _checked(self, shape: Any, vocabulary: int, origin: str = "") -> Ints:
+        array = np.asarray(shape)
+        if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+            problem = f"must give a list of integers, not {shape!r:.60}"
+        elif self.ids == "distinct" and (needed := len(np.unique(array))) > vocabulary:
+            problem = f"needs {needed} distinct ids here, and there are only {vocabulary}"
+        else:
+            return array
+        raise InputError(f"{origin}{': ' if origin else ''}the {self.name} encoding {problem}")
+
+
+ENCODINGS = {
+    encoding.name: encoding
+    for encoding in [
+        Encoding("random", "generator", random_shape),
+        Encoding("nested", "generator", nested_shape),
+        Encoding("constituency", "constituency", constituency_shape),
+        Encoding("arc", "dependency", arc_shape),
+        Encoding("depth", "dependency", depth_shape, ids="distinct"),
+    ]
+}
+
+
+def find_encoding(name: str) -> Encoding:
+    """One of `ENCODINGS`, or the `Encoding` at `module:name`, the working folder included."""
+    if name in ENCODINGS:
+        return ENCODINGS[name]
+    if ":" not in name:
+        raise unknown_name("encoding", name, ENCODINGS)
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot load the encoding {name}: {error}") from None
+    if not isinstance(found, Encoding):
+        raise InputError(f"{name} must be an Encoding, such as Encoding('mine', 'dependency', f)")
+    return found

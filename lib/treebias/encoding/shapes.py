@@ -1,0 +1,68 @@
+"""Many shapes in two flat arrays."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Shape i is `symbols[offsets[i]:offsets[i + 1]]`, renumbered 0, 1, 2… as symbols appear."""
+
+    symbols: NDArray[np.int32]
+    offsets: Ints
+
+    @classmethod
+    def of(cls, shapes: Iterable[ArrayLike]) -> "Shapes":
+        arrays = [np.asarray(shape, dtype=np.int64) for shape in shapes]
+        offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int64)
+        return cls(_renumber(np.concatenate([np.empty(0, np.int64), *arrays]), offsets), offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[NDArray[np.int32]]:
+        return (self.symbols[self.offsets[i] : self.offsets[i + 1]] for i in range(len(self)))
+
+    @property
+    def tokens(self) -> int:
+        return len(self.symbols)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def digest(self) -> str:
+        content = self.offsets.astype("<i8").tobytes() + self.symbols.astype("<i4").tobytes()
+        return hashlib.sha256(content).hexdigest()
+
+    def take(self, chosen: Ints) -> "Shapes":
+        lengths = self.lengths[chosen]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        moved = np.repeat(self.offsets[chosen] - offsets[:-1], lengths)
+        return Shapes(self.symbols[np.arange(offsets[-1]) + moved], offsets)
+
+
+@njit(cache=True)
+def _renumber(numbers: Ints, offsets: Ints) -> NDArray[np.int32]:
+    symbols = np.empty(len(numbers), np.int32)
+    for i in range(len(offsets) - 1):
+        shape = numbers[offsets[i] : offsets[i + 1]]
+        if len(shape) and (shape.min() < 0 or shape.max() > 4 * len(shape)):
+            shape = np.searchsorted(np.sort(shape), shape)  # so that the table below stays small
+        table = np.full(4 * len(shape) + 1, -1, np.int32)
+        seen = 0
+        for t in range(len(shape)):
+            if table[shape[t]] < 0:
+                table[shape[t]] = seen
+                seen += 1
+            symbols[offsets[i] + t] = table[shape[t]]
+    return symbols

@@ -1,0 +1,81 @@
+"""Depth, pair distance and crossings. They are measured on shapes, because drawn ids collide."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from treebias.encoding.shapes import Ints, Shapes
+
+
+def distances(shapes: Shapes) -> Ints:
+    """For each token, how far back its symbol last stood in its shape; 0 where it is new.
+
+    A token with a distance *closes* a pair, and the earlier token *opens* it.
+    """
+    found: Ints = _distances(shapes.symbols, shapes.offsets)
+    return found
+
+
+def depths(shapes: Shapes) -> Ints:
+    """For each token, the number of pairs that have opened before it and close after it."""
+    distance = distances(shapes)
+    closers = np.flatnonzero(distance)
+    change = np.zeros(shapes.tokens + 1, np.int64)
+    change[closers - distance[closers] + 1] += 1
+    change[closers] -= 1
+    return np.cumsum(change[:-1])
+
+
+def crossings(shapes: Shapes) -> Ints:
+    """For each shape, how often two of its pairs interleave, as in `a b a b`."""
+    found: Ints = _crossings(distances(shapes), shapes.offsets)
+    return found
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Shapes as a model meets them: cut into blocks, which hide some opening tokens."""
+
+    distance: Ints  # (blocks, context); 0 where a symbol is new within its block
+    surprise: NDArray[np.float64]  # nats that no model can save on that token
+
+
+def windows(shapes: Shapes, context: int, vocabulary: int, distinct: bool) -> Windows:
+    """Cut into whole blocks. A new symbol's id is uniform over the ids that it may still take."""
+    context = min(context, shapes.tokens)
+    position = np.arange(shapes.tokens // context * context)
+    distance = distances(shapes)[position]
+    distance[distance > position % context] = 0
+    new = distance == 0
+    taken = 0
+    if distinct:
+        shape_start = np.repeat(shapes.offsets[:-1], shapes.lengths)[position]
+        new_before = np.cumsum(new) - new
+        taken = new_before - new_before[np.maximum(shape_start, position - position % context)]
+    surprise = np.log(np.where(new, vocabulary - taken, 1))
+    return Windows(distance.reshape(-1, context), surprise.reshape(-1, context))
+
+
+@njit(cache=True)
+def _distances(symbols: NDArray[np.int32], offsets: Ints) -> Ints:
+    distance = np.zeros(len(symbols), np.int64)
+    last = np.full(len(symbols), -1, np.int64)
+    for i in range(len(offsets) - 1):
+        for t in range(offsets[i], offsets[i + 1]):
+            if last[symbols[t]] >= offsets[i]:
+                distance[t] = t - last[symbols[t]]
+            last[symbols[t]] = t
+    return distance
+
+
+@njit(cache=True)
+def _crossings(distance: Ints, offsets: Ints) -> Ints:
+    counts = np.zeros(len(offsets) - 1, np.int64)
+    for i in range(len(offsets) - 1):
+        for closer in range(offsets[i], offsets[i + 1]):
+            opener = closer - distance[closer]
+            for inside in range(opener + 1, closer):
+                counts[i] += inside - distance[inside] < opener
+    return counts

@@ -1,0 +1,116 @@
+"""The work of Ju et al.'s experiment, as it runs in worker processes."""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from treebias.corpora.text import Text
+from treebias.encoding.stream import Structure, TokenStream
+from treebias.evaluation.perplexity import perplexity, text_blocks
+from treebias.evaluation.predictions import mean_loss, spread
+from treebias.evaluation.structure import HeldOut
+from treebias.jobs.job import Row, Tables
+from treebias.jobs.workspace import Workspace
+from treebias.training import gpt2
+from treebias.training.batches import TextStream
+from treebias.training.checkpoint import Checkpoint
+from treebias.training.loop import Curve, train
+from treebias.training.settings import Architecture, Recipe
+from treebias.training.tokenizer import (
+    load_tokenizer,
+    save_tokenizer,
+    structure_tokenizer,
+    tokenize,
+    train_tokenizer,
+)
+
+
+def prepare_text(space: Workspace, text: Text, vocabulary: int) -> Tables:
+    """Learn a tokenizer from the training text, and tokenize every split."""
+    tokenizer = train_tokenizer(text.paragraphs["train"], vocabulary)
+    save_tokenizer(tokenizer, space.output)
+    rows: list[Row] = []
+    for split, paragraphs in text.paragraphs.items():
+        tokens = tokenize(tokenizer, paragraphs)
+        np.save(space.output / f"{split}.npy", tokens)
+        rows.append({"split": split, "words": text.words(split), "tokens": len(tokens)})
+    return {"text": rows}
+
+
+def load_tokens(folder: Path, split: str) -> NDArray[np.int32]:
+    tokens: NDArray[np.int32] = np.load(folder / f"{split}.npy", mmap_mode="r")
+    return tokens
+
+
+def pretrain(
+    space: Workspace,
+    structure: Structure,
+    architecture: Architecture,
+    recipe: Recipe,
+    vocabulary: int,
+    validation_tokens: int,
+    seed: int,
+) -> Tables:
+    context = architecture.context
+    model = gpt2.new_model(architecture, vocabulary, seed)
+    batches = TokenStream(structure, recipe.batch, context, vocabulary, seed)
+    validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
+    curve = _train(space, model, batches, recipe, validation.loss, seed)
+    gpt2.save_model(model, structure_tokenizer(vocabulary), space.output)
+
+    test = HeldOut(structure, "test", context, vocabulary)
+    scores = [(step, "validation", loss, validation.bound) for step, loss in curve.items()]
+    scores.append((recipe.steps, "test", test.loss(model), test.bound))
+    return {
+        "structure": [
+            {"step": step, "split": split, "loss": round(loss, 6), "bound": round(bound, 6)}
+            for step, split, loss, bound in scores
+        ],
+        "closing": test.closing(model),
+    }
+
+
+def finetune(
+    space: Workspace, architecture: Architecture, recipe: Recipe, validation_tokens: int, seed: int
+) -> Tables:
+    """Train on text, from the parent `pretrained` if there is one and else from scratch."""
+    context, text = architecture.context, space.parent("text")
+    tokenizer = load_tokenizer(text)
+    vocabulary = tokenizer.get_vocab_size()
+    if "pretrained" in space.job.parents:
+        model = gpt2.transfer(gpt2.load_model(space.parent("pretrained")), vocabulary, seed)
+    else:
+        model = gpt2.new_model(architecture, vocabulary, seed)
+    batches = TextStream(load_tokens(text, "train"), recipe.batch, context, seed)
+    validation = spread(text_blocks(load_tokens(text, "validation"), context), validation_tokens)
+    curve = _train(space, model, batches, recipe, partial(mean_loss, blocks=validation), seed)
+    gpt2.save_model(model, tokenizer, space.output)
+
+    scores = [(step, "validation", math.exp(loss)) for step, loss in curve.items()]
+    scores.append((recipe.steps, "test", perplexity(model, load_tokens(text, "test"))))
+    return {
+        "perplexity": [
+            {"step": step, "split": split, "perplexity": round(value, 4)}
+            for step, split, value in scores
+        ]
+    }
+
+
+def _train(
+    space: Workspace, model: Any, batches: Any, recipe: Recipe, validate: Any, seed: int
+) -> Curve:
+    checkpoint = Checkpoint(space.scratch / "checkpoint.pt", space.job.key)
+    curve = train(
+        model, batches, recipe, validate, seed=seed, checkpoint=checkpoint, progress=space.report
+    )
+    device = model.device.type
+    space.details["device"] = torch.cuda.get_device_name() if device == "cuda" else device
+    space.details["threads"] = torch.get_num_threads()
+    if checkpoint.resumed:
+        space.details["resumed"] = True  # so `seconds` covers only the last stretch
+    return curve

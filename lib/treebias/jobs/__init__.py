@@ -1,0 +1,1 @@
+"""Keyed, resumable jobs on local processes; paths and atomic writes."""

@@ -1,0 +1,66 @@
+"""Atomic writes, checksums, and JSON files that carry a format version."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from treebias.errors import FormatError, InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` only once it is written in full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
+    text = json.dumps({"format": version, **content}, indent=1, ensure_ascii=False)
+    write_text(path, text + "\n")
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """A file from `write_json`. Raises FormatError if it is damaged."""
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise FormatError(str(path), getattr(error, "lineno", 1), "damaged", str(error)) from None
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
+        raise FormatError(str(path), 1, "damaged", "it has no format version")
+    check_format(path, content.pop("format"), version)
+    return content
+
+
+def check_format(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(
+            f"{path}: written in format {found} by a newer treebias; this one reads up to "
+            f"format {known}. Upgrade treebias to open it."
+        )
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of a JSON value, the same on every platform."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

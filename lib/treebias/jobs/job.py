@@ -1,0 +1,78 @@
+"""A job: costly work, named by a key that hashes everything its result depends on."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+from treebias.jobs.files import digest
+
+Row = dict[str, int | float | str]
+Tables = dict[str, list[Row]]
+
+
+class Data(Protocol):
+    """Input data, which counts by its content and not by where it came from."""
+
+    @property
+    def digest(self) -> str: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    kind: str
+    version: int  # raised whenever a change to the code changes this kind's results
+    function: str  # "module:name"; a name, so that planning does not import torch
+    settings: Mapping[str, Any]
+    data: Mapping[str, Data] = field(default_factory=dict)
+    parents: Mapping[str, "Job"] = field(default_factory=dict)
+    labels: Row = field(default_factory=dict)  # for people, such as condition and seed; not keyed
+    cost: float = 1.0  # rough seconds on one core, for estimates and progress bars
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """Everything that enters the key."""
+        return {
+            "kind": self.kind,
+            "version": self.version,
+            "settings": {name: _plain(value) for name, value in self.settings.items()},
+            "data": {name: data.digest for name, data in self.data.items()},
+            "parents": {name: parent.key for name, parent in self.parents.items()},
+        }
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.kind}-{digest(self.identity)[:16]}"
+
+    @property
+    def title(self) -> str:
+        labels = ", ".join(f"{name} {value}" for name, value in self.labels.items() if value != "")
+        return f"{self.kind} ({labels})" if labels else self.kind
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a finished job leaves: tidy rows, and how they came about."""
+
+    labels: Row
+    identity: dict[str, Any]
+    provenance: dict[str, Any]
+    tables: Tables
+
+
+def _plain(setting: Any) -> Any:
+    return asdict(setting) if is_dataclass(setting) and not isinstance(setting, type) else setting
+
+
+def with_ancestors(jobs: Iterable[Job]) -> list[Job]:
+    """The jobs and all that they build on, each once, generation by generation."""
+    found: dict[str, tuple[int, Job]] = {}
+
+    def generation(job: Job) -> int:
+        if job.key not in found:
+            found[job.key] = (1 + max(map(generation, job.parents.values()), default=0), job)
+        return found[job.key][0]
+
+    for job in jobs:
+        generation(job)
+    return [job for _, job in sorted(found.values(), key=lambda pair: pair[0])]

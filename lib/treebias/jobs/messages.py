@@ -1,0 +1,15 @@
+"""Notes and progress bars. Both go to standard error, which leaves standard output to results."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def note(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)
+
+
+def progress_bar(title: str, total: float) -> "tqdm[Any]":
+    layout = "{desc} {percentage:3.0f}% |{bar:20}| {elapsed} spent, {remaining} left"
+    return tqdm(desc=title, total=total, bar_format=layout, smoothing=0.05, miniters=0, ascii=True)

@@ -1,0 +1,135 @@
+"""A job's folder: running the job in it, and telling whether it is finished and whole."""
+
+import pkgutil
+import platform
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from treebias import __version__
+from treebias.errors import FormatError
+from treebias.jobs.files import digest, file_digest, read_json, write_json
+from treebias.jobs.job import Job, Record
+
+FORMAT = 1
+_RECORD = "job.json"
+_LIBRARIES = ("torch", "transformers", "tokenizers", "accelerate", "numpy")
+
+
+@dataclass
+class Workspace:
+    """Where one job works. A job's function takes this, then its settings and data by name."""
+
+    root: Path
+    job: Job
+    # Set by a forced run: only work done under this label counts, so each job is redone once.
+    rerun: str = ""
+    details: dict[str, Any] = field(default_factory=dict)  # added to the provenance
+    _reported: float = 0.0
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.job.key
+
+    @property
+    def output(self) -> Path:
+        """The files that the job leaves for others."""
+        return self.folder / "output"
+
+    @property
+    def scratch(self) -> Path:
+        """Files that outlive an interruption, and go when the job is finished."""
+        return self.folder / "scratch"
+
+    def parent(self, name: str) -> Path:
+        return Workspace(self.root, self.job.parents[name]).output
+
+    def report(self, share: float) -> None:
+        """Tell whoever waits, in any process, how far the job has come."""
+        if time.monotonic() - self._reported > 0.5:
+            self._reported = time.monotonic()
+            (self.scratch / "progress").write_text(f"{share:.4f}", encoding="ascii")
+
+    def progress(self) -> float:
+        with suppress(OSError, ValueError):
+            return float((self.scratch / "progress").read_text(encoding="ascii"))
+        return 0.0
+
+    def was_finished(self) -> bool:
+        return (self.folder / _RECORD).exists()
+
+    def record(self) -> Record | None:
+        """The result, if the job is finished and its files are as it left them."""
+        try:
+            saved = read_json(self.folder / _RECORD, FORMAT)
+            record = Record(**saved["record"])
+            whole = saved["checksum"] == digest(saved["record"]) and all(
+                file_digest(self.output / name) == checksum
+                for name, checksum in saved["files"].items()
+            )
+            return record if whole and self.rerun in ("", saved["rerun"]) else None
+        except (FileNotFoundError, FormatError, KeyError, TypeError):
+            return None
+
+    def run(self) -> Record:
+        """Do the job, unless another run that shares the folder does it first."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock"):
+            if record := self.record():
+                return record
+            function = pkgutil.resolve_name(self.job.function)
+            self._prepare()
+            began = time.monotonic()
+            tables = function(self, **self.job.settings, **self.job.data)
+            provenance = _provenance(time.monotonic() - began) | self.details
+            record = Record(self.job.labels, self.job.identity, provenance, tables)
+            self._finish(record)
+            return record
+
+    def _prepare(self) -> None:
+        (self.folder / _RECORD).unlink(missing_ok=True)
+        shutil.rmtree(self.output, ignore_errors=True)
+        if self.rerun:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+        self.output.mkdir(exist_ok=True)
+        self.scratch.mkdir(exist_ok=True)
+
+    def _finish(self, record: Record) -> None:
+        files = {
+            path.relative_to(self.output).as_posix(): file_digest(path)
+            for path in sorted(self.output.rglob("*"))
+            if path.is_file()
+        }
+        content = asdict(record)
+        saved = {"record": content, "checksum": digest(content), "files": files}
+        write_json(self.folder / _RECORD, FORMAT, saved | {"rerun": self.rerun})
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def _provenance(seconds: float) -> dict[str, Any]:
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seconds": round(seconds, 1),
+        "system": f"{platform.system()} {platform.machine()}",
+        "processor": _processor(),
+        "versions": {
+            "treebias": __version__,
+            "python": platform.python_version(),
+            **{name: metadata.version(name) for name in _LIBRARIES},
+        },
+    }
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

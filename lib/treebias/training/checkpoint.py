@@ -1,0 +1,54 @@
+"""The state of an unfinished training run, in one file that is replaced whole."""
+
+import pickle
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from treebias.errors import InputError
+from treebias.jobs.files import check_format, replacing
+from treebias.jobs.messages import note
+
+FORMAT = 1
+
+
+class Checkpoint:
+    """`key` stands for the run's settings; a file written under other settings is refused."""
+
+    def __init__(self, path: Path, key: str, seconds: float = 5.0) -> None:
+        self.path, self.key, self.seconds = path, key, seconds
+        self.resumed = False
+        self._next = time.monotonic() + seconds
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def save(self, state: dict[str, Any]) -> None:
+        began = time.monotonic()
+        with replacing(self.path) as temporary:
+            torch.save({"format": FORMAT, "key": self.key, "state": state}, temporary)
+        now = time.monotonic()
+        # A large model is saved less often, so that saving takes at most 2% of the time.
+        self._next = now + max(self.seconds, 50 * (now - began))
+
+    def load(self) -> dict[str, Any] | None:
+        if not self.path.exists():
+            return None
+        try:
+            with zipfile.ZipFile(self.path) as archive:  # torch.load checks no checksums
+                if archive.testzip():
+                    raise zipfile.BadZipFile
+            saved = torch.load(self.path, map_location="cpu", weights_only=True)
+        except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError):
+            note(f"{self.path}: damaged, so this job starts over")
+            return None
+        check_format(self.path, saved["format"], FORMAT)
+        if saved["key"] != self.key:
+            raise InputError(f"{self.path}: this checkpoint belongs to other settings")
+        self.resumed = True
+        state: dict[str, Any] = saved["state"]
+        return state
