@@ -7,9 +7,13 @@ from difflib import get_close_matches
 class TreebiasError(Exception):
     """Work that could not be finished, with the reason."""
 
+    bad_input = False
+
 
 class InputError(TreebiasError, ValueError):
     """A file, name or setting that the user has to mend."""
+
+    bad_input = True
 
 
 class FormatError(InputError):

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
-
 from treebias.corpora import sources
 from treebias.corpora.catalogue import CATALOGUE, Package
 from treebias.corpora.sources import Files, SourceError
 from treebias.errors import InputError, unknown_name
+from treebias.jobs.files import locked
 from treebias.jobs.messages import note
 from treebias.jobs.paths import cache_dir
 
@@ -28,9 +27,8 @@ def fetch(package: Package) -> Path:
     if is_cached(package):
         return folder
     source = _source()
-    folder.parent.mkdir(parents=True, exist_ok=True)
     scratch = folder.parent / ".scratch"
-    with FileLock(folder.parent / ".lock"):
+    with locked(folder.parent, "Waiting for another run to finish fetching corpora."):
         if is_cached(package):
             return folder
         if folder.exists():

@@ -21,7 +21,9 @@ def locate(source: str | Path, *kinds: str) -> Corpus | Path:
     if source and path.exists():
         return path
     names = [name for name, corpus in CATALOGUE.items() if corpus.kind in kinds]
-    hint = "" if path.suffix or len(path.parts) > 1 else f"; {unknown_name('corpus', source, names)}"
+    hint = (
+        "" if path.suffix or len(path.parts) > 1 else f"; {unknown_name('corpus', source, names)}"
+    )
     raise InputError(f"{source}: no such file or folder{hint}")
 
 

@@ -51,8 +51,8 @@ def _own_paragraphs(paths: Sequence[Path]) -> list[str]:
 
 
 def _blocks(path: Path) -> Iterator[list[str]]:
-    """The words of each run of lines between blank ones."""
-    lines = (line.strip() for _, line in read_lines(path))
+    """The words of each run of lines between blank ones. NLTK's text files are Latin-1."""
+    lines = map(str.strip, path.read_text(encoding="latin-1").split("\n"))
     return (" ".join(block).split() for filled, block in groupby(lines, bool) if filled)
 
 

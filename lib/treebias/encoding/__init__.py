@@ -7,13 +7,14 @@ sees a shape, only the *ids* drawn for it.
 from treebias.encoding.encodings import ENCODINGS, Encoding, find_encoding
 from treebias.encoding.generators import nested_shape, random_shape
 from treebias.encoding.shapes import Shapes
-from treebias.encoding.stream import TokenStream, draw_ids
+from treebias.encoding.stream import Structure, TokenStream, draw_ids
 from treebias.encoding.tree_shapes import arc_shape, constituency_shape, depth_shape
 
 __all__ = [
     "ENCODINGS",
     "Encoding",
     "Shapes",
+    "Structure",
     "TokenStream",
     "arc_shape",
     "constituency_shape",

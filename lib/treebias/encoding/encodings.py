@@ -54,7 +54,10 @@ class Encoding:
         return shapes
 
     def _checked(self, shape: Any, vocabulary: int, origin: str = "") -> Ints:
-        array = np.asarray(shape)
+        try:
+            array = np.asarray(shape)
+        except ValueError:  # lists of unequal lengths
+            array = np.asarray(None)
         if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
             problem = f"must give a list of integers, not {shape!r:.60}"
         elif self.ids == "distinct" and (needed := len(np.unique(array))) > vocabulary:

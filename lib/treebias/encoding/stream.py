@@ -27,7 +27,9 @@ def draw_ids(
     """A uniform id for each symbol of each shape, in one flat array like `shapes.symbols`."""
     if distinct and shapes.symbols.max(initial=0) >= vocabulary:
         raise InputError(f"a shape has more symbols than there are ids ({vocabulary})")
-    ids: Ints = _draw(shapes.symbols, shapes.offsets, rng.random(shapes.tokens), vocabulary, distinct)
+    ids: Ints = _draw(
+        shapes.symbols, shapes.offsets, rng.random(shapes.tokens), vocabulary, distinct
+    )
     return ids
 
 

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 
 @torch.no_grad()
 def predict(model: Any, blocks: NDArray[Any]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    """For a few blocks at a time: the loss of each token but the first, and the logits behind it."""
+    """For a few blocks at a time: the loss of each token but the first, and its logits."""
     model.eval()
     # Bound the logits held at once; on a CPU, few enough to stay in its cache.
     room = 2**21 if model.device.type == "cpu" else 2**27
@@ -35,4 +35,4 @@ def mean_loss(model: Any, blocks: NDArray[Any]) -> float:
 def spread(blocks: NDArray[Any], tokens: int) -> NDArray[Any]:
     """About `tokens` tokens' worth of the blocks, evenly spaced, or all if they are fewer."""
     count = min(len(blocks), max(1, tokens // blocks.shape[1]))
-    return blocks[np.arange(count) * len(blocks) // count]
+    return np.take(blocks, np.arange(count) * len(blocks) // count, axis=0)

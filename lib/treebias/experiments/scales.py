@@ -38,11 +38,13 @@ class Scale:
     structure_steps: int = _setting("updates in pretraining")
     structure_batch: int = _setting("blocks in a pretraining update")
     structure_rate: float = _setting("peak learning rate in pretraining")
+    structure_warmup: float = _setting("share of the pretraining steps that warm up")
 
     text_vocabulary: int = _setting("BPE pieces, learned from the training text", least=257)
     text_steps: int = _setting("updates in finetuning")
     text_batch: int = _setting("blocks in a finetuning update")
     text_rate: float = _setting("peak learning rate in finetuning")
+    text_warmup: float = _setting("share of the finetuning steps that warm up")
 
     evaluations: int = _setting("points on a validation curve, after step 0")
     validation_tokens: int = _setting("held-out tokens behind each such point")
@@ -56,8 +58,9 @@ class Scale:
                 object.__setattr__(self, setting.name, value)
         if self.width % self.heads:
             raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
-        if not 0 <= self.dropout < 1:
-            raise InputError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+        for name in ("dropout", "structure_warmup", "text_warmup"):
+            if not 0 <= (value := getattr(self, name)) < 1:
+                raise InputError(f"{name} must be at least 0 and below 1, not {value}")
         for name in ("structure_rate", "text_rate"):
             if getattr(self, name) <= 0:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}")
@@ -68,16 +71,16 @@ class Scale:
     def architecture(self) -> Architecture:
         return Architecture(self.layers, self.width, self.heads, self.context, self.dropout)
 
-    # The warm-up shares, betas and epsilons below are the authors', at every scale.
+    # The betas and epsilons below are the authors', at every scale.
     @property
     def pretraining(self) -> Recipe:
         size = (self.structure_steps, self.structure_batch, self.structure_rate)
-        return Recipe(*size, 0.2, 0.95, 1e-8, self.evaluations, self.precision)
+        return Recipe(*size, self.structure_warmup, 0.95, 1e-8, self.evaluations, self.precision)
 
     @property
     def finetuning(self) -> Recipe:
         size = (self.text_steps, self.text_batch, self.text_rate)
-        return Recipe(*size, 0.05, 0.98, 1e-6, self.evaluations, self.precision)
+        return Recipe(*size, self.text_warmup, 0.98, 1e-6, self.evaluations, self.precision)
 
     @property
     def changes(self) -> str:
@@ -125,10 +128,12 @@ _LAPTOP = Scale(
     structure_steps=1000,
     structure_batch=16,
     structure_rate=3e-3,
+    structure_warmup=0.2,
     text_vocabulary=2048,
     text_steps=800,
     text_batch=16,
     text_rate=3e-3,
+    text_warmup=0.2,  # the authors' 5% is only 40 steps here, and training then stalls
     evaluations=8,
     validation_tokens=16_384,
 )

@@ -19,6 +19,8 @@ from treebias.jobs.workspace import Workspace
 RERUN_SETTING = "_TREEBIAS_RERUN"  # how `treebias run --force` reaches every notebook's jobs
 
 _THREAD_SETTINGS = ("OMP", "MKL", "OPENBLAS", "RAYON")
+# Otherwise glibc returns the logits' memory after every step, and faults it in again for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 _WORKER_BYTES = 1.5e9  # room for torch and a laptop-sized model
 
 
@@ -48,7 +50,7 @@ def run_jobs(jobs: Iterable[Job]) -> dict[str, Record]:
         workers,
         initializer=_exit_with,
         initargs=(os.getpid(),),
-        env={f"{library}_NUM_THREADS": threads for library in _THREAD_SETTINGS},
+        env=_KEEP_MEMORY | {f"{library}_NUM_THREADS": threads for library in _THREAD_SETTINGS},
     )
     try:
         failures = _work_through(waiting, records, pool, workers)

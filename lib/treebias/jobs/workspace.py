@@ -11,11 +11,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from treebias import __version__
 from treebias.errors import FormatError
-from treebias.jobs.files import digest, file_digest, read_json, write_json
+from treebias.jobs.files import digest, file_digest, locked, read_json, write_json
 from treebias.jobs.job import Job, Record
 
 FORMAT = 1
@@ -80,8 +78,7 @@ class Workspace:
 
     def run(self) -> Record:
         """Do the job, unless another run that shares the folder does it first."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"):
+        with locked(self.folder):
             if record := self.record():
                 return record
             function = pkgutil.resolve_name(self.job.function)

@@ -42,7 +42,9 @@ def transfer(pretrained: GPT2LMHeadModel, vocabulary: int, seed: int) -> GPT2LMH
     weights = pretrained.state_dict()
     embedding = weights["transformer.wte.weight"].cpu()[torch.from_numpy(rows)]
     model = GPT2LMHeadModel(config)
-    model.load_state_dict(weights | {"transformer.wte.weight": embedding, "lm_head.weight": embedding})
+    model.load_state_dict(
+        weights | {"transformer.wte.weight": embedding, "lm_head.weight": embedding}
+    )
     assert model.lm_head.weight is model.transformer.wte.weight
     return model
 

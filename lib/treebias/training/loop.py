@@ -119,7 +119,9 @@ def _shown(progress: Callable[[float], None] | None) -> Iterator[Callable[[float
 
 def _generators(device: torch.device) -> dict[str, Any]:
     """The modules that hold the random state behind dropout."""
-    return {"cpu": torch} | ({} if device.type == "cpu" else {device.type: getattr(torch, device.type)})
+    return {"cpu": torch} | (
+        {} if device.type == "cpu" else {device.type: getattr(torch, device.type)}
+    )
 
 
 def _snapshot(

@@ -11,7 +11,9 @@ from treebias.trees.types import MAX_BRACKETS, MAX_LEVELS, MAX_WORDS, Phrase, Tr
 
 # A whole `(tag word)`, an opening bracket with its label, a closing bracket, or other text.
 # Only ASCII space separates: an ideographic space can be a word.
-_TOKEN = re.compile(r"\(\s*+([^\s()]++)\s++([^\s()]++)\s*+\)|\(\s*+([^\s()]*+)|(\))|([^\s()]+)", re.A)
+_TOKEN = re.compile(
+    r"\(\s*+([^\s()]++)\s++([^\s()]++)\s*+\)|\(\s*+([^\s()]*+)|(\))|([^\s()]+)", re.A
+)
 _LEAF, _OPEN, _CLOSE = 2, 3, 4  # the last group that each kind of token fills
 
 _MARKUP = re.compile(r"\s*(?:<[^<>]*>\s*)*", re.A)
@@ -110,7 +112,9 @@ class _OpenTree:
             if not parent.has_children:
                 self._become_phrase(parent)
         self.brackets += 1
-        self.stack.append(_Bracket(label, line, in_first_column, len(self.phrases), len(self.words)))
+        self.stack.append(
+            _Bracket(label, line, in_first_column, len(self.phrases), len(self.words))
+        )
         if len(self.stack) > MAX_LEVELS:
             raise self._too_large(f"{MAX_LEVELS:,} levels")
         if self.brackets > MAX_BRACKETS:
@@ -134,7 +138,9 @@ class _OpenTree:
             self.phrases[bracket.index] = Phrase(label, bracket.start, len(self.words))
             return
         if not bracket.pieces:
-            detail = "a bracket with nothing in it; write a bracket that is a word as -LRB- or -RRB-"
+            detail = (
+                "a bracket with nothing in it; write a bracket that is a word as -LRB- or -RRB-"
+            )
             raise self._malformed(bracket.line, detail)
         # Stanza keeps the space in a word such as (CD 10 000), but (NP the dog) is two words.
         if len(bracket.pieces) > 1 and (label in _PHRASE_LABELS or not self.stack):

@@ -1,0 +1,58 @@
+# `make reproduce` reruns the paper; `make test` checks the project. Each installs what it needs.
+
+PYTHON ?= python3
+SCALE ?= laptop
+# SEEDS=5 reruns and judges five seeds afresh. The default reruns the first.
+SEEDS ?=
+# TORCH=cpu takes PyTorch's small CPU build, which on Linux is not the default.
+TORCH ?=
+
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+
+.PHONY: reproduce test test-slow test-all lab install corpora lock
+
+reproduce: corpora
+	$(BIN)/treebias run --scale $(SCALE) $(if $(SEEDS),-p seeds "$(SEEDS)")
+
+test: corpora
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest --nbval --nbval-current-env --nbval-cell-timeout 600 notebooks
+
+test-slow: corpora
+	$(BIN)/pytest -m slow
+
+test-all: test test-slow
+
+lab: install
+	$(BIN)/treebias lab
+
+corpora: install
+	$(BIN)/treebias data --all
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else \
+	"treebias needs Python 3.11 or newer, and this is %d.%d. " % sys.version_info[:2] + \
+	"Name another, as in: make PYTHON=python3.11")'
+	@echo "Installing into $(VENV). Downloads: about 450 MB with PyTorch's CPU build, and 36 MB of corpora."
+	@echo "On Linux, PyTorch's default build adds about 3 GB of CUDA; TORCH=cpu avoids that."
+	$(PYTHON) -m venv $(VENV)
+ifeq ($(TORCH),cpu)
+	$(BIN)/python -m pip install --no-deps --constraint requirements.lock \
+		--index-url https://download.pytorch.org/whl/cpu torch
+endif
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable ".[dev]"
+	touch $@
+
+# Records the versions in $(VENV) as the tested ones, without what belongs to one build of torch.
+lock:
+	{ echo "# The tested versions, as pip constraints. Written by \`make lock\`."; \
+	$(BIN)/python -m pip list --format freeze --exclude treebias --exclude pip \
+	| sed 's/+.*//' | grep -Eiv '^(nvidia-|cuda-|triton)'; } > requirements.lock

@@ -1,0 +1,156 @@
+"""The pretraining comparison: a grid's results, stored or fresh, as tidy tables."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from treebias.encoding import Encoding
+from treebias.errors import unknown_name
+from treebias.experiments.intervals import Interval, geometric_interval, percent_change
+from treebias.experiments.pretraining import Grid, output_of
+from treebias.experiments.scales import Scale
+from treebias.experiments.store import Store
+from treebias.jobs.job import Job, Record, with_ancestors
+from treebias.jobs.local import run_jobs
+
+_MEASURES = {"perplexity": "perplexity", "structure": "loss"}  # table: its column of results
+
+
+@dataclass(frozen=True)
+class Results:
+    """Records by key, from the store and from this machine."""
+
+    stored: dict[str, Record]
+    fresh: dict[str, Record]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Its tables cover `seeds`, and their `source` column says where each row comes from."""
+
+    grid: Grid
+    seeds: list[int]
+    fresh_seeds: list[int]  # those with results from this machine
+    results: Results
+    judged_on_stored: bool  # one fresh seed supports no interval, so stored seeds stand in
+
+    @property
+    def arms(self) -> list[str]:
+        return list(self.grid.arms)
+
+    @property
+    def perplexity(self) -> pd.DataFrame:
+        """condition, seed, step, split, perplexity, source"""
+        return self._judged("perplexity")
+
+    @property
+    def structure(self) -> pd.DataFrame:
+        """condition, seed, step, split, loss, bound, source"""
+        return self._judged("structure")
+
+    @property
+    def closing(self) -> pd.DataFrame:
+        """condition, seed, distance, tokens, correct, copied, source"""
+        return self._judged("closing")
+
+    @property
+    def source(self) -> str:
+        return " and ".join(sorted(set(self.perplexity.source), reverse=True))
+
+    @property
+    def basis(self) -> str:
+        """What the numbers rest on, for captions."""
+        seeds = "1 seed" if len(self.seeds) == 1 else f"{len(self.seeds)} seeds"
+        return f"{self.source.capitalize()} results, scale {self.grid.scale.title}, {seeds}"
+
+    def test_perplexity(self, arm: str) -> list[float]:
+        """One for each of `seeds`, in that order."""
+        if arm not in self.arms:
+            raise unknown_name("arm", arm, self.arms)
+        rows = self.perplexity
+        return list(rows.perplexity[(rows.condition == arm) & (rows.split == "test")])
+
+    def summary(self) -> pd.DataFrame:
+        """Each arm's test perplexity: the geometric mean over seeds, and its 95% interval."""
+        rows = [(arm, *geometric_interval(self.test_perplexity(arm))) for arm in self.arms]
+        return pd.DataFrame(rows, columns=["condition", "perplexity", "low", "high"])
+
+    def change(self, arm: str, baseline: str) -> Interval:
+        """How much higher `arm`'s test perplexity is, in percent, paired by seed."""
+        return percent_change(self.test_perplexity(arm), self.test_perplexity(baseline))
+
+    def differences(self, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
+        rows = [(arm, baseline, *self.change(arm, baseline)) for arm, baseline in pairs]
+        return pd.DataFrame(rows, columns=["condition", "against", "change %", "low", "high"])
+
+    def model(self, arm: str, seed: int = 0) -> Path:
+        """The folder of a finetuned model. No model is stored, so it may be trained first."""
+        if arm not in self.arms:
+            raise unknown_name("arm", arm, self.arms)
+        return output_of(self.grid.finetuning_job(arm, seed))
+
+    def fresh(self, table: str) -> pd.DataFrame:
+        return self._rows(table, self.fresh_seeds, ["fresh"])
+
+    def drift(self) -> pd.DataFrame:
+        """Each fresh number beside the stored one from the same settings and seed."""
+        keys, parts = ["condition", "seed", "step", "split"], []
+        for table, column in _MEASURES.items():
+            stored, fresh = (self._rows(table, self.fresh_seeds, [s]) for s in ("stored", "fresh"))
+            if len(stored) and len(fresh):
+                both = stored.rename(columns={column: "stored"})[[*keys, "stored"]].merge(
+                    fresh.rename(columns={column: "fresh"})[[*keys, "fresh"]]
+                )
+                parts.append(both.assign(measure=f"{table} {column}" if table != column else table))
+        columns = [*keys, "measure", "stored", "fresh"]
+        drift = pd.concat(parts)[columns] if parts else pd.DataFrame(columns=columns)
+        return drift.assign(**{"difference %": 100 * (drift.fresh / drift.stored - 1)})
+
+    def _judged(self, table: str) -> pd.DataFrame:
+        sources = ["stored"] if self.judged_on_stored else ["fresh", "stored"]
+        return self._rows(table, self.seeds, sources)
+
+    def _rows(self, table: str, seeds: list[int], sources: list[str]) -> pd.DataFrame:
+        rows = []
+        for arm in self.arms:
+            for seed in seeds:
+                for job in with_ancestors([self.grid.finetuning_job(arm, seed)]):
+                    source = next((s for s in sources if job.key in getattr(self.results, s)), None)
+                    found = getattr(self.results, source)[job.key].tables if source else {}
+                    rows += [
+                        {"condition": arm, "seed": seed, **row, "source": source}
+                        for row in found.get(table, [])
+                    ]
+        return pd.DataFrame(rows)
+
+
+def compare(
+    arms: Sequence[str | Encoding],
+    scale: Scale,
+    seeds: Sequence[int] | None = None,
+    recompute: bool = False,
+) -> Comparison:
+    """Pretrain, finetune and test every arm on every seed, or read that from the store.
+
+    With `recompute`, stored results do not count as done. Without `seeds`, all the stored seeds
+    are read if there are any and nothing is recomputed; otherwise seed 0 is trained.
+    """
+    grid, stored = Grid(scale, arms), Store.of_scale(scale.name).records
+
+    def jobs(chosen: Iterable[int]) -> list[Job]:
+        return [grid.finetuning_job(arm, seed) for seed in chosen for arm in grid.arms]
+
+    stored_seeds = [s for s in range(scale.stored_seeds) if all(j.key in stored for j in jobs([s]))]
+    if seeds is None:
+        seeds = stored_seeds if stored_seeds and not recompute else [0]
+    missing = [job for job in jobs(seeds) if recompute or job.key not in stored]
+    fresh = run_jobs(missing) if missing else {}
+
+    judged_on_stored = recompute and len(seeds) == 1 and len(stored_seeds) > 1
+    judged = stored_seeds if judged_on_stored else list(seeds)
+    used = [job.key for job in with_ancestors(jobs([*judged, *seeds]))]
+    results = Results({key: stored[key] for key in used if key in stored}, fresh)
+    fresh_seeds = [seed for seed in seeds if any(job.key in fresh for job in jobs([seed]))]
+    return Comparison(grid, judged, fresh_seeds, results, judged_on_stored)

@@ -1,0 +1,45 @@
+"""95% intervals over seeds, and the verdicts that follow from them."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+Verdict = Literal["holds", "reversed", "undecided", "not run"]
+
+
+class Interval(NamedTuple):
+    """From a single seed, `low` and `high` are NaN, and so every comparison with them is false."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def t_interval(values: ArrayLike) -> Interval:
+    sample = np.asarray(values, dtype=float)
+    n, mean = len(sample), float(sample.mean())
+    half = float(stdtrit(n - 1, 0.975) * sample.std(ddof=1) / math.sqrt(n)) if n > 1 else math.nan
+    return Interval(mean, mean - half, mean + half)
+
+
+def geometric_interval(values: ArrayLike) -> Interval:
+    """The t interval of the logarithms, turned back: right for perplexities and their ratios."""
+    return Interval(*map(math.exp, t_interval(np.log(np.asarray(values, dtype=float)))))
+
+
+def percent_change(first: ArrayLike, second: ArrayLike) -> Interval:
+    """How far `first` lies above `second`, paired in order."""
+    return Interval(*(100 * (ratio - 1) for ratio in geometric_interval(np.divide(first, second))))
+
+
+def is_lower(change: Interval) -> Verdict:
+    return "holds" if change.high < 0 else "reversed" if change.low > 0 else "undecided"
+
+
+def is_alike(change: Interval, margin: float) -> Verdict:
+    if -margin <= change.low and change.high <= margin:
+        return "holds"
+    return "reversed" if change.low > margin or change.high < -margin else "undecided"

@@ -1,0 +1,1 @@
+"""Tree drawings, plots, tables, the papermill runner and the HTML report."""

@@ -1,0 +1,130 @@
+"""What every notebook does besides teaching: check its parameters, and show and save results."""
+
+import base64
+import io
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from treebias.experiments.comparison import Comparison
+from treebias.experiments.parameters import check_parameters
+from treebias.experiments.scales import Scale
+from treebias.experiments.store import Store
+from treebias.jobs.files import replacing
+from treebias.report import formats, readings, tables
+from treebias.report.manifest import Manifest, file_prefix
+
+
+class Lesson:
+    """`name` is the notebook's path below `notebooks/`, without `.ipynb`.
+
+    Checked parameters are read as `lesson["seeds"]`. Without an `out_dir`, nothing is written.
+    """
+
+    def __init__(self, name: str, **parameters: Any) -> None:
+        self._parameters = check_parameters(parameters)
+        self._prefix = file_prefix(name)
+        self._out: Path | None = self._parameters.get("out_dir")
+        self._manifest = Manifest()
+
+    def __getitem__(self, name: str) -> Any:
+        return self._parameters[name]
+
+    @property
+    def scale(self) -> Scale:
+        scale: Scale = self["scale"]
+        return scale
+
+    def say(self, text: str) -> None:
+        _show(
+            {"text/html": f'<p class="{formats.PLAIN_TEXT}">{escape(text)}</p>', "text/plain": text}
+        )
+        self._note({"text": text})
+
+    def figure(self, name: str, figure: Figure | str, caption: str) -> None:
+        """Show a plot, or a drawing given as SVG."""
+        if isinstance(figure, str):
+            suffix, content = "svg", figure.encode()
+            # As an image, so that no page takes a word in the drawing for markup or mathematics.
+            source = "data:image/svg+xml;base64," + base64.b64encode(content).decode()
+            image = f'<img src="{source}" alt="{escape(caption)}" style="max-width:100%">'
+            _show({"text/html": image, "text/plain": f"[{name}]"})
+        else:
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
+            suffix, content = "png", buffer.getvalue()
+            size = {"image/png": {"width": round(90 * figure.get_figwidth())}, "alt": caption}
+            _show(
+                {"image/png": base64.b64encode(content).decode(), "text/plain": f"[{name}]"}, size
+            )
+        _show({"text/html": _caption(caption), "text/plain": caption})
+        file = f"figures/{self._prefix}_{name}.{suffix}"
+        if self._out:
+            with replacing(self._out / file) as temporary:
+                temporary.write_bytes(content)
+            self._note({"image": file, "caption": caption}, [self._out / file])
+
+    def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
+        html = self._show_table(table, caption)
+        if self._out:
+            files = formats.write_table(table, self._out / "tables", f"{self._prefix}_{name}")
+            self._note({"table": html, "name": files[0].stem, "caption": caption}, files)
+
+    def claims(self, claims: pd.DataFrame, caption: str) -> None:
+        """Show claims with their verdicts, and add them to the run's `claims.csv`."""
+        self._show_table(tables.claims(claims), f"{caption} {readings.verdicts(claims)}")
+        self._share("claims", claims)
+
+    def keep(self, comparison: Comparison, main_result: bool = True) -> None:
+        """Save the fresh results behind a comparison, and note where all its numbers come from.
+
+        The perplexities of a `main_result` go into the run's `perplexity.csv`: the fresh ones if
+        anything was recomputed.
+        """
+        if self._out and comparison.results.fresh:
+            Store(self._out / "results").merge(comparison.results.fresh)
+        self._share("provenance", tables.provenance(comparison.results))
+        if main_result:
+            fresh_only = comparison.judged_on_stored
+            rows = comparison.fresh("perplexity") if fresh_only else comparison.perplexity
+            self._share("perplexity", rows.drop(columns="source"))
+            self._share("fresh_vs_stored", comparison.drift())
+
+    def drift(self, comparison: Comparison) -> None:
+        """Show how far the fresh results lie from the stored ones."""
+        rows = comparison.drift().query("split == 'test' and measure == 'perplexity'")
+        if len(rows):
+            shown = rows[["condition", "seed", "stored", "fresh", "difference %"]].round(2)
+            self.table(
+                "fresh_vs_stored", shown, "Test perplexity: fresh beside stored, seed by seed."
+            )
+        self.say(readings.drift(comparison))
+
+    def _show_table(self, table: pd.DataFrame, caption: str) -> str:
+        html = formats.as_html(table)
+        plain = f"{formats.as_plain(table)}\n{caption}"
+        _show({"text/html": f"{html}\n{_caption(caption)}", "text/plain": plain})
+        return html
+
+    def _share(self, name: str, table: pd.DataFrame) -> None:
+        if self._out and len(table):
+            self._manifest.shared[name] = table.to_dict("records")
+            self._note(None)
+
+    def _note(self, item: dict[str, str] | None, files: list[Path] | None = None) -> None:
+        if self._out:
+            self._manifest.items += [item] if item else []
+            self._manifest.files += [f.relative_to(self._out).as_posix() for f in files or []]
+            self._manifest.save(self._out, self._prefix)
+
+
+def _caption(caption: str) -> str:
+    return f'<p class="{formats.PLAIN_TEXT}"><small>{escape(caption)}</small></p>'
+
+
+def _show(data: dict[str, str], metadata: dict[str, Any] | None = None) -> None:
+    display(data, raw=True, metadata=metadata)

@@ -1,0 +1,196 @@
+"""The project's notebooks: finding them, executing one with papermill, and rendering it."""
+
+import ast
+import json
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from treebias.errors import InputError, TreebiasError, unknown_name
+from treebias.jobs.files import write_text
+from treebias.jobs.paths import is_checkout, project_dir
+
+_BAD_INPUT = ("InputError", "FormatError", "HeadError")
+
+
+class NotebookError(TreebiasError):
+    """A cell that failed. `bad_input` tells whether the user's input was the cause."""
+
+    def __init__(self, message: str, bad_input: bool = False) -> None:
+        super().__init__(message)
+        self.bad_input = bad_input
+
+
+@dataclass(frozen=True)
+class Notebook:
+    name: str  # its path below notebooks/, without .ipynb
+    path: Path
+
+    @cached_property
+    def title(self) -> str:
+        return str(_read(self.path).cells[0].source.splitlines()[0].lstrip("# "))
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        """The assignments in the cell tagged `parameters`, which holds only literals."""
+        sources = [c.source for c in _read(self.path).cells if "parameters" in _tags(c)]
+        try:
+            lines: list[Any] = ast.parse("\n".join(sources)).body
+            return {line.targets[0].id: ast.literal_eval(line.value) for line in lines}
+        except (SyntaxError, ValueError, AttributeError):
+            raise InputError(
+                f"{self.path}: its parameters must be `name = literal` lines"
+            ) from None
+
+    def execute(self, to: Path, parameters: Mapping[str, Any], settings: Mapping[str, str]) -> None:
+        """Run it with these environment `settings`. Its notes and bars go to our standard error."""
+        import papermill
+
+        logging.getLogger("papermill").setLevel(logging.CRITICAL)
+        to.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with _this_python(settings):
+                papermill.execute_notebook(
+                    self.path,
+                    to,
+                    dict(parameters),
+                    kernel_name="python3",
+                    progress_bar=False,
+                    stderr_file=sys.stderr,
+                    start_timeout=300,
+                    iopub_timeout=120,
+                    execution_timeout=None,  # training may rightly take days
+                )
+        except papermill.PapermillExecutionError as error:
+            where = _cell_name(self.name, error.exec_count, error.source)
+            bad_input = error.ename in _BAD_INPUT
+            cause = error.evalue if bad_input else f"{error.ename}: {error.evalue}"
+            raise NotebookError(f"{cause}\n{where}; see {to}", bad_input) from None
+        except RuntimeError as error:  # the kernel died
+            started = (
+                [c for c in _read(to).cells if c.get("execution_count")] if to.exists() else []
+            )
+            last: Any = started[-1] if started else {"execution_count": 0, "source": ""}
+            where = _cell_name(self.name, last["execution_count"], last["source"])
+            raise NotebookError(f"{error}\n{where}; see {to}") from None
+        # papermill ends a notebook quietly on an interrupt.
+        if any(c.metadata.papermill.status != "completed" for c in _read(to).cells):
+            raise KeyboardInterrupt
+
+
+def find_notebooks(only: Sequence[str] = ()) -> list[Notebook]:
+    """All of them in reading order, or those named by path, file name, section number or folder."""
+    root = project_dir() / "notebooks"
+    paths = sorted(root.rglob("*.ipynb"), key=lambda path: path.parts)
+    names = {path.relative_to(root).as_posix().removesuffix(".ipynb"): path for path in paths}
+    notebooks = [Notebook(n, path) for n, path in names.items() if ".ipynb_checkpoints" not in n]
+    wanted = {
+        n.replace("\\", "/").removeprefix("notebooks/").removesuffix(".ipynb").rstrip("/")
+        for n in only
+    }
+    for name in sorted(wanted):
+        if not any(name in _aliases(notebook) for notebook in notebooks):
+            raise unknown_name("notebook", name, [notebook.path.stem for notebook in notebooks])
+    return [notebook for notebook in notebooks if not only or wanted & _aliases(notebook)]
+
+
+def notebooks_to_open(folder: Path | None) -> Path:
+    """A clone's own notebooks; or else copies in `folder`, where the reader's edits are kept."""
+    if folder is None and is_checkout():
+        return project_dir() / "notebooks"
+    folder = folder or Path("treebias-notebooks")
+    for notebook in find_notebooks():
+        if not (copy := folder / f"{notebook.name}.ipynb").exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(notebook.path, copy)
+    return folder
+
+
+def render(executed: Path) -> Path:
+    """Write an executed notebook as a page beside it, with links to the other pages."""
+    from nbconvert import HTMLExporter
+
+    notebook = _without_progress(_read(executed))
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = cell.source.replace(".ipynb)", ".html)")
+    logging.getLogger("traitlets").setLevel(logging.ERROR)
+    html, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": executed.stem}})
+    write_text(page := executed.with_suffix(".html"), html)
+    return page
+
+
+def commit_outputs(executed: Path, notebook: Notebook) -> None:
+    """Give the project's notebook these outputs, without the times and paths of their run."""
+    result = _without_progress(_read(executed))
+    result.cells = [cell for cell in result.cells if "injected-parameters" not in _tags(cell)]
+    result.metadata = _read(notebook.path).metadata
+    for count, cell in enumerate((c for c in result.cells if c.cell_type == "code"), 1):
+        cell.execution_count = count
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = count
+    for cell in result.cells:
+        cell.metadata = {"tags": _tags(cell)} if _tags(cell) else {}
+    write_text(notebook.path, nbformat.writes(result) + "\n")
+
+
+def _read(path: Path) -> Any:
+    try:
+        return nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
+    except ValueError as error:
+        raise InputError(f"{path}: not a notebook: {error}") from None
+
+
+def _tags(cell: Any) -> list[str]:
+    return list(cell.metadata.get("tags", []))
+
+
+def _aliases(notebook: Notebook) -> set[str]:
+    folder, _, stem = notebook.name.rpartition("/")
+    section = stem.partition("_")[0]
+    return {notebook.name, stem, section, f"{folder}/{section}", folder} - {""}
+
+
+def _cell_name(notebook: str, count: int, source: str) -> str:
+    first = source.strip().partition("\n")[0]
+    return f"{notebook} stopped in cell [{count}], which starts `{first}`"
+
+
+def _without_progress(notebook: Any) -> Any:
+    """Standard error holds notes and bars, which the terminal has shown already."""
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    return notebook
+
+
+@contextmanager
+def _this_python(settings: Mapping[str, str]) -> Iterator[None]:
+    """Make the kernel `python3` this interpreter, even if the user has one of that name."""
+    launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    spec = {
+        "argv": [*launch, "--IPKernelApp.log_level=ERROR"],
+        "display_name": "Python 3",
+        "language": "python",
+    }
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory() as folder:
+        write_text(Path(folder, "kernels", "python3", "kernel.json"), json.dumps(spec))
+        search = os.pathsep.join(filter(None, [folder, before.get("JUPYTER_PATH")]))
+        os.environ.update({**settings, "JUPYTER_PATH": search})
+        try:
+            yield
+        finally:
+            os.environ.clear()
+            os.environ.update(before)

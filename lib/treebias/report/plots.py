@@ -1,0 +1,197 @@
+"""The figures of the pretraining notebooks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+
+from treebias.encoding import Shapes
+from treebias.encoding.statistics import depths, distances
+from treebias.experiments.comparison import Comparison
+from treebias.experiments.intervals import geometric_interval, t_interval
+from treebias.report.colours import palette
+from treebias.report.tables import distance_bin
+
+_PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
+_GREY = "#6B6B6B"
+
+
+def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:
+    figure, (left, right) = _panels(2)
+    for name, colour in palette(shapes).items():
+        depth, distance = depths(shapes[name]), distances(shapes[name])
+        share = np.bincount(depth) / len(depth)
+        sns.lineplot(x=np.arange(len(share)), y=share, color=colour, label=name, ax=left)
+        if distance.any():
+            sns.ecdfplot(x=distance[distance > 0], color=colour, ax=right)
+    left.set(title="How deep is a token?", xlabel="pairs open around it", ylabel="share of tokens")
+    left.set(xlim=(0, 25), ylim=(0, None))
+    right.set(title="How long is a pair?", xlabel="distance in tokens", xscale="log")
+    right.set(ylabel="share of pairs no longer", xlim=(0.9, None), ylim=(0, 1.02))
+    right.xaxis.set_major_formatter(_PLAIN)
+    for axes in (left, right):
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    left.legend(frameon=False)
+    return figure
+
+
+def figure_4(comparison: Comparison) -> Figure:
+    """Validation curves beside test perplexity, with each seed as a dot."""
+    figure, (left, right) = _panels(2, height=4.0, width_ratios=[3, 2])
+    rows, colours = comparison.perplexity, palette(comparison.arms)
+    # Step 0 is left out: an untrained model's perplexity would flatten all the rest.
+    curves = rows[(rows.split == "validation") & (rows.step > 0)]
+    _curves(left, curves, "perplexity", colours, geometric=True, marker="o", markersize=4)
+    left.set(title="Validation text", xlabel="finetuning step", ylabel="perplexity", yscale="log")
+    left.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 6, 8)))
+    left.yaxis.set_major_formatter(_PLAIN)
+    left.yaxis.set_minor_formatter(NullFormatter())
+
+    summary = comparison.summary().set_index("condition")
+    fresh = comparison.fresh("perplexity") if comparison.judged_on_stored else rows[:0]
+    for y, arm in enumerate(comparison.arms):
+        values = comparison.test_perplexity(arm)
+        right.scatter(values, [y + 0.22] * len(values), s=16, color=colours[arm], alpha=0.5, lw=0)
+        _interval(right, y, list(summary.loc[arm]), colours[arm])
+        twin = fresh.perplexity[(fresh.condition == arm) & (fresh.split == "test")]
+        right.scatter(twin, [y + 0.22] * len(twin), marker="x", s=36, color="black", lw=1)
+    right.set(title="Test text, after the last step", xlabel="perplexity")
+    _rows(right, comparison.arms)
+
+    marks = [Line2D([], [], color=colour, lw=2.5, label=arm) for arm, colour in colours.items()]
+    left.legend(handles=marks, title="pretraining", frameon=False, ncols=2)
+    if len(fresh):
+        cross = Line2D([], [], marker="x", color="black", ls="", label="fresh seed")
+        right.legend(handles=[cross], frameon=False, loc="center right")
+    return figure
+
+
+def differences(table: pd.DataFrame) -> Figure:
+    """`Comparison.differences` as intervals around zero."""
+    figure, (axes,) = _panels(1, height=1.1 + 0.33 * len(table))
+    colours = palette(table.condition)
+    for y, (arm, _, *interval) in enumerate(table.itertuples(index=False)):
+        _interval(axes, y, interval, colours[arm])
+    axes.axvline(0, color="black", lw=1)
+    axes.set(xlabel="change in test perplexity (left of zero: the first arm is better)")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda v, _: f"{v:+g}%" if v else "0"))
+    _rows(axes, list(table.condition + " against " + table.against))
+    return figure
+
+
+def structure_loss(comparison: Comparison) -> Figure:
+    """A panel for each arm: held-out loss during pretraining, above its lower bound."""
+    rows = comparison.structure.query("split == 'validation'")
+    colours = palette(rows.condition)
+    figure, panels = _panels(len(colours), height=2.9, sharey=True)
+    for axes, arm in zip(panels, colours, strict=True):
+        own = rows[rows.condition == arm]
+        _curves(axes, own, "loss", colours)
+        _bound(axes, own.bound.iloc[0])
+        axes.set(title=arm, xlabel="pretraining step", ylabel="held-out loss (nats)")
+    panels[0].set_ylim(0, None)
+    return figure
+
+
+def closing_accuracy(comparison: Comparison) -> Figure:
+    """A panel for each arm that has pairs: the model beside copying the last token."""
+    rows = comparison.closing
+    bins = sorted(set(rows.distance))
+    rows = rows.assign(
+        step=rows.distance.map(bins.index),
+        model=rows.correct / rows.tokens,
+        copying=rows.copied / rows.tokens,
+    )
+    colours = palette(rows.condition)
+    figure, panels = _panels(len(colours), height=3.1, sharey=True)
+    for axes, arm in zip(panels, colours, strict=True):
+        own = rows[rows.condition == arm]
+        _curves(axes, own, "model", colours, marker="o", markersize=5)
+        style = {"color": _GREY, "ls": "--", "lw": 1.2, "errorbar": None}
+        sns.lineplot(own, x="step", y="copying", ax=axes, **style)
+        axes.set(
+            title=arm, xlabel="pair distance", ylabel="closing tokens right", ylim=(-0.04, 1.04)
+        )
+        axes.set_xticks(range(len(bins)), [distance_bin(low) for low in bins], rotation=45)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    copying = Line2D([], [], color=_GREY, ls="--", lw=1.2, label="copying the\nlast token")
+    panels[0].legend(handles=[copying], frameon=False, loc="upper right", fontsize="small")
+    return figure
+
+
+def one_model(
+    arm: str, structure: Mapping[int, float], bound: float, text: Mapping[int, float]
+) -> Figure:
+    """The two validation curves of one model."""
+    figure, (left, right) = _panels(2, height=3.2, sharey=True)
+    for axes, curve, title in (
+        (left, structure, f"Pretraining on {arm}"),
+        (right, text, "Finetuning on English"),
+    ):
+        sns.lineplot(
+            x=list(curve), y=list(curve.values()), color=palette([arm])[arm], marker="o", ax=axes
+        )
+        axes.set(title=title, xlabel="step", ylabel="held-out loss (nats)")
+    _bound(left, bound)
+    left.set_ylim(0, None)
+    return figure
+
+
+def _panels(count: int, height: float = 3.4, **options: Any) -> tuple[Figure, list[Any]]:
+    # A name such as $x$ is text, not mathematics.
+    rc = {"text.parse_math": False, "font.family": "DejaVu Sans", "grid.color": "#E6E6E6"}
+    sns.set_theme("notebook", "whitegrid", font_scale=0.88, rc=rc)
+    figure = Figure(figsize=(9, height), layout="constrained")
+    return figure, list(figure.subplots(1, count, squeeze=False, **options)[0])
+
+
+def _curves(
+    axes: Any,
+    rows: pd.DataFrame,
+    y: str,
+    colours: dict[str, str],
+    geometric: bool = False,
+    **style: Any,
+) -> None:
+    """Means over seeds by step, in bands of their 95% t intervals."""
+    interval = geometric_interval if geometric else t_interval
+    sns.lineplot(
+        rows,
+        x="step",
+        y=y,
+        hue="condition",
+        palette=colours,
+        estimator=lambda values: interval(values).mean,
+        errorbar=lambda values: interval(values)[1:],
+        err_kws={"alpha": 0.15, "lw": 0},
+        legend=False,
+        ax=axes,
+        **style,
+    )
+
+
+def _interval(axes: Any, y: int, interval: list[float], colour: str) -> None:
+    mean, low, high = interval
+    axes.plot([low, high], [y, y], color=colour, lw=2.5)
+    axes.plot(mean, y, "o", color=colour, markersize=7)
+
+
+def _rows(axes: Any, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.grid(axis="y", visible=False)
+
+
+def _bound(axes: Any, bound: float) -> None:
+    axes.axhline(bound, color=_GREY, ls="--", lw=1.2)
+    place = {
+        "xycoords": axes.get_yaxis_transform(),
+        "xytext": (0, -5),
+        "textcoords": "offset points",
+    }
+    axes.annotate("lower bound", (0.5, bound), ha="center", va="top", color=_GREY, **place)

@@ -1,0 +1,84 @@
+"""Sentences about results. Code writes them, so that a rerun cannot leave them wrong."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from treebias.encoding import Shapes
+from treebias.encoding.statistics import crossings
+from treebias.experiments.comparison import Comparison
+from treebias.experiments.intervals import is_lower
+from treebias.report import tables
+
+LEARNED_PERCENT = 80
+
+
+def verdicts(claims: pd.DataFrame) -> str:
+    counts = claims.verdict.value_counts()
+    order = ("holds", "reversed", "undecided", "not run")
+    tally = ", ".join(f"{verdict}: {counts[verdict]}" for verdict in order if verdict in counts)
+    return f"Verdicts on the {len(claims)} claims. {tally[0].upper()}{tally[1:]}."
+
+
+def against(comparison: Comparison, baseline: str, arms: Sequence[str] = ()) -> str:
+    """Which arms end better or worse than `baseline`."""
+    if len(comparison.seeds) < 2:
+        return "One seed gives no interval, so no difference here can be told from chance."
+    others = arms or [arm for arm in comparison.arms if arm != baseline]
+    found = {arm: is_lower(comparison.change(arm, baseline)) for arm in others}
+    name = "no pretraining" if baseline == "none" else baseline
+    openings = {
+        "holds": f"Better than {name}",
+        "reversed": f"Worse than {name}",
+        "undecided": f"Not told apart from {name} by these seeds",
+    }
+    return " ".join(
+        f"{opening}: {_listed(arm for arm in others if found[arm] == verdict)}."
+        for verdict, opening in openings.items()
+        if verdict in found.values()
+    )
+
+
+def learning(comparison: Comparison) -> str:
+    """Whether the pretrained models can close a pair that is not adjacent."""
+    table = tables.closing(comparison).query("guess == 'model'").dropna(subset="all beyond 1")
+    shares = dict(zip(table.condition, table["all beyond 1"], strict=True))
+    if not shares:
+        return "No pair in these blocks has a token between its ends."
+    scores = _listed(f"{share:.0f}% for {arm}" for arm, share in shares.items())
+    learned = [arm for arm, share in shares.items() if share >= LEARNED_PERCENT]
+    if learned:
+        reading = f"By our bar of {LEARNED_PERCENT}%, {_listed(learned)} learned the structure."
+    else:
+        reading = (
+            f"None reaches our bar of {LEARNED_PERCENT}%. So whatever pretraining did for these "
+            "models, it did without their mastering the structure."
+        )
+    return f"Of the closing tokens beyond distance 1, the models get right {scores}. {reading}"
+
+
+def crossing_arcs(shapes: Shapes) -> str:
+    crossed = int((crossings(shapes) > 0).sum())
+    if crossed:
+        return f"{crossed:,} of the arc arm's {len(shapes):,} sentences have crossing arcs."
+    return (
+        f"None of the arc arm's {len(shapes):,} sentences has crossing arcs. Its shapes are "
+        "purely nested here, so they cannot show an effect of crossings."
+    )
+
+
+def drift(comparison: Comparison) -> str:
+    if not comparison.fresh_seeds:
+        return "Nothing was trained in this run: every trained number above is a stored one."
+    rows = comparison.drift()
+    if rows.empty:
+        return "No stored result has these settings and seeds, so there is nothing to hold them to."
+    largest = rows["difference %"].abs().max()
+    if largest == 0:
+        return f"All {len(rows)} fresh numbers equal their stored twins."
+    return f"The {len(rows)} fresh numbers lie within {largest:.2g}% of their stored twins."
+
+
+def _listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last

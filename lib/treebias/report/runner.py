@@ -1,0 +1,130 @@
+"""`treebias run`: check everything, execute the notebooks, write the report, update the store."""
+
+import shutil
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from treebias.errors import InputError, unknown_name
+from treebias.experiments.parameters import check_parameters, setting_value
+from treebias.experiments.scales import SETTINGS, Scale
+from treebias.experiments.store import Store
+from treebias.jobs.files import locked
+from treebias.jobs.local import RERUN_SETTING
+from treebias.jobs.messages import note
+from treebias.jobs.paths import is_checkout, project_dir
+from treebias.report import manifest
+from treebias.report.manifest import Manifest
+from treebias.report.notebooks import (
+    Notebook,
+    NotebookError,
+    commit_outputs,
+    find_notebooks,
+    render,
+)
+from treebias.report.page import Execution, write_report
+
+_OUTPUTS = ("index.html", "notebooks", "figures", "tables", "results")
+
+
+@dataclass(frozen=True)
+class Plan:
+    scale: Scale
+    out: Path
+    parameters: dict[Notebook, dict[str, Any]]  # in the order in which they run
+
+
+def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Plan:
+    """Check names, types and folders before any work. `given` holds parameters and settings."""
+    notebooks = find_notebooks(only)
+    known = dict.fromkeys(name for notebook in notebooks for name in notebook.defaults)
+    for name in given:
+        if name not in {*known, *SETTINGS, "scale", "seeds", "recompute"}:
+            if takers := [n.name for n in find_notebooks() if name in n.defaults]:
+                raise InputError(f"{name} is a parameter of {takers[0]}, which --only leaves out")
+            raise unknown_name("parameter", name, [*known, *SETTINGS])
+    values: dict[str, Any] = {"scale": "laptop", "overrides": {}, "recompute": True}
+    values |= {name: text for name, text in given.items() if name not in SETTINGS}
+    values["overrides"] = check_parameters({"overrides": values["overrides"]})["overrides"] | {
+        name: setting_value(name, text) for name, text in given.items() if name in SETTINGS
+    }
+    values.setdefault("out_dir", Path("runs", values["scale"]))
+    checked = check_parameters(values)
+    scale, out = checked["scale"], checked["out_dir"]
+    values = checked | {"scale": scale.name, "out_dir": str(out)}
+    if update and not is_checkout():
+        raise InputError("--update changes the project's own files, so it needs a clone")
+    if update and values.get("seeds") is None:
+        values["seeds"] = scale.stored_seeds
+
+    parameters = {n: {k: v for k, v in values.items() if k in n.defaults} for n in notebooks}
+    for notebook, own in parameters.items():
+        check_parameters(notebook.defaults | own)
+    if not (out / manifest.FOLDER).is_dir():
+        for name in _OUTPUTS:
+            if (out / name).exists():
+                raise InputError(f"{out / name}: not from a treebias run; choose another --out")
+    return Plan(scale, out, parameters)
+
+
+def execute_run(plan: Plan, settings: Mapping[str, str], force: bool, update: bool) -> Path:
+    """Returns the report. It is written even when a notebook fails, and then says so."""
+    settings = dict(settings)
+    if force:
+        settings[RERUN_SETTING] = uuid.uuid4().hex
+    if not sys.stderr.isatty():
+        settings["TQDM_MININTERVAL"] = "30"  # keeps a log file short
+    with locked(plan.out / manifest.FOLDER, f"Waiting for another run that writes to {plan.out}."):
+        _clear(plan.out)
+        executions: list[Execution] = []
+        failure = None
+        for number, (notebook, parameters) in enumerate(plan.parameters.items(), 1):
+            note(f"[{number}/{len(plan.parameters)}] {notebook.name}")
+            executed, began = plan.out / "notebooks" / f"{notebook.name}.ipynb", time.monotonic()
+            try:
+                notebook.execute(executed, parameters, settings)
+            except NotebookError as error:
+                failure = error
+            if executed.exists():
+                render(executed)
+            executions.append(Execution(notebook, parameters, time.monotonic() - began))
+            if failure:
+                break
+        report = write_report(plan.out, plan.scale, executions, failure)
+        if failure:
+            raise failure
+        if update:
+            _update(plan, {k: v for k, v in settings.items() if k != RERUN_SETTING})
+    return report
+
+
+def _clear(out: Path) -> None:
+    """Remove what an earlier run wrote, so that none of it passes for this run's. No other file."""
+    written = []
+    for path in (out / manifest.FOLDER).glob("*.json"):
+        written += [*(out / file for file in Manifest.load(out, path.stem).files), path]
+    for notebook in find_notebooks():
+        written += [out / "notebooks" / f"{notebook.name}.{kind}" for kind in ("ipynb", "html")]
+    for path in [*Store(out / "results").files(), *written]:
+        if out.resolve() in path.resolve().parents:
+            path.unlink(missing_ok=True)
+
+
+def _update(plan: Plan, settings: Mapping[str, str]) -> None:
+    fresh = Store(plan.out / "results").records
+    if fresh:
+        Store.of_scale(plan.scale.name).merge(fresh)
+    note(f"Merged {len(fresh)} jobs into data/results/{plan.scale.name}.")
+    # Kept if a notebook fails, since the error points into it.
+    scratch = Path(tempfile.mkdtemp(prefix="treebias-"))
+    for notebook in find_notebooks():
+        note(f"Refreshing {notebook.name} from the store")
+        notebook.execute(scratch / "executed.ipynb", {"out_dir": str(scratch)}, settings)
+        commit_outputs(scratch / "executed.ipynb", notebook)
+    shutil.copytree(scratch / "figures", project_dir() / "figures", dirs_exist_ok=True)
+    shutil.rmtree(scratch)

@@ -1,0 +1,39 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support import ROOT
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=100, database=None
+)
+settings.load_profile("seeded")
+
+# `make corpora` has fetched the corpora; no test may go looking for them on another host.
+os.environ["TREEBIAS_DATA_SOURCE"] = "local"
+
+
+@pytest.fixture(autouse=True)
+def own_jobs(tmp_path, monkeypatch):
+    """No test reuses, or leaves, a job in the user's cache."""
+    monkeypatch.setenv("TREEBIAS_JOBS", str(tmp_path / "jobs"))
+
+
+@pytest.fixture
+def real_data():
+    if not (folder := os.environ.get("TREEBIAS_TEST_DATA")):
+        pytest.skip("TREEBIAS_TEST_DATA does not name the folder of real treebanks")
+    return Path(folder)
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """A copy of the project, which the commands that a test starts will use."""
+    folder = tmp_path / "a clone"
+    for part in ("lib", "notebooks", "data", "figures"):
+        shutil.copytree(ROOT / part, folder / part)
+    monkeypatch.setenv("PYTHONPATH", str(folder / "lib"))
+    return folder

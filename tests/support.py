@@ -1,0 +1,68 @@
+"""What several test files share."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from hypothesis import strategies as st
+
+from treebias.trees import DependencyTree, Treebank
+
+ROOT = Path(__file__).parents[1]
+CASES = ROOT / "tests" / "cases"
+TREEBIAS = [sys.executable, "-m", "treebias"]
+
+
+def run(command, cwd=None, **settings):
+    return subprocess.run(
+        [*map(str, command)],
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in settings.items()},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=1200,
+    )
+
+
+def treebias(*arguments, **options):
+    return run([*TREEBIAS, *arguments], **options)
+
+
+def read_text(folder, text, name="treebank"):
+    path = folder / name
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return list(Treebank(path))
+
+
+def conllu(*heads):
+    rows = (f"{i}\tw{i}\t_\tX\t_\t_\t{head}\t_\t_\t_\n" for i, head in enumerate(heads, 1))
+    return "".join(rows) + "\n"
+
+
+def with_heads(heads):
+    return DependencyTree(("w",) * len(heads), tuple(heads))
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
+# A bare tree: a word is [], and a phrase is the list of its children.
+bare_trees = st.recursive(st.just([]), lambda inner: st.lists(inner, min_size=1, max_size=4))
+
+
+def bracketed(bare):
+    return f"(P {' '.join(map(bracketed, bare))})" if bare else "(W w)"
+
+
+@st.composite
+def dependency_trees(draw):
+    """Any tree, crossing or not: each word takes its head among those placed before it."""
+    order = draw(st.permutations(range(1, draw(st.integers(1, 10)) + 1)))
+    heads = {word: draw(st.sampled_from(order[:i] or [0])) for i, word in enumerate(order)}
+    return with_heads([heads[word] for word in sorted(heads)])

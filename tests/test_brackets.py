@@ -1,0 +1,98 @@
+import copy
+import pickle
+from itertools import chain, repeat
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import read_text
+from treebias.api import FormatError, constituency_shape, parse_tree
+from treebias.trees.brackets import read_brackets
+from treebias.trees.types import MAX_LEVELS, MAX_WORDS
+
+
+def test_function_tags_are_cut_but_dashed_tags_are_whole():
+    tree = parse_tree("(S (NP-SBJ-1 (NN-HD a)) (NP=2 (-LRB- -LRB-)))")
+    assert [phrase.label for phrase in tree.phrases] == ["ROOT", "S", "NP", "NP"]
+    assert tree.tags == ("NN", "-LRB-")
+
+
+@pytest.mark.parametrize(
+    "wrapper", ["{}", "( {})", "(ROOT {})", "(TOP {})", "(S1 {})", "(\nROOT\n{})"]
+)
+def test_every_wrapper_gives_the_same_tree(wrapper):
+    tree = parse_tree(wrapper.format("(S (NN a) (VB b))"))
+    assert tree.phrases == (("ROOT", 0, 2), ("S", 0, 2))
+
+
+def test_a_wrapper_with_several_children_is_the_root():
+    assert parse_tree("( (S (NN a)) (. .))").phrases == (("ROOT", 0, 2), ("S", 0, 1))
+
+
+def test_keyaki_loses_its_id_and_its_untagged_empty_elements():
+    tree = parse_tree(
+        "( (IP-MAT (NP-SBJ *pro*) (PP (NP (N 本)) (P を)) (NP-OB1 *を*) (CONJ *) (PP *ICH*-1)"
+        " (SYM *) (NUM 0) (VB 読む)) (ID 1_example;JP))"
+    )
+    assert tree.words == ("本", "を", "*", "0", "読む")
+    assert [phrase.label for phrase in tree.phrases] == ["ROOT", "IP", "PP", "NP"]
+
+
+def test_stars_and_id_are_ordinary_words_elsewhere():
+    assert parse_tree("(S (NN *) (FW *very*) (ID card))").words == ("*", "*very*", "card")
+
+
+def test_spaces_inside_words_are_kept():
+    assert parse_tree("(NP (CD 10 000) (PU \u3000))").words == ("10 000", "\u3000")
+
+
+def test_markup_and_comments_around_trees_on_one_line(tmp_path):
+    text = "<DATE> 1996 (May) </DATE>\n<S ID=1> (S (NN a)) </S>\n(S (NN b)) # odd (\n"
+    assert [tree.words for tree in read_text(tmp_path, text)] == [("a",), ("b",)]
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("(S\n(NP the dog) (VP barks))", 2, "malformed_node"),
+        ("(S (NN a)\nb)", 2, "malformed_node"),
+        ("(S a (NN b))", 1, "malformed_node"),
+        ("(S (NN a)\n ( (NN b)))", 2, "malformed_node"),
+        ("(S (NN a))\n(S (NN))", 2, "malformed_node"),
+        ("(S (NN a))\nParsing done.", 2, "stray_text"),
+        ("( (S (NN a))\n( (S (NN b)))", 1, "unclosed_bracket"),
+        ("(ROOT (S (NN a))\n(ROOT (S (NN b))))", 1, "unclosed_bracket"),
+        (b"(S (NN a))\n(S (NN caf\xe9))", 2, "encoding"),
+        ("(S (NN a))".encode("utf-16-le"), 1, "encoding"),
+    ],
+)
+def test_faults(tmp_path, text, line, cause):
+    with pytest.raises(FormatError) as raised:
+        read_text(tmp_path, text)
+    assert (raised.value.line, raised.value.cause) == (line, cause)
+
+
+def test_a_tree_at_the_limits_needs_no_recursion():
+    deep = parse_tree("(P " * (MAX_LEVELS - 1) + "(W w)" + ")" * (MAX_LEVELS - 1))
+    assert len(constituency_shape(deep)) == 2 * (MAX_LEVELS + 1)
+    assert pickle.loads(pickle.dumps(deep)) == copy.deepcopy(deep) == deep
+    assert repr(deep).count("Phrase") == MAX_LEVELS
+    assert len(parse_tree("(S" + " (W w)" * MAX_WORDS + ")").words) == MAX_WORDS
+
+
+@pytest.mark.parametrize("line", ["(P", "(W w)", "(P (-NONE- *))", "(P " * 50 + "(W w)" + ")" * 50])
+def test_an_endless_tree_is_refused_without_reading_on(line):
+    with pytest.raises(FormatError, match=r"endless:1: too_large"):
+        list(read_brackets(enumerate(chain(["(S"], repeat(line)), 1), "endless"))
+
+
+@given(st.lists(st.sampled_from(["(", ")", " ", "\n", "S", "ID", "-NONE-", "*", "#", "<", ">"])))
+def test_any_text_gives_a_tree_or_a_format_error(pieces):
+    text = "".join(pieces)
+    try:
+        tree = parse_tree(text)
+    except FormatError as error:
+        assert 1 <= error.line <= text.count("\n") + 1
+    else:
+        assert tree.phrases[0] == ("ROOT", 0, len(tree.words))

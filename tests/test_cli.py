@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support import CASES, TREEBIAS, conllu, run, treebias
+from treebias.corpora.catalogue import CATALOGUE
+
+
+def json_lines(done):
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_read_prints_spans_and_counts_empty_trees():
+    done = treebias("read", CASES / "traces.mrg")
+    first = {"words": ["The", "gate", "was", "painted", "."], "spans": [[0, 2], [2, 4]]}
+    assert json_lines(done)[0] == first
+    assert "hold no word: 1" in done.stderr
+
+
+def test_read_prints_utf8_and_whole_lines_in_any_locale():
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    chinese = treebias("read", CASES / "chinese_markup.mrg", **ascii_only)
+    assert json_lines(chinese)[1]["words"] == ["下雨", "了", "。"]
+    odd = json_lines(treebias("read", CASES / "odd_words.conllu"))
+    assert odd[1] == {"words": ['"', "NA", "means", "no\u2028data"], "heads": [3, 3, 0, 3]}
+
+
+def test_a_closed_pipe_is_no_traceback():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*TREEBIAS, "read", "ptb-sample"], **pipes) as process:
+        assert b"words" in process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["read", CASES / "bad_cycle.conllu"], f"{CASES / 'bad_cycle.conllu'}:7: head_cycle"),
+        (["read", "missing.mrg"], "missing.mrg: no such file"),
+        (["encode", CASES / "traces.mrg", "--encoding", "arc"], ":1: wrong_formalism"),
+        (["encode", "ptb-sample", "--encoding", "dept"], "Did you mean 'depth'"),
+        (["encode", "ptb-sample", "--encoding", "nowhere:f"], "cannot load"),
+        (["encode", "--encoding", "arc"], "needs a TREEBANK"),
+        (["data", "gutenburg"], "Did you mean 'gutenberg'"),
+        (["run", "--scale", "smok"], "Did you mean 'smoke'"),
+        (["run", "-p", "seeds"], "needs a value"),
+        (["run", "-p", "text_rate", "-1"], "above 0"),
+        (["run", "--scale", "smoke", "-p", "scale", "laptop"], "given twice"),
+    ],
+)
+def test_bad_input_gives_status_2_and_one_message(tmp_path, arguments, message):
+    done = treebias(*arguments, cwd=tmp_path)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_encode_prints_a_line_for_each_sentence_and_the_seed_fixes_it():
+    command = ["encode", CASES / "no_final_blank.conllu", "--encoding", "arc", "--seed"]
+    first, again, other = (treebias(*command, seed).stdout for seed in (1, 1, 2))
+    one_word, (a, b, c, d) = (line.split() for line in first.splitlines())
+    assert (one_word, a, c) == ([], b, d)
+    assert first == again != other
+
+
+def test_a_generator_needs_no_treebank():
+    lines = treebias("encode", "--encoding", "nested", "--lines", 3, "--length", 9).stdout
+    assert [len(line.split()) for line in lines.splitlines()] == [9, 9, 9]
+
+
+def test_more_levels_than_ids_is_an_error_with_its_line(tmp_path):
+    (tmp_path / "a").write_bytes((conllu(0) + conllu(*range(501))).encode())
+    done = treebias("encode", "a", "--encoding", "depth", cwd=tmp_path)
+    assert (done.returncode, done.stderr[:4]) == (2, "a:3:")
+
+
+def test_encode_takes_a_users_encoding(tmp_path):
+    (tmp_path / "mine.py").write_bytes(
+        b"from treebias.api import Encoding\n"
+        b"flat = Encoding('flat', 'constituency', lambda tree: [0] * len(tree.words))\n"
+    )
+    done = treebias("encode", CASES / "bom_crlf.mrg", "--encoding", "mine:flat", cwd=tmp_path)
+    assert [len(set(line.split())) for line in done.stdout.splitlines()] == [1, 1]
+
+
+def test_data_lists_every_corpus_and_whether_it_is_here(tmp_path):
+    rows = treebias("data").stdout.splitlines()[1:]
+    assert [row.split()[0] for row in rows] == list(CATALOGUE)
+    assert all(" yes " in row and " MB " in row for row in rows)
+    assert " yes " not in treebias("data", TREEBIAS_CACHE=tmp_path).stdout
+
+
+def test_reading_and_encoding_import_neither_torch_nor_stanza():
+    script = (
+        "import sys, treebias.api, treebias.cli\n"
+        f"treebias.cli.app(['encode', {str(CASES / 'traces.mrg')!r}, '--encoding', 'constituency'],"
+        " standalone_mode=False)\n"
+        "print({'torch', 'stanza', 'transformers'} & set(sys.modules))"
+    )
+    assert run([sys.executable, "-c", script]).stdout.splitlines()[3:] == ["set()"]

@@ -1,0 +1,85 @@
+import re
+
+import pytest
+
+from support import conllu
+from treebias.api import InputError, read_treebank
+from treebias.corpora.catalogue import CATALOGUE
+from treebias.corpora.locate import corpus_files, split_files
+from treebias.corpora.text import load_text
+from treebias.corpora.treebanks import split_treebank
+
+
+@pytest.fixture(scope="module")
+def text():
+    return load_text(["gutenberg", "brown"])
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_each_file_is_in_exactly_one_split(name):
+    splits = split_files(CATALOGUE[name]).values()
+    assert all(splits)
+    assert sorted(path for split in splits for path in split) == corpus_files(CATALOGUE[name])
+
+
+def test_the_two_english_treebanks_hold_the_same_sentences_in_each_split():
+    trees = split_treebank("ptb-sample", "constituency")
+    dependencies = split_treebank("ptb-sample", "dependency")
+    assert sum(map(len, trees.values())) == 3914
+    for split in trees:
+        assert [t.words for t in trees[split]] == [t.words for t in dependencies[split]]
+
+
+@pytest.mark.parametrize(
+    ("language", "count"), [("german", 15918), ("japanese", 9494), ("korean", 6339)]
+)
+def test_the_conll_x_treebanks_read(language, count):
+    assert sum(1 for _ in read_treebank(f"{language}-dependencies")) == count
+
+
+def test_no_paragraph_of_any_length_leaks_into_the_held_out_text(text):
+    train, validation, test = (
+        {p for p in part if len(p) > 60} for part in text.paragraphs.values()
+    )
+    assert len(test) > 1000
+    assert not (train & validation or train & test or validation & test)
+
+
+def test_the_text_is_plain_prose(text):
+    everything = "\n".join(text.paragraphs["train"])
+    assert 1.8e6 < text.words("train") < 2.2e6
+    assert not re.search(r"/nn\b|``| [;?!,] |Project Gutenberg|\r", everything)
+
+
+def test_own_files_are_split_by_their_names(tmp_path):
+    for name, words in (("x-ud-train", 1), ("x-ud-dev", 2), ("x-ud-test", 3)):
+        (tmp_path / f"{name}.conllu").write_bytes(conllu(*range(words)).encode())
+    splits = split_treebank(tmp_path, "dependency")
+    assert {split: len(tree.words) for split, (tree,) in splits.items()} == {
+        "train": 1,
+        "validation": 2,
+        "test": 3,
+    }
+
+
+def test_own_documents_stay_whole(tmp_path):
+    for i in range(20):
+        (tmp_path / f"{i:02}.txt").write_bytes(f"first of {i}\r\n\r\nsecond of {i}".encode())
+    paragraphs = load_text([str(tmp_path)]).paragraphs
+    assert paragraphs["validation"] == ["first of 18", "second of 18"]
+    assert paragraphs["test"] == ["first of 19", "second of 19"]
+
+
+def test_one_file_is_cut_into_consecutive_parts(tmp_path):
+    (tmp_path / "a.txt").write_bytes("\n".join(map(str, range(40))).encode())
+    assert load_text([str(tmp_path / "a.txt")]).paragraphs["test"] == ["38", "39"]
+    (tmp_path / "a.txt").write_bytes(b"one line")
+    with pytest.raises(InputError, match="too small to split"):
+        load_text([str(tmp_path / "a.txt")])
+
+
+def test_wrong_names_are_explained():
+    with pytest.raises(InputError, match="Did you mean 'ptb-sample'"):
+        read_treebank("ptb_sample")
+    with pytest.raises(InputError, match="brown is a text corpus"):
+        read_treebank("brown")

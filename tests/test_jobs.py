@@ -1,0 +1,107 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from toy_jobs import toy
+from treebias.errors import InputError
+from treebias.jobs.files import replacing
+from treebias.jobs.local import RERUN_SETTING, JobError, run_jobs
+from treebias.jobs.paths import jobs_dir
+
+
+def ran():
+    return sorted(map(int, (jobs_dir() / "log").read_bytes().split()))
+
+
+def test_the_key_hashes_what_the_result_depends_on_and_nothing_else():
+    job = toy(1, parent=toy(2))
+    changed = [
+        replace(job, version=2),
+        replace(job, settings={"value": 3}),
+        replace(job, parents={"parent": toy(3)}),
+        replace(job, data={"text": SimpleNamespace(digest="a")}),
+        replace(job, data={"text": SimpleNamespace(digest="b")}),
+    ]
+    assert len({j.key for j in [job, *changed]}) == 6
+    assert replace(job, labels={"seed": 1}, cost=9, function="moved:add").key == job.key
+
+
+def test_parents_run_first_and_nothing_runs_twice(capsys):
+    jobs = [toy(10, parent=toy(1)), toy(20, parent=toy(1))]
+    records = run_jobs(jobs)
+    assert [records[job.key].tables["sums"][0]["total"] for job in jobs] == [11, 21]
+    assert "left" in capsys.readouterr().err
+    assert run_jobs(jobs) == records
+    assert "3 reused, 0 to run" in capsys.readouterr().err
+    assert ran() == [1, 10, 20]
+
+
+def test_jobs_run_side_by_side_on_one_thread_each(monkeypatch):
+    monkeypatch.setenv("TREEBIAS_WORKERS", "2")
+    records = run_jobs([toy(0, "meet"), toy(1, "meet")])
+    assert [record.tables["sums"][0]["threads"] for record in records.values()] == ["1", "1"]
+
+
+def test_a_forced_run_redoes_each_job_once(monkeypatch):
+    run_jobs([toy(1)])
+    monkeypatch.setenv(RERUN_SETTING, "this run")
+    run_jobs([toy(1)])
+    run_jobs([toy(1)])
+    assert ran() == [1, 1]
+
+
+def test_a_failure_loses_neither_other_jobs_nor_its_own_progress():
+    jobs = [toy(3, parent=toy(1, "fail_once")), toy(2)]
+    with pytest.raises(JobError, match="toy: ZeroDivisionError: on purpose"):
+        run_jobs(jobs)
+    assert ran() == [2]
+    run_jobs(jobs)
+    assert ran() == [1, 2, 3]
+
+
+def test_a_killed_worker_is_reported():
+    with pytest.raises(JobError, match="was killed"):
+        run_jobs([toy(1, "die")])
+
+
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("output/total", lambda _: b"7"),
+        ("job.json", lambda text: text[:40]),
+        ("job.json", lambda text: text.replace(b'"total": 1', b'"total": 7')),
+    ],
+)
+def test_a_damaged_job_runs_again(file, damage, capsys):
+    run_jobs([toy(1)])
+    path = jobs_dir() / toy(1).key / file
+    path.write_bytes(damage(path.read_bytes()))
+    run_jobs([toy(1)])
+    assert ran() == [1, 1]
+    assert "damaged" in capsys.readouterr().err
+
+
+def test_a_job_from_a_newer_treebias_is_not_overwritten():
+    run_jobs([toy(1)])
+    path = jobs_dir() / toy(1).key / "job.json"
+    path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 99'))
+    with pytest.raises(InputError, match="newer treebias"):
+        run_jobs([toy(1)])
+
+
+def test_two_runs_share_a_folder():
+    jobs = [toy(value, "slow") for value in range(3)]
+    with ThreadPoolExecutor(2) as runs:
+        first, second = runs.map(run_jobs, [jobs, jobs])
+    assert first == second
+    assert ran() == [0, 1, 2]
+
+
+def test_a_write_that_fails_leaves_the_old_file(tmp_path):
+    (tmp_path / "file").write_bytes(b"old")
+    with pytest.raises(OSError, match="disk full"), replacing(tmp_path / "file") as temporary:
+        temporary.write_bytes(b"half")
+        raise OSError("disk full")
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("file", b"old")]

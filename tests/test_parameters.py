@@ -1,0 +1,80 @@
+import pytest
+
+from treebias.errors import InputError
+from treebias.experiments.parameters import check_parameters
+from treebias.experiments.scales import get_scale
+from treebias.report.runner import plan_run
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("seeds", 3, [0, 1, 2]),
+        ("seeds", "2", [0, 1]),
+        ("seeds", "[4, 7]", [4, 7]),
+        ("seeds", "4,7", [4, 7]),
+        ("recompute", "false", False),
+        ("overrides", '{"layers": 3}', {"layers": 3}),
+        ("word_heads", "2 0 2", [2, 0, 2]),
+        ("word_heads", 0, [0]),
+    ],
+)
+def test_strings_from_a_command_line_are_understood(name, value, expected):
+    assert check_parameters({name: value}) == {name: expected}
+
+
+@pytest.mark.parametrize(
+    ("given", "only", "message"),
+    [
+        ({"scale": "labtop"}, [], "Did you mean 'laptop'"),
+        ({"sedes": "2"}, [], "Did you mean 'seeds'"),
+        ({"widht": "64"}, [], "Did you mean 'width'"),
+        ({"overrides": "{'layer': 3}"}, [], "Did you mean 'layers'"),
+        ({"encoding": "ark"}, [], "Did you mean 'arc'"),
+        ({"precision": "bf-16"}, [], "Did you mean 'bf16'"),
+        ({"text": "browm"}, [], "Did you mean 'brown'"),
+        ({}, ["3.1_encoding"], "Did you mean '3.1_encodings'"),
+        ({"tree": "(S (NN a))"}, ["4.1"], "tree is a parameter of pretraining/3.1"),
+        ({"seeds": "many"}, [], "seeds must be a count"),
+        ({"seeds": "0"}, [], "seeds must be a count"),
+        ({"seeds": "[1, 1]"}, [], "distinct seeds"),
+        ({"seeds": "true"}, [], "seeds must be a count"),
+        ({"recompute": "maybe"}, [], "true or false"),
+        ({"layers": "2.5"}, [], "layers must be a whole number"),
+        ({"layers": "0"}, [], "layers must be at least 1"),
+        ({"text_rate": "nan"}, [], "text_rate must be a number"),
+        ({"dropout": "1"}, [], "below 1"),
+        ({"width": "50"}, [], "multiple of heads"),
+        ({"tree": "(S (NN a)"}, [], "unclosed_bracket"),
+        ({"sentence": "two words"}, [], "2 words but 10 heads"),
+        ({"dependency_treebank": "no/such.conllu"}, [], "no such file"),
+    ],
+)
+def test_a_run_is_refused_before_any_work(tmp_path, given, only, message):
+    with pytest.raises(InputError, match=message):
+        plan_run(given | {"out_dir": str(tmp_path / "out")}, only, update=False)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_each_notebook_gets_the_parameters_that_it_takes(tmp_path):
+    given = {"out_dir": str(tmp_path), "width": "128", "text_rate": "1e-3", "steps": "5"}
+    plan = plan_run(given, ["3.2", "notebooks/pretraining/4.2_natural_vs_synthetic.ipynb"], True)
+    common = {
+        "scale": "laptop",
+        "overrides": {"width": 128, "text_rate": 0.001},
+        "recompute": True,
+        "out_dir": str(tmp_path),
+    }
+    assert list(plan.parameters.values()) == [common | {"steps": 5}, common | {"seeds": 5}]
+
+
+def test_a_folder_with_the_users_own_figures_is_not_written_to(tmp_path):
+    (tmp_path / "figures").mkdir()
+    with pytest.raises(InputError, match="not from a treebias run"):
+        plan_run({"out_dir": str(tmp_path)}, [], update=False)
+
+
+def test_equal_settings_are_equal_however_they_are_spelt():
+    scale = get_scale("smoke", {"dropout": 0, "text": "brown"})
+    assert repr(scale) == repr(get_scale("smoke"))
+    assert scale.title == "smoke"

@@ -1,0 +1,142 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from treebias.errors import InputError
+from treebias.evaluation.predictions import mean_loss
+from treebias.training import checkpoint as checkpoints
+from treebias.training.checkpoint import Checkpoint
+from treebias.training.gpt2 import new_model, save_model, transfer
+from treebias.training.loop import DivergenceError, train
+from treebias.training.settings import Architecture, Recipe
+from treebias.training.tokenizer import structure_tokenizer, tokenize, train_tokenizer
+
+TINY = Architecture(layers=2, width=16, heads=2, context=8, dropout=0.1)
+RECIPE = Recipe(steps=40, batch=8, rate=2e-2, warmup=0.2, beta2=0.95, epsilon=1e-8, evaluations=4)
+
+
+def counting(step):
+    return (np.random.default_rng(step).integers(10, size=(8, 1)) + np.arange(8)) % 10
+
+
+def trained(recipe=RECIPE, checkpoint=None, stop=2.0, architecture=TINY):
+    def progress(share):
+        if share > stop:
+            raise KeyboardInterrupt
+
+    def validate(model):
+        return mean_loss(model, counting(999))
+
+    model = new_model(architecture, 10, seed=0)
+    curve = train(
+        model, counting, recipe, validate, seed=0, checkpoint=checkpoint, progress=progress
+    )
+    return model, curve
+
+
+def same_weights(first, second):
+    return all(map(torch.equal, first.parameters(), second.parameters()))
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_the_loop_learns_to_count(precision):
+    _, curve = trained(replace(RECIPE, precision=precision))
+    assert list(curve) == [0, 10, 20, 30, 40]
+    assert curve[0] == pytest.approx(math.log(10), abs=0.1)
+    assert curve[40] < 0.5
+
+
+def test_the_loop_is_plain_adamw_on_transformers_own_loss():
+    plain, recipe = replace(TINY, dropout=0.0), replace(RECIPE, steps=5, warmup=0.4, epsilon=1e-4)
+    ours, _ = trained(recipe, architecture=plain)
+    model = new_model(plain, 10, seed=0)
+    groups = [
+        {"params": [p], "weight_decay": 0.0 if "bias" in name or ".ln_" in name else 0.1}
+        for name, p in model.named_parameters()
+    ]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.95), eps=1e-4)
+    for step, share in enumerate([1 / 2, 1, 1, 2 / 3, 1 / 3]):
+        block = torch.from_numpy(counting(step))
+        model(block, labels=block).loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        for group in optimizer.param_groups:
+            group["lr"] = share * recipe.rate
+        optimizer.step()
+        optimizer.zero_grad()
+    torch.testing.assert_close(ours.cpu().state_dict(), model.state_dict(), atol=1e-4, rtol=0)
+
+
+def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path):
+    whole, whole_curve = trained()
+    with pytest.raises(KeyboardInterrupt):
+        trained(checkpoint=Checkpoint(tmp_path / "state", "key", seconds=0), stop=0.6)
+    checkpoint = Checkpoint(tmp_path / "state", "key")
+    assert 0 < checkpoint.load()["step"] < RECIPE.steps
+    resumed, curve = trained(checkpoint=checkpoint)
+    assert curve == whole_curve
+    assert same_weights(resumed, whole)
+
+
+def test_a_checkpoint_of_other_settings_or_a_newer_format_is_refused(tmp_path, monkeypatch):
+    Checkpoint(tmp_path / "state", "key").save({})
+    with pytest.raises(InputError, match="other settings"):
+        Checkpoint(tmp_path / "state", "another").load()
+    monkeypatch.setattr(checkpoints, "FORMAT", 0)
+    with pytest.raises(InputError, match="newer treebias"):
+        Checkpoint(tmp_path / "state", "key").load()
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-99], lambda b: b.replace(b"\0\0\x80?", b"oops", 1)]
+)
+def test_a_damaged_checkpoint_is_not_used(tmp_path, capsys, damage):
+    checkpoint = Checkpoint(tmp_path / "state", "key")
+    checkpoint.save({"weights": torch.ones(100)})
+    checkpoint.path.write_bytes(damage(checkpoint.path.read_bytes()))
+    assert checkpoint.load() is None
+    assert "damaged" in capsys.readouterr().err
+
+
+def test_a_loss_that_is_not_finite_stops_training():
+    with pytest.raises(DivergenceError, match=r"loss is nan at step \d.*learning rate"):
+        trained(replace(RECIPE, rate=1e30))
+
+
+def test_transfer_samples_rows_and_keeps_all_else():
+    old = new_model(TINY, 10, seed=0)
+    new = transfer(old, 300, seed=0)
+    rows = [{tuple(row) for row in m.transformer.wte.weight.tolist()} for m in (old, new)]
+    assert rows[0] == rows[1]
+    assert new.lm_head.weight is new.transformer.wte.weight
+    assert (len(new.lm_head.weight), old.config.vocab_size) == (300, 10)
+    assert same_weights(new.transformer.h, old.transformer.h)
+    assert same_weights(new.transformer.wpe, old.transformer.wpe)
+    assert same_weights(new, transfer(old, 300, seed=0))
+    assert not same_weights(new, transfer(old, 300, seed=1))
+
+
+def test_paragraphs_start_with_the_end_of_text_token():
+    tokenizer = train_tokenizer(["owls hunt mice"] * 9, 300)
+    tokens = tokenize(tokenizer, ["owls hunt", "café"]).tolist()
+    assert tokenizer.decode(tokens, False) == "<|endoftext|>owls hunt<|endoftext|>café"
+
+
+@pytest.mark.parametrize("kind", ["text", "structure"])
+def test_the_auto_classes_load_what_is_saved(tmp_path, kind):
+    line = "owls hunt" if kind == "text" else "7 499 499 7"
+    tokenizer = train_tokenizer([line], 300) if kind == "text" else structure_tokenizer(500)
+    model = new_model(TINY, tokenizer.get_vocab_size(), seed=0).eval()
+    save_model(model, tokenizer, tmp_path)
+
+    loaded = AutoTokenizer.from_pretrained(tmp_path)
+    inputs = loaded(line, return_tensors="pt")
+    assert len(loaded) == model.config.vocab_size
+    assert inputs.input_ids.tolist() == [tokenizer.encode(line).ids]
+    assert loaded.decode(inputs.input_ids[0]) == line
+    again = AutoModelForCausalLM.from_pretrained(tmp_path)
+    assert again.config.bos_token_id == loaded.bos_token_id
+    torch.testing.assert_close(again(**inputs).logits, model(inputs.input_ids).logits)
