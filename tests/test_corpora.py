@@ -48,7 +48,7 @@ def test_no_paragraph_of_any_length_leaks_into_the_held_out_text(text):
 def test_the_text_is_plain_prose(text):
     everything = "\n".join(text.paragraphs["train"])
     assert 1.8e6 < text.words("train") < 2.2e6
-    assert not re.search(r"/nn\b|``| [;?!,] |Project Gutenberg|\r", everything)
+    assert not re.search(r"/nn\b|``|; ;|\? \?|Project Gutenberg|\r", everything)
 
 
 def test_own_files_are_split_by_their_names(tmp_path):

@@ -45,9 +45,9 @@ def draw_constituency(tree: Tree, ids: Sequence[int]) -> str:
     canvas, word_y = Canvas(), 24 + _LEVEL * (max(level.values()) + 1) - 8
     for number, (start, _, label) in enumerate(nodes):
         y = 24 + _LEVEL * level[number]
-        canvas.text(x[number] + 2, y, label, anchor="end" if len(label) < 2 else "middle")
-        shift = 6 if len(label) < 2 else text_width(label) / 2 + 7
-        canvas.text(x[number] + shift, y + 2, number, colour, size=12, anchor="start")
+        canvas.text(x[number], y, label)
+        beside = x[number] + text_width(label) / 2 + 3
+        canvas.text(beside, y + 2, number, colour, size=12, anchor="start")
         if number in parent:
             canvas.line(x[parent[number]], y - _LEVEL + 7, x[number], y - 15)
         if number not in children:

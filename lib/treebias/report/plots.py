@@ -29,10 +29,10 @@ def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:
         sns.lineplot(x=np.arange(len(share)), y=share, color=colour, label=name, ax=left)
         if distance.any():
             sns.ecdfplot(x=distance[distance > 0], color=colour, ax=right)
-    left.set(title="How deep is a token?", xlabel="pairs open around it", ylabel="share of tokens")
+    left.set(title="How deep is a token?", xlabel="pairs around it", ylabel="share of tokens")
     left.set(xlim=(0, 25), ylim=(0, None))
     right.set(title="How long is a pair?", xlabel="distance in tokens", xscale="log")
-    right.set(ylabel="share of pairs no longer", xlim=(0.9, None), ylim=(0, 1.02))
+    right.set(ylabel="share of pairs up to that length", xlim=(0.9, None), ylim=(0, 1.02))
     right.xaxis.set_major_formatter(_PLAIN)
     for axes in (left, right):
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -11,7 +11,10 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def text_width(text: str, size: int = 14) -> float:
     """A generous guess, since the font is the reader's."""
-    return size * sum(1.0 if unicodedata.east_asian_width(c) in "WF" else 0.62 for c in text)
+    return size * sum(
+        1.0 if unicodedata.east_asian_width(c) in "WF" else 0.74 if c.isupper() else 0.6
+        for c in text
+    )
 
 
 class Canvas:
