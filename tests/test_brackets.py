@@ -19,7 +19,18 @@ def test_function_tags_are_cut_but_dashed_tags_are_whole():
 
 
 @pytest.mark.parametrize(
-    "wrapper", ["{}", "( {})", "(ROOT {})", "(TOP {})", "(S1 {})", "(\nROOT\n{})"]
+    "wrapper",
+    [
+        "{}",
+        "( {})",
+        "(ROOT {})",
+        "(TOP {})",
+        "(S1 {})",
+        "(VROOT {})",
+        "( (TOP {}))",
+        "(ROOT {} (ID a))",
+        "(\nROOT\n{})",
+    ],
 )
 def test_every_wrapper_gives_the_same_tree(wrapper):
     tree = parse_tree(wrapper.format("(S (NN a) (VB b))"))
@@ -39,6 +50,11 @@ def test_keyaki_loses_its_id_and_its_untagged_empty_elements():
     assert [phrase.label for phrase in tree.phrases] == ["ROOT", "IP", "PP", "NP"]
 
 
+def test_historical_corpora_lose_their_codes_and_silent_words(tmp_path):
+    text = "( (CODE <P_2>))\n(IP (CP (C 0) (PRO he)) (ID BOOK,1.2))"
+    assert [tree.words for tree in read_text(tmp_path, text)] == [("he",)]
+
+
 def test_stars_and_id_are_ordinary_words_elsewhere():
     assert parse_tree("(S (NN *) (FW *very*) (ID card))").words == ("*", "*very*", "card")
 
@@ -56,6 +72,7 @@ def test_markup_and_comments_around_trees_on_one_line(tmp_path):
     ("text", "line", "cause"),
     [
         ("(S\n(NP the dog) (VP barks))", 2, "malformed_node"),
+        ("(SENT (GN le chat))", 1, "malformed_node"),
         ("(S (NN a)\nb)", 2, "malformed_node"),
         ("(S a (NN b))", 1, "malformed_node"),
         ("(S (NN a)\n ( (NN b)))", 2, "malformed_node"),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
+from treebias.encoding import Shapes, Structure
 from treebias.experiments.intervals import Interval, is_alike, is_lower, percent_change
 from treebias.experiments.pretraining_claims import claims
 
@@ -38,7 +39,10 @@ def judged(perplexities, seeds=3):
         arms=list(perplexities),
         seeds=range(seeds),
         source="fresh",
-        grid=SimpleNamespace(scale=SimpleNamespace(title="made up")),
+        grid=SimpleNamespace(
+            scale=SimpleNamespace(title="made up"),
+            structure=lambda arm: Structure({"train": Shapes.of([[0, 1, 0, 1]])}, False),
+        ),
         change=lambda a, b: percent_change(perplexities[a] * noise[a], perplexities[b] * noise[b]),
     )
     tables = [claims(comparison, section) for section in ("4.1", "4.2")]

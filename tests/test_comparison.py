@@ -9,6 +9,7 @@ from treebias.api import Encoding, InputError, compare_pretraining
 from treebias.corpora.text import load_text
 from treebias.experiments.pretraining import ARMS, Grid
 from treebias.experiments.scales import get_scale
+from treebias.jobs.job import with_ancestors
 from treebias.jobs.paths import jobs_dir
 
 
@@ -26,6 +27,17 @@ def test_the_arms_of_a_seed_are_finetuned_alike():
     assert all(job.settings == jobs[0].settings for job in jobs)
     assert len({job.parents["text"].key for job in jobs}) == 1
     assert len({job.key for job in jobs}) == 6
+
+
+@pytest.mark.parametrize(
+    "change", [{"structure_steps": 9}, {"text_steps": 9}, {"text_vocabulary": 300}, {"width": 8}]
+)
+def test_a_job_is_labelled_as_changed_exactly_when_its_key_is(change):
+    arms = ["none", "nested"]
+    grids = Grid(get_scale("smoke"), arms), Grid(get_scale("smoke", change), arms)
+    jobs = (with_ancestors(grid.finetuning_job(arm, 0) for arm in arms) for grid in grids)
+    for main, changed in zip(*jobs, strict=True):
+        assert (main.key != changed.key) == bool(changed.labels["changes"])
 
 
 def test_an_encoding_counts_by_the_shapes_it_gives():

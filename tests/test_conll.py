@@ -40,6 +40,8 @@ def test_lines_may_end_in_cr_alone(tmp_path):
         (conllu(0, 1).replace("w2", ""), 2, "missing_word"),
         (conllu(0).replace("\t", " "), 1, "column_count"),
         (conllu(0).replace("\n", "\textra\n", 1), 1, "column_count"),
+        ("1\ta\t2\trel\n2\tb\t0\troot\n", 1, "column_count"),
+        (conllu(0) + "1-2" + "\t_" * 9, 3, "id_sequence"),
         ("a\tNN\t0\nb\tNN\n", 2, "column_count"),
     ],
 )

@@ -62,6 +62,14 @@ def test_own_files_are_split_by_their_names(tmp_path):
     }
 
 
+def test_named_files_keep_their_split_beside_their_own_sources(tmp_path, capsys):
+    for name, text in (("train", "a\nb\nc"), ("test", "d"), ("sources", "a\nd"), ("README", "x")):
+        (tmp_path / f"{name}.txt").write_bytes(text.encode())
+    paragraphs = load_text([str(tmp_path)]).paragraphs
+    assert paragraphs == {"train": ["a", "b"], "validation": ["c"], "test": ["d"]}
+    assert re.search(r"(?s)README.txt.*left out.*sources.txt", capsys.readouterr().err)
+
+
 def test_own_documents_stay_whole(tmp_path):
     for i in range(20):
         (tmp_path / f"{i:02}.txt").write_bytes(f"first of {i}\r\n\r\nsecond of {i}".encode())

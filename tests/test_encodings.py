@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import bare_trees, bracketed, dependency_trees, with_heads
 from treebias.api import Encoding, InputError, parse_tree, read_treebank
 from treebias.encoding import ENCODINGS, Shapes, arc_shape, constituency_shape, depth_shape
-from treebias.encoding.statistics import crossings, depths, distances, windows
+from treebias.encoding.statistics import crossings, depths, distances, in_blocks, is_paired, windows
 
 FIGURE_1 = "(ROOT (S (NP (PRP She)) (VP (VBD gave) (NP (PRP me)) (NP (DT the) (NN book))) (. .)))"
 FIGURE_2 = with_heads([2, 0, 4, 2, 6, 2, 10, 10, 10, 4])
@@ -112,6 +112,12 @@ def test_shapes_keep_the_pattern_and_measure_it_within_each(raw):
 
 def test_depth_counts_the_pairs_around_a_token():
     assert depths(Shapes.of([[0, 1, 2, 2, 1, 0], [5, 5]])).tolist() == [0, 1, 2, 2, 1, 0, 0, 0]
+
+
+def test_cutting_into_blocks_leaves_the_pairs_within_one():
+    shapes = Shapes.of([[0, 1, 1, 2, 2, 0], [], [0, 0, 0]])
+    assert [s.tolist() for s in in_blocks(shapes, 4)] == [[0, 1, 1, 2], [0, 1], [0, 0], [0]]
+    assert (is_paired(shapes), is_paired(in_blocks(shapes, 4))) == (False, True)
 
 
 def test_a_block_hides_openers_and_distinct_ids_narrow_the_choice():

@@ -38,6 +38,12 @@ def test_parents_run_first_and_nothing_runs_twice(capsys):
     assert ran() == [1, 10, 20]
 
 
+def test_a_reused_job_has_the_labels_of_the_run_that_asks_for_it():
+    run_jobs([replace(toy(1), labels={"changes": "width=8"})])
+    (record,) = run_jobs([replace(toy(1), labels={"changes": ""})]).values()
+    assert (record.labels, ran()) == ({"changes": ""}, [1])
+
+
 def test_jobs_run_side_by_side_on_one_thread_each(monkeypatch):
     monkeypatch.setenv("TREEBIAS_WORKERS", "2")
     records = run_jobs([toy(0, "meet"), toy(1, "meet")])

@@ -3,6 +3,8 @@ import pytest
 from treebias.errors import InputError
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.scales import get_scale
+from treebias.report.manifest import Manifest
+from treebias.report.notebooks import notebooks_to_open
 from treebias.report.runner import plan_run
 
 
@@ -72,6 +74,15 @@ def test_a_folder_with_the_users_own_figures_is_not_written_to(tmp_path):
     (tmp_path / "figures").mkdir()
     with pytest.raises(InputError, match="not from a treebias run"):
         plan_run({"out_dir": str(tmp_path)}, [], update=False)
+
+
+def test_a_run_overwrites_no_notebook_that_it_did_not_write(tmp_path):
+    notebooks_to_open(tmp_path / "notebooks")
+    Manifest().save(tmp_path, "00")  # as plain papermill leaves it
+    for earlier in ([], ["notebooks/pretraining/3.1_encodings.ipynb"]):
+        Manifest(files=earlier).save(tmp_path, "run")
+        with pytest.raises(InputError, match="not from a treebias run"):
+            plan_run({"out_dir": str(tmp_path)}, ["00"], update=False)
 
 
 def test_equal_settings_are_equal_however_they_are_spelt():

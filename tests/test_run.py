@@ -16,7 +16,7 @@ from treebias.experiments.pretraining import ARMS
 from treebias.experiments.store import Store
 from treebias.report.notebooks import find_notebooks
 
-TOLERANCE = 1e-4  # relative; docs/results.md has the measurements behind it
+TOLERANCE = 1e-4  # relative; docs/development.md has the measurements behind it
 
 
 def largest_difference(fresh):
@@ -45,7 +45,7 @@ def snapshot(*folders):
 
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("a run é")
+    folder = tmp_path_factory.mktemp("a run é {x}")
     tracked = [ROOT / "data", ROOT / "figures", ROOT / "notebooks"]
     before = snapshot(*tracked)
     done = smoke(folder)
@@ -63,6 +63,22 @@ def test_fresh_numbers_are_the_stored_ones(first_run):
     assert set(drift.measure) == {"perplexity", "structure loss"}
     assert drift["difference %"].abs().max() < 100 * TOLERANCE
     assert len(list((first_run / "jobs").glob("finetune-*/output/model.safetensors"))) == 6
+
+
+def test_fresh_closing_counts_are_the_stored_ones(first_run):
+    stored = Store.of_scale("smoke").records
+    fresh = Store(first_run / "runs" / "smoke" / "results").records
+    counts = [
+        [
+            row[column]
+            for key in fresh
+            for row in records[key].tables.get("closing", [])
+            for column in row
+        ]
+        for records in (fresh, stored)
+    ]
+    assert len(counts[0]) > 50
+    assert counts[0] == pytest.approx(counts[1], abs=3)  # rounding can turn a near tie
 
 
 @pytest.mark.parametrize(("a", "b"), list(combinations(ARMS, 2)))

@@ -13,8 +13,16 @@ def record(value, condition="arc"):
 def test_merging_replaces_a_key_and_drops_no_other(tmp_path):
     odd = record(0.1 + 0.2, 'a "name",\nin two lines')
     Store(tmp_path).merge({"a": odd, "b": record(2.0)})
-    Store(tmp_path).merge({"b": record(3.0), "c": record(1e-7)})
-    assert Store(tmp_path).records == {"a": odd, "b": record(3.0), "c": record(1e-7)}
+    Store(tmp_path).merge({"b": record(3.0), "c": record(1e-7, "depth")})
+    assert Store(tmp_path).records == {"a": odd, "b": record(3.0), "c": record(1e-7, "depth")}
+
+
+def test_a_result_of_older_code_is_kept_and_marked(tmp_path):
+    Store(tmp_path).merge({"old": record(1.0)})
+    Store(tmp_path).merge({"new": record(2.0)})
+    old, new = (Store(tmp_path).records[key] for key in ("old", "new"))
+    assert (old.labels["changes"], old.tables) == ("superseded", record(1.0).tables)
+    assert new == record(2.0)
 
 
 def test_a_job_without_rows_can_be_stored_alone(tmp_path):

@@ -1,11 +1,13 @@
 """Dividing a user's own corpus into training, validation and test parts."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from treebias.errors import InputError
+from treebias.jobs.messages import note
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
@@ -27,21 +29,32 @@ def split_by_name(name: str) -> Split | None:
 def split_own(
     root: Path, files: Sequence[Path], read: Callable[[Sequence[Path]], list[T]]
 ) -> dict[Split, list[T]]:
-    """Split by the files' names if they tell; else hold out the last twentieths.
+    """Split by the files' names if they tell; else hold out the last twentieths. Says which.
 
     Those are whole files where there are twenty or more, and otherwise runs of consecutive
     items, so that at most two documents are divided.
     """
-    named = [split_by_name(path.relative_to(root).as_posix()) for path in files]
-    if set(named) == set(SPLITS):
-        groups = {s: [f for f, n in zip(files, named, strict=True) if n == s] for s in SPLITS}
-        return {split: read(group) for split, group in groups.items()}
-    if len(files) >= 20:
-        return {split: read(group) for split, group in _hold_out(list(files)).items()}
-    items = read(files)
-    if len(items) < len(SPLITS):
+    named: dict[Split | None, list[Path]] = defaultdict(list)
+    for path in files:
+        named[split_by_name(path.relative_to(root).as_posix())].append(path)
+    if named["train"] and named["test"]:
+        rule = "by the names of its files"
+        parts = {split: read(named[split]) if named[split] else [] for split in SPLITS}
+        if not parts["validation"]:
+            rule += ", with the end of the training part for validation"
+            cut = -max(1, len(parts["train"]) // 20)
+            parts["train"], parts["validation"] = parts["train"][:cut], parts["train"][cut:]
+        if others := named[None]:  # often the very sources of the named files
+            rule += f"; left out, as named for no split: {len(others)}, such as {others[0].name}"
+    elif len(files) >= 20:
+        rule = "with its last files held out"
+        parts = {split: read(group) for split, group in _hold_out(list(files)).items()}
+    else:
+        rule, parts = "with its last tenth held out", _hold_out(read(files))
+    if not all(parts.values()):
         raise InputError(f"{root}: too small to split into training, validation and test parts")
-    return _hold_out(items)
+    note(f"{root}: split {rule}")
+    return parts
 
 
 def _hold_out(items: list[T]) -> dict[Split, list[T]]:

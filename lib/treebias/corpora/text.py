@@ -11,6 +11,7 @@ from treebias.corpora.locate import locate, split_files
 from treebias.corpora.splits import SPLITS, Split, split_own
 from treebias.errors import InputError
 from treebias.jobs.files import digest
+from treebias.jobs.messages import note
 from treebias.trees.lines import read_lines, walk
 
 
@@ -35,12 +36,20 @@ def load_text(sources: Sequence[str]) -> Text:
 def _load(source: str) -> dict[Split, list[str]]:
     found = locate(source, "text")
     if isinstance(found, Path):
-        return split_own(found, walk(found) if found.is_dir() else [found], _own_paragraphs)
+        return split_own(found, _text_files(found) if found.is_dir() else [found], _own_paragraphs)
     read = _READERS[found.name]
     return {
         split: [paragraph for path in paths for paragraph in read(path)]
         for split, paths in split_files(found).items()
     }
+
+
+def _text_files(folder: Path) -> list[Path]:
+    files = walk(folder)
+    notices = [f for f in files if f.stem.upper() in ("README", "LICENSE", "LICENCE")]
+    if notices:
+        note(f"{folder}: skipped, as not part of the text: {', '.join(f.name for f in notices)}")
+    return [path for path in files if path not in notices]
 
 
 def _own_paragraphs(paths: Sequence[Path]) -> list[str]:

@@ -35,4 +35,5 @@ def mean_loss(model: Any, blocks: NDArray[Any]) -> float:
 def spread(blocks: NDArray[Any], tokens: int) -> NDArray[Any]:
     """About `tokens` tokens' worth of the blocks, evenly spaced, or all if they are fewer."""
     count = min(len(blocks), max(1, tokens // blocks.shape[1]))
-    return np.take(blocks, np.arange(count) * len(blocks) // count, axis=0)
+    chosen: NDArray[Any] = blocks[np.arange(count) * len(blocks) // count]
+    return chosen

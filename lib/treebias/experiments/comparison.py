@@ -131,11 +131,14 @@ def compare(
     scale: Scale,
     seeds: Sequence[int] | None = None,
     recompute: bool = False,
+    stored_may_judge: bool = False,
 ) -> Comparison:
     """Pretrain, finetune and test every arm on every seed, or read that from the store.
 
     With `recompute`, stored results do not count as done. Without `seeds`, all the stored seeds
     are read if there are any and nothing is recomputed; otherwise seed 0 is trained.
+    With `stored_may_judge`, one recomputed seed only checks its stored twin, and the tables hold
+    the stored seeds.
     """
     grid, stored = Grid(scale, arms), Store.of_scale(scale.name).records
 
@@ -148,7 +151,8 @@ def compare(
     missing = [job for job in jobs(seeds) if recompute or job.key not in stored]
     fresh = run_jobs(missing) if missing else {}
 
-    judged_on_stored = recompute and len(seeds) == 1 and len(stored_seeds) > 1
+    has_twin = recompute and len(seeds) == 1 and seeds[0] in stored_seeds
+    judged_on_stored = stored_may_judge and has_twin and len(stored_seeds) > 1
     judged = stored_seeds if judged_on_stored else list(seeds)
     used = [job.key for job in with_ancestors(jobs([*judged, *seeds]))]
     results = Results({key: stored[key] for key in used if key in stored}, fresh)

@@ -10,7 +10,7 @@ from treebias.corpora.treebanks import split_treebank
 from treebias.encoding import ENCODINGS, Encoding, find_encoding
 from treebias.encoding.stream import Structure
 from treebias.errors import InputError, unknown_name
-from treebias.experiments.scales import Scale
+from treebias.experiments.scales import SETTINGS, Scale
 from treebias.jobs.job import Job, Row
 from treebias.jobs.local import run_jobs
 from treebias.jobs.paths import jobs_dir
@@ -56,12 +56,16 @@ class Grid:
     @cached_property
     def text_job(self) -> Job:
         text = load_text(self.scale.text)
+        if text.words("train") < self.scale.context:
+            raise InputError(f"{', '.join(self.scale.text)}: too little text to fill one block")
+        unused = tuple(SETTINGS.keys() - {"text", "text_vocabulary"})
         return Job(
             kind="text",
             version=1,
             function=f"{_WORK}:prepare_text",
             settings={"vocabulary": self.scale.text_vocabulary},
             data={"text": text},
+            labels={"changes": self.scale.changes(unused)},
             cost=8 + sum(map(len, text.paragraphs["train"])) / 1e6,
         )
 
@@ -73,7 +77,7 @@ class Grid:
             function=f"{_WORK}:pretrain",
             settings=self._settings(recipe, seed) | {"vocabulary": vocabulary},
             data={"structure": self.structure(arm)},
-            labels=self._labels(arm, seed),
+            labels=self._labels(arm, seed, "text"),
             cost=self._seconds(recipe, vocabulary),
         )
 
@@ -119,8 +123,13 @@ class Grid:
             "seed": seed,
         }
 
-    def _labels(self, arm: str, seed: int) -> Row:
-        return {"condition": arm, "seed": seed, "changes": self.scale.changes}
+    def _labels(self, arm: str, seed: int, *unused: str) -> Row:
+        """`changes` names only settings that bear on the job, so a main result is never marked."""
+        encoding = self.arms[arm]
+        source = encoding.source if encoding else None
+        unused += tuple({"constituency", "dependency"} - {source})
+        unused += () if encoding else ("structure",)
+        return {"condition": arm, "seed": seed, "changes": self.scale.changes(unused)}
 
     def _seconds(self, recipe: Recipe, vocabulary: int) -> float:
         tokens = recipe.steps * recipe.batch * self.scale.context

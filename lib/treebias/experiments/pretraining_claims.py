@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from treebias.encoding.statistics import crossings
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import is_alike, is_lower
 from treebias.experiments.published import published
@@ -53,6 +54,7 @@ def _judge(claim: _Claim, comparison: Comparison) -> dict[str, Any]:
         "verdict": "not run",
         **dict.fromkeys(("measure", "source", "scale"), ""),
         "seeds": 0,
+        "note": "",
     }
     if claim.kind not in ("beats", "alike") or {claim.arm, claim.baseline} - set(comparison.arms):
         return row
@@ -64,7 +66,14 @@ def _judge(claim: _Claim, comparison: Comparison) -> dict[str, Any]:
         "source": comparison.source,
         "scale": comparison.grid.scale.title,
         "seeds": len(comparison.seeds),
+        "note": _caveat(comparison) if "arc" in (claim.arm, claim.baseline) else "",
     }
+
+
+def _caveat(comparison: Comparison) -> str:
+    if crossings(comparison.grid.structure("arc").splits["train"]).any():
+        return ""
+    return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
 
 
 def _as_published(claim: _Claim) -> tuple[str, str]:
@@ -77,8 +86,8 @@ def _as_published(claim: _Claim) -> tuple[str, str]:
     if kind == "tasks":
         table = published("ju_table1")
         wins = (table.loc[arm] > table.loc[baseline]).sum()
-        figure = f"higher in {wins} of {table.shape[1]} columns"
-        return f"{arm} beats {baseline} on the tasks of Table 1", figure
+        figure = f"on {wins} of {table.shape[1]} tasks"
+        return f"{arm} beats {baseline} in Table 1", figure
     ends = published("ju_figure4").perplexity
     first, second = (ends.get(name, ends["dependency"]) for name in (arm, baseline))
-    return f"{arm} beats {baseline} in perplexity", f"about {first:g} against {second:g}"
+    return f"{arm} beats {baseline} in perplexity", f"about {first:g} vs {second:g}"

@@ -82,15 +82,15 @@ class Scale:
         size = (self.text_steps, self.text_batch, self.text_rate)
         return Recipe(*size, self.text_warmup, 0.98, 1e-6, self.evaluations, self.precision)
 
-    @property
-    def changes(self) -> str:
-        """How this differs from the preset of its name, as in `layers=3, width=128`."""
+    def changes(self, ignoring: tuple[str, ...] = ()) -> str:
+        """How this differs from its preset, but for settings that start with one of `ignoring`."""
         preset = asdict(SCALES[self.name])
-        return ", ".join(f"{k}={v}" for k, v in asdict(self).items() if v != preset[k])
+        changed = {name: value for name, value in asdict(self).items() if value != preset[name]}
+        return ", ".join(f"{k}={v}" for k, v in changed.items() if not k.startswith(ignoring))
 
     @property
     def title(self) -> str:
-        return f"{self.name} ({self.changes})" if self.changes else self.name
+        return f"{self.name} ({self.changes()})" if self.changes() else self.name
 
 
 def _typed(name: str, value: Any, wanted: object) -> Any:

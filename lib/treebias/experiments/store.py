@@ -8,6 +8,7 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -54,9 +55,20 @@ class Store:
         return [index, *(self.folder / f"{name}.csv" for name in sorted(names))]
 
     def merge(self, records: Mapping[str, Record]) -> None:
-        """Add these records. One with the same key is replaced, and every other is kept."""
+        """Add these records. One with the same key is replaced, and every other is kept.
+
+        An older record that the same labels gave under other code or data is marked as superseded.
+        """
         with locked(self.folder):
-            merged = Store(self.folder).records | dict(records)
+            merged = Store(self.folder).records
+            new = [(record.identity.get("kind"), record.labels) for record in records.values()]
+            for key, old in merged.items():
+                if (old.identity.get("kind"), old.labels) in new:
+                    changes = ", ".join(
+                        filter(None, ["superseded", str(old.labels.get("changes", ""))])
+                    )
+                    merged[key] = replace(old, labels=old.labels | {"changes": changes})
+            merged |= records
             order = sorted(merged, key=lambda key: (_sort_key(merged[key]), key))
             tables: dict[str, list[Row]] = defaultdict(list)
             for key in order:

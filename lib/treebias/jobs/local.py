@@ -59,7 +59,8 @@ def run_jobs(jobs: Iterable[Job]) -> dict[str, Record]:
     if failures:
         lines = [f"{title}: {_reason(error)}" for title, error in failures]
         kept = "Finished jobs are kept, and the next run takes up the rest."
-        raise JobError("\n".join([*lines, kept])) from failures[0][1]
+        kind = InputError if all(isinstance(e, InputError) for _, e in failures) else JobError
+        raise kind("\n".join([*lines, kept])) from failures[0][1]
     return records
 
 

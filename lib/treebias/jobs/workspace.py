@@ -67,7 +67,8 @@ class Workspace:
         """The result, if the job is finished and its files are as it left them."""
         try:
             saved = read_json(self.folder / _RECORD, FORMAT)
-            record = Record(**saved["record"])
+            # Labels are not in the key, so whoever ran the job first may have had others.
+            record = Record(**saved["record"] | {"labels": self.job.labels})
             whole = saved["checksum"] == digest(saved["record"]) and all(
                 file_digest(self.output / name) == checksum
                 for name, checksum in saved["files"].items()

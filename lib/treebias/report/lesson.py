@@ -76,7 +76,8 @@ class Lesson:
 
     def claims(self, claims: pd.DataFrame, caption: str) -> None:
         """Show claims with their verdicts, and add them to the run's `claims.csv`."""
-        self._show_table(tables.claims(claims), f"{caption} {readings.verdicts(claims)}")
+        caption = f"{caption} {readings.verdicts(claims)} {tables.footnotes(claims)}"
+        self._show_table(tables.claims(claims), caption.strip())
         self._share("claims", claims)
 
     def keep(self, comparison: Comparison, main_result: bool = True) -> None:

@@ -61,8 +61,8 @@ class Notebook:
         try:
             with _this_python(settings):
                 papermill.execute_notebook(
-                    self.path,
-                    to,
+                    _literal(self.path),
+                    _literal(to),
                     dict(parameters),
                     kernel_name="python3",
                     progress_bar=False,
@@ -150,6 +150,11 @@ def _read(path: Path) -> Any:
         return nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
     except ValueError as error:
         raise InputError(f"{path}: not a notebook: {error}") from None
+
+
+def _literal(path: Path) -> str:
+    """papermill fills in any {name} in a path."""
+    return str(path).replace("{", "{{").replace("}", "}}")
 
 
 def _tags(cell: Any) -> list[str]:

@@ -43,7 +43,10 @@ def write_report(
         scale=scale,
         failure=failure,
         claims=_claims(shared["claims"]) if "claims" in shared else None,
-        sections=list(zip(executions, manifests, strict=True)),
+        # Results first: a colleague may not read on to the notebooks that prepare them.
+        sections=sorted(
+            zip(executions, manifests, strict=True), key=lambda s: "claims" not in s[1].shared
+        ),
         shared=sorted(shared),
         provenance=_provenance(shared["provenance"]) if "provenance" in shared else None,
         settings=formats.as_html(tables.settings(scale)),
@@ -62,10 +65,12 @@ def _shared_tables(manifests: list[Manifest]) -> dict[str, pd.DataFrame]:
 
 
 def _claims(claims: pd.DataFrame) -> dict[str, Any]:
-    judged = claims[claims.seeds > 0]
-    bases = {f"{row.seeds} {row.source} seed{'s' * (row.seeds > 1)}" for row in judged.itertuples()}
-    rows = tables.claims(claims).assign(section=claims.section)
-    return {"rows": rows.to_dict("records"), "basis": " or ".join(sorted(bases))}
+    bases = [
+        f"{row.seeds} {row.source} seed{'s' * (row.seeds > 1)}" if row.seeds else ""
+        for row in claims.itertuples()
+    ]
+    rows = tables.claims(claims).assign(basis=bases)
+    return {"rows": rows.to_dict("records"), "footnotes": tables.footnotes(claims)}
 
 
 def _provenance(jobs: pd.DataFrame) -> str:

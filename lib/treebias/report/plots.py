@@ -8,7 +8,13 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
 
 from treebias.encoding import Shapes
 from treebias.encoding.statistics import depths, distances
@@ -30,7 +36,8 @@ def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:
         if distance.any():
             sns.ecdfplot(x=distance[distance > 0], color=colour, ax=right)
     left.set(title="How deep is a token?", xlabel="pairs around it", ylabel="share of tokens")
-    left.set(xlim=(0, 25), ylim=(0, None))
+    left.set(xlim=(0, None), ylim=(0, None))
+    left.xaxis.set_major_locator(MaxNLocator(integer=True))
     right.set(title="How long is a pair?", xlabel="distance in tokens", xscale="log")
     right.set(ylabel="share of pairs up to that length", xlim=(0.9, None), ylim=(0, 1.02))
     right.xaxis.set_major_formatter(_PLAIN)
@@ -58,9 +65,12 @@ def figure_4(comparison: Comparison) -> Figure:
         values = comparison.test_perplexity(arm)
         right.scatter(values, [y + 0.22] * len(values), s=16, color=colours[arm], alpha=0.5, lw=0)
         _interval(right, y, list(summary.loc[arm]), colours[arm])
+        mean = summary.perplexity[arm]
+        right.text(mean, y - 0.14, f"{mean:.1f}", ha="center", va="bottom", fontsize="small")
         twin = fresh.perplexity[(fresh.condition == arm) & (fresh.split == "test")]
         right.scatter(twin, [y + 0.22] * len(twin), marker="x", s=36, color="black", lw=1)
     right.set(title="Test text, after the last step", xlabel="perplexity")
+    right.margins(x=0.1)
     _rows(right, comparison.arms)
 
     marks = [Line2D([], [], color=colour, lw=2.5, label=arm) for arm, colour in colours.items()]
@@ -92,7 +102,7 @@ def structure_loss(comparison: Comparison) -> Figure:
     for axes, arm in zip(panels, colours, strict=True):
         own = rows[rows.condition == arm]
         _curves(axes, own, "loss", colours)
-        _bound(axes, own.bound.iloc[0])
+        _level(axes, own.bound.iloc[0], "lower bound")
         axes.set(title=arm, xlabel="pretraining step", ylabel="held-out loss (nats)")
     panels[0].set_ylim(0, None)
     return figure
@@ -125,10 +135,14 @@ def closing_accuracy(comparison: Comparison) -> Figure:
 
 
 def one_model(
-    arm: str, structure: Mapping[int, float], bound: float, text: Mapping[int, float]
+    arm: str,
+    structure: Mapping[int, float],
+    bound: float,
+    text: Mapping[int, float],
+    unigram: float,
 ) -> Figure:
-    """The two validation curves of one model."""
-    figure, (left, right) = _panels(2, height=3.2, sharey=True)
+    """The two validation curves of one model, each beside a loss to measure it by."""
+    figure, (left, right) = _panels(2, height=3.2)
     for axes, curve, title in (
         (left, structure, f"Pretraining on {arm}"),
         (right, text, "Finetuning on English"),
@@ -137,8 +151,9 @@ def one_model(
             x=list(curve), y=list(curve.values()), color=palette([arm])[arm], marker="o", ax=axes
         )
         axes.set(title=title, xlabel="step", ylabel="held-out loss (nats)")
-    _bound(left, bound)
-    left.set_ylim(0, None)
+        axes.margins(y=0.15)
+    _level(left, bound, "lower bound")
+    _level(right, unigram, "knowing only how common each piece is")
     return figure
 
 
@@ -187,11 +202,11 @@ def _rows(axes: Any, names: list[str]) -> None:
     axes.grid(axis="y", visible=False)
 
 
-def _bound(axes: Any, bound: float) -> None:
-    axes.axhline(bound, color=_GREY, ls="--", lw=1.2)
+def _level(axes: Any, loss: float, name: str) -> None:
+    axes.axhline(loss, color=_GREY, ls="--", lw=1.2)
     place = {
         "xycoords": axes.get_yaxis_transform(),
         "xytext": (0, -5),
         "textcoords": "offset points",
     }
-    axes.annotate("lower bound", (0.5, bound), ha="center", va="top", color=_GREY, **place)
+    axes.annotate(name, (0.04, loss), ha="left", va="top", color=_GREY, **place)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from treebias.encoding import Shapes
-from treebias.encoding.statistics import crossings
+from treebias.encoding.statistics import crossings, is_paired
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import is_lower
 from treebias.report import tables
@@ -46,15 +46,24 @@ def learning(comparison: Comparison) -> str:
     if not shares:
         return "No pair in these blocks has a token between its ends."
     scores = _listed(f"{share:.0f}% for {arm}" for arm, share in shares.items())
-    learned = [arm for arm, share in shares.items() if share >= LEARNED_PERCENT]
+    sentences = [f"Of the closing tokens beyond distance 1, the models get right {scores}."]
+    # Where a symbol can come many times, nothing says which one is next, and no bar applies.
+    paired = [arm for arm in shares if is_paired(comparison.grid.structure(arm).splits["test"])]
+    learned = [arm for arm in paired if shares[arm] >= LEARNED_PERCENT]
     if learned:
-        reading = f"By our bar of {LEARNED_PERCENT}%, {_listed(learned)} learned the structure."
-    else:
-        reading = (
-            f"None reaches our bar of {LEARNED_PERCENT}%. So whatever pretraining did for these "
-            "models, it did without their mastering the structure."
+        sentences.append(f"By our bar of {LEARNED_PERCENT}%, {_listed(learned)} learned the pairs.")
+    if others := [arm for arm in paired if arm not in learned]:
+        sentences.append(
+            f"For {_listed(others)} that is below our bar of {LEARNED_PERCENT}%: whatever "
+            "pretraining did for those models, it did without their having learned to match pairs."
         )
-    return f"Of the closing tokens beyond distance 1, the models get right {scores}. {reading}"
+    return " ".join(sentences)
+
+
+def ranking(comparison: Comparison) -> str:
+    means = comparison.summary().sort_values("perplexity")
+    arms = _listed(f"{row.condition} ({row.perplexity:.1f})" for row in means.itertuples())
+    return f"From the lowest test perplexity to the highest, the arms are {arms}."
 
 
 def crossing_arcs(shapes: Shapes) -> str:
@@ -62,7 +71,7 @@ def crossing_arcs(shapes: Shapes) -> str:
     if crossed:
         return f"{crossed:,} of the arc arm's {len(shapes):,} sentences have crossing arcs."
     return (
-        f"None of the arc arm's {len(shapes):,} sentences has crossing arcs. Its shapes are "
+        f"No arcs cross in the arc arm's {len(shapes):,} sentences. Its shapes are "
         "purely nested here, so they cannot show an effect of crossings."
     )
 

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from treebias.report.notebooks import (
 from treebias.report.page import Execution, write_report
 
 _OUTPUTS = ("index.html", "notebooks", "figures", "tables", "results")
+_RUN = "run"  # the manifest that lists the executed notebooks
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,7 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Pla
     parameters = {n: {k: v for k, v in values.items() if k in n.defaults} for n in notebooks}
     for notebook, own in parameters.items():
         check_parameters(notebook.defaults | own)
-    if not (out / manifest.FOLDER).is_dir():
-        for name in _OUTPUTS:
-            if (out / name).exists():
-                raise InputError(f"{out / name}: not from a treebias run; choose another --out")
+    _check_ours(out, notebooks)
     return Plan(scale, out, parameters)
 
 
@@ -81,6 +79,7 @@ def execute_run(plan: Plan, settings: Mapping[str, str], force: bool, update: bo
         settings["TQDM_MININTERVAL"] = "30"  # keeps a log file short
     with locked(plan.out / manifest.FOLDER, f"Waiting for another run that writes to {plan.out}."):
         _clear(plan.out)
+        Manifest(files=_executed_files(plan.parameters)).save(plan.out, _RUN)
         executions: list[Execution] = []
         failure = None
         for number, (notebook, parameters) in enumerate(plan.parameters.items(), 1):
@@ -103,13 +102,23 @@ def execute_run(plan: Plan, settings: Mapping[str, str], force: bool, update: bo
     return report
 
 
+def _executed_files(notebooks: Iterable[Notebook]) -> list[str]:
+    return [f"notebooks/{n.name}.{kind}" for n in notebooks for kind in ("ipynb", "html")]
+
+
+def _check_ours(out: Path, notebooks: list[Notebook]) -> None:
+    """Refuse a folder in which the run would overwrite what no earlier run wrote."""
+    earlier = set(Manifest.load(out, _RUN).files)
+    for name in set(_executed_files(notebooks)) - earlier if earlier else _OUTPUTS:
+        if (out / name).exists():
+            raise InputError(f"{out / name}: not from a treebias run; choose another --out")
+
+
 def _clear(out: Path) -> None:
     """Remove what an earlier run wrote, so that none of it passes for this run's. No other file."""
     written = []
     for path in (out / manifest.FOLDER).glob("*.json"):
         written += [*(out / file for file in Manifest.load(out, path.stem).files), path]
-    for notebook in find_notebooks():
-        written += [out / "notebooks" / f"{notebook.name}.{kind}" for kind in ("ipynb", "html")]
     for path in [*Store(out / "results").files(), *written]:
         if out.resolve() in path.resolve().parents:
             path.unlink(missing_ok=True)

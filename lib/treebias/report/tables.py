@@ -67,7 +67,7 @@ def structure(comparison: Comparison) -> pd.DataFrame:
     test = comparison.structure.query("split == 'test'")
     table = test.groupby("condition", sort=False)[["loss", "bound"]].mean().round(2)
     epochs = [comparison.grid.epochs(arm) for arm in table.index]
-    table.insert(0, "epochs", ["always fresh" if e is None else f"{e:.1f}" for e in epochs])
+    table.insert(0, "epochs", ["no repeats" if e is None else f"{e:.1f}" for e in epochs])
     return table.rename(columns={"bound": "lower bound"}).reset_index()
 
 
@@ -93,7 +93,12 @@ def closing(comparison: Comparison) -> pd.DataFrame:
 def claims(table: pd.DataFrame) -> pd.DataFrame:
     """Rows of `claims.csv`, cut down for reading."""
     ours = [interval_text(*row) for row in table[["ours", "low", "high"]].itertuples(index=False)]
-    return table.assign(ours=ours)[["claim", "published", "ours", "verdict"]]
+    marked = [f"{row.claim} *" if row.note else row.claim for row in table.itertuples()]
+    return table.assign(claim=marked, ours=ours)[["claim", "published", "ours", "verdict"]]
+
+
+def footnotes(claims: pd.DataFrame) -> str:
+    return " ".join(f"* {note}" for note in dict.fromkeys(claims.note) if note)
 
 
 def provenance(results: Results) -> pd.DataFrame:

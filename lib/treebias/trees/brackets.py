@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import dropwhile
 
 from treebias.errors import FormatError
 from treebias.trees.lines import Lines
@@ -19,10 +20,13 @@ _LEAF, _OPEN, _CLOSE = 2, 3, 4  # the last group that each kind of token fills
 _MARKUP = re.compile(r"\s*(?:<[^<>]*>\s*)*", re.A)
 _TREE_START = re.compile(r"\(\s*+[^\s()]*+\s*+\(", re.A)
 _STARRED = re.compile(r"\*(?:.*\*)?(?:-\d+)?")  # *, *T*-1, *pro*
-_WRAPPERS = {"", "ROOT", "TOP", "S1"}
-_PHRASE_LABELS = _WRAPPERS | {
-    "S", "SBAR", "SQ", "IP", "CP", "NP", "VP", "PP", "QP", "ADJP", "ADVP", "PRN", "FRAG",
-    "X", "NT", "T",
+_DIGIT = re.compile(r"\d")
+_WRAPPERS = {"", "ROOT", "TOP", "S1", "VROOT"}
+_PHRASE_LABELS = {"S", "SBAR", "IP", "CP", "NP", "VP", "PP", "ADJP", "ADVP", "PRN", "WHNP"}
+# Stanza keeps the space in a word such as (CD 10 000). Under other labels, it parts two words.
+_SPACED_TAGS = {
+    "CD", "NUM", "CARD", "NN", "NNS", "NNP", "NNPS", "NOUN", "PROPN", "FW", "SYM", "ADD", "NFP",
+    ".", ",", ":",
 }  # fmt: skip
 _UNTAGGED = "every word needs a tag of its own, as in (NN dog)"
 
@@ -142,10 +146,14 @@ class _OpenTree:
                 "a bracket with nothing in it; write a bracket that is a word as -LRB- or -RRB-"
             )
             raise self._malformed(bracket.line, detail)
-        # Stanza keeps the space in a word such as (CD 10 000), but (NP the dog) is two words.
-        if len(bracket.pieces) > 1 and (label in _PHRASE_LABELS or not self.stack):
+        if len(bracket.pieces) > 1 and label not in _SPACED_TAGS:
             raise self._malformed(bracket.line, f"several words under {label[:40]}; {_UNTAGGED}")
-        if label == "ID" and len(self.stack) == 1 and not self.stack[0].label:
+        at_top = len(self.stack) == 1
+        if (
+            label == "ID"
+            and at_top
+            and (self.stack[0].label in _WRAPPERS or _DIGIT.search(bracket.pieces[0]))
+        ):
             self.has_id = True
             return
         self.words.append(" ".join(bracket.pieces))
@@ -168,10 +176,9 @@ class _OpenTree:
             for label, start, end in self.phrases
             if kept_before[start] < kept_before[end]
         ]
-        if phrases and phrases[0].label in _WRAPPERS:
-            del phrases[0]
         root = Phrase("ROOT", 0, len(words))
-        return Tree(tuple(words), tuple(tags), (root, *phrases), f"{self.file}:{self.line}")
+        inner = dropwhile(lambda p: p.label in _WRAPPERS and p[1:] == root[1:], phrases)
+        return Tree(tuple(words), tuple(tags), (root, *inner), f"{self.file}:{self.line}")
 
     def unclosed(self) -> FormatError:
         detail = "the tree that starts here is never closed"
@@ -211,5 +218,7 @@ def _is_empty(word: str, tag: str, has_id: bool) -> bool:
     if tag == "-NONE-":
         return True
     if word[0] == "*" and _STARRED.fullmatch(word):
-        return tag not in ("SYM", "PU") if has_id else tag in _PHRASE_LABELS - {"X", "T", "NT"}
-    return has_id and (tag == "CODE" or (word == "0" and (tag == "C" or tag[0] == "W")))
+        return tag not in ("SYM", "PU") if has_id else tag in _PHRASE_LABELS
+    if tag == "CODE":  # a page number or an editor's remark
+        return has_id or word[0] in "<{"
+    return has_id and word == "0" and (tag == "C" or tag[0] == "W")

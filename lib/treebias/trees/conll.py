@@ -8,18 +8,28 @@ from treebias.errors import FormatError
 from treebias.trees.lines import Lines
 from treebias.trees.types import MAX_WORDS, DependencyTree, HeadError
 
-_NOT_A_WORD = re.compile(r"\d+[-.]\d+", re.A)  # a multiword range or an empty node
+_NOT_A_WORD = re.compile(r"\d+(?:-(\d{1,9})|\.\d+)", re.A)  # a multiword range or an empty node
 _NUMBER = re.compile(r"-?\d{1,9}", re.A)
 
 
 def read_conll(lines: Lines, file: str, columns: int) -> Iterator[DependencyTree]:
     """The sentences of a file with ten columns, or with three or four that start with the word."""
     rows: list[tuple[int, str, str, int]] = []  # line, word, tag, head
+    range_line = range_end = 0
+    is_first = True
     for number, line in chain(lines, [(0, "")]):
         if not line.strip(" \t"):
+            if len(rows) < range_end:
+                detail = f"the sentence ends before word {range_end}, which this range announces"
+                raise FormatError(file, range_line, "id_sequence", detail)
+            if is_first and columns != 10 and _counts_up([row[1] for row in rows]):
+                detail = (
+                    "the first column holds ids; give all ten CoNLL columns, or word, tag, head"
+                )
+                raise FormatError(file, rows[0][0], "column_count", detail)
             if rows:
                 yield _sentence(rows, file)
-                rows = []
+                rows, range_end, is_first = [], 0, False
             continue
         fields = line.rstrip(" \t").split("\t")
         # Without an id column, a line may start with the word #.
@@ -34,7 +44,9 @@ def read_conll(lines: Lines, file: str, columns: int) -> Iterator[DependencyTree
             word, tag, head = fields[:3]
         elif fields[0] == str(len(rows) + 1):
             word, tag, head = fields[1], fields[3] if fields[3] != "_" else fields[4], fields[6]
-        elif _NOT_A_WORD.fullmatch(fields[0]):
+        elif skipped := _NOT_A_WORD.fullmatch(fields[0]):
+            if skipped[1]:
+                range_line, range_end = number, int(skipped[1])
             continue
         else:
             hint = "; is a blank line missing between sentences?" if fields[0] == "1" else ""
@@ -49,6 +61,10 @@ def read_conll(lines: Lines, file: str, columns: int) -> Iterator[DependencyTree
         if len(rows) > MAX_WORDS:
             detail = f"the sentence that starts here has more than {MAX_WORDS:,} words"
             raise FormatError(file, rows[0][0], "too_large", detail)
+
+
+def _counts_up(words: list[str]) -> bool:
+    return len(words) > 1 and all(word == str(i) for i, word in enumerate(words, 1))
 
 
 def _sentence(rows: list[tuple[int, str, str, int]], file: str) -> DependencyTree:

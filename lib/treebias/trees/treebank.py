@@ -31,11 +31,11 @@ class Treebank:
         self.formalism = formalism
         self.empty_trees = 0
         if not isinstance(source, Path):
-            self.name, self.files = ", ".join(map(str, source[:3])), list(source)
-        elif source.is_dir():
-            self.name, self.files = str(source), _treebank_files(source, formalism)
+            self.files = list(source)
         else:
-            self.name, self.files = str(source), [source]
+            self.files = _treebank_files(source, formalism) if source.is_dir() else [source]
+        if not self.files:
+            raise InputError(f"{source}: no file in this folder holds {formalism or 'any'} trees")
 
     def __iter__(self) -> Iterator[Sentence]:
         self.empty_trees = sentences = 0
@@ -47,10 +47,7 @@ class Treebank:
                     sentences += 1
                     yield sentence
         if not sentences and not self.empty_trees:
-            what = f"{self.formalism} trees" if self.formalism else "trees"
-            if self.files:
-                raise FormatError(str(self.files[0]), 1, "no_trees", f"there are no {what} here")
-            raise InputError(f"{self.name}: no file in this folder holds {what}")
+            raise FormatError(str(self.files[0]), 1, "no_trees", "there are no trees here")
 
 
 def _read_file(path: Path, formalism: Formalism | None) -> Iterator[Sentence | None]:

@@ -1,0 +1,33 @@
+"""The docs' figures are the stored ones, and their example runs."""
+
+import re
+
+from support import ROOT
+from treebias.api import compare_pretraining
+from treebias.report.tables import interval_text
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def test_the_readme_gives_the_stored_results():
+    comparison = compare_pretraining()
+    for arm, perplexity, *_ in comparison.summary().itertuples(index=False):
+        change = "" if arm == "none" else interval_text(*comparison.change(arm, "none")) + " "
+        assert f"| `{arm}` | {perplexity:.1f} | {change}|" in page("README.md")
+    for pair in [("arc", "constituency"), ("constituency", "nested")]:
+        assert interval_text(*comparison.change(*pair)) in page("README.md")
+
+
+def test_the_warm_up_table_gives_the_stored_results():
+    comparison = compare_pretraining(overrides={"text_warmup": 0.05})
+    assert (comparison.source, len(comparison.seeds)) == ("stored", 5)
+    for arm, mean, low, high in comparison.summary().itertuples(index=False):
+        assert f"| `{arm}` | {mean:.0f} ({low:.0f} to {high:.0f}) |" in page("docs/methods.md")
+
+
+def test_the_python_example_runs(capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", page("docs/interface.md"), re.DOTALL)
+    exec(example, {})
+    assert re.search(r"siblings +arc +-?\d", capsys.readouterr().out)
