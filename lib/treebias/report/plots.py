@@ -38,7 +38,8 @@ def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:
     left.set(title="How deep is a token?", xlabel="pairs around it", ylabel="share of tokens")
     left.set(xlim=(0, None), ylim=(0, None))
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
-    right.set(title="How long is a pair?", xlabel="distance in tokens", xscale="log")
+    right.set(title="How long is a pair?", xlabel="distance in tokens")
+    right.set_xscale("log", base=2)
     right.set(ylabel="share of pairs up to that length", xlim=(0.9, None), ylim=(0, 1.02))
     right.xaxis.set_major_formatter(_PLAIN)
     for axes in (left, right):
