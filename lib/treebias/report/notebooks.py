@@ -77,11 +77,9 @@ class Notebook:
             cause = error.evalue if bad_input else f"{error.ename}: {error.evalue}"
             raise NotebookError(f"{cause}\n{where}; see {to}", bad_input) from None
         except RuntimeError as error:  # the kernel died
-            started = (
-                [c for c in _read(to).cells if c.get("execution_count")] if to.exists() else []
-            )
-            last: Any = started[-1] if started else {"execution_count": 0, "source": ""}
-            where = _cell_name(self.name, last["execution_count"], last["source"])
+            cells = [c for c in _read(to).cells if c.cell_type == "code"]
+            started = [c.source for c in cells if c.metadata.papermill.start_time]
+            where = _cell_name(self.name, len(started), started[-1] if started else "")
             raise NotebookError(f"{error}\n{where}; see {to}") from None
         # papermill ends a notebook quietly on an interrupt.
         if any(c.metadata.papermill.status != "completed" for c in _read(to).cells):
