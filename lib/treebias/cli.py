@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -103,6 +104,8 @@ def lab(
         options.insert(0, folder)
         folder = None
     root = notebooks_to_open(Path(folder) if folder else None)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in a container
+        options.append("--allow-root")
     start = "--LabApp.default_url=/lab/tree/00_start_here.ipynb"
     server = subprocess.Popen([sys.executable, "-m", "jupyterlab", start, *options], cwd=root)
     while server.returncode is None:
