@@ -78,7 +78,7 @@ def figure_4(comparison: Comparison) -> Figure:
     left.legend(handles=marks, title="pretraining", frameon=False, ncols=2)
     if len(fresh):
         cross = Line2D([], [], marker="x", color="black", ls="", label="fresh seed")
-        right.legend(handles=[cross], frameon=False, loc="center right")
+        right.legend(handles=[cross], loc="center right")  # framed, or it would pass for a dot
     return figure
 
 
