@@ -67,8 +67,7 @@ class Comparison:
 
     def test_perplexity(self, arm: str) -> list[float]:
         """One for each of `seeds`, in that order."""
-        if arm not in self.arms:
-            raise unknown_name("arm", arm, self.arms)
+        self._check_arm(arm)
         rows = self.perplexity
         return list(rows.perplexity[(rows.condition == arm) & (rows.split == "test")])
 
@@ -87,8 +86,7 @@ class Comparison:
 
     def model(self, arm: str, seed: int = 0) -> Path:
         """The folder of a finetuned model. No model is stored, so it may be trained first."""
-        if arm not in self.arms:
-            raise unknown_name("arm", arm, self.arms)
+        self._check_arm(arm)
         return output_of(self.grid.finetuning_job(arm, seed))
 
     def fresh(self, table: str) -> pd.DataFrame:
@@ -107,6 +105,10 @@ class Comparison:
         columns = [*keys, "measure", "stored", "fresh"]
         drift = pd.concat(parts)[columns] if parts else pd.DataFrame(columns=columns)
         return drift.assign(**{"difference %": 100 * (drift.fresh / drift.stored - 1)})
+
+    def _check_arm(self, arm: str) -> None:
+        if arm not in self.arms:
+            raise unknown_name("arm", arm, self.arms)
 
     def _judged(self, table: str) -> pd.DataFrame:
         sources = ["stored"] if self.judged_on_stored else ["fresh", "stored"]

@@ -39,8 +39,7 @@ class Store:
             return {}
         try:
             jobs = read_json(path, FORMAT)["jobs"]
-            names = {name for entry in jobs.values() for name in entry["tables"]}
-            tables = {name: _read_table(self.folder / f"{name}.csv") for name in names}
+            tables = {name: _read_table(file) for name, file in self._table_files(jobs).items()}
             return {key: self._record(key, entry, tables) for key, entry in jobs.items()}
         except (KeyError, TypeError, AttributeError) as error:
             raise FormatError(str(path), 1, "damaged", f"an entry lacks {error}") from None
@@ -49,10 +48,7 @@ class Store:
         """Those that belong to the store, even if their rows were changed."""
         if not (index := self.folder / _INDEX).exists():
             return []
-        names = {
-            name for job in read_json(index, FORMAT)["jobs"].values() for name in job["tables"]
-        }
-        return [index, *(self.folder / f"{name}.csv" for name in sorted(names))]
+        return [index, *self._table_files(read_json(index, FORMAT)["jobs"]).values()]
 
     def merge(self, records: Mapping[str, Record]) -> None:
         """Add these records. One with the same key is replaced, and every other is kept.
@@ -79,6 +75,10 @@ class Store:
             jobs = {key: _entry(merged[key]) for key in order}
             write_json(self.folder / _INDEX, FORMAT, {"jobs": jobs})
         self.records = merged
+
+    def _table_files(self, jobs: dict[str, Any]) -> dict[str, Path]:
+        names = {name for entry in jobs.values() for name in entry["tables"]}
+        return {name: self.folder / f"{name}.csv" for name in sorted(names)}
 
     def _record(
         self, key: str, entry: dict[str, Any], tables: dict[str, dict[str, list[tuple[int, Row]]]]

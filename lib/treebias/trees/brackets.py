@@ -18,7 +18,7 @@ _TOKEN = re.compile(
 _LEAF, _OPEN, _CLOSE = 2, 3, 4  # the last group that each kind of token fills
 
 _MARKUP = re.compile(r"\s*(?:<[^<>]*>\s*)*", re.A)
-_TREE_START = re.compile(r"\(\s*+[^\s()]*+\s*+\(", re.A)
+TREE_START = re.compile(r"\(\s*+[^\s()]*+\s*+\(", re.A)
 _STARRED = re.compile(r"\*(?:.*\*)?(?:-\d+)?")  # *, *T*-1, *pro*
 _DIGIT = re.compile(r"\d")
 _WRAPPERS = {"", "ROOT", "TOP", "S1", "VROOT"}
@@ -79,7 +79,7 @@ def skip_comment(line: str, position: int) -> int:
     if line.startswith(("#", "*x*"), markup.end()):
         return len(line)
     # An element with text in it, such as <DATE> 1996 </DATE>, unless that text is a tree.
-    if "<" in markup[0] and not _TREE_START.search(line, markup.end()):
+    if "<" in markup[0] and not TREE_START.search(line, markup.end()):
         is_element = line.rstrip().endswith(">")
         return len(line) if is_element else markup.end()
     return markup.end()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from treebias.errors import FormatError, InputError
 from treebias.jobs.messages import note
-from treebias.trees.brackets import read_brackets, skip_comment
+from treebias.trees.brackets import TREE_START, read_brackets, skip_comment
 from treebias.trees.conll import read_conll
 from treebias.trees.lines import Lines, preview, read_lines, walk
 from treebias.trees.types import Formalism, Sentence
@@ -17,7 +17,6 @@ _SUFFIXES = {
     ".mrg", ".ptb", ".psd", ".penn", ".tree", ".trees", ".parse", ".parsed", ".fid",
     ".conll", ".conllu", ".conllx", ".dp",
 }  # fmt: skip
-_TREE_START = re.compile(r"\(\s*[^\s()]*\s*\(")
 
 
 class Treebank:
@@ -104,7 +103,7 @@ def _treebank_files(folder: Path, formalism: Formalism | None) -> list[Path]:
         columns = _columns(head[0]) if head else None
         # Prose can start with "(c)" or a number; a stray file must not fail the whole folder.
         if columns == _BRACKETS:
-            plausible = bool(_TREE_START.match(" ".join(head), skip_comment(head[0], 0)))
+            plausible = bool(TREE_START.match(" ".join(head), skip_comment(head[0], 0)))
         else:
             plausible = columns is not None and head[0].count("\t") >= min(columns - 1, 6)
         if not plausible and not _SUFFIXES & {suffix.lower() for suffix in path.suffixes}:
