@@ -37,6 +37,29 @@ def test_every_wrapper_gives_the_same_tree(wrapper):
     assert tree.phrases == (("ROOT", 0, 2), ("S", 0, 2))
 
 
+def test_spmrl_features_are_cut_and_the_tag_for_pounds_stays():
+    tree = parse_tree(
+        "(VROOT##_## (NP-SB##x=y## (NN##lem=Haus|case=nom## Haus) (NN-HD##lem=a-b## Tor))"
+        " (# #) (###lem=#|_## #) (-LRB-##lem=--## -LRB-) ($.##lem=--|_## .))"
+    )
+    assert tree.tags == ("NN", "NN", "#", "#", "-LRB-", "$.")
+    assert tree.phrases == (("ROOT", 0, 6), ("NP", 0, 2))
+
+
+def test_the_german_tag_with_a_bracket_in_it():
+    tree = parse_tree('(S ($( ") (NN Tor) ($(-PUNC##lem=--## ") ($ $))')
+    assert (tree.words, tree.tags) == (('"', "Tor", '"', "$"), ("$(", "NN", "$(", "$"))
+
+
+def test_the_chinese_treebanks_markup(tmp_path):
+    text = (
+        "<DOC>\n<DOCID>XIN.1</DOCID>\n<HEADER>\n<DATE>1996-01-02</DATE>\n</HEADER>\n<BODY>\n"
+        "<HEADLINE>\n<S ID=1>\n( (IP-HLN (NN 猫)\n\t (VV 跑)) ) \n</S>\n</HEADLINE>\n"
+        '<su id=p1su2>\n( (FRAG (PU <) (NN 完) (PU >)))\n<segment id="3">\n</BODY>\n</DOC>\n'
+    )
+    assert [tree.words for tree in read_text(tmp_path, text)] == [("猫", "跑"), ("<", "完", ">")]
+
+
 def test_a_wrapper_with_several_children_is_the_root():
     assert parse_tree("( (S (NN a)) (. .))").phrases == (("ROOT", 0, 2), ("S", 0, 1))
 

@@ -1,8 +1,10 @@
 import gzip
+import os
+import subprocess
 
 import pytest
 
-from support import conllu, read_text
+from support import TREEBIAS, conllu, read_text
 from treebias.api import FormatError, InputError, read_treebank
 
 
@@ -38,6 +40,13 @@ def test_sentences_come_before_the_rest_is_read(tmp_path):
     assert next(sentences).words == ("good",)
     with pytest.raises(FormatError):
         list(sentences)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="there is no /dev/stdin")
+def test_a_pipe_is_read_from_its_start():
+    trees = gzip.compress(b"(S (NN a))\n" * 20_000)
+    done = subprocess.run([*TREEBIAS, "read", "/dev/stdin"], input=trees, capture_output=True)
+    assert done.stdout.count(b'"a"') == 20_000
 
 
 def test_a_cut_off_gzip_file_is_refused(tmp_path):

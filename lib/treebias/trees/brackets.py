@@ -8,12 +8,14 @@ from itertools import dropwhile
 
 from treebias.errors import FormatError
 from treebias.trees.lines import Lines
-from treebias.trees.types import MAX_BRACKETS, MAX_LEVELS, MAX_WORDS, Phrase, Tree
+from treebias.trees.types import MAX_BRACKETS, MAX_LEVELS, MAX_WORDS, WRAPPERS, Phrase, Tree
 
 # A whole `(tag word)`, an opening bracket with its label, a closing bracket, or other text.
-# Only ASCII space separates: an ideographic space can be a word.
+# Only ASCII space separates: an ideographic space can be a word. German has a tag `$(`.
 _TOKEN = re.compile(
-    r"\(\s*+([^\s()]++)\s++([^\s()]++)\s*+\)|\(\s*+([^\s()]*+)|(\))|([^\s()]+)", re.A
+    r"\(\s*+(\$\((?:[-#][^\s()]*+)?|[^\s()]++)\s++([^\s()]++)\s*+\)"
+    r"|\(\s*+([^\s()]*+)|(\))|([^\s()]+)",
+    re.A,
 )
 _LEAF, _OPEN, _CLOSE = 2, 3, 4  # the last group that each kind of token fills
 
@@ -21,7 +23,6 @@ _MARKUP = re.compile(r"\s*(?:<[^<>]*>\s*)*", re.A)
 TREE_START = re.compile(r"\(\s*+[^\s()]*+\s*+\(", re.A)
 _STARRED = re.compile(r"\*(?:.*\*)?(?:-\d+)?")  # *, *T*-1, *pro*
 _DIGIT = re.compile(r"\d")
-_WRAPPERS = {"", "ROOT", "TOP", "S1", "VROOT"}
 _PHRASE_LABELS = {"S", "SBAR", "IP", "CP", "NP", "VP", "PP", "ADJP", "ADVP", "PRN", "WHNP"}
 # Stanza keeps the space in a word such as (CD 10 000). Under other labels, it parts two words.
 _SPACED_TAGS = {
@@ -152,7 +153,7 @@ class _OpenTree:
         if (
             label == "ID"
             and at_top
-            and (self.stack[0].label in _WRAPPERS or _DIGIT.search(bracket.pieces[0]))
+            and (self.stack[0].label in WRAPPERS or _DIGIT.search(bracket.pieces[0]))
         ):
             self.has_id = True
             return
@@ -177,7 +178,7 @@ class _OpenTree:
             if kept_before[start] < kept_before[end]
         ]
         root = Phrase("ROOT", 0, len(words))
-        inner = dropwhile(lambda p: p.label in _WRAPPERS and p[1:] == root[1:], phrases)
+        inner = dropwhile(lambda p: p.label in WRAPPERS and p[1:] == root[1:], phrases)
         return Tree(tuple(words), tuple(tags), (root, *inner), f"{self.file}:{self.line}")
 
     def unclosed(self) -> FormatError:
@@ -205,7 +206,8 @@ class _OpenTree:
 
 @lru_cache(maxsize=4096)
 def _bare(label: str) -> str:
-    """The label without function tags and indices. Labels like -NONE- stay whole."""
+    """The label without function tags, indices and SPMRL's ##features##. -NONE- stays whole."""
+    label = label[:1] + label[1:].partition("##")[0]  # the tag itself may be #
     return re.split(r"[-=]", label, maxsplit=1)[0] or label
 
 

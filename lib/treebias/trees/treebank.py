@@ -1,18 +1,20 @@
 """A treebank: a file, a folder or a list of files, each recognised from its content."""
 
-import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from io import BufferedReader
+from itertools import chain
 from pathlib import Path
 
 from treebias.errors import FormatError, InputError
 from treebias.jobs.messages import note
-from treebias.trees.brackets import TREE_START, read_brackets, skip_comment
+from treebias.trees.brackets import read_brackets
 from treebias.trees.conll import read_conll
-from treebias.trees.lines import Lines, preview, read_lines, walk
+from treebias.trees.formats import Format, content, guess, is_tiger, line_format
+from treebias.trees.lines import opened, preview, split_lines, walk
+from treebias.trees.sinica import read_sinica
+from treebias.trees.tiger import read_tiger
 from treebias.trees.types import Formalism, Sentence
 
-_BRACKETS = 0  # formats are told apart by their number of columns
 _SUFFIXES = {
     ".mrg", ".ptb", ".psd", ".penn", ".tree", ".trees", ".parse", ".parsed", ".fid",
     ".conll", ".conllu", ".conllx", ".dp",
@@ -23,94 +25,81 @@ class Treebank:
     """Iterating reads the sentences in file order, one at a time.
 
     With a `formalism`, a folder's files of the other kind are passed over. After a pass,
-    `empty_trees` counts the trees that were skipped because they held no word.
+    `empty_trees` counts the trees that were skipped because they held no word, and
+    `discontinuous_phrases` the phrases that were left out because they have a gap.
     """
 
     def __init__(self, source: Path | Sequence[Path], formalism: Formalism | None = None) -> None:
         self.formalism = formalism
-        self.empty_trees = 0
+        self.empty_trees = self.discontinuous_phrases = 0
         if not isinstance(source, Path):
             self.files = list(source)
         else:
-            self.files = _treebank_files(source, formalism) if source.is_dir() else [source]
+            self.files = list(treebank_files(source, formalism)) if source.is_dir() else [source]
         if not self.files:
-            raise InputError(f"{source}: no file in this folder holds {formalism or 'any'} trees")
+            raise InputError("a treebank needs at least one file")
 
     def __iter__(self) -> Iterator[Sentence]:
-        self.empty_trees = sentences = 0
+        self.empty_trees = self.discontinuous_phrases = sentences = 0
         for path in self.files:
-            for sentence in _read_file(path, self.formalism):
-                if sentence is None:
-                    self.empty_trees += 1
-                else:
-                    sentences += 1
-                    yield sentence
+            with opened(path) as stream:
+                for sentence in self._read(stream, path):
+                    if sentence is None:
+                        self.empty_trees += 1
+                    else:
+                        sentences += 1
+                        yield sentence
         if not sentences and not self.empty_trees:
             raise FormatError(str(self.files[0]), 1, "no_trees", "there are no trees here")
 
+    def _read(self, stream: BufferedReader, path: Path) -> Iterator[Sentence | None]:
+        file = str(path)
+        if is_tiger(preview(stream)):
+            self._check(Format.TIGER, file, 1)
+            for tree, left_out in read_tiger(stream, file):
+                self.discontinuous_phrases += left_out
+                yield tree
+            return
+        rest = split_lines(stream, path)
+        if not (first := next(content(rest), None)):
+            return
+        (number, line), lines = first, chain([first], rest)
+        match self._check(line_format(line), file, number):
+            case Format.BRACKETS:
+                yield from read_brackets(lines, file)
+            case Format.SINICA:
+                yield from read_sinica(lines, file)
+            case Format.CONLL:
+                yield from read_conll(lines, file, 10)
+            case Format.WORD_TAG_HEAD:
+                yield from read_conll(lines, file, line.rstrip(" \t").count("\t") + 1)
 
-def _read_file(path: Path, formalism: Formalism | None) -> Iterator[Sentence | None]:
-    lines = read_lines(path)
-    first = next(_content(lines), None)
-    if first is None:
-        return
-    number, line = first
-    columns = _columns(line)
-    if columns is None:
-        detail = "neither a bracketed tree nor a word with tab-separated columns"
-        raise FormatError(str(path), number, "unknown_format", detail)
-    if formalism not in (None, _formalism(columns)):
-        detail = f"{formalism} trees are needed, and these are {_formalism(columns)} trees"
-        raise FormatError(str(path), number, "wrong_formalism", detail)
-    if columns == _BRACKETS:
-        yield from read_brackets(chain([first], lines), str(path))
-    else:
-        yield from read_conll(chain([first], lines), str(path), columns)
-
-
-def _content(lines: Lines) -> Lines:
-    """The lines that are not blank, comment or markup."""
-    return (
-        (number, line)
-        for number, line in lines
-        if skip_comment(line, 0) < len(line) or _is_word_tag_head(line)
-    )
-
-
-def _is_word_tag_head(line: str) -> bool:
-    fields = line.rstrip(" \t").split("\t")
-    return len(fields) in (3, 4) and fields[2].strip().isdecimal() and " " not in fields[0][:2]
+    def _check(self, found: Format | None, file: str, line: int) -> Format:
+        if found is None:
+            detail = "not Penn brackets, Sinica's notation, TIGER-XML or tab-separated columns"
+            raise FormatError(file, line, "unknown_format", detail)
+        if self.formalism not in (None, found.formalism):
+            detail = f"{self.formalism} trees are needed, and these are {found.formalism} trees"
+            raise FormatError(file, line, "wrong_formalism", detail)
+        return found
 
 
-def _columns(line: str) -> int | None:
-    """The format that a file's first line of content announces."""
-    if _is_word_tag_head(line):
-        return line.rstrip(" \t").count("\t") + 1
-    if line.startswith(("(", ")"), skip_comment(line, 0)):
-        return _BRACKETS
-    return 10 if re.match(r"\d+(?:[-.]\d+)?(?:\t| +\S+ +\S+ +\S+ +\S+ +\S+ +\d+ )", line) else None
+def treebank_files(folder: Path, formalism: Formalism | None) -> dict[Path, Formalism | None]:
+    """The files that are named like a treebank or look like one, each with its kind of tree.
 
-
-def _formalism(columns: int) -> Formalism:
-    return "constituency" if columns == _BRACKETS else "dependency"
-
-
-def _treebank_files(folder: Path, formalism: Formalism | None) -> list[Path]:
-    """The files that are named like a treebank or look like one. The rest are listed in a note."""
-    files, strays = [], []
+    The rest are listed in a note: a stray file must not fail the whole folder.
+    """
+    files, strays = {}, []
     for path in walk(folder):
-        head = [line for _, line in islice(_content(preview(path)), 5)]
-        columns = _columns(head[0]) if head else None
-        # Prose can start with "(c)" or a number; a stray file must not fail the whole folder.
-        if columns == _BRACKETS:
-            plausible = bool(TREE_START.match(" ".join(head), skip_comment(head[0], 0)))
-        else:
-            plausible = columns is not None and head[0].count("\t") >= min(columns - 1, 6)
+        with opened(path) as stream:
+            found, plausible = guess(preview(stream))
         if not plausible and not _SUFFIXES & {suffix.lower() for suffix in path.suffixes}:
             strays.append(path.relative_to(folder).as_posix())
-        elif columns is None or formalism in (None, _formalism(columns)):
-            files.append(path)
+        elif found is None or formalism in (None, found.formalism):
+            files[path] = found.formalism if found else None
     if strays:
         more = f" and {len(strays) - 3} more" if len(strays) > 3 else ""
         note(f"{folder}: skipped, as not treebanks: {', '.join(strays[:3])}{more}")
+    if not files:
+        raise InputError(f"{folder}: no file in this folder holds {formalism or 'any'} trees")
     return files

@@ -18,6 +18,8 @@ MAX_WORDS = 10_000
 MAX_LEVELS = 2_000
 MAX_BRACKETS = 100_000
 
+WRAPPERS = {"", "ROOT", "TOP", "S1", "VROOT"}  # labels of a top node that is no phrase
+
 _ESCAPES = {
     "-LRB-": "(", "-RRB-": ")", "-LCB-": "{", "-RCB-": "}", "-LSB-": "[", "-RSB-": "]",
     "\\/": "/", "\\*": "*",
