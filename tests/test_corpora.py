@@ -7,7 +7,7 @@ from treebias.api import InputError, read_treebank
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import corpus_files, split_files
 from treebias.corpora.text import load_text
-from treebias.corpora.treebanks import split_treebank
+from treebias.corpora.treebanks import evaluation_trees, split_treebank
 
 
 @pytest.fixture(scope="module")
@@ -15,11 +15,38 @@ def text():
     return load_text(["gutenberg", "brown"])
 
 
-@pytest.mark.parametrize("name", CATALOGUE)
+@pytest.mark.parametrize("name", [name for name in CATALOGUE if CATALOGUE[name].split])
 def test_each_file_is_in_exactly_one_split(name):
     splits = split_files(CATALOGUE[name]).values()
     assert all(splits)
     assert sorted(path for split in splits for path in split) == corpus_files(CATALOGUE[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("sinica", [9000, 500, 500]), ("smultron", [78, 4, 4])]
+)
+def test_a_corpus_of_one_file_holds_out_its_end(name, sizes, capsys):
+    parts = split_treebank(name).values()
+    assert list(map(len, parts)) == sizes
+    assert [tree for part in parts for tree in part] == list(read_treebank(name))
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "which"),
+    [
+        ("ptb-sample", 3914, "all files"),
+        ("sinica", 10_000, "all files"),
+        ("smultron", 86, "all files"),
+        ("german-dependencies", 1000, "test files"),
+        ("japanese-dependencies", 299, "test files"),
+        ("korean-dependencies", 299, "test files"),
+    ],
+)
+def test_only_an_official_test_part_is_scored_alone(name, count, which, capsys):
+    trees, said = evaluation_trees(name)
+    assert (len(trees), said) == (count, which)
+    assert not capsys.readouterr().err
 
 
 def test_the_two_english_treebanks_hold_the_same_sentences_in_each_split():

@@ -26,9 +26,12 @@ class Corpus:
     licence: str
     credit: str
     package: Package
-    split: Callable[[str], Split | None]  # from a file's name, so a document is never divided
+    # From a file's name, so a document is never divided. Without it, the last tenth is held out.
+    split: Callable[[str], Split | None] | None
     folder: str = ""  # within the package
     dependencies: str = ""  # the corpus that has the same sentences as dependency trees
+    punctuation: frozenset[str] = frozenset()  # tags
+    official_test: bool = False  # whether the test part is its makers' own, not ours
 
 
 def _wsj_split(name: str) -> Split:
@@ -49,6 +52,9 @@ def _gutenberg_split(name: str) -> Split:
     }
     return held_out.get(name, "train")
 
+
+PENN_PUNCTUATION = frozenset({".", ",", ":", "-LRB-", "-RRB-", "''", "``", "#", "$"})
+_SINICA_MARKS = ("COMMA", "PERIOD", "QUESTION", "COLON", "SEMICOLON", "EXCLANATION", "ETC")  # sic
 
 _PROSE_AUTHORS = ("austen", "bryant", "burgess", "carroll", "chesterton", "edgeworth", "melville")
 _LANGUAGES = {"german": "de", "japanese": "ja", "korean": "ko"}
@@ -73,6 +79,20 @@ _UNIVERSAL = Package(
     "md5:4acd3991768a727be019a8021fe376d2",
     tuple(f"std/{code}/{code}-universal-*.conll" for code in _LANGUAGES.values()),
     "24304985059a540651e5456f2fc7e9c5ac1ef0023996f6934a05d7f77e718e47",
+)
+_SINICA = Package(
+    "sinica_treebank",
+    0.9,
+    "sha256:395958a28f06d92ce1de0f0cf1bb17dc4a5cc882d27487447252ad615641e9ba",
+    ("parsed",),
+    "1ecb1fe5d434bc3c65dd1c6f60e056007d99161596fd3eb994272d9aabbdab66",
+)
+_SMULTRON = Package(
+    "smultron",
+    0.17,
+    "sha256:6748fb331f7b06dd529617590277414a8d3b65291f68367d8b04615cf621702c",
+    ("smultron_de_*.xml",),
+    "eeca45e77c6f1677c43faa1cbc9ca17426147b27f228af53e304fb36d1cfc247",
 )
 _GUTENBERG = Package(
     "gutenberg",
@@ -100,6 +120,7 @@ _CORPORA = [
         _wsj_split,
         folder="combined",
         dependencies="ptb-sample-dependencies",
+        punctuation=PENN_PUNCTUATION,
     ),
     Corpus(
         "ptb-sample-dependencies",
@@ -109,6 +130,27 @@ _CORPORA = [
         "Marcus, Santorini and Marcinkiewicz 1993",
         _DEPENDENCY_TREEBANK,
         _wsj_split,
+        punctuation=PENN_PUNCTUATION,
+    ),
+    Corpus(
+        "sinica",
+        "constituency",
+        "sample of the Sinica Treebank of Chinese",
+        "CC BY-NC-SA 2.5",
+        "Chen, Tsai, Chen and Huang 1999",
+        _SINICA,
+        None,
+        punctuation=frozenset(f"{mark}CATEGORY" for mark in _SINICA_MARKS),
+    ),
+    Corpus(
+        "smultron",
+        "constituency",
+        "German part of the SMULTRON sample",
+        "distributed by NLTK with permission; (c) Stockholm University 2007",
+        "Gustafson-Čapková, Samuelsson and Volk",
+        _SMULTRON,
+        None,
+        punctuation=frozenset({"$.", "$,", "$(", "--"}),  # -- is for markup such as <p>
     ),
     *(
         Corpus(
@@ -120,6 +162,8 @@ _CORPORA = [
             _UNIVERSAL,
             split_by_name,
             folder=f"std/{code}",
+            punctuation=frozenset({"."}),
+            official_test=True,
         )
         for language, code in _LANGUAGES.items()
     ),

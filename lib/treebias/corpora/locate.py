@@ -1,11 +1,14 @@
 """From a catalogue name or a user's path to files."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from treebias.corpora.catalogue import CATALOGUE, Corpus
 from treebias.corpora.fetch import fetch
 from treebias.corpora.splits import SPLITS, Split
 from treebias.errors import InputError, unknown_name
+
+TreebankSource = str | Path | Mapping[str, str | Path | Sequence[str | Path]]
 
 
 def locate(source: str | Path, *kinds: str) -> Corpus | Path:
@@ -34,5 +37,6 @@ def corpus_files(corpus: Corpus) -> list[Path]:
 
 
 def split_files(corpus: Corpus) -> dict[Split, list[Path]]:
+    assert corpus.split
     files = corpus_files(corpus)
     return {split: [p for p in files if corpus.split(p.name) == split] for split in SPLITS}

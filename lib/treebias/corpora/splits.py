@@ -14,7 +14,7 @@ SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
 T = TypeVar("T")
 
-_NAMES: dict[str, Split] = {
+SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train", "test": "test",
     "dev": "validation", "val": "validation", "valid": "validation", "validation": "validation",
 }  # fmt: skip
@@ -23,7 +23,14 @@ _NAMES: dict[str, Split] = {
 def split_by_name(name: str) -> Split | None:
     """The split that a name like `en_ewt-ud-dev.conllu` or `train/a.mrg` announces."""
     words = re.findall(r"[a-z]+", name.lower())
-    return next((_NAMES[word] for word in reversed(words) if word in _NAMES), None)
+    return next((SPLIT_NAMES[word] for word in reversed(words) if word in SPLIT_NAMES), None)
+
+
+def group_by_name(root: Path, files: Sequence[Path]) -> dict[Split | None, list[Path]]:
+    named: dict[Split | None, list[Path]] = defaultdict(list)
+    for path in files:
+        named[split_by_name(path.relative_to(root).as_posix())].append(path)
+    return named
 
 
 def split_own(
@@ -34,9 +41,7 @@ def split_own(
     Those are whole files where there are twenty or more, and otherwise runs of consecutive
     items, so that at most two documents are divided.
     """
-    named: dict[Split | None, list[Path]] = defaultdict(list)
-    for path in files:
-        named[split_by_name(path.relative_to(root).as_posix())].append(path)
+    named = group_by_name(root, files)
     if named["train"] and named["test"]:
         rule = "by the names of its files"
         parts = {split: read(named[split]) if named[split] else [] for split in SPLITS}
@@ -48,15 +53,15 @@ def split_own(
             rule += f"; left out, as named for no split: {len(others)}, such as {others[0].name}"
     elif len(files) >= 20:
         rule = "with its last files held out"
-        parts = {split: read(group) for split, group in _hold_out(list(files)).items()}
+        parts = {split: read(group) for split, group in hold_out(list(files)).items()}
     else:
-        rule, parts = "with its last tenth held out", _hold_out(read(files))
+        rule, parts = "with its last tenth held out", hold_out(read(files))
     if not all(parts.values()):
         raise InputError(f"{root}: too small to split into training, validation and test parts")
     note(f"{root}: split {rule}")
     return parts
 
 
-def _hold_out(items: list[T]) -> dict[Split, list[T]]:
+def hold_out(items: list[T]) -> dict[Split, list[T]]:
     n = max(1, len(items) // 20)
     return {"train": items[: -2 * n], "validation": items[-2 * n : -n], "test": items[-n:]}
