@@ -41,7 +41,7 @@ $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else \
 	"treebias needs Python 3.11 or newer, and this is %d.%d. " % sys.version_info[:2] + \
 	"Name another, as in: make PYTHON=python3.11")'
-	@echo "Installing into $(VENV). Downloads: about 450 MB with PyTorch's CPU build, and 36 MB of corpora."
+	@echo "Installing into $(VENV). Downloads: about 450 MB with PyTorch's CPU build, and 37 MB of corpora."
 	@echo "On Linux, PyTorch's default build adds about 3 GB of CUDA; TORCH=cpu avoids that."
 	$(PYTHON) -m venv $(VENV)
 ifeq ($(TORCH),cpu)

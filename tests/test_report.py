@@ -8,9 +8,10 @@ from hypothesis import given
 
 from support import bare_trees, bracketed, dependency_trees
 from treebias.api import DependencyTree, arc_shape, constituency_shape, parse_tree
-from treebias.report import drawings, formats, plots
+from treebias.report import formats
 from treebias.report.colours import ARM_COLOURS, palette
 from treebias.report.notebooks import find_notebooks, notebooks_to_open
+from treebias.report.pretraining import drawings, plots
 
 ODD = ["<script>", "$x^$", "=1+1", "a&b_c%"]
 

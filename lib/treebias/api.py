@@ -1,17 +1,22 @@
 """The public Python interface. These names stay compatible; `docs/interface.md` describes them."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from treebias.branching.extraction import Choice
+from treebias.branching.reversal import Span
 from treebias.corpora.treebanks import read_treebank
 from treebias.encoding import Encoding, arc_shape, constituency_shape, depth_shape
 from treebias.errors import FormatError, InputError, TreebiasError
 from treebias.experiments.comparison import Comparison, compare
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.pretraining import ARMS
+from treebias.report.audit import Audit, audit
 from treebias.trees import DependencyTree, Tree, parse_tree
 
 __all__ = [
+    "Audit",
     "Comparison",
     "DependencyTree",
     "Encoding",
@@ -20,9 +25,11 @@ __all__ = [
     "Tree",
     "TreebiasError",
     "arc_shape",
+    "audit",
     "compare_pretraining",
     "constituency_shape",
     "depth_shape",
+    "extract_trees",
     "parse_tree",
     "read_treebank",
 ]
@@ -44,3 +51,26 @@ def compare_pretraining(
     checked = check_parameters(given)
     arms = [*([baselines] if isinstance(baselines, str) else baselines), *encodings]
     return compare(arms, checked["scale"], checked["seeds"], checked["recompute"])
+
+
+def extract_trees(
+    model: str | Path,
+    sentences: Sequence[Sequence[str]],
+    *,
+    layer: int,
+    parser: str = "dist",
+    feature: str = "hidden",
+    head: int | str = "",
+    distance: str = "",
+    pooling: str = "mean",
+    right_bias: float = 0.0,
+) -> list[set[Span]]:
+    """A tree for each list of words, from a Hugging Face model's name or folder.
+
+    `docs/audit.md` lists the features that each parser takes.
+    """
+    from treebias.experiments.extraction_jobs import load_model
+
+    checked = check_parameters({"pooling": pooling, "right_bias": right_bias})
+    choice = Choice(parser, feature, layer, head, distance).with_defaults()
+    return load_model(model).extract(sentences, choice, checked["pooling"], checked["right_bias"])

@@ -1,10 +1,7 @@
 """What an encoding is, and the paper's five."""
 
-import pkgutil
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +10,7 @@ from treebias.encoding.generators import nested_shape, random_shape
 from treebias.encoding.shapes import Ints, Shapes
 from treebias.encoding.tree_shapes import arc_shape, constituency_shape, depth_shape
 from treebias.errors import InputError, unknown_name
+from treebias.jobs.names import import_named
 from treebias.trees import Sentence
 
 STRUCTURE_VOCABULARY = 500
@@ -85,12 +83,7 @@ def find_encoding(name: str) -> Encoding:
         return ENCODINGS[name]
     if ":" not in name:
         raise unknown_name("encoding", name, ENCODINGS)
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot load the encoding {name}: {error}") from None
+    found = import_named(name, "encoding")
     if not isinstance(found, Encoding):
         raise InputError(f"{name} must be an Encoding, such as Encoding('mine', 'dependency', f)")
     return found

@@ -10,20 +10,11 @@ from treebias.encoding import Encoding
 from treebias.errors import unknown_name
 from treebias.experiments.intervals import Interval, geometric_interval, percent_change
 from treebias.experiments.pretraining import Grid, output_of
+from treebias.experiments.results import Results, gather
 from treebias.experiments.scales import Scale
-from treebias.experiments.store import Store
-from treebias.jobs.job import Job, Record, with_ancestors
-from treebias.jobs.local import run_jobs
+from treebias.jobs.job import Job, with_ancestors
 
 _MEASURES = {"perplexity": "perplexity", "structure": "loss"}  # table: its column of results
-
-
-@dataclass(frozen=True)
-class Results:
-    """Records by key, from the store and from this machine."""
-
-    stored: dict[str, Record]
-    fresh: dict[str, Record]
 
 
 @dataclass(frozen=True)
@@ -119,12 +110,8 @@ class Comparison:
         for arm in self.arms:
             for seed in seeds:
                 for job in with_ancestors([self.grid.finetuning_job(arm, seed)]):
-                    source = next((s for s in sources if job.key in getattr(self.results, s)), None)
-                    found = getattr(self.results, source)[job.key].tables if source else {}
-                    rows += [
-                        {"condition": arm, "seed": seed, **row, "source": source}
-                        for row in found.get(table, [])
-                    ]
+                    found = self.results.rows(job, table, sources)
+                    rows += [{"condition": arm, "seed": seed, **row} for row in found]
         return pd.DataFrame(rows)
 
 
@@ -135,28 +122,12 @@ def compare(
     recompute: bool = False,
     stored_may_judge: bool = False,
 ) -> Comparison:
-    """Pretrain, finetune and test every arm on every seed, or read that from the store.
+    """Pretrain, finetune and test every arm on every seed; see `results.gather`."""
+    grid = Grid(scale, arms)
 
-    With `recompute`, stored results do not count as done. Without `seeds`, all the stored seeds
-    are read if there are any and nothing is recomputed; otherwise seed 0 is trained.
-    With `stored_may_judge`, one recomputed seed only checks its stored twin, and the tables hold
-    the stored seeds.
-    """
-    grid, stored = Grid(scale, arms), Store.of_scale(scale.name).records
+    def jobs(seed: int) -> list[Job]:
+        return [grid.finetuning_job(arm, seed) for arm in grid.arms]
 
-    def jobs(chosen: Iterable[int]) -> list[Job]:
-        return [grid.finetuning_job(arm, seed) for seed in chosen for arm in grid.arms]
-
-    stored_seeds = [s for s in range(scale.stored_seeds) if all(j.key in stored for j in jobs([s]))]
-    if seeds is None:
-        seeds = stored_seeds if stored_seeds and not recompute else [0]
-    missing = [job for job in jobs(seeds) if recompute or job.key not in stored]
-    fresh = run_jobs(missing) if missing else {}
-
-    has_twin = recompute and len(seeds) == 1 and seeds[0] in stored_seeds
-    judged_on_stored = stored_may_judge and has_twin and len(stored_seeds) > 1
-    judged = stored_seeds if judged_on_stored else list(seeds)
-    used = [job.key for job in with_ancestors(jobs([*judged, *seeds]))]
-    results = Results({key: stored[key] for key in used if key in stored}, fresh)
-    fresh_seeds = [seed for seed in seeds if any(job.key in fresh for job in jobs([seed]))]
-    return Comparison(grid, judged, fresh_seeds, results, judged_on_stored)
+    return Comparison(
+        grid, *gather(jobs, scale, scale.stored_seeds, seeds, recompute, stored_may_judge)
+    )

@@ -43,3 +43,8 @@ def is_alike(change: Interval, margin: float) -> Verdict:
     if -margin <= change.low and change.high <= margin:
         return "holds"
     return "reversed" if change.low > margin or change.high < -margin else "undecided"
+
+
+def has_sign(change: Interval, sign: float) -> Verdict:
+    """Whether the interval lies on the side of zero that `sign` does."""
+    return is_lower(change if sign < 0 else Interval(-change.mean, -change.high, -change.low))

@@ -1,11 +1,15 @@
 """The parameters that notebooks take, checked the same way however a notebook is started."""
 
 import ast
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
+from treebias.branching.features import POOLINGS
+from treebias.branching.scoring import LEVELS, PROTOCOLS
 from treebias.corpora.locate import locate
+from treebias.corpora.treebanks import TreebankSource, check_treebank
 from treebias.encoding import ENCODINGS
 from treebias.errors import InputError, unknown_name
 from treebias.experiments.scales import SCALES, Scale, get_scale
@@ -54,7 +58,7 @@ def _scale(name: str, overrides: Mapping[str, Any]) -> Scale:
     scale = get_scale(name, overrides)
     locate(scale.constituency_treebank, "constituency")
     locate(scale.dependency_treebank, "dependency")
-    for source in scale.text:
+    for source in (*scale.text, *scale.lm_text):
         locate(source, "text")
     return scale
 
@@ -125,10 +129,44 @@ def _tree(name: str, value: Any) -> str:
     return str(value)
 
 
-def _encoding(name: str, value: Any) -> str:
-    if _text(name, value) not in ENCODINGS:
-        raise unknown_name("encoding", value, ENCODINGS)
-    return str(value)
+def _one_of(choices: Collection[str]) -> Callable[[str, Any], str]:
+    def check(name: str, value: Any) -> str:
+        if _text(name, value) not in choices:
+            raise unknown_name(name, value, choices)
+        return str(value)
+
+    return check
+
+
+def _number(name: str, value: Any) -> float:
+    if type(number := literal(value)) not in (int, float) or not math.isfinite(number):
+        raise _refuse(name, "a number", value)
+    return float(number)
+
+
+def _names(name: str, value: Any) -> list[str]:
+    names = literal(value) if str(value).startswith("[") else value
+    names = names if isinstance(names, list | tuple) else [names]
+    if not all(isinstance(item, str | PurePath) and str(item).strip() for item in names):
+        raise _refuse(name, "a name or a list of names", value)
+    return list(dict.fromkeys(map(str, names)))
+
+
+def _treebank(name: str, value: Any) -> TreebankSource:
+    """A folder called 2024 stays a name."""
+    source = literal(value) if str(value).lstrip().startswith("{") else value
+    source = str(source) if isinstance(source, PurePath) or type(source) is int else source
+    check_treebank(source)
+    return dict(source) if isinstance(source, Mapping) else str(source)
+
+
+def _treebanks(name: str, value: Any) -> dict[str, TreebankSource]:
+    named = literal(value)
+    if not isinstance(named, Mapping) or not all(isinstance(key, str) for key in named):
+        raise _refuse(name, 'a dictionary such as {"Chinese": "sinica"}', value)
+    if "English" in named:
+        raise InputError(f"give the English treebank as `treebank`, not in `{name}`")
+    return {language: _treebank(name, source) for language, source in named.items()}
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
@@ -139,8 +177,17 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "out_dir": _folder,
     "seed": _whole(0, _MAX_SEED),
     "steps": _whole(1, 10**9),
-    "encoding": _encoding,
+    "encoding": _one_of(ENCODINGS),
     "tree": _tree,
     "sentence": _text,
     "word_heads": _numbers,
+    "treebank": _treebank,
+    "other_treebanks": _treebanks,
+    "protocol": _one_of(PROTOCOLS),
+    "level": _one_of(LEVELS),
+    "keep_punctuation": _flag,
+    "mirrored": _flag,
+    "pooling": _one_of(POOLINGS),
+    "right_bias": _number,
+    "models": _names,
 }

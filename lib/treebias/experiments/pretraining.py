@@ -10,13 +10,13 @@ from treebias.corpora.treebanks import split_treebank
 from treebias.encoding import ENCODINGS, Encoding, find_encoding
 from treebias.encoding.stream import Structure
 from treebias.errors import InputError, unknown_name
-from treebias.experiments.scales import SETTINGS, Scale
+from treebias.experiments.scales import PRETRAINING_SETTINGS, Scale
 from treebias.jobs.job import Job, Row
 from treebias.jobs.local import run_jobs
 from treebias.jobs.paths import jobs_dir
 from treebias.jobs.seeds import random_for
 from treebias.jobs.workspace import Workspace
-from treebias.training.settings import Recipe
+from treebias.training.settings import Recipe, rough_seconds
 from treebias.trees import Formalism, Sentence
 
 NO_PRETRAINING = "none"
@@ -24,7 +24,6 @@ ARMS = (NO_PRETRAINING, *ENCODINGS)
 
 _WORK = "treebias.experiments.pretraining_jobs"
 _HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for test
-_OPERATIONS_PER_SECOND = 35e9  # of one laptop core, for estimates only
 
 
 class Grid:
@@ -58,14 +57,13 @@ class Grid:
         text = load_text(self.scale.text)
         if text.words("train") < self.scale.context:
             raise InputError(f"{', '.join(self.scale.text)}: too little text to fill one block")
-        unused = tuple(SETTINGS.keys() - {"text", "text_vocabulary"})
         return Job(
             kind="text",
             version=1,
             function=f"{_WORK}:prepare_text",
             settings={"vocabulary": self.scale.text_vocabulary},
             data={"text": text},
-            labels={"changes": self.scale.changes(unused)},
+            labels={"changes": self.scale.changes(["text", "text_vocabulary"])},
             cost=8 + sum(map(len, text.paragraphs["train"])) / 1e6,
         )
 
@@ -78,7 +76,7 @@ class Grid:
             settings=self._settings(recipe, seed) | {"vocabulary": vocabulary},
             data={"structure": self.structure(arm)},
             labels=self._labels(arm, seed, "text"),
-            cost=self._seconds(recipe, vocabulary),
+            cost=rough_seconds(self.scale.architecture, recipe, vocabulary),
         )
 
     def finetuning_job(self, arm: str, seed: int) -> Job:
@@ -92,7 +90,9 @@ class Grid:
             settings=self._settings(self.scale.finetuning, seed),
             parents=parents,
             labels=self._labels(arm, seed),
-            cost=self._seconds(self.scale.finetuning, self.scale.text_vocabulary),
+            cost=rough_seconds(
+                self.scale.architecture, self.scale.finetuning, self.scale.text_vocabulary
+            ),
         )
 
     def _encode(self, encoding: Encoding) -> Structure:
@@ -129,12 +129,8 @@ class Grid:
         source = encoding.source if encoding else None
         unused += tuple({"constituency", "dependency"} - {source})
         unused += () if encoding else ("structure",)
-        return {"condition": arm, "seed": seed, "changes": self.scale.changes(unused)}
-
-    def _seconds(self, recipe: Recipe, vocabulary: int) -> float:
-        tokens = recipe.steps * recipe.batch * self.scale.context
-        operations = tokens * self.scale.architecture.operations_per_token(vocabulary)
-        return 1 + operations / _OPERATIONS_PER_SECOND
+        bearing = [name for name in PRETRAINING_SETTINGS if not name.startswith(unused)]
+        return {"condition": arm, "seed": seed, "changes": self.scale.changes(bearing)}
 
 
 def output_of(job: Job) -> Path:

@@ -1,11 +1,11 @@
 """Ju et al.'s claims, and the verdict that our results give each."""
 
-import math
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from treebias.encoding.statistics import crossings
+from treebias.experiments.claims import not_run
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import is_alike, is_lower
 from treebias.experiments.published import published
@@ -45,17 +45,7 @@ def claims(comparison: Comparison, section: str) -> pd.DataFrame:
 
 def _judge(claim: _Claim, comparison: Comparison) -> dict[str, Any]:
     text, figure = _as_published(claim)
-    row: dict[str, Any] = {
-        "paper": "Ju et al.",
-        "section": claim.section,
-        "claim": text,
-        "published": figure,
-        **dict.fromkeys(("ours", "low", "high"), math.nan),
-        "verdict": "not run",
-        **dict.fromkeys(("measure", "source", "scale"), ""),
-        "seeds": 0,
-        "note": "",
-    }
+    row = not_run("Ju et al.", claim.section, text, figure)
     if claim.kind not in ("beats", "alike") or {claim.arm, claim.baseline} - set(comparison.arms):
         return row
     change = comparison.change(claim.arm, claim.baseline)

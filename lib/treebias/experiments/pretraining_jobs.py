@@ -2,24 +2,19 @@
 
 import math
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
 from treebias.corpora.text import Text
 from treebias.encoding.stream import Structure, TokenStream
 from treebias.evaluation.perplexity import perplexity, text_blocks
 from treebias.evaluation.predictions import mean_loss, spread
 from treebias.evaluation.structure import HeldOut
+from treebias.experiments.work import load_tokens, train_in
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
 from treebias.training import gpt2
 from treebias.training.batches import TextStream
-from treebias.training.checkpoint import Checkpoint
-from treebias.training.loop import Curve, train
 from treebias.training.settings import Architecture, Recipe
 from treebias.training.tokenizer import (
     load_tokenizer,
@@ -42,11 +37,6 @@ def prepare_text(space: Workspace, text: Text, vocabulary: int) -> Tables:
     return {"text": rows}
 
 
-def load_tokens(folder: Path, split: str) -> NDArray[np.int32]:
-    tokens: NDArray[np.int32] = np.load(folder / f"{split}.npy", mmap_mode="r")
-    return tokens
-
-
 def pretrain(
     space: Workspace,
     structure: Structure,
@@ -60,7 +50,7 @@ def pretrain(
     model = gpt2.new_model(architecture, vocabulary, seed)
     batches = TokenStream(structure, recipe.batch, context, vocabulary, seed)
     validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
-    curve = _train(space, model, batches, recipe, validation.loss, seed)
+    curve = train_in(space, model, batches, recipe, validation.loss, seed)
     gpt2.save_model(model, structure_tokenizer(vocabulary), space.output)
 
     test = HeldOut(structure, "test", context, vocabulary)
@@ -88,7 +78,7 @@ def finetune(
         model = gpt2.new_model(architecture, vocabulary, seed)
     batches = TextStream(load_tokens(text, "train"), recipe.batch, context, seed)
     validation = spread(text_blocks(load_tokens(text, "validation"), context), validation_tokens)
-    curve = _train(space, model, batches, recipe, partial(mean_loss, blocks=validation), seed)
+    curve = train_in(space, model, batches, recipe, partial(mean_loss, blocks=validation), seed)
     gpt2.save_model(model, tokenizer, space.output)
 
     scores = [(step, "validation", math.exp(loss)) for step, loss in curve.items()]
@@ -99,18 +89,3 @@ def finetune(
             for step, split, value in scores
         ]
     }
-
-
-def _train(
-    space: Workspace, model: Any, batches: Any, recipe: Recipe, validate: Any, seed: int
-) -> Curve:
-    checkpoint = Checkpoint(space.scratch / "checkpoint.pt", space.job.key)
-    curve = train(
-        model, batches, recipe, validate, seed=seed, checkpoint=checkpoint, progress=space.report
-    )
-    device = model.device.type
-    space.details["device"] = torch.cuda.get_device_name() if device == "cuda" else device
-    space.details["threads"] = torch.get_num_threads()
-    if checkpoint.resumed:
-        space.details["resumed"] = True  # so `seconds` covers only the last stretch
-    return curve

@@ -1,15 +1,23 @@
 """Scales: frozen, validated presets that choose the size of every experiment."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
 from treebias.errors import InputError, unknown_name
-from treebias.training.settings import Architecture, Recipe
+from treebias.experiments.presets import PRESETS
+from treebias.training.settings import (
+    AnyRecipe,
+    Architecture,
+    AveragingRecipe,
+    LstmArchitecture,
+    Recipe,
+)
 
-_PRECISIONS = ("fp32", "bf16", "fp16")
+_CHOICES = {"precision": ("fp32", "bf16", "fp16"), "lstm_optimizer": ("adamw", "averaged-sgd")}
 
 
 def _setting(about: str, least: int = 1) -> Any:
@@ -21,7 +29,8 @@ class Scale:
     """Every field with a description can be overridden; see `get_scale`."""
 
     name: str
-    stored_seeds: int
+    stored_seeds: int  # for Ju et al.
+    stored_lm_seeds: int  # for Li et al.
 
     constituency_treebank: str = _setting("catalogue name or path, for the constituency arm")
     dependency_treebank: str = _setting("catalogue name or path, for the arc and depth arms")
@@ -32,7 +41,7 @@ class Scale:
     heads: int = _setting("attention heads in a block")
     context: int = _setting("tokens in a block of data", least=2)
     dropout: float = _setting("on embeddings, attention and residuals")
-    precision: str = _setting("fp32, or mixed bf16 or fp16")
+    precision: str = _setting("fp32, or mixed bf16 or fp16; for both papers")
 
     structure_vocabulary: int = _setting("ids that are drawn for shapes", least=2)
     structure_steps: int = _setting("updates in pretraining")
@@ -49,6 +58,35 @@ class Scale:
     evaluations: int = _setting("points on a validation curve, after step 0")
     validation_tokens: int = _setting("held-out tokens behind each such point")
 
+    random_seeds: int = _setting("draws of random scores, in Tables 2 and 3")
+    lm_text: tuple[str, ...] = _setting("catalogue names or paths, to train on beside the treebank")
+    lm_layers: int = _setting("blocks of BERT and of GPT-2")
+    lm_width: int = _setting("size of their hidden states")
+    lm_heads: int = _setting("their attention heads in a block")
+    lm_context: int = _setting("tokens in their blocks of data, and in the longest sentence", 2)
+    lm_dropout: float = _setting("on their embeddings, attention and residuals")
+    lm_batch: int = _setting("blocks in one of their updates")
+    lm_warmup: float = _setting("share of the steps in which AdamW warms up")
+    lm_evaluations: int = _setting("checkpoints to choose from, by validation perplexity")
+    bert_vocabulary: int = _setting("WordPiece pieces", least=257)
+    bert_steps: int = _setting("BERT's updates")
+    bert_rate: float = _setting("BERT's peak learning rate")
+    gpt2_vocabulary: int = _setting("BPE pieces, for the LSTM too", least=257)
+    gpt2_steps: int = _setting("GPT-2's updates")
+    gpt2_rate: float = _setting("GPT-2's peak learning rate")
+    lstm_layers: int = _setting("layers of the AWD-LSTM")
+    lstm_width: int = _setting("size of its embedding and its last layer")
+    lstm_hidden: int = _setting("size of its other layers")
+    lstm_context: int = _setting("tokens that its gradient flows back through", least=2)
+    lstm_carry: int = _setting("updates over which its state is carried")
+    lstm_dropout: float = _setting("multiplies its five dropout rates")
+    lstm_batch: int = _setting("stretches of text in one of its updates")
+    lstm_steps: int = _setting("its updates")
+    lstm_optimizer: str = _setting("adamw or averaged-sgd")
+    lstm_rate: float = _setting("its peak learning rate")
+    impact_sentences: int = _setting("most sentences of a split that perturbed masking reads")
+    impact_words: int = _setting("most words in such a sentence", least=2)
+
     def __post_init__(self) -> None:
         for setting in fields(self):
             if setting.metadata:
@@ -56,16 +94,25 @@ class Scale:
                 if setting.type is int and value < (least := setting.metadata["least"]):
                     raise InputError(f"{setting.name} must be at least {least}, not {value}")
                 object.__setattr__(self, setting.name, value)
-        if self.width % self.heads:
-            raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
-        for name in ("dropout", "structure_warmup", "text_warmup"):
+        for prefix in ("", "lm_"):
+            width, heads = getattr(self, f"{prefix}width"), getattr(self, f"{prefix}heads")
+            if width % heads:
+                raise InputError(
+                    f"{prefix}width ({width}) must be a multiple of {prefix}heads ({heads})"
+                )
+        if not 0 <= self.lstm_dropout < 2:
+            raise InputError(
+                f"lstm_dropout must be at least 0 and below 2, not {self.lstm_dropout}"
+            )
+        for name in ("dropout", "structure_warmup", "text_warmup", "lm_dropout", "lm_warmup"):
             if not 0 <= (value := getattr(self, name)) < 1:
                 raise InputError(f"{name} must be at least 0 and below 1, not {value}")
-        for name in ("structure_rate", "text_rate"):
+        for name in ("structure_rate", "text_rate", "bert_rate", "gpt2_rate", "lstm_rate"):
             if getattr(self, name) <= 0:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}")
-        if self.precision not in _PRECISIONS:
-            raise unknown_name("precision", self.precision, _PRECISIONS)
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise unknown_name(name, getattr(self, name), choices)
 
     @property
     def architecture(self) -> Architecture:
@@ -82,11 +129,26 @@ class Scale:
         size = (self.text_steps, self.text_batch, self.text_rate)
         return Recipe(*size, self.text_warmup, 0.98, 1e-6, self.evaluations, self.precision)
 
-    def changes(self, ignoring: tuple[str, ...] = ()) -> str:
-        """How this differs from its preset, but for settings that start with one of `ignoring`."""
-        preset = asdict(SCALES[self.name])
-        changed = {name: value for name, value in asdict(self).items() if value != preset[name]}
-        return ", ".join(f"{k}={v}" for k, v in changed.items() if not k.startswith(ignoring))
+    def lm_architecture(self, model: str) -> Architecture | LstmArchitecture:
+        """`model` is bert, gpt2 or lstm."""
+        if model == "lstm":
+            size = (self.lstm_layers, self.lstm_width, self.lstm_hidden)
+            return LstmArchitecture(*size, self.lstm_context, self.lstm_carry, self.lstm_dropout)
+        size = (self.lm_layers, self.lm_width, self.lm_heads)
+        return Architecture(*size, self.lm_context, self.lm_dropout)
+
+    def lm_recipe(self, model: str) -> AnyRecipe:
+        batch = self.lstm_batch if model == "lstm" else self.lm_batch
+        size = (getattr(self, f"{model}_steps"), batch, getattr(self, f"{model}_rate"))
+        if model == "lstm" and self.lstm_optimizer == "averaged-sgd":
+            return AveragingRecipe(*size, self.lm_evaluations, self.precision)
+        return Recipe(*size, self.lm_warmup, 0.98, 1e-6, self.lm_evaluations, self.precision)
+
+    def changes(self, among: Iterable[str] | None = None) -> str:
+        """How this differs from its preset, in all settings or `among` some."""
+        names, preset = SETTINGS if among is None else set(among), SCALES[self.name]
+        changed = [n for n in SETTINGS if n in names and getattr(self, n) != getattr(preset, n)]
+        return ", ".join(f"{name}={getattr(self, name)}" for name in changed)
 
     @property
     def title(self) -> str:
@@ -111,47 +173,16 @@ def _typed(name: str, value: Any, wanted: object) -> Any:
 
 
 SETTINGS = {field.name: field.metadata["about"] for field in fields(Scale) if field.metadata}
+SCALES = {name: Scale(name, **values) for name, values in PRESETS.items()}
 
-_LAPTOP = Scale(
-    name="laptop",
-    stored_seeds=5,
-    constituency_treebank="ptb-sample",
-    dependency_treebank="ptb-sample-dependencies",
-    text=("gutenberg", "brown"),
-    layers=2,
-    width=96,
-    heads=4,
-    context=64,
-    dropout=0.0,  # finetuning sees a quarter of the text once, so there is nothing to overfit
-    precision="fp32",
-    structure_vocabulary=500,
-    structure_steps=1000,
-    structure_batch=16,
-    structure_rate=3e-3,
-    structure_warmup=0.2,
-    text_vocabulary=2048,
-    text_steps=800,
-    text_batch=16,
-    text_rate=3e-3,
-    text_warmup=0.2,  # the authors' 5% is only 40 steps here, and training then stalls
-    evaluations=8,
-    validation_tokens=16_384,
-)
-_SMOKE = replace(
-    _LAPTOP,
-    name="smoke",
-    stored_seeds=2,
-    text=("brown",),
-    width=32,
-    heads=2,
-    context=32,
-    structure_steps=30,
-    text_vocabulary=512,
-    text_steps=30,
-    evaluations=3,
-    validation_tokens=2048,
-)
-SCALES = {scale.name: scale for scale in (_SMOKE, _LAPTOP)}
+
+def settings_like(*patterns: str) -> list[str]:
+    """The settings whose names match, with `*` for any letters."""
+    return [name for name in SETTINGS if any(fnmatchcase(name, p) for p in patterns)]
+
+
+BRANCHING_SETTINGS = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
+PRETRAINING_SETTINGS = [name for name in SETTINGS if name not in BRANCHING_SETTINGS]
 
 
 def get_scale(name: str, overrides: Mapping[str, Any] | None = None) -> Scale:

@@ -1,4 +1,4 @@
-"""One colour for each arm, everywhere, from Okabe and Ito's colour-blind-safe palette."""
+"""One colour for each arm or direction, from Okabe and Ito's colour-blind-safe palette."""
 
 from collections.abc import Iterable
 from itertools import cycle
@@ -11,6 +11,7 @@ ARM_COLOURS = {
     "arc": "#009E73",
     "depth": "#D55E00",
 }
+DIRECTION_COLOURS = {"original": "#0072B2", "reversed": "#D55E00"}
 _SPARE = ("#56B4E9", "#999999", "#F0E442")
 
 

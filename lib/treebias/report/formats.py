@@ -1,5 +1,6 @@
 """A table as HTML, CSV and LaTeX. In each, a user's text stays text."""
 
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,11 @@ import pandas as pd
 from treebias.jobs.files import write_text
 
 PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ as mathematics
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def as_html(table: pd.DataFrame) -> str:

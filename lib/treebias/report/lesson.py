@@ -14,8 +14,9 @@ from treebias.experiments.comparison import Comparison
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.scales import Scale
 from treebias.experiments.store import Store
+from treebias.experiments.study import Study
 from treebias.jobs.files import replacing
-from treebias.report import formats, readings, tables
+from treebias.report import formats, tables
 from treebias.report.manifest import Manifest, file_prefix
 
 
@@ -76,34 +77,46 @@ class Lesson:
 
     def claims(self, claims: pd.DataFrame, caption: str) -> None:
         """Show claims with their verdicts, and add them to the run's `claims.csv`."""
-        caption = f"{caption} {readings.verdicts(claims)} {tables.footnotes(claims)}"
+        caption = f"{caption} {tables.verdicts(claims)} {tables.footnotes(claims)}"
         self._show_table(tables.claims(claims), caption.strip())
         self._share("claims", claims)
 
-    def keep(self, comparison: Comparison, main_result: bool = True) -> None:
-        """Save the fresh results behind a comparison, and note where all its numbers come from.
+    def keep(self, outcome: Comparison | Study, main_result: bool = True) -> None:
+        """Save the fresh results behind an outcome, and note where all its numbers come from.
 
-        The perplexities of a `main_result` go into the run's `perplexity.csv`: the fresh ones if
-        anything was recomputed.
+        The perplexities of a `main_result` of Ju et al. go into the run's `perplexity.csv`: the
+        fresh ones if anything was recomputed.
         """
-        if self._out and comparison.results.fresh:
-            Store(self._out / "results").merge(comparison.results.fresh)
-        self._share("provenance", tables.provenance(comparison.results))
+        if self._out and outcome.results.fresh:
+            Store(self._out / "results").merge(outcome.results.fresh)
+        self._share("provenance", tables.provenance(outcome.results))
         if main_result:
-            fresh_only = comparison.judged_on_stored
-            rows = comparison.fresh("perplexity") if fresh_only else comparison.perplexity
+            self._share("fresh_vs_stored", outcome.drift())
+        if main_result and isinstance(outcome, Comparison):
+            rows = outcome.fresh("perplexity") if outcome.judged_on_stored else outcome.perplexity
             self._share("perplexity", rows.drop(columns="source"))
-            self._share("fresh_vs_stored", comparison.drift())
 
-    def drift(self, comparison: Comparison) -> None:
+    def drift(self, *outcomes: Comparison | Study) -> None:
         """Show how far the fresh results lie from the stored ones."""
-        rows = comparison.drift().query("split == 'test' and measure == 'perplexity'")
-        if len(rows):
-            shown = rows[["condition", "seed", "stored", "fresh", "difference %"]].round(2)
+        if not any(outcome.fresh_seeds for outcome in outcomes):
+            self.say("Nothing was recomputed in this run: results marked as stored were only read.")
+            return
+        rows = pd.concat([outcome.drift() for outcome in outcomes])
+        if rows.empty:
+            self.say("No stored result has these settings and seeds, so there is no twin to check.")
+            return
+        main = rows.query("split == 'test' and measure == 'perplexity'")
+        if len(main):
+            shown = main[["condition", "seed", "stored", "fresh", "difference %"]].round(2)
             self.table(
                 "fresh_vs_stored", shown, "Test perplexity: fresh beside stored, seed by seed."
             )
-        self.say(readings.drift(comparison))
+        if largest := rows["difference %"].abs().max():
+            self.say(
+                f"The {len(rows)} fresh numbers lie within {largest:.2g}% of their stored twins."
+            )
+        else:
+            self.say(f"All {len(rows)} fresh numbers equal their stored twins.")
 
     def _show_table(self, table: pd.DataFrame, caption: str) -> str:
         html = formats.as_html(table)
@@ -113,7 +126,7 @@ class Lesson:
 
     def _share(self, name: str, table: pd.DataFrame) -> None:
         if self._out and len(table):
-            self._manifest.shared[name] = table.to_dict("records")
+            self._manifest.shared.setdefault(name, []).extend(table.to_dict("records"))
             self._note(None)
 
     def _note(self, item: dict[str, str] | None, files: list[Path] | None = None) -> None:

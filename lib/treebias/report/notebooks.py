@@ -21,6 +21,7 @@ from treebias.jobs.files import write_text
 from treebias.jobs.paths import is_checkout, project_dir
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
+_FOLDERS = (".", "pretraining", "branching")  # in reading order
 
 
 class NotebookError(TreebiasError):
@@ -89,7 +90,7 @@ class Notebook:
 def find_notebooks(only: Sequence[str] = ()) -> list[Notebook]:
     """All of them in reading order, or those named by path, file name, section number or folder."""
     root = project_dir() / "notebooks"
-    paths = sorted(root.rglob("*.ipynb"), key=lambda path: path.parts)
+    paths = sorted(root.rglob("*.ipynb"), key=lambda path: _place(path.relative_to(root)))
     names = {path.relative_to(root).as_posix().removesuffix(".ipynb"): path for path in paths}
     notebooks = [Notebook(n, path) for n, path in names.items() if ".ipynb_checkpoints" not in n]
     wanted = {
@@ -141,6 +142,11 @@ def commit_outputs(executed: Path, notebook: Notebook) -> None:
     for cell in result.cells:
         cell.metadata = {"tags": _tags(cell)} if _tags(cell) else {}
     write_text(notebook.path, nbformat.writes(result) + "\n")
+
+
+def _place(path: Path) -> tuple[int, tuple[str, ...]]:
+    folder = path.parent.as_posix()
+    return _FOLDERS.index(folder) if folder in _FOLDERS else len(_FOLDERS), path.parts
 
 
 def _read(path: Path) -> Any:

@@ -16,6 +16,8 @@ from treebias.report import formats, tables
 from treebias.report.manifest import Manifest, file_prefix
 from treebias.report.notebooks import Notebook
 
+_PAPERS = {"pretraining": "Ju et al.", "branching": "Li et al."}
+
 
 @dataclass(frozen=True)
 class Execution:
@@ -33,6 +35,7 @@ def write_report(
     page = out / "index.html"
     Manifest(files=[f.relative_to(out).as_posix() for f in [*files, page]]).save(out, "report")
 
+    claims = shared["claims"].groupby("paper") if "claims" in shared else []
     environment = Environment(
         loader=PackageLoader("treebias.report", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -42,7 +45,8 @@ def write_report(
         date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         scale=scale,
         failure=failure,
-        claims=_claims(shared["claims"]) if "claims" in shared else None,
+        claims={paper: _claims(rows) for paper, rows in claims},
+        titles={e.notebook.name: _title(e.notebook) for e in executions},
         # Results first: a colleague may not read on to the notebooks that prepare them.
         sections=sorted(
             zip(executions, manifests, strict=True), key=lambda s: "claims" not in s[1].shared
@@ -70,7 +74,17 @@ def _claims(claims: pd.DataFrame) -> dict[str, Any]:
         for row in claims.itertuples()
     ]
     rows = tables.claims(claims).assign(basis=bases)
-    return {"rows": rows.to_dict("records"), "footnotes": tables.footnotes(claims)}
+    return {
+        "rows": rows.to_dict("records"),
+        "footnotes": tables.footnotes(claims),
+        "measure": claims.measure.mode()[0],
+    }
+
+
+def _title(notebook: Notebook) -> str:
+    """With its paper, since both have a section 3.1."""
+    paper = _PAPERS.get(notebook.name.partition("/")[0])
+    return f"{paper}, {notebook.title}" if paper else notebook.title
 
 
 def _provenance(jobs: pd.DataFrame) -> str:

@@ -60,11 +60,12 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Pla
     values = checked | {"scale": scale.name, "out_dir": str(out)}
     if update and not is_checkout():
         raise InputError("--update changes the project's own files, so it needs a clone")
-    if update and values.get("seeds") is None:
-        values["seeds"] = scale.stored_seeds
 
     parameters = {n: {k: v for k, v in values.items() if k in n.defaults} for n in notebooks}
     for notebook, own in parameters.items():
+        if update and "seeds" in notebook.defaults and own.get("seeds") is None:
+            is_li = notebook.name.startswith("branching/")
+            own["seeds"] = scale.stored_lm_seeds if is_li else scale.stored_seeds
         check_parameters(notebook.defaults | own)
     _check_ours(out, notebooks)
     return Plan(scale, out, parameters)

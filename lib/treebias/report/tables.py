@@ -1,16 +1,14 @@
-"""The small, rounded tables that the notebooks show."""
+"""The tables that both papers' notebooks and the report show."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from treebias.corpora.catalogue import CATALOGUE
-from treebias.encoding import Shapes
-from treebias.encoding.statistics import crossings, depths, distances
-from treebias.experiments.comparison import Comparison, Results
+from treebias.experiments.results import Results
 from treebias.experiments.scales import SETTINGS, Scale
 
 
@@ -19,86 +17,33 @@ def corpora() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["name", "what", "made by", "licence"])
 
 
-def settings(scale: Scale) -> pd.DataFrame:
+def settings(scale: Scale, names: Iterable[str] = SETTINGS) -> pd.DataFrame:
     def shown(value: Any) -> str:
         return ", ".join(value) if isinstance(value, tuple) else str(value)
 
-    rows = [(name, shown(getattr(scale, name)), about) for name, about in SETTINGS.items()]
+    rows = [(name, shown(getattr(scale, name)), SETTINGS[name]) for name in names]
     return pd.DataFrame(rows, columns=["setting", "value", "meaning"])
-
-
-def shape_statistics(shapes: Mapping[str, Shapes]) -> pd.DataFrame:
-    rows = []
-    for name, part in shapes.items():
-        depth, distance, crossed = depths(part), distances(part), crossings(part)
-        pairs = distance[distance > 0]
-        rows.append(
-            {
-                "shapes": name,
-                "tokens": part.tokens,
-                "mean depth": round(depth.mean(), 1),
-                "deepest": depth.max(),
-                "mean distance": round(pairs.mean(), 1) if len(pairs) else math.nan,
-                "adjacent pairs %": round(100 * np.mean(pairs == 1), 1) if len(pairs) else math.nan,
-                "with a crossing %": round(100 * np.mean(crossed > 0), 1),
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def perplexity(comparison: Comparison) -> pd.DataFrame:
-    """The summary, with every seed's own figure beside it."""
-    table = comparison.summary()
-    by_seed = [comparison.test_perplexity(arm) for arm in comparison.arms]
-    table[[f"seed {seed}" for seed in comparison.seeds]] = by_seed
-    return table.round(1)
-
-
-def curves(comparison: Comparison) -> pd.DataFrame:
-    """The geometric means behind Figure 4's curves."""
-    rows = comparison.perplexity.query("split == 'validation'")
-    logs = rows.assign(log=np.log(rows.perplexity)).groupby(["step", "condition"]).log.mean()
-    table = logs.unstack()[comparison.arms].map(math.exp).round(1)
-    return table.rename_axis(columns=None).reset_index()
-
-
-def structure(comparison: Comparison) -> pd.DataFrame:
-    """Per arm: passes over its shapes, and the test loss beside its bound, averaged over seeds."""
-    test = comparison.structure.query("split == 'test'")
-    table = test.groupby("condition", sort=False)[["loss", "bound"]].mean().round(2)
-    epochs = [comparison.grid.epochs(arm) for arm in table.index]
-    table.insert(0, "epochs", ["no repeats" if e is None else f"{e:.1f}" for e in epochs])
-    return table.rename(columns={"bound": "lower bound"}).reset_index()
-
-
-def closing(comparison: Comparison) -> pd.DataFrame:
-    """Percent of closing tokens right by distance, pooled over seeds; last, all beyond 1."""
-    rows = comparison.closing
-    groups = {distance_bin(low): rows[rows.distance == low] for low in sorted(set(rows.distance))}
-    groups["all beyond 1"] = rows[rows.distance > 1]
-    table = []
-    for arm in dict.fromkeys(rows.condition):
-        for guess, column in (("model", "correct"), ("copying", "copied")):
-            own = {name: group[group.condition == arm] for name, group in groups.items()}
-            shares = {
-                name: round(100 * part[column].sum() / part.tokens.sum(), 1)
-                if len(part)
-                else math.nan
-                for name, part in own.items()
-            }
-            table.append({"condition": arm, "guess": guess, **shares})
-    return pd.DataFrame(table)
 
 
 def claims(table: pd.DataFrame) -> pd.DataFrame:
     """Rows of `claims.csv`, cut down for reading."""
-    ours = [interval_text(*row) for row in table[["ours", "low", "high"]].itertuples(index=False)]
-    marked = [f"{row.claim} *" if row.note else row.claim for row in table.itertuples()]
+    marks, ours, marked = _marks(table), [], []
+    for row in table.itertuples():
+        in_percent = row.measure.endswith("%")
+        ours.append((interval_text if in_percent else points_text)(row.ours, row.low, row.high))
+        marked.append(f"{row.claim} {marks[row.note]}" if row.note else row.claim)
     return table.assign(claim=marked, ours=ours)[["claim", "published", "ours", "verdict"]]
 
 
 def footnotes(claims: pd.DataFrame) -> str:
-    return " ".join(f"* {note}" for note in dict.fromkeys(claims.note) if note)
+    return " ".join(f"{mark} {note}" for note, mark in _marks(claims).items())
+
+
+def verdicts(claims: pd.DataFrame) -> str:
+    counts = claims.verdict.value_counts()
+    order = ("holds", "reversed", "undecided", "not run")
+    tally = ", ".join(f"{verdict}: {counts[verdict]}" for verdict in order if verdict in counts)
+    return f"Verdicts on the {len(claims)} claims. {tally[0].upper()}{tally[1:]}."
 
 
 def provenance(results: Results) -> pd.DataFrame:
@@ -124,11 +69,18 @@ def provenance(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def distance_bin(low: int) -> str:
-    return "1" if low == 1 else f"{low}-{2 * low - 1}"
-
-
 def interval_text(mean: float, low: float, high: float) -> str:
     if math.isnan(mean):
         return ""
     return f"{mean:+.1f}%" + ("" if math.isnan(low) else f" ({low:+.1f} to {high:+.1f})")
+
+
+def points_text(mean: float, low: float, high: float, decimals: int = 2) -> str:
+    if math.isnan(mean):
+        return ""
+    middle, *ends = (f"{value:+z.{decimals}f}" for value in (mean, low, high))
+    return middle if math.isnan(low) else f"{middle} ({' to '.join(ends)})"
+
+
+def _marks(claims: pd.DataFrame) -> dict[str, str]:
+    return dict(zip(filter(None, dict.fromkeys(claims.note)), cycle("*†‡§¶#")))

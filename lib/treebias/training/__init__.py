@@ -1,1 +1,1 @@
-"""Tokenizers, GPT-2, the one training loop, and the move from structure to text."""
+"""Tokenizers, GPT-2, BERT and AWD-LSTM, and the one training loop."""

@@ -1,5 +1,7 @@
 """Batches of text."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,13 +12,18 @@ from treebias.jobs.seeds import random_for
 class TextStream:
     """Calling it with a step gives that step's blocks, in a new order each epoch.
 
-    They depend only on the seed and the step, so all arms of a seed see the same text.
+    They depend only on the seed and the step, so all arms of a seed see the same text. So does a
+    reversed corpus, if its blocks are counted `from_end`.
     """
 
-    def __init__(self, tokens: NDArray[np.int32], batch: int, context: int, seed: int) -> None:
+    def __init__(
+        self, tokens: NDArray[np.int32], batch: int, context: int, seed: int, from_end: bool = False
+    ) -> None:
         if len(tokens) < context:
             raise InputError(f"{len(tokens)} tokens of training text do not fill one block")
-        self.blocks = tokens[: len(tokens) // context * context].reshape(-1, context)
+        used = len(tokens) // context * context
+        blocks = (tokens[-used:] if from_end else tokens[:used]).reshape(-1, context)
+        self.blocks = blocks[::-1] if from_end else blocks
         self.batch, self.seed = batch, seed
         self._epoch, self._order = -1, np.empty(0, np.int64)
 
@@ -30,3 +37,14 @@ class TextStream:
             self._epoch = epoch
             self._order = random_for(self.seed, "text", epoch).permutation(len(self.blocks))
         return int(self._order[place])
+
+
+def in_turn(stream: TextStream, context: int) -> Callable[[int], NDArray[np.int64]]:
+    """Read the stream's long blocks `context` tokens a step, for a model that carries its state."""
+
+    def batches(step: int) -> NDArray[np.int64]:
+        whole, part = divmod(step, stream.blocks.shape[1] // context)
+        # With the next part's first token, which the last one here predicts.
+        return stream(whole)[:, part * context : (part + 1) * context + 1]
+
+    return batches

@@ -15,7 +15,10 @@ from treebias.training.tokenizer import END_OF_TEXT, save_tokenizer
 logging.disable_progress_bar()
 
 
-def new_model(architecture: Architecture, vocabulary: int, seed: int) -> GPT2LMHeadModel:
+def new_model(
+    architecture: Architecture, vocabulary: int, seed: int, scale_by_layer: bool = True
+) -> GPT2LMHeadModel:
+    """Ju et al. divide attention logits by the layer's number, and Li et al. do not."""
     config = GPT2Config(
         vocab_size=vocabulary,
         n_layer=architecture.layers,
@@ -25,7 +28,7 @@ def new_model(architecture: Architecture, vocabulary: int, seed: int) -> GPT2LMH
         embd_pdrop=architecture.dropout,
         attn_pdrop=architecture.dropout,
         resid_pdrop=architecture.dropout,
-        scale_attn_by_inverse_layer_idx=True,
+        scale_attn_by_inverse_layer_idx=scale_by_layer,
         activation_function="gelu_pytorch_tanh",  # GPT-2's own function, in one fast kernel
         bos_token_id=None,  # the default, 50256, lies outside a small vocabulary
         eos_token_id=None,

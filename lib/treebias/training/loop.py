@@ -12,12 +12,13 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from numpy.typing import NDArray
 from torch import nn
-from torch.nn.functional import cross_entropy
 
 from treebias.errors import TreebiasError, unknown_name
 from treebias.jobs.messages import progress_bar
 from treebias.training.checkpoint import Checkpoint
-from treebias.training.settings import Recipe
+from treebias.training.objectives import Objective
+from treebias.training.optimizers import AveragedSGD, judged_weights, new_optimizer
+from treebias.training.settings import AnyRecipe, evaluation_steps
 
 Curve = dict[int, float]  # step: validation loss
 
@@ -29,34 +30,48 @@ class DivergenceError(TreebiasError):
 def train(
     model: nn.Module,
     batches: Callable[[int], NDArray[np.int64]],
-    recipe: Recipe,
+    recipe: AnyRecipe,
     validate: Callable[[nn.Module], float],
     *,
     seed: int,
+    objective: Objective | None = None,
+    keep_best: bool = False,
     checkpoint: Checkpoint | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Curve:
-    """Train `model` in place to predict each token of `batches(step)` from those before it.
+    """Train `model` in place on `batches(step)`, by default to predict each next token.
 
-    `seed` fixes dropout. `progress` is told the share done; without it, a bar is shown.
+    With `keep_best`, it ends with the weights that did best in validation. `seed` fixes dropout
+    and masking. `progress` is told the share done; without it, a bar is shown.
     """
+    objective, best = objective or Objective(), _Best() if keep_best else None
     with _accelerator(recipe.precision, model) as accelerator, _shown(progress) as report:
         model.to(accelerator.device)  # before the optimizer, whose fused kernel looks at the device
-        model, optimizer = accelerator.prepare(model, _adamw(model, recipe))
+        plain_optimizer = new_optimizer(model, recipe)
+        model, optimizer = accelerator.prepare(model, plain_optimizer)
         parts = {"model": model, "optimizer": optimizer, "scaler": accelerator.scaler}
+        parts |= {"objective": objective, "best": best}
         stateful = {name: part for name, part in parts.items() if part is not None}
+
+        def evaluate(step: int) -> None:
+            with judged_weights(plain_optimizer):
+                curve[step] = _check(validate(model), "validation", step, recipe)
+                if best and curve[step] == min(curve.values()):
+                    best.weights = {k: w.cpu().clone() for k, w in model.state_dict().items()}
+            if isinstance(plain_optimizer, AveragedSGD):
+                plain_optimizer.observe(list(curve.values()))
 
         torch.manual_seed(seed)
         if checkpoint and (state := checkpoint.load()):
             start, curve = _restore(state, stateful, accelerator.device)
         else:
-            start, curve = 0, {0: validate(model)}
+            start, curve = 0, {}
+            evaluate(0)
 
         for step in range(start + 1, recipe.steps + 1):
             model.train()
             block = torch.from_numpy(batches(step - 1)).to(accelerator.device)  # (batch, context)
-            logits = model(input_ids=block[:, :-1], use_cache=False).logits
-            loss = cross_entropy(logits.flatten(0, 1), block[:, 1:].flatten())
+            loss = objective.loss(model, block, step - 1)
             accelerator.backward(loss)
             _check(loss.item(), "training", step, recipe)
             accelerator.clip_grad_norm_(model.parameters(), recipe.clip)
@@ -65,25 +80,29 @@ def train(
             optimizer.step()
             optimizer.zero_grad()
 
-            if step in recipe.evaluation_steps:
-                curve[step] = _check(validate(model), "validation", step, recipe)
+            if step in evaluation_steps(recipe):
+                evaluate(step)
             if checkpoint and checkpoint.due:
                 checkpoint.save(_snapshot(step, curve, stateful, accelerator.device))
             report(step / recipe.steps)
+        if best:
+            model.load_state_dict(best.weights)
     return curve
 
 
-def _adamw(model: nn.Module, recipe: Recipe) -> torch.optim.AdamW:
-    # As in transformers' Trainer, biases and layer norms do not decay.
-    groups = [
-        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.decay},
-        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    betas = (recipe.beta1, recipe.beta2)
-    return torch.optim.AdamW(groups, recipe.rate, betas, recipe.epsilon, fused=True)
+class _Best:
+    """The weights with the lowest validation loss so far."""
+
+    weights: dict[str, torch.Tensor]
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return self.weights
+
+    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
+        self.weights = state
 
 
-def _check(loss: float, kind: str, step: int, recipe: Recipe) -> float:
+def _check(loss: float, kind: str, step: int, recipe: AnyRecipe) -> float:
     # Past 700 nats the loss is still a number, but its perplexity is not.
     if math.isnan(loss) or loss > 700:
         raise DivergenceError(

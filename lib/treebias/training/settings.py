@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Architecture:
+    """Of a transformer: GPT-2 or BERT."""
+
     layers: int
     width: int
     heads: int
@@ -15,6 +17,26 @@ class Architecture:
         """Floating-point operations to train on one token, forward and backward."""
         weights = 12 * self.layers * self.width**2 + vocabulary * self.width
         return 6 * weights + 12 * self.layers * self.width * self.context
+
+
+@dataclass(frozen=True)
+class LstmArchitecture:
+    layers: int
+    width: int  # of the tied embedding, and so of the last layer
+    hidden: int  # of the other layers
+    context: int  # tokens that a gradient flows back through
+    carry: int  # blocks over which the state is carried
+    dropout: float  # multiplies all of AWD-LSTM's rates
+
+    @property
+    def layer_sizes(self) -> list[tuple[int, int]]:
+        """Each layer's input and output."""
+        inner = [self.hidden] * (self.layers - 1)
+        return list(zip([self.width, *inner], [*inner, self.width], strict=True))
+
+    def operations_per_token(self, vocabulary: int) -> int:
+        gates = sum(4 * size * (below + size) for below, size in self.layer_sizes)
+        return 6 * (gates + vocabulary * self.width)
 
 
 @dataclass(frozen=True)
@@ -40,6 +62,34 @@ class Recipe:
             return self.rate * (step + 1) / warmup
         return self.rate * (self.steps - step) / (self.steps - warmup)
 
-    @property
-    def evaluation_steps(self) -> set[int]:
-        return {self.steps * i // self.evaluations for i in range(self.evaluations + 1)}
+
+@dataclass(frozen=True)
+class AveragingRecipe:
+    """Merity et al.'s SGD at a constant rate, whose weights are averaged once validation stalls."""
+
+    steps: int
+    batch: int
+    rate: float
+    evaluations: int
+    precision: str = "fp32"
+    patience: int = 5  # in points on the validation curve
+    decay: float = 1.2e-6
+    clip: float = 0.25
+
+    def rate_at(self, step: int) -> float:
+        return self.rate
+
+
+AnyRecipe = Recipe | AveragingRecipe
+
+
+def evaluation_steps(recipe: AnyRecipe) -> set[int]:
+    return {recipe.steps * i // recipe.evaluations for i in range(recipe.evaluations + 1)}
+
+
+def rough_seconds(
+    architecture: Architecture | LstmArchitecture, recipe: AnyRecipe, vocabulary: int
+) -> float:
+    """On one laptop core, for estimates only."""
+    tokens = recipe.steps * recipe.batch * architecture.context
+    return 1 + tokens * architecture.operations_per_token(vocabulary) / 35e9

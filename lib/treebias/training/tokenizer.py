@@ -1,21 +1,35 @@
 """Tokenizers, saved so that `AutoTokenizer` loads them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 END_OF_TEXT = "<|endoftext|>"
+MASK, SEPARATOR = "[MASK]", "[SEP]"
+_BERT_TOKENS = {
+    "pad_token": "[PAD]",
+    "unk_token": "[UNK]",
+    "mask_token": MASK,
+    "sep_token": SEPARATOR,
+}
 
 
-def train_tokenizer(paragraphs: Sequence[str], vocabulary: int) -> Tokenizer:
-    """A byte-level BPE like GPT-2's, with at most `vocabulary` pieces."""
+def train_tokenizer(
+    paragraphs: Sequence[str], vocabulary: int, space_first: bool = False
+) -> Tokenizer:
+    """A byte-level BPE like GPT-2's, with at most `vocabulary` pieces.
+
+    With `space_first`, a word has the same pieces at the start of a text as inside it.
+    """
     tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=space_first)
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=vocabulary,
@@ -24,6 +38,25 @@ def train_tokenizer(paragraphs: Sequence[str], vocabulary: int) -> Tokenizer:
         show_progress=False,
     )
     tokenizer.train_from_iterator(paragraphs, trainer)
+    return tokenizer
+
+
+def train_wordpiece(paragraphs: Sequence[str], vocabulary: int) -> Tokenizer:
+    """A cased WordPiece like BERT's."""
+    tokenizer = Tokenizer(models.WordPiece(unk_token=_BERT_TOKENS["unk_token"]))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    special = list(_BERT_TOKENS.values())
+    # The trainer numbers these in hash order, which breaks its ties differently in every run.
+    inner = sorted(f"##{c}" for c in set().union(*paragraphs) if c.isalnum() or not c.isascii())
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=vocabulary, special_tokens=special + inner, show_progress=False
+    )
+    learner = deepcopy(tokenizer)
+    learner.train_from_iterator(paragraphs, trainer)
+    tokenizer.model = models.WordPiece(learner.get_vocab(), unk_token=_BERT_TOKENS["unk_token"])
+    tokenizer.decoder = decoders.WordPiece()
+    tokenizer.add_special_tokens(special)
     return tokenizer
 
 
@@ -42,6 +75,29 @@ def tokenize(tokenizer: Tokenizer, paragraphs: Sequence[str]) -> NDArray[np.int3
     return np.fromiter(chain.from_iterable(separator + e.ids for e in encoded), np.int32)
 
 
+def tokenize_both_ways(
+    tokenizer: Tokenizer, lines: Iterable[Sequence[str]]
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """One run of tokens with a separator around each line, and the same with the words reversed.
+
+    The pieces of a word keep their order in both.
+    """
+    numbers: dict[str | None, int] = {None: 0}
+    run = chain([None], chain.from_iterable((*words, None) for words in lines))
+    text = np.fromiter((numbers.setdefault(word, len(numbers)) for word in run), np.int32)
+    separator = tokenizer.token_to_id(SEPARATOR) or tokenizer.token_to_id(END_OF_TEXT)
+    tokenizer.encode_special_tokens = True  # a word such as [MASK] is text
+    pieces: list[Any] = [
+        [separator],
+        *(e.ids for e in tokenizer.encode_batch_fast(list(numbers)[1:])),
+    ]
+    forward, backward = (
+        np.fromiter(chain.from_iterable(map(pieces.__getitem__, words)), np.int32)
+        for words in (text, text[::-1])
+    )
+    return forward, backward
+
+
 def save_tokenizer(tokenizer: Tokenizer, folder: Path, context: int | None = None) -> None:
     tokenizer.save(str(folder / "tokenizer.json"))
     # transformers 4 and 5 both know this class; the name that version 5 would write, only 5 does.
@@ -53,6 +109,8 @@ def save_tokenizer(tokenizer: Tokenizer, folder: Path, context: int | None = Non
         config["model_max_length"] = context
     if tokenizer.token_to_id(END_OF_TEXT) is not None:
         config |= dict.fromkeys(("bos_token", "eos_token", "pad_token"), END_OF_TEXT)
+    if tokenizer.token_to_id(MASK) is not None:
+        config |= _BERT_TOKENS
     (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=1), encoding="utf-8")
 
 

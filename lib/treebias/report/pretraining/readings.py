@@ -1,23 +1,15 @@
 """Sentences about results. Code writes them, so that a rerun cannot leave them wrong."""
 
-from collections.abc import Iterable, Sequence
-
-import pandas as pd
+from collections.abc import Sequence
 
 from treebias.encoding import Shapes
 from treebias.encoding.statistics import crossings, is_paired
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import is_lower
-from treebias.report import tables
+from treebias.report.formats import listed
+from treebias.report.pretraining import tables
 
 LEARNED_PERCENT = 80
-
-
-def verdicts(claims: pd.DataFrame) -> str:
-    counts = claims.verdict.value_counts()
-    order = ("holds", "reversed", "undecided", "not run")
-    tally = ", ".join(f"{verdict}: {counts[verdict]}" for verdict in order if verdict in counts)
-    return f"Verdicts on the {len(claims)} claims. {tally[0].upper()}{tally[1:]}."
 
 
 def against(comparison: Comparison, baseline: str, arms: Sequence[str] = ()) -> str:
@@ -33,7 +25,7 @@ def against(comparison: Comparison, baseline: str, arms: Sequence[str] = ()) -> 
         "undecided": f"Not told apart from {name} by these seeds",
     }
     return " ".join(
-        f"{opening}: {_listed(arm for arm in others if found[arm] == verdict)}."
+        f"{opening}: {listed(arm for arm in others if found[arm] == verdict)}."
         for verdict, opening in openings.items()
         if verdict in found.values()
     )
@@ -45,16 +37,16 @@ def learning(comparison: Comparison) -> str:
     shares = dict(zip(table.condition, table["all beyond 1"], strict=True))
     if not shares:
         return "No pair in these blocks has a token between its ends."
-    scores = _listed(f"{share:.0f}% for {arm}" for arm, share in shares.items())
+    scores = listed(f"{share:.0f}% for {arm}" for arm, share in shares.items())
     sentences = [f"Of the closing tokens beyond distance 1, the models get right {scores}."]
     # Where a symbol can come many times, nothing says which one is next, and no bar applies.
     paired = [arm for arm in shares if is_paired(comparison.grid.structure(arm).splits["test"])]
     learned = [arm for arm in paired if shares[arm] >= LEARNED_PERCENT]
     if learned:
-        sentences.append(f"By our bar of {LEARNED_PERCENT}%, {_listed(learned)} learned the pairs.")
+        sentences.append(f"By our bar of {LEARNED_PERCENT}%, {listed(learned)} learned the pairs.")
     if others := [arm for arm in paired if arm not in learned]:
         sentences.append(
-            f"For {_listed(others)} that is below our bar of {LEARNED_PERCENT}%: whatever "
+            f"For {listed(others)} that is below our bar of {LEARNED_PERCENT}%: whatever "
             "pretraining did for those models, it did without their having learned to match pairs."
         )
     return " ".join(sentences)
@@ -62,7 +54,7 @@ def learning(comparison: Comparison) -> str:
 
 def ranking(comparison: Comparison) -> str:
     means = comparison.summary().sort_values("perplexity")
-    arms = _listed(f"{row.condition} ({row.perplexity:.1f})" for row in means.itertuples())
+    arms = listed(f"{row.condition} ({row.perplexity:.1f})" for row in means.itertuples())
     return f"From the lowest test perplexity to the highest, the arms are {arms}."
 
 
@@ -74,20 +66,3 @@ def crossing_arcs(shapes: Shapes) -> str:
         f"No arcs cross in the arc arm's {len(shapes):,} sentences. Its shapes are "
         "purely nested here, so they cannot show an effect of crossings."
     )
-
-
-def drift(comparison: Comparison) -> str:
-    if not comparison.fresh_seeds:
-        return "Nothing was trained in this run: every trained number above is a stored one."
-    rows = comparison.drift()
-    if rows.empty:
-        return "No stored result has these settings and seeds, so there is nothing to hold them to."
-    largest = rows["difference %"].abs().max()
-    if largest == 0:
-        return f"All {len(rows)} fresh numbers equal their stored twins."
-    return f"The {len(rows)} fresh numbers lie within {largest:.2g}% of their stored twins."
-
-
-def _listed(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last

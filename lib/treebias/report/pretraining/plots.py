@@ -20,15 +20,13 @@ from treebias.encoding import Shapes
 from treebias.encoding.statistics import depths, distances
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import geometric_interval, t_interval
+from treebias.report.axes import GREY, PLAIN, mark_interval, mark_level, name_rows, new_figure
 from treebias.report.colours import palette
-from treebias.report.tables import distance_bin
-
-_PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
-_GREY = "#6B6B6B"
+from treebias.report.pretraining.tables import distance_bin
 
 
 def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:
-    figure, (left, right) = _panels(2)
+    figure, (left, right) = new_figure(2)
     for name, colour in palette(shapes).items():
         depth, distance = depths(shapes[name]), distances(shapes[name])
         share = np.bincount(depth) / len(depth)
@@ -41,7 +39,7 @@ def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:
     right.set(title="How long is a pair?", xlabel="distance in tokens")
     right.set_xscale("log", base=2)
     right.set(ylabel="share of pairs up to that length", xlim=(0.9, None), ylim=(0, 1.02))
-    right.xaxis.set_major_formatter(_PLAIN)
+    right.xaxis.set_major_formatter(PLAIN)
     for axes in (left, right):
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     left.legend(frameon=False)
@@ -50,14 +48,14 @@ def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:
 
 def figure_4(comparison: Comparison) -> Figure:
     """Validation curves beside test perplexity, with each seed as a dot."""
-    figure, (left, right) = _panels(2, height=4.0, width_ratios=[3, 2])
+    figure, (left, right) = new_figure(2, height=4.0, width_ratios=[3, 2])
     rows, colours = comparison.perplexity, palette(comparison.arms)
     # Step 0 is left out: an untrained model's perplexity would flatten all the rest.
     curves = rows[(rows.split == "validation") & (rows.step > 0)]
     _curves(left, curves, "perplexity", colours, geometric=True, marker="o", markersize=4)
     left.set(title="Validation text", xlabel="finetuning step", ylabel="perplexity", yscale="log")
     left.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 6, 8)))
-    left.yaxis.set_major_formatter(_PLAIN)
+    left.yaxis.set_major_formatter(PLAIN)
     left.yaxis.set_minor_formatter(NullFormatter())
 
     summary = comparison.summary().set_index("condition")
@@ -65,14 +63,14 @@ def figure_4(comparison: Comparison) -> Figure:
     for y, arm in enumerate(comparison.arms):
         values = comparison.test_perplexity(arm)
         right.scatter(values, [y + 0.22] * len(values), s=16, color=colours[arm], alpha=0.5, lw=0)
-        _interval(right, y, list(summary.loc[arm]), colours[arm])
+        mark_interval(right, y, list(summary.loc[arm]), colours[arm])
         mean = summary.perplexity[arm]
         right.text(mean, y - 0.14, f"{mean:.1f}", ha="center", va="bottom", fontsize="small")
         twin = fresh.perplexity[(fresh.condition == arm) & (fresh.split == "test")]
         right.scatter(twin, [y + 0.22] * len(twin), marker="x", s=36, color="black", lw=1)
     right.set(title="Test text, after the last step", xlabel="perplexity")
     right.margins(x=0.1)
-    _rows(right, comparison.arms)
+    name_rows(right, comparison.arms)
 
     marks = [Line2D([], [], color=colour, lw=2.5, label=arm) for arm, colour in colours.items()]
     left.legend(handles=marks, title="pretraining", frameon=False, ncols=2)
@@ -84,14 +82,14 @@ def figure_4(comparison: Comparison) -> Figure:
 
 def differences(table: pd.DataFrame) -> Figure:
     """`Comparison.differences` as intervals around zero."""
-    figure, (axes,) = _panels(1, height=1.1 + 0.33 * len(table))
+    figure, (axes,) = new_figure(1, height=1.1 + 0.33 * len(table))
     colours = palette(table.condition)
     for y, (arm, _, *interval) in enumerate(table.itertuples(index=False)):
-        _interval(axes, y, interval, colours[arm])
+        mark_interval(axes, y, interval, colours[arm])
     axes.axvline(0, color="black", lw=1)
     axes.set(xlabel="change in test perplexity (left of zero: the first arm is better)")
     axes.xaxis.set_major_formatter(FuncFormatter(lambda v, _: f"{v:+g}%" if v else "0"))
-    _rows(axes, list(table.condition + " against " + table.against))
+    name_rows(axes, list(table.condition + " against " + table.against))
     return figure
 
 
@@ -99,11 +97,11 @@ def structure_loss(comparison: Comparison) -> Figure:
     """A panel for each arm: held-out loss during pretraining, above its lower bound."""
     rows = comparison.structure.query("split == 'validation'")
     colours = palette(rows.condition)
-    figure, panels = _panels(len(colours), height=2.9, sharey=True)
+    figure, panels = new_figure(len(colours), height=2.9, sharey=True)
     for axes, arm in zip(panels, colours, strict=True):
         own = rows[rows.condition == arm]
         _curves(axes, own, "loss", colours)
-        _level(axes, own.bound.iloc[0], "lower bound")
+        mark_level(axes, own.bound.iloc[0], "lower bound")
         axes.set(title=arm, xlabel="pretraining step", ylabel="held-out loss (nats)")
     panels[0].set_ylim(0, None)
     return figure
@@ -119,18 +117,18 @@ def closing_accuracy(comparison: Comparison) -> Figure:
         copying=rows.copied / rows.tokens,
     )
     colours = palette(rows.condition)
-    figure, panels = _panels(len(colours), height=3.1, sharey=True)
+    figure, panels = new_figure(len(colours), height=3.1, sharey=True)
     for axes, arm in zip(panels, colours, strict=True):
         own = rows[rows.condition == arm]
         _curves(axes, own, "model", colours, marker="o", markersize=5)
-        style = {"color": _GREY, "ls": "--", "lw": 1.2, "errorbar": None}
+        style = {"color": GREY, "ls": "--", "lw": 1.2, "errorbar": None}
         sns.lineplot(own, x="step", y="copying", ax=axes, **style)
         axes.set(
             title=arm, xlabel="pair distance", ylabel="closing tokens right", ylim=(-0.04, 1.04)
         )
         axes.set_xticks(range(len(bins)), [distance_bin(low) for low in bins], rotation=45)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    copying = Line2D([], [], color=_GREY, ls="--", lw=1.2, label="copying the\nlast token")
+    copying = Line2D([], [], color=GREY, ls="--", lw=1.2, label="copying the\nlast token")
     panels[0].legend(handles=[copying], frameon=False, loc="upper right", fontsize="small")
     return figure
 
@@ -143,7 +141,7 @@ def one_model(
     unigram: float,
 ) -> Figure:
     """The two validation curves of one model, each beside a loss to measure it by."""
-    figure, (left, right) = _panels(2, height=3.2)
+    figure, (left, right) = new_figure(2, height=3.2)
     for axes, curve, title in (
         (left, structure, f"Pretraining on {arm}"),
         (right, text, "Finetuning on English"),
@@ -153,17 +151,9 @@ def one_model(
         )
         axes.set(title=title, xlabel="step", ylabel="held-out loss (nats)")
         axes.margins(y=0.15)
-    _level(left, bound, "lower bound")
-    _level(right, unigram, "knowing only how common each piece is")
+    mark_level(left, bound, "lower bound")
+    mark_level(right, unigram, "knowing only how common each piece is")
     return figure
-
-
-def _panels(count: int, height: float = 3.4, **options: Any) -> tuple[Figure, list[Any]]:
-    # A name such as $x$ is text, not mathematics.
-    rc = {"text.parse_math": False, "font.family": "DejaVu Sans", "grid.color": "#E6E6E6"}
-    sns.set_theme("notebook", "whitegrid", font_scale=0.88, rc=rc)
-    figure = Figure(figsize=(9, height), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False, **options)[0])
 
 
 def _curves(
@@ -189,25 +179,3 @@ def _curves(
         ax=axes,
         **style,
     )
-
-
-def _interval(axes: Any, y: int, interval: list[float], colour: str) -> None:
-    mean, low, high = interval
-    axes.plot([low, high], [y, y], color=colour, lw=2.5)
-    axes.plot(mean, y, "o", color=colour, markersize=7)
-
-
-def _rows(axes: Any, names: list[str]) -> None:
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(len(names) - 0.4, -0.6)
-    axes.grid(axis="y", visible=False)
-
-
-def _level(axes: Any, loss: float, name: str) -> None:
-    axes.axhline(loss, color=_GREY, ls="--", lw=1.2)
-    place = {
-        "xycoords": axes.get_yaxis_transform(),
-        "xytext": (0, -5),
-        "textcoords": "offset points",
-    }
-    axes.annotate(name, (0.04, loss), ha="left", va="top", color=_GREY, **place)

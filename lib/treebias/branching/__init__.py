@@ -1,0 +1,29 @@
+"""Li et al.'s branching gap: features, parsers and bracket F1. Only `models` imports torch.
+
+The names below are public. A tree is a set of half-open spans, the whole sentence among them.
+"""
+
+from treebias.branching.parsers import (
+    attnspan,
+    coo,
+    dist,
+    left_branching,
+    mart,
+    random_splits,
+    right_branching,
+    symmetric_mart,
+)
+from treebias.branching.reversal import mirror, reverse
+
+__all__ = [
+    "attnspan",
+    "coo",
+    "dist",
+    "left_branching",
+    "mart",
+    "mirror",
+    "random_splits",
+    "reverse",
+    "right_branching",
+    "symmetric_mart",
+]

@@ -1,0 +1,71 @@
+"""The brackets of many sentences in one array, which is how they are scored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treebias.branching.reversal import Span
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Brackets:
+    """A span comes as often as it is bracketed. Rows are in any order."""
+
+    lengths: Ints  # the words of each sentence
+    rows: NDArray[np.integer[Any]]  # (brackets, 3): sentence, start, end
+
+    @classmethod
+    def of(cls, trees: Iterable[Iterable[Span]], lengths: Sequence[int] | Ints) -> "Brackets":
+        rows = [(number, *span) for number, spans in enumerate(trees) for span in spans]
+        return cls(np.asarray(lengths, np.int64), np.array(rows, np.int64).reshape(-1, 3))
+
+    def spans(self, sentence: int) -> set[Span]:
+        return {(i, j) for _, i, j in self.rows[self.rows[:, 0] == sentence].tolist()}
+
+    @property
+    def widths(self) -> Ints:
+        return (self.rows[:, 2] - self.rows[:, 1]).astype(np.int64)
+
+    @property
+    def is_trivial(self) -> NDArray[np.bool_]:
+        """One word, or the whole sentence: spans that say nothing about the tree."""
+        trivial: NDArray[np.bool_] = self.widths == self.lengths[self.rows[:, 0]]
+        return trivial | (self.widths < 2)
+
+    @property
+    def keys(self) -> Ints:
+        """A number for each row, equal only for the same span of the same sentence."""
+        sentence, start, end = self.rows.astype(np.int64).T
+        keys: Ints = sentence << 32 | start << 16 | end
+        return keys
+
+    @cached_property
+    def distinct(self) -> tuple["Brackets", Ints]:
+        """Each span once, in the order of `keys`, and how often it comes."""
+        keys, times = np.unique(self.keys, return_counts=True)
+        rows = np.column_stack([keys >> 32, keys >> 16 & 0xFFFF, keys & 0xFFFF])
+        return Brackets(self.lengths, rows), times
+
+    def times_of(self, others: "Brackets") -> Ints:
+        """How often each of the others' rows comes here."""
+        own, times = self.distinct
+        keys, wanted = own.keys, others.keys
+        places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        found: Ints = np.where(keys[places] == wanted, times[places], 0)
+        return found
+
+    def per_sentence(self, weights: NDArray[Any]) -> Floats:
+        """The sum of a number for each row."""
+        return np.bincount(self.rows[:, 0], weights, len(self.lengths)).astype(float)
+
+    @property
+    def mean_depths(self) -> Floats:
+        """For each sentence, how many brackets stand around its average word."""
+        return self.per_sentence(self.widths) / self.lengths

@@ -1,0 +1,134 @@
+"""The three published extraction methods, swept over every layer, head and distance."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from treebias.branching import features
+from treebias.branching.brackets import Brackets, Floats, Ints
+from treebias.branching.parsers import PARSERS, Rows
+from treebias.branching.scoring import Scoring
+from treebias.errors import unknown_name
+from treebias.jobs.seeds import random_for
+
+ALL_HEADS = "all"
+
+
+class Weights(NamedTuple):
+    """What a model computes for one sentence, pooled into words."""
+
+    hidden: list[Floats]  # for each layer, (words, width)
+    attention: Floats | None  # (layers, heads, words, words)
+
+
+class Choice(NamedTuple):
+    """One way to get a tree from a model. Layers and heads count from 1."""
+
+    parser: str
+    feature: str
+    layer: int
+    head: int | str = ""
+    distance: str = ""
+
+    def with_defaults(self) -> "Choice":
+        """All heads, and L2 or Hellinger, wherever a head or a distance is needed."""
+        distance = {"hidden": "l2", "attention": "hellinger"}.get(self.feature, "")
+        return self._replace(
+            head=self.head or ALL_HEADS * (self.feature in ("attention", "accumulated")),
+            distance=self.distance or distance * (self.parser == "dist"),
+        )
+
+    def __str__(self) -> str:
+        head = "all heads" if self.head == ALL_HEADS else f"head {self.head}" * bool(self.head)
+        return ", ".join(filter(None, [self.feature, f"layer {self.layer}", head, self.distance]))
+
+
+Candidates = Iterator[tuple[str, list[Choice], Floats]]  # a parser, and scores for each choice
+Sweep = dict[Choice, Brackets]
+
+# The choices that each method of Tables 1 and 4 may make.
+METHODS: dict[str, Callable[[Choice], bool]] = {
+    "attnspan": lambda choice: choice.parser == "attnspan",
+    "dist": lambda choice: choice.parser == "dist",
+    "mart": lambda choice: choice.parser == "mart",
+    "hidden-dist": lambda choice: choice.parser == "dist" and choice.feature == "hidden",
+}
+
+
+def from_weights(weights: Weights, right_bias: float = 0.0, for_mart: bool = False) -> Candidates:
+    """`for_mart` lets attention stand in for impact, in a model that has no mask token."""
+    layers = range(1, len(weights.hidden) + 1)
+    for name, distance in features.STATE_DISTANCES.items():
+        scores = np.array([distance(states) for states in weights.hidden])
+        choices = [Choice("dist", "hidden", layer, "", name) for layer in layers]
+        yield "dist", choices, features.with_right_bias(scores, right_bias)
+    if (attention := weights.attention) is None:
+        return
+
+    heads: list[int | str] = [*range(1, attention.shape[1] + 1), ALL_HEADS]
+    places = [(layer, head) for layer in layers for head in heads]
+    for name, distance in features.ATTENTION_DISTANCES.items():
+        scores = _and_mean_of_heads(distance(attention))
+        choices = [Choice("dist", "attention", *place, name) for place in places]
+        yield "dist", choices, features.with_right_bias(scores, right_bias)
+    means = attention.mean(axis=1)
+    for feature, matrices in (("attention", means), ("accumulated", features.accumulated(means))):
+        yield "attnspan", [Choice("attnspan", feature, i, ALL_HEADS) for i in layers], matrices
+    if for_mart:
+        matrices = features.unlikeness(_and_mean_of_heads(attention))
+        yield "mart", [Choice("mart", "attention", *place) for place in places], matrices
+
+
+def from_impact(impact: Floats) -> Candidates:
+    choices = [Choice("mart", "impact", layer) for layer in range(1, len(impact) + 1)]
+    yield "mart", choices, features.unlikeness(impact)
+
+
+def sweep(sentences: Iterable[tuple[int, Candidates]], lengths: Ints) -> Sweep:
+    """Every choice's trees, from each sentence's number and candidates."""
+    parts: dict[tuple[Choice, ...], list[Rows]] = defaultdict(list)
+    for number, candidates in sentences:
+        rng, words = random_for(0, "ties", number), int(lengths[number])
+        for name, choices, scores in candidates:
+            parser = PARSERS[name]
+            rows = parser.decode(scores, parser.draws(len(choices), words, rng))
+            rows[:, 0] = number
+            parts[tuple(choices)].append(rows.reshape(len(choices), words - 1, 3))
+    return {
+        choice: Brackets(lengths, rows)
+        for choices, own in parts.items()
+        for choice, rows in zip(choices, np.concatenate(own, axis=1), strict=True)
+    }
+
+
+def scores_of(trees: Sweep, gold: Brackets, scoring: Scoring) -> dict[Choice, float]:
+    return {choice: scoring.f1(gold, brackets) for choice, brackets in trees.items()}
+
+
+def best_choices(scores: dict[Choice, float]) -> dict[str, Choice]:
+    """For each method that these choices allow, the one with the highest score."""
+    allowed = {method: list(filter(allows, scores)) for method, allows in METHODS.items()}
+    return {method: max(own, key=scores.__getitem__) for method, own in allowed.items() if own}
+
+
+def best_by_layer(scores: dict[Choice, float], method: str) -> dict[int, float]:
+    own = sorted(filter(METHODS[method], scores), key=lambda choice: (choice.layer, scores[choice]))
+    return {choice.layer: scores[choice] for choice in own}
+
+
+def check_choice(choice: Choice, possible: Iterable[Choice]) -> None:
+    """Name the first part of `choice` that no possible one has."""
+    fitting = list(possible)
+    for name, wanted in choice._asdict().items():
+        known = list(dict.fromkeys(getattr(other, name) for other in fitting))
+        if wanted not in known:
+            raise unknown_name(f"{name} here:", wanted, (str(value) or "none" for value in known))
+        fitting = [other for other in fitting if getattr(other, name) == wanted]
+
+
+def _and_mean_of_heads(values: Floats) -> Floats:
+    """(layers, heads, ...) to (layers * (heads + 1), ...), with each layer's mean last."""
+    both = np.concatenate([values, values.mean(axis=1, keepdims=True)], axis=1)
+    return both.reshape(-1, *values.shape[2:])

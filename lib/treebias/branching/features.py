@@ -1,0 +1,119 @@
+"""Feature definitions: from a model's weights to scores. Leading axes are carried along."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from treebias.branching.brackets import Floats
+
+WEIGHTS = ("hidden", "prefix-attention", "full-attention")  # what a model offers
+INPUTS = ("distances", "scores", "matrix", "full-attention")  # what a parser takes
+POOLINGS = ("mean", "first", "last")
+
+_RANDOM_WIDTH = 64  # of a random hidden state
+
+
+def l1(states: Floats) -> Floats:
+    """(..., words, width) to the (..., words - 1) distances between neighbours, as all below."""
+    distances: Floats = np.abs(np.diff(states, axis=-2)).sum(axis=-1)
+    return distances
+
+
+def l2(states: Floats) -> Floats:
+    steps = np.diff(states, axis=-2)
+    return np.sqrt(_dot(steps, steps))
+
+
+def cosine(states: Floats) -> Floats:
+    """One minus the cosine, so that unlike words are far apart."""
+    sizes = np.sqrt(_dot(states, states))
+    products: Floats = np.maximum(sizes[..., :-1] * sizes[..., 1:], 1e-30)
+    return 1 - _dot(states[..., :-1, :], states[..., 1:, :]) / products
+
+
+def hellinger(attention: Floats) -> Floats:
+    return l2(np.sqrt(attention / 2))
+
+
+def jensen_shannon(attention: Floats) -> Floats:
+    """The square root of the divergence, in nats."""
+    attention = attention.astype(float)  # a difference of entropies needs the digits
+    own, mixed = _entropy(attention), _entropy((attention[..., :-1, :] + attention[..., 1:, :]) / 2)
+    return np.sqrt(np.maximum(0, mixed - (own[..., :-1] + own[..., 1:]) / 2))
+
+
+Distance = Callable[[Floats], Floats]
+STATE_DISTANCES: dict[str, Distance] = {"l1": l1, "l2": l2, "cosine": cosine}
+ATTENTION_DISTANCES: dict[str, Distance] = {
+    "hellinger": hellinger,
+    "jensen-shannon": jensen_shannon,
+}
+DISTANCES = STATE_DISTANCES | ATTENTION_DISTANCES
+
+
+def with_right_bias(distances: Floats, weight: float) -> Floats:
+    """Kim et al.'s: add `weight` times the mean to the first distance, down to 0 at the last."""
+    if not weight:
+        return distances
+    ramp = np.linspace(1, 0, distances.shape[-1])
+    biased: Floats = distances + weight * distances.mean(axis=-1, keepdims=True) * ramp
+    return biased
+
+
+def biased(distance: str, weight: float, values: Floats) -> Floats:
+    return with_right_bias(DISTANCES[distance](values), weight)
+
+
+def unlikeness(impact: Floats) -> Floats:
+    """What Wu et al. give to MART: 1 minus the column-wise softmax, with a zero diagonal."""
+    return _one_minus(softmax(impact.astype(float), axis=-2))
+
+
+def accumulated(layers: Floats) -> Floats:
+    """Mareček and Rosa's attention by layer: each is averaged with the last, from the identity."""
+    totals = [np.eye(layers.shape[-1])]
+    for attention in layers:
+        totals.append((totals[-1] + attention) / 2)
+    return np.array(totals[1:])
+
+
+def softmax(logits: Floats, axis: int = -1) -> Floats:
+    powers = np.exp(logits - logits.max(axis=axis, keepdims=True))
+    shares: Floats = powers / powers.sum(axis=axis, keepdims=True)
+    return shares
+
+
+def random_values(
+    kind: str, sentences: int, words: int, rng: np.random.Generator, mirrored: bool = False
+) -> Floats:
+    """Any of `WEIGHTS` or `INPUTS`, uniform on [-1, 1] before any masking or softmax.
+
+    `mirrored` gives the mirror image of the same draws.
+    """
+    flat = {"distances": (words - 1,), "scores": (words,), "hidden": (words, _RANDOM_WIDTH)}
+    values: Floats = rng.uniform(-1, 1, (sentences, *flat.get(kind, (words, words))))
+    if mirrored:
+        values = mirror_values(kind, values)
+    if kind == "prefix-attention":
+        values = np.where(np.tri(words, dtype=bool), values, -np.inf)
+    if kind.endswith("attention"):
+        return softmax(values)
+    return _one_minus(values) if kind == "matrix" else values
+
+
+def mirror_values(kind: str, values: Floats) -> Floats:
+    """The first axis counts sentences."""
+    return np.flip(values, 1 if kind in ("distances", "scores", "hidden") else (1, 2))
+
+
+def _one_minus(matrix: Floats) -> Floats:
+    return (1 - matrix) * (1 - np.eye(matrix.shape[-1]))
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    products: Floats = np.einsum("...i,...i->...", first, second)
+    return products
+
+
+def _entropy(shares: Floats) -> Floats:
+    return -_dot(shares, np.log(np.maximum(shares, 1e-300)))

@@ -1,0 +1,219 @@
+"""A language model's weights for each word: hidden states, attention and masking impact."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import AutoModel, AutoTokenizer
+from transformers.utils import logging
+
+from treebias.branching.brackets import Floats, Ints
+from treebias.branching.extraction import (
+    Choice,
+    Sweep,
+    Weights,
+    check_choice,
+    from_impact,
+    from_weights,
+    sweep,
+)
+from treebias.branching.reversal import Span
+from treebias.errors import InputError
+
+Words = Sequence[str]
+# Tokens, their mask, and whether attention is wanted, to each layer's states and attention.
+Network = Callable[[Tensor, Tensor, bool], tuple[Sequence[Tensor], Sequence[Tensor]]]
+
+_TOKENS_AT_ONCE = 1024
+
+
+class LanguageModel:
+    """Sentences are joined by spaces and tokenized whole, and pieces are pooled into words."""
+
+    def __init__(
+        self, tokenizer: Any, network: Network, context: float, revision: str = ""
+    ) -> None:
+        self.tokenizer, self.network, self.context = tokenizer, network, context
+        self.revision = revision
+
+    @classmethod
+    def load(cls, source: str | Path) -> "LanguageModel":
+        """A Hugging Face model, by name or from a folder."""
+        tokenizer, model = _load(str(source))
+        model = model.get_encoder() if model.config.is_encoder_decoder else model
+        model.to(best_device()).eval()
+
+        def network(tokens: Tensor, mask: Tensor, attention: bool) -> Any:
+            output = model(
+                input_ids=tokens.to(model.device),
+                attention_mask=mask.to(model.device),
+                output_hidden_states=True,
+                output_attentions=attention,
+            )
+            states = output.hidden_states[1:]  # the first is the embedding
+            if attention and len(getattr(output, "attentions", None) or ()) != len(states):
+                raise InputError(f"{source}: this model does not give each layer's attention")
+            return states, output.attentions if attention else ()
+
+        positions = getattr(model.config, "max_position_embeddings", None) or np.inf
+        revision = getattr(model.config, "_commit_hash", None) or ""
+        return cls(tokenizer, network, min(positions, tokenizer.model_max_length), revision)
+
+    @property
+    def can_mask(self) -> bool:
+        return self.tokenizer.mask_token_id is not None
+
+    def can_read(self, words: Words) -> bool:
+        """Whether the sentence fits the context, and every word has a piece."""
+        tokens, owners = self._encode(words, special_tokens=True)
+        return len(tokens) <= self.context and len(set(owners.tolist()) - {-1}) == len(words)
+
+    def extract(
+        self, sentences: Sequence[Words], choice: Choice, pooling: str, right_bias: float
+    ) -> list[set[Span]]:
+        for number, words in enumerate(sentences, 1):
+            if isinstance(words, str) or not all(isinstance(word, str) for word in words):
+                raise InputError(f"sentence {number} must be a list of words, not {words!r:.60}")
+            if words and not self.can_read(words):
+                raise InputError(
+                    f"sentence {number} is longer than the model's context, or has a word that "
+                    "its tokenizer drops"
+                )
+        kinds = [False, True] if self.can_mask else [False]
+        check_choice(
+            choice, (c for masking in kinds for c in self.sweep([("a", "b")], masking, pooling, 0))
+        )
+        long = [number for number, words in enumerate(sentences) if len(words) > 1]
+        trees = self.sweep(
+            [sentences[i] for i in long], choice.feature == "impact", pooling, right_bias
+        )
+        found = {number: trees[choice].spans(place) for place, number in enumerate(long)}
+        return [found.get(number, set()) for number in range(len(sentences))]
+
+    def sweep(
+        self, sentences: Sequence[Words], masking: bool, pooling: str, right_bias: float
+    ) -> Sweep:
+        """The trees of every choice: those that perturbed `masking` gives, or all the others."""
+        lengths = np.array([len(words) for words in sentences])
+        if masking:
+            impacts = (from_impact(self.impact(words, pooling)) for words in sentences)
+            return sweep(enumerate(impacts), lengths)
+        read = self.read(sentences, pooling)
+        return sweep(
+            ((i, from_weights(w, right_bias, not self.can_mask)) for i, w in read), lengths
+        )
+
+    @torch.inference_mode()
+    def read(self, sentences: Sequence[Words], pooling: str) -> Iterator[tuple[int, Weights]]:
+        """Each sentence's number and weights, shortest first. No special token is added."""
+        encoded = [self._encode(words, special_tokens=False) for words in sentences]
+        order = sorted(range(len(encoded)), key=lambda number: len(encoded[number][0]))
+        while order:
+            size = sum(
+                i * len(encoded[number][0]) <= _TOKENS_AT_ONCE
+                for i, number in enumerate(order[:_TOKENS_AT_ONCE], 1)
+            )
+            batch, order = order[: size or 1], order[size or 1 :]
+            rows = [torch.from_numpy(encoded[number][0]) for number in batch]
+            tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
+            mask = torch.arange(tokens.shape[1]) < torch.tensor([len(r) for r in rows])[:, None]
+            states, attention = self.network(tokens, mask.long(), True)
+            for row, number in enumerate(batch):
+                owners = encoded[number][1]
+                yield number, _pooled(states, attention, row, owners, pooling)
+
+    @torch.inference_mode()
+    def impact(self, words: Words, pooling: str) -> Floats:
+        """(layers, i, j): how far masking word j moves the state of the masked word i.
+
+        One pass with both masked serves (i, j) and (j, i). Special tokens are never masked.
+        """
+        n, (tokens, owners) = len(words), self._encode(words, special_tokens=True)
+        pieces = torch.from_numpy(owners == np.arange(n)[:, None])  # (words, tokens)
+        shares = _shares(owners, pooling)
+
+        def states(pairs: Tensor) -> Tensor:
+            """(layers, pairs, 2, width), with both words of each pair masked."""
+            masked = torch.from_numpy(tokens).where(
+                ~pieces[pairs].any(1), self.tokenizer.mask_token_id
+            )
+            layers, _ = self.network(masked, torch.ones_like(masked), False)
+            return torch.stack([shares[pairs].to(layer) @ layer for layer in layers]).cpu()
+
+        size = max(1, 2 * _TOKENS_AT_ONCE // len(tokens))
+        singles = torch.arange(n)[:, None].expand(n, 2)
+        alone = torch.cat([states(part)[:, :, 0] for part in singles.split(size)], dim=1)
+        impact = torch.zeros(len(alone), n, n)
+        for pairs in torch.tensor(list(combinations(range(n), 2))).split(size) if n > 1 else ():
+            moved = (states(pairs) - alone[:, pairs]).norm(dim=-1)
+            impact[:, pairs, pairs.flip(1)] = moved
+        return impact.numpy()
+
+    def _encode(self, words: Words, special_tokens: bool) -> tuple[Ints, Ints]:
+        """The tokens, and the word that owns each, or -1."""
+        encoded = self.tokenizer(
+            " ".join(words),
+            add_special_tokens=special_tokens,
+            split_special_tokens=True,  # a word such as [MASK] is text
+            return_offsets_mapping=True,
+            return_special_tokens_mask=True,
+            verbose=False,
+        )
+        # A piece belongs to the word in which it ends; a lone space, to the word that follows.
+        spaces = np.array(list(accumulate(len(word) + 1 for word in words))) - 1
+        owners = np.searchsorted(spaces, [end for _, end in encoded["offset_mapping"]])
+        is_special = np.array(encoded["special_tokens_mask"], bool)
+        return np.array(encoded["input_ids"], np.int64), np.where(is_special, -1, owners)
+
+
+def best_device() -> torch.device:
+    found = torch.accelerator.current_accelerator(check_available=True)
+    return found if found and os.environ.get("TREEBIAS_DEVICE") != "cpu" else torch.device("cpu")
+
+
+def _shares(owners: Ints, pooling: str) -> Tensor:
+    """(words, tokens): how much each piece counts in its word."""
+    pieces = owners == np.arange(owners.max() + 1)[:, None]
+    if pooling != "mean":
+        place = pieces.cumsum(axis=1)
+        pieces &= place == (1 if pooling == "first" else place[:, -1:])
+    return torch.from_numpy(pieces / pieces.sum(axis=1, keepdims=True)).float()
+
+
+def _pooled(
+    states: Sequence[Tensor], attention: Sequence[Tensor], row: int, owners: Ints, pooling: str
+) -> Weights:
+    size, shares = len(owners), _shares(owners, pooling)
+    hidden = [(shares @ layer[row, :size].cpu()).numpy() for layer in states]
+    if not attention:
+        return Weights(hidden, None)
+    heads = torch.stack([layer[row, :, :size, :size] for layer in attention]).cpu()
+    # What a word receives is the sum over its pieces, so each row still adds up to 1.
+    keys = torch.from_numpy(owners[:, None] == np.arange(len(shares))).float()
+    return Weights(hidden, (shares @ (heads @ keys)).numpy())
+
+
+def _load(source: str) -> tuple[Any, Any]:
+    logging.disable_progress_bar()
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # it would list the prediction head, which is not needed
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(source)
+        model, loading = AutoModel.from_pretrained(
+            source, attn_implementation="eager", dtype=torch.float32, output_loading_info=True
+        )
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"{source}: cannot load this model: {reason}") from None
+    finally:
+        logging.set_verbosity(verbosity)
+    if missing := sorted(name for name in loading["missing_keys"] if "pooler" not in name):
+        raise InputError(f"{source}: weights are missing, such as {missing[0]}")
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"{source}: this model needs a tokenizer.json beside it")
+    return tokenizer, model

@@ -1,0 +1,149 @@
+"""The parsers: from scores to a binary tree, one sentence at a time or many at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from treebias.branching import decoding
+from treebias.branching.brackets import Floats
+from treebias.branching.reversal import Span
+from treebias.errors import InputError
+from treebias.jobs.seeds import random_for
+
+Rows = NDArray[np.integer[Any]]  # sentence, start, end
+Seed = int | np.random.Generator | None
+
+# Calls without a seed draw from one stream, so that they repeat in a rerun and not in a loop.
+_TIES = random_for(0, "ties")
+
+
+@dataclass(frozen=True)
+class Parser:
+    """`decode(scores, draws)` parses sentences of one length; the draws break its ties."""
+
+    name: str
+    takes: str  # one of `features.INPUTS`
+    decode: Callable[[Floats, Floats], Rows]
+    at_word: bool = False  # whether it needs a draw for each word, and not for each gap
+
+    def draws(self, sentences: int, words: int, rng: np.random.Generator) -> Floats:
+        return rng.random((sentences, words - (not self.at_word)))
+
+
+def _by_rule(rule: int, scores: Floats, draws: Floats) -> Rows:
+    words = scores.shape[-1] + (rule == decoding.DIST)
+    scores = scores if scores.ndim == 3 else scores[:, None]
+    arrays = (np.require(array, float, ["C", "W"]) for array in (scores, draws))
+    rows: Rows = decoding.decode(rule, *arrays, words)
+    return rows
+
+
+def _by_position(slope: int, scores: Floats, draws: Floats) -> Rows:
+    """DIST on distances that fall, rise or are all tied, whatever the scores."""
+    return _by_rule(decoding.DIST, np.zeros_like(draws) + slope * np.arange(draws.shape[1]), draws)
+
+
+PARSERS = {
+    "dist": Parser("DIST", "distances", partial(_by_rule, decoding.DIST)),
+    "coo": Parser("COO", "scores", partial(_by_rule, decoding.COO), at_word=True),
+    "attnspan": Parser("ATTNSPAN", "full-attention", partial(_by_rule, decoding.ATTNSPAN)),
+    "mart": Parser("MART", "matrix", partial(_by_rule, decoding.MART), at_word=True),
+    "symmetric-mart": Parser(
+        "symmetric MART", "matrix", partial(_by_rule, decoding.SYMMETRIC_MART)
+    ),
+    "random": Parser("RANDOM", "distances", partial(_by_position, 0)),
+    "right": Parser("RIGHT-B", "distances", partial(_by_position, -1)),
+    "left": Parser("LEFT-B", "distances", partial(_by_position, 1)),
+}
+
+
+def dist(distances: ArrayLike, seed: Seed = None) -> set[Span]:
+    """Split at the largest of the n - 1 distances between neighbours (Kim et al. 2020).
+
+    >>> sorted(dist([1, 3, 2]))
+    [(0, 2), (0, 4), (2, 4)]
+    """
+    return _parse("dist", distances, seed)
+
+
+def coo(scores: ArrayLike, seed: Seed = None) -> set[Span]:
+    """With k the word of highest score: (before k, (k, after k)) (Shen et al. 2019).
+
+    >>> sorted(coo([1, 3, 2]))
+    [(0, 3), (1, 3)]
+    """
+    return _parse("coo", scores, seed)
+
+
+def attnspan(attention: ArrayLike, seed: Seed = None) -> set[Span]:
+    """Split where both parts attend most to themselves (Mareček and Rosa 2018). Rows sum to 1.
+
+    >>> sorted(attnspan([[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 0, 1]]))
+    [(0, 2), (0, 3)]
+    """
+    return _parse("attnspan", attention, seed)
+
+
+def mart(matrix: ArrayLike, seed: Seed = None) -> set[Span]:
+    """Find the word k that best parts unlike words: (before k, (k, after k)) (Wu et al. 2020).
+
+    High entries mean unlike words. Here the first two belong together, and MART misses it:
+
+    >>> sorted(mart([[0, 0, 1], [0, 0, 1], [1, 1, 0]]))
+    [(0, 3), (1, 3)]
+    """
+    return _parse("mart", matrix, seed)
+
+
+def symmetric_mart(matrix: ArrayLike, seed: Seed = None) -> set[Span]:
+    """Cut between two words, where the mean across the cut most exceeds the means beside it.
+
+    >>> sorted(symmetric_mart([[0, 0, 1], [0, 0, 1], [1, 1, 0]]))
+    [(0, 2), (0, 3)]
+    """
+    return _parse("symmetric-mart", matrix, seed)
+
+
+def random_splits(words: int, seed: Seed = None) -> set[Span]:
+    """The paper's RANDOM: split each span at a uniformly chosen place."""
+    return dist(np.zeros(max(0, words - 1)), seed)
+
+
+def right_branching(words: int) -> set[Span]:
+    """The paper's RIGHT-B."""
+    return {(start, words) for start in range(words - 1)}
+
+
+def left_branching(words: int) -> set[Span]:
+    return {(0, end) for end in range(2, words + 1)}
+
+
+def as_numbers(values: Any, owner: str) -> Floats:
+    """An array of finite numbers, from lists, an array or a tensor."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().double()
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{owner} must be an array of numbers, not {values!r:.60}") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{owner} must be finite, without NaN or infinity")
+    return array
+
+
+def _parse(name: str, values: ArrayLike, seed: Seed) -> set[Span]:
+    parser = PARSERS[name]
+    scores = as_numbers(values, f"the input of {parser.name}")
+    is_flat = parser.takes in ("distances", "scores")
+    if scores.ndim == 0 or scores.shape != (len(scores),) * (1 if is_flat else 2):
+        wanted = f"a list of {parser.takes}" if is_flat else "a square matrix"
+        raise InputError(f"{parser.name} takes {wanted}, not an array of shape {scores.shape}")
+    words = len(scores) + (parser.takes == "distances")
+    if words < 2:
+        return set()
+    draws = parser.draws(1, words, _TIES if seed is None else np.random.default_rng(seed))
+    return {(start, end) for _, start, end in parser.decode(scores[None], draws).tolist()}

@@ -1,0 +1,22 @@
+"""From a language L to its reversed language L′ (Li et al.'s Figure 1)."""
+
+from collections.abc import Iterable
+
+from treebias.trees import Phrase, Tree
+
+Span = tuple[int, int]
+
+
+def mirror(spans: Iterable[Span], words: int) -> set[Span]:
+    """The same brackets, when the sentence is read from its last word to its first."""
+    return {(words - end, words - start) for start, end in spans}
+
+
+def reverse(tree: Tree) -> Tree:
+    """The tree of the reversed sentence: every phrase has its children in the opposite order."""
+    n = len(tree.words)
+    phrases = [Phrase(label, n - end, n - start) for label, start, end in tree.phrases]
+    phrases.sort(
+        key=lambda phrase: (phrase.start, -phrase.end)
+    )  # stable, so a chain keeps its order
+    return Tree(tree.words[::-1], tree.tags[::-1], tuple(phrases), tree.origin)

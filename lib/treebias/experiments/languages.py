@@ -1,0 +1,142 @@
+"""Li et al.'s Tables 2 and 3: each language's gold trees, and its jobs on random weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from treebias.branching import features
+from treebias.branching.chance import Chance, Feature
+from treebias.branching.expectation import SPAN_CHANCES, expected_gap
+from treebias.branching.gap import Gap, gap_of
+from treebias.branching.gold import Gold
+from treebias.branching.parsers import PARSERS
+from treebias.branching.scoring import Scoring
+from treebias.corpora.punctuation import punctuation_tags
+from treebias.corpora.treebanks import TreebankSource, evaluation_trees
+from treebias.experiments.scales import Scale
+from treebias.experiments.study import Study
+from treebias.jobs.job import Job, Row, Tables
+from treebias.jobs.workspace import Workspace
+
+ENGLISH = "English"
+DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
+    ENGLISH: "ptb-sample",
+    "Chinese": "sinica",
+    "German": "smultron",
+    "German, derived": "german-dependencies",
+    "Japanese, derived": "japanese-dependencies",
+    "Korean, derived": "korean-dependencies",
+}
+
+# The paper's three features, and then their other distances.
+FEATURES = [("hidden", "l2"), ("prefix-attention", "hellinger"), ("full-attention", "hellinger")]
+OTHER_FEATURES = [
+    ("hidden", "l1"),
+    ("hidden", "cosine"),
+    ("prefix-attention", "jensen-shannon"),
+    ("prefix-attention", "l2"),
+    ("full-attention", "jensen-shannon"),
+]
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str
+    source: TreebankSource
+    part: str  # which of the treebank's files
+    gold: Gold
+    with_punctuation: Gold
+
+    @classmethod
+    def load(cls, name: str, source: TreebankSource) -> "Language":
+        sentences, part = evaluation_trees(source)
+        gold = Gold.of(sentences, punctuation_tags(source, sentences))
+        if gold.derived and "derived" not in name:
+            name += ", derived"
+        return cls(name, source, part, gold, Gold.of(sentences))
+
+    def scored(self, keep_punctuation: bool) -> Gold:
+        return self.with_punctuation if keep_punctuation else self.gold
+
+
+def load_languages(english: TreebankSource, others: Mapping[str, TreebankSource]) -> list[Language]:
+    return [Language.load(name, source) for name, source in {ENGLISH: english, **others}.items()]
+
+
+def by_chance(
+    factor: str,
+    languages: list[Language],
+    scale: Scale,
+    scoring: Scoring,
+    keep_punctuation: bool = False,
+    recompute: bool = False,
+    right_bias: float = 0.0,
+) -> Study:
+    """In each language, the gaps of the `parsers` or of the `features`, as `factor` says."""
+    jobs = []
+    for language in languages:
+        gold = language.scored(keep_punctuation)
+        changes = {
+            "treebank": DEFAULT_TREEBANKS.get(language.name) != language.source and language.source,
+            "protocol": scoring.protocol != "evalb" and scoring.protocol,
+            "level": scoring.level != "corpus" and scoring.level,
+            "keep_punctuation": keep_punctuation,
+            "right_bias": right_bias,
+        }
+        labels = [scale.changes(["random_seeds"]), *(f"{k}={v}" for k, v in changes.items() if v)]
+        settings = {"scoring": scoring, "seeds": scale.random_seeds}
+        if factor == "features":
+            chosen = FEATURES + OTHER_FEATURES * (language.name == ENGLISH)
+            settings |= {"chosen": chosen, "right_bias": right_bias}
+        jobs.append(
+            Job(
+                kind=factor,
+                version=1,
+                function=f"{__name__}:score_{factor}",
+                settings=settings,
+                data={"gold": gold},
+                labels={"condition": language.name, "changes": ", ".join(filter(None, labels))},
+                cost=2 + len(gold) * scale.random_seeds / 5000,
+            )
+        )
+    return Study.once(jobs, scale, recompute)
+
+
+def score_parsers(space: Workspace, gold: Gold, scoring: Scoring, seeds: int) -> Tables:
+    rows = []
+    for name, parser in PARSERS.items():
+        gaps = chance_gaps(Chance(parser), gold, scoring, seeds)
+        if name in SPAN_CHANCES:
+            gaps["exact"] = expected_gap(name, gold, scoring)
+        rows += _rows(name, gaps)
+    return {"chance": rows}
+
+
+def score_features(
+    space: Workspace,
+    gold: Gold,
+    scoring: Scoring,
+    seeds: int,
+    chosen: list[tuple[str, str]],
+    right_bias: float,
+) -> Tables:
+    rows = []
+    for weights, distance in chosen:
+        feature = Feature(weights, partial(features.biased, distance, right_bias))
+        gaps = chance_gaps(Chance(PARSERS["dist"], feature), gold, scoring, seeds)
+        rows += _rows(f"{weights} {distance}", gaps)
+    return {"chance": rows}
+
+
+def chance_gaps(chance: Chance, gold: Gold, scoring: Scoring, seeds: int) -> dict[str, Gap]:
+    """With draws for L′ that are independent of L's, and with their mirror image."""
+    lengths, gaps = gold.brackets.lengths, {}
+    original = scoring.counts(gold.brackets, chance.original(lengths, seeds))
+    for draws in ("independent", "mirrored"):
+        trees = chance.reversed(lengths, seeds, draws == "mirrored")
+        gaps[draws] = gap_of(original, scoring.counts(gold.reversed.brackets, trees), scoring)
+    return gaps
+
+
+def _rows(name: str, gaps: dict[str, Gap]) -> list[Row]:
+    return [{"name": name, "draws": draws, **gap.rounded()} for draws, gap in gaps.items()]

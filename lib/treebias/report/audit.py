@@ -1,0 +1,255 @@
+"""The audit: a researcher's way of getting trees, measured on a language and on its reversal."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from treebias.branching import own
+from treebias.branching.brackets import Brackets
+from treebias.branching.factors import Findings, examine, fair_parser
+from treebias.branching.gap import Gap, branching_gap
+from treebias.branching.gold import Gold
+from treebias.branching.parsers import as_numbers
+from treebias.branching.predictions import expected_sentences, export, read_predicted
+from treebias.branching.scoring import Scoring
+from treebias.corpora.punctuation import punctuation_tags
+from treebias.corpora.splits import SPLITS
+from treebias.corpora.treebanks import TreebankSource, evaluation_trees, one_kind, split_treebank
+from treebias.errors import InputError, unknown_name
+from treebias.trees import Sentence
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+Function = Callable[..., Any] | str
+
+_UNTRAINED = (
+    "One {0} served for both languages. That is fair only if it was not trained: a trained one "
+    "needs a twin that was trained on the reversed language."
+)
+_WHOLE = (
+    "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
+    "the feature and the model as parts."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    """F1 on L and on L′, their gap with its 95% interval, and what it comes from."""
+
+    original: float
+    reversed: float
+    gap: float
+    interval: tuple[float, float]
+    sentences: int
+    protocol: str  # how brackets were counted, in words
+    factors: tuple[str, ...] | None  # those that are biased; None if that cannot be told
+    explanation: str
+    _name: str
+    _gold: Gold
+    _scoring: Scoring
+    _findings: Findings = field(compare=False)
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return (
+            f"{self._name}, on {self.sentences:,} sentences; {self.protocol}\n"
+            f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f} "
+            f"(95% interval {low:+z.2f} to {high:+z.2f})\n{self.explanation}"
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def recall(self) -> "pd.DataFrame":
+        """label, brackets, original, reversed: the percentage of each label's spans found."""
+        from treebias.report.branching import tables
+
+        sides = zip((self._gold, self._gold.reversed), self._findings.trees, strict=True)
+        return tables.recall([self._scoring.recall_by_label(*side) for side in sides])
+
+    def plot(self) -> "Figure":
+        """The gap of the whole, below that of each factor alone."""
+        from treebias.report.branching import plots, tables
+
+        whole = Gap(self.original, self.reversed, self.gap, *self.interval)
+        stages = {f"{name} alone": gap for name, gap in self._findings.stages.items()}
+        rows = (stages if len(stages) > 1 else {}) | {self._name: whole}
+        figure = plots.gaps(tables.of_gaps(rows))
+        figure.supxlabel(f"{self.sentences:,} sentences; {self.protocol}", fontsize="small")
+        return figure
+
+
+def audit(
+    treebank: TreebankSource = "ptb-sample",
+    *,
+    parser: Function | None = None,
+    takes: str | None = None,
+    feature: Function | None = None,
+    weights: str | None = None,
+    model: Function | Sequence[Function] | None = None,
+    extractor: Function | Sequence[Function] | None = None,
+    predicted: Sequence[str | Path] | None = None,
+    seeds: int = 10,
+    mirrored: bool = False,
+    protocol: str = "evalb",
+    level: str = "corpus",
+    keep_punctuation: bool = False,
+    punctuation: Iterable[str] | None = None,
+    split: str | None = None,
+) -> Audit:
+    """The branching gap of a pipeline's parts, of a whole `extractor`, or of `predicted` trees.
+
+    The parts are `model(words)`, `feature(weights)` and `parser(scores)`. Random numbers stand in
+    for whatever comes before the first one given. `docs/audit.md` describes each argument.
+    """
+    scoring, has_parts = (
+        Scoring(protocol, level),
+        any(p is not None for p in (parser, feature, model)),
+    )
+    if has_parts + (extractor is not None) + (predicted is not None) != 1:
+        raise InputError(
+            "audit one thing: a parser, feature or model (or several of those as one pipeline), "
+            "or an extractor, or predicted trees"
+        )
+    if type(seeds) is not int or seeds < 1:
+        raise InputError(f"seeds must be a whole number from 1 up, not {seeds!r}")
+    if weights and feature is None:
+        raise InputError("weights are what a feature reads, so name a feature too")
+    sentences, tags = _load(treebank, split, keep_punctuation, punctuation)
+    gold = Gold.of(sentences, tags)
+
+    if has_parts:
+        name, found = _of_parts(
+            gold, scoring, parser, takes, feature, weights, model, seeds, mirrored
+        )
+    elif extractor is not None:
+        name, found = _of_extractors(gold, extractor)
+    else:
+        name, found = "predicted trees", _of_files(sentences, tags, predicted)
+    gap = branching_gap(gold, *found.trees, scoring)
+    factors = (
+        tuple(n for n, own in found.stages.items() if own.excludes_zero) if has_parts else None
+    )
+    remarks = [_reading(gap, found, factors), *found.remarks]
+    remarks += ["The gold phrases were derived from dependency subtrees."] * gold.derived
+    title = scoring.title(keep_punctuation)
+    if not keep_punctuation:
+        title += f" (tags: {' '.join(sorted(gold.punctuation)) or 'none found'})"
+    numbers = (gap.original, gap.reversed, gap.gap, (gap.low, gap.high), len(gold))
+    return Audit(*numbers, title, factors, "\n".join(remarks), name, gold, scoring, found)
+
+
+def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> list[Path]:
+    """Write the sentences whose trees `audit` expects as `predicted`, given the same `choice`."""
+    return export(*_load(treebank, **choice), folder)
+
+
+def _load(
+    treebank: TreebankSource,
+    split: str | None,
+    keep_punctuation: bool,
+    punctuation: Iterable[str] | None,
+) -> tuple[list[Sentence], frozenset[str]]:
+    """All of a treebank or one split, and the tags to remove from it."""
+    if split not in (None, *SPLITS):
+        raise unknown_name("split", split, SPLITS)
+    if split is None:
+        sentences = list(one_kind(treebank))
+    else:
+        sentences, part = evaluation_trees(treebank) if split == "test" else ([], "all files")
+        if part == "all files":
+            sentences = next(v for name, v in split_treebank(treebank).items() if name == split)
+    if keep_punctuation:
+        if punctuation is not None:
+            raise InputError("either keep the punctuation, or name its tags")
+        return sentences, frozenset()
+    if punctuation is None:
+        return sentences, punctuation_tags(treebank, sentences)
+    return sentences, frozenset(
+        punctuation.split() if isinstance(punctuation, str) else punctuation
+    )
+
+
+def _of_parts(
+    gold: Gold,
+    scoring: Scoring,
+    parser: Function | None,
+    takes: str | None,
+    feature: Function | None,
+    weights: str | None,
+    model: Function | Sequence[Function] | None,
+    seeds: int,
+    mirrored: bool,
+) -> tuple[str, Findings]:
+    models = _pair(model, "model") if model is not None else []
+    found_feature, gives = (
+        own.find_feature(feature, weights) if feature is not None else (None, None)
+    )
+    if models and not gives:
+        probe = gold.only([0])
+        (gives,) = own.each_sentence(
+            models[0], probe, "model", lambda r, w: own.kind_of(as_numbers(r, "its result"), len(w))
+        )
+    chosen = (
+        fair_parser(takes or gives or "")
+        if parser is None
+        else own.find_parser(parser, takes or gives)
+    )
+    if gives and chosen.takes.replace("full-attention", "matrix") != gives:
+        raise InputError(f"{chosen.name} takes {chosen.takes}, and would be given {gives}")
+    found = examine(gold, scoring, chosen, found_feature, models, seeds, mirrored)
+
+    names = [own.name_of(models[0])] if models else []
+    if feature is not None:
+        names.append(feature if isinstance(feature, str) else own.name_of(feature))
+    name = " + ".join([*names, chosen.name])
+    if not models:
+        return f"{name} on random {weights or chosen.takes}", found
+    found.remarks += [_UNTRAINED.format("model")] * (models[0] is models[1])
+    return name, found
+
+
+def _of_extractors(gold: Gold, extractor: Function | Sequence[Function]) -> tuple[str, Findings]:
+    functions, lengths = _pair(extractor, "extractor"), gold.brackets.lengths
+    original, reversed_ = (
+        [Brackets.of(own.each_sentence(function, side, "extractor", own.as_spans), lengths)]
+        for function, side in zip(functions, (gold, gold.reversed), strict=True)
+    )
+    remarks = [_WHOLE] + [_UNTRAINED.format("extractor")] * (functions[0] is functions[1])
+    return own.name_of(functions[0]), Findings((original, reversed_), remarks=remarks)
+
+
+def _of_files(sentences: list[Sentence], tags: frozenset[str], files: Any) -> Findings:
+    if isinstance(files, str | Path) or len(files) != 2:
+        raise InputError("predicted needs two files: the trees for L, and those for L′")
+    original, reversed_ = (
+        [read_predicted(Path(file).expanduser(), expected_sentences(sentences, tags, reverse))]
+        for file, reverse in zip(files, (False, True), strict=True)
+    )
+    return Findings((original, reversed_), remarks=[_WHOLE])
+
+
+def _pair(given: Function | Sequence[Function], kind: str) -> list[Callable[..., Any]]:
+    """The function for L, and the one for L′."""
+    functions: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
+    if len(functions) not in (1, 2):
+        raise InputError(f"give one {kind}, or two: for L and for L′")
+    found = [own.find_function(function, kind) for function in functions]
+    return [found[0], found[-1]]
+
+
+def _reading(gap: Gap, found: Findings, factors: tuple[str, ...] | None) -> str:
+    """A gap says which language a method suits, and only the language says which side that is."""
+    better = "the original language" if gap.gap > 0 else "the reversed language"
+    if factors:
+        shares = (f"the {name} ({found.stages[name].gap:+.2f} alone)" for name in factors)
+        whole = f"It does better on {better}." if gap.excludes_zero else "The whole shows no gap."
+        return f"{whole} There is a bias in {' and in '.join(shares)}."
+    if not gap.excludes_zero:
+        return "No gap can be told from zero."
+    if factors is None:
+        return f"It does better on {better}."
+    return f"It did better on {better}, but no factor shows a bias alone, so that may be chance."

@@ -1,0 +1,42 @@
+"""The look that all plots share, and the marks that several use."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
+GREY = "#6B6B6B"
+SIGNED = FuncFormatter(lambda value, _: f"{value:+g}" if value else "0")
+
+
+def new_figure(count: int, height: float = 3.4, **options: Any) -> tuple[Figure, list[Any]]:
+    # A name such as $x$ is text, not mathematics.
+    rc = {"text.parse_math": False, "font.family": "DejaVu Sans", "grid.color": "#E6E6E6"}
+    sns.set_theme("notebook", "whitegrid", font_scale=0.88, rc=rc)
+    figure = Figure(figsize=(9, height), layout="constrained")
+    return figure, list(figure.subplots(1, count, squeeze=False, **options)[0])
+
+
+def mark_interval(axes: Any, y: float, interval: Sequence[float], colour: str) -> None:
+    mean, low, high = interval
+    axes.plot([low, high], [y, y], color=colour, lw=2.5)
+    axes.plot(mean, y, "o", color=colour, markersize=7)
+
+
+def name_rows(axes: Any, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.grid(axis="y", visible=False)
+
+
+def mark_level(axes: Any, value: float, name: str) -> None:
+    axes.axhline(value, color=GREY, ls="--", lw=1.2)
+    place = {
+        "xycoords": axes.get_yaxis_transform(),
+        "xytext": (0, -5),
+        "textcoords": "offset points",
+    }
+    axes.annotate(name, (0.04, value), ha="left", va="top", color=GREY, **place)

@@ -1,0 +1,1 @@
+"""The figures, tables and sentences of Li et al.'s notebooks, and of an audit."""

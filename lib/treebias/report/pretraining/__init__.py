@@ -1,0 +1,1 @@
+"""The figures, tables and sentences of Ju et al.'s notebooks."""

@@ -1,0 +1,65 @@
+"""The optimiser that each kind of recipe stands for."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+from treebias.training.settings import AnyRecipe, AveragingRecipe
+
+
+def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
+    if isinstance(recipe, AveragingRecipe):
+        return AveragedSGD(list(model.parameters()), recipe)
+    # As in transformers' Trainer, biases and layer norms do not decay.
+    groups = [
+        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.decay},
+        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    betas = (recipe.beta1, recipe.beta2)
+    return torch.optim.AdamW(groups, recipe.rate, betas, recipe.epsilon, fused=True)
+
+
+class AveragedSGD(torch.optim.SGD):
+    """SGD that keeps a running mean of its weights from the moment that validation stalls."""
+
+    def __init__(self, weights: list[nn.Parameter], recipe: AveragingRecipe) -> None:
+        super().__init__(weights, recipe.rate, weight_decay=recipe.decay)
+        self.patience = recipe.patience
+        self.param_groups[0]["averaged"] = 0  # kept here, and in `state`, to be in checkpoints
+
+    def observe(self, losses: Sequence[float]) -> None:
+        """Stalled means no better than the best loss from `patience` or more points ago."""
+        group, earlier = self.param_groups[0], losses[: -self.patience - 1]
+        if not group["averaged"] and earlier and losses[-1] > min(earlier):
+            group["averaged"] = 1
+            for weight in group["params"]:
+                self.state[weight]["mean"] = weight.detach().clone()
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        super().step(closure)
+        group = self.param_groups[0]
+        if group["averaged"]:
+            group["averaged"] += 1
+            for weight in group["params"]:
+                self.state[weight]["mean"].lerp_(weight, 1 / group["averaged"])
+
+    @torch.no_grad()
+    def swap(self) -> None:
+        """Exchange the weights and their means, if there are any yet."""
+        for weight, state in self.state.items():
+            if "mean" in state:
+                mean, state["mean"] = state["mean"], weight.detach().clone()
+                weight.copy_(mean)
+
+
+@contextmanager
+def judged_weights(optimizer: torch.optim.Optimizer) -> Iterator[None]:
+    """Within this, the model holds the weights that the optimiser offers as its result."""
+    swap = optimizer.swap if isinstance(optimizer, AveragedSGD) else lambda: None
+    swap()
+    yield
+    swap()
