@@ -1,13 +1,16 @@
 """What several test files share."""
 
+import json
 import os
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 from hypothesis import strategies as st
 
+from treebias.experiments.languages import Language
 from treebias.trees import DependencyTree, Treebank
 
 ROOT = Path(__file__).parents[1]
@@ -66,3 +69,13 @@ def dependency_trees(draw):
     order = draw(st.permutations(range(1, draw(st.integers(1, 10)) + 1)))
     heads = {word: draw(st.sampled_from(order[:i] or [0])) for i, word in enumerate(order)}
     return with_heads([heads[word] for word in sorted(heads)])
+
+
+def reference(name):
+    """Numbers that the papers' original programs gave."""
+    return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text("utf-8"))
+
+
+@cache
+def english():
+    return Language.load("English", "ptb-sample")

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support import ROOT
 from treebias.api import compare_pretraining
 from treebias.report.tables import interval_text
@@ -24,10 +26,14 @@ def test_the_warm_up_table_gives_the_stored_results():
     comparison = compare_pretraining(overrides={"text_warmup": 0.05})
     assert (comparison.source, len(comparison.seeds)) == ("stored", 5)
     for arm, mean, low, high in comparison.summary().itertuples(index=False):
-        assert f"| `{arm}` | {mean:.0f} ({low:.0f} to {high:.0f}) |" in page("docs/methods.md")
+        assert f"| `{arm}` | {mean:.0f} ({low:.0f} to {high:.0f}) |" in page("docs/pretraining.md")
 
 
-def test_the_python_example_runs(capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", page("docs/interface.md"), re.DOTALL)
+@pytest.mark.parametrize(
+    ("name", "printed"), [("interface", r"siblings +arc +-?\d"), ("audit", "a bias in the feature")]
+)
+def test_the_python_examples_run(name, printed, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (example,) = re.findall(r"```python\n(.*?)```", page(f"docs/{name}.md"), re.DOTALL)
     exec(example, {})
-    assert re.search(r"siblings +arc +-?\d", capsys.readouterr().out)
+    assert re.search(printed, capsys.readouterr().out)

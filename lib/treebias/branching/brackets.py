@@ -46,17 +46,16 @@ class Brackets:
         keys: Ints = sentence << 32 | start << 16 | end
         return keys
 
-    @cached_property
+    @property
     def distinct(self) -> tuple["Brackets", Ints]:
         """Each span once, in the order of `keys`, and how often it comes."""
-        keys, times = np.unique(self.keys, return_counts=True)
+        keys, times = self._tally
         rows = np.column_stack([keys >> 32, keys >> 16 & 0xFFFF, keys & 0xFFFF])
         return Brackets(self.lengths, rows), times
 
     def times_of(self, others: "Brackets") -> Ints:
         """How often each of the others' rows comes here."""
-        own, times = self.distinct
-        keys, wanted = own.keys, others.keys
+        keys, times, wanted = *self._tally, others.keys
         places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         found: Ints = np.where(keys[places] == wanted, times[places], 0)
         return found
@@ -64,6 +63,10 @@ class Brackets:
     def per_sentence(self, weights: NDArray[Any]) -> Floats:
         """The sum of a number for each row."""
         return np.bincount(self.rows[:, 0], weights, len(self.lengths)).astype(float)
+
+    @cached_property
+    def _tally(self) -> tuple[Ints, Ints]:
+        return np.unique(self.keys, return_counts=True)
 
     @property
     def mean_depths(self) -> Floats:

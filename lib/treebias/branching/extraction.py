@@ -9,7 +9,7 @@ import numpy as np
 from treebias.branching import features
 from treebias.branching.brackets import Brackets, Floats, Ints
 from treebias.branching.parsers import PARSERS, Rows
-from treebias.branching.scoring import Scoring
+from treebias.branching.scoring import Counts, Scoring
 from treebias.errors import unknown_name
 from treebias.jobs.seeds import random_for
 
@@ -19,7 +19,7 @@ ALL_HEADS = "all"
 class Weights(NamedTuple):
     """What a model computes for one sentence, pooled into words."""
 
-    hidden: list[Floats]  # for each layer, (words, width)
+    hidden: Floats  # (layers, words, width); a narrower layer is filled up with zeros
     attention: Floats | None  # (layers, heads, words, words)
 
 
@@ -61,7 +61,7 @@ def from_weights(weights: Weights, right_bias: float = 0.0, for_mart: bool = Fal
     """`for_mart` lets attention stand in for impact, in a model that has no mask token."""
     layers = range(1, len(weights.hidden) + 1)
     for name, distance in features.STATE_DISTANCES.items():
-        scores = np.array([distance(states) for states in weights.hidden])
+        scores = distance(weights.hidden)
         choices = [Choice("dist", "hidden", layer, "", name) for layer in layers]
         yield "dist", choices, features.with_right_bias(scores, right_bias)
     if (attention := weights.attention) is None:
@@ -104,7 +104,9 @@ def sweep(sentences: Iterable[tuple[int, Candidates]], lengths: Ints) -> Sweep:
 
 
 def scores_of(trees: Sweep, gold: Brackets, scoring: Scoring) -> dict[Choice, float]:
-    return {choice: scoring.f1(gold, brackets) for choice, brackets in trees.items()}
+    counts = scoring.counts(gold, trees.values())
+    own = (Counts(*(part[row : row + 1] for part in counts)) for row in range(len(trees)))
+    return dict(zip(trees, map(scoring.f1, own), strict=True))
 
 
 def best_choices(scores: dict[Choice, float]) -> dict[str, Choice]:

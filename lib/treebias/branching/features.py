@@ -37,9 +37,11 @@ def hellinger(attention: Floats) -> Floats:
 
 def jensen_shannon(attention: Floats) -> Floats:
     """The square root of the divergence, in nats."""
-    attention = attention.astype(float)  # a difference of entropies needs the digits
-    own, mixed = _entropy(attention), _entropy((attention[..., :-1, :] + attention[..., 1:, :]) / 2)
-    return np.sqrt(np.maximum(0, mixed - (own[..., :-1] + own[..., 1:]) / 2))
+    attention = np.maximum(attention, 1e-30)
+    first, second = attention[..., :-1, :], attention[..., 1:, :]
+    mixed = (first + second) / 2
+    divergence = _dot(first, np.log(first / mixed)) + _dot(second, np.log(second / mixed))
+    return np.sqrt(np.maximum(0, divergence / 2))
 
 
 Distance = Callable[[Floats], Floats]
@@ -113,7 +115,3 @@ def _one_minus(matrix: Floats) -> Floats:
 def _dot(first: Floats, second: Floats) -> Floats:
     products: Floats = np.einsum("...i,...i->...", first, second)
     return products
-
-
-def _entropy(shares: Floats) -> Floats:
-    return -_dot(shares, np.log(np.maximum(shares, 1e-300)))

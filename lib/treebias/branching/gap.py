@@ -42,15 +42,13 @@ def branching_gap(
 
 
 def gap_of(original: Counts, reversed_: Counts, scoring: Scoring) -> Gap:
-    terms = [scoring.terms(counts) for counts in (original, reversed_)]
-    first, second = (float(ratio(*part.sum(axis=1))) for part in terms)
-    resampled = [ratio(*_resampled_sums(part)) for part in terms]
+    first, second = scoring.f1(original), scoring.f1(reversed_)
+    resampled = [ratio(*_resampled_sums(scoring.terms(own))) for own in (original, reversed_)]
     return Gap(first, second, first - second, *_middle(resampled[0] - resampled[1]))
 
 
 def f1_interval(counts: Counts, scoring: Scoring) -> tuple[float, float, float]:
-    terms = scoring.terms(counts)
-    return float(ratio(*terms.sum(axis=1))), *_middle(ratio(*_resampled_sums(terms)))
+    return scoring.f1(counts), *_middle(ratio(*_resampled_sums(scoring.terms(counts))))
 
 
 def mean_interval(values: Floats) -> tuple[float, float, float]:

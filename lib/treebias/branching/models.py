@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
-from transformers.utils import logging
+from transformers.utils import cached_file, logging
 
 from treebias.branching.brackets import Floats, Ints
 from treebias.branching.extraction import (
@@ -61,7 +61,9 @@ class LanguageModel:
             return states, output.attentions if attention else ()
 
         positions = getattr(model.config, "max_position_embeddings", None) or np.inf
-        revision = getattr(model.config, "_commit_hash", None) or ""
+        # The hub's cache keeps each revision in a folder of that name.
+        config = Path(cached_file(str(source), "config.json", local_files_only=True))
+        revision = "" if Path(source).is_dir() else config.parent.name
         return cls(tokenizer, network, min(positions, tokenizer.model_max_length), revision)
 
     @property
@@ -189,13 +191,19 @@ def _pooled(
     states: Sequence[Tensor], attention: Sequence[Tensor], row: int, owners: Ints, pooling: str
 ) -> Weights:
     size, shares = len(owners), _shares(owners, pooling)
-    hidden = [(shares @ layer[row, :size].cpu()).numpy() for layer in states]
+    hidden = np.zeros((len(states), len(shares), max(s.shape[-1] for s in states)), np.float32)
+    for layer, pooled in zip(states, torch.from_numpy(hidden), strict=True):
+        torch.mm(shares, layer[row, :size].cpu(), out=pooled[:, : layer.shape[-1]])
     if not attention:
         return Weights(hidden, None)
-    heads = torch.stack([layer[row, :, :size, :size] for layer in attention]).cpu()
+    # With the queries first, each side is pooled by one large product and not by many small ones.
+    heads = torch.stack(
+        [layer[row, :, :size, :size].transpose(0, 1) for layer in attention], 1
+    ).cpu()
     # What a word receives is the sum over its pieces, so each row still adds up to 1.
     keys = torch.from_numpy(owners[:, None] == np.arange(len(shares))).float()
-    return Weights(hidden, (shares @ (heads @ keys)).numpy())
+    pooled = torch.tensordot(shares, heads, 1) @ keys
+    return Weights(hidden, pooled.permute(1, 2, 0, 3).contiguous().numpy())
 
 
 def _load(source: str) -> tuple[Any, Any]:

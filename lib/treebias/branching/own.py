@@ -191,7 +191,9 @@ def _guess_input(function: Function) -> str:
             with blaming(f"given {'a list of numbers' if kind == 'scores' else 'a matrix'}"):
                 trees = [_spans(function(own), ()) for own in random_values(kind, 30, _PROBE, rng)]
                 widths = [max((end for _, end in spans), default=0) for spans in trees]
-                words = max(_PROBE, *widths) + (sum(map(_ends_are_inclusive, trees)) > 15)
+                # A chain to the right reads the same either way, so it is no sign.
+                branched = (spans for spans in trees if len({end for _, end in spans}) > 1)
+                words = max(_PROBE, *widths) + (sum(map(_ends_are_inclusive, branched)) > 15)
                 allowed = (_PROBE, _PROBE + 1) if kind == "scores" else (_PROBE,)
                 for spans in trees:
                     as_spans(spans, min(words, allowed[-1]))

@@ -60,8 +60,8 @@ class Scoring:
             bottom = np.ones_like(top)
         return np.array([top.sum(axis=0), bottom.sum(axis=0)])
 
-    def f1(self, gold: Brackets, predicted: Brackets) -> float:
-        return float(ratio(*self.terms(self.counts(gold, [predicted])).sum(axis=1)))
+    def f1(self, counts: Counts) -> float:
+        return float(ratio(*self.terms(counts).sum(axis=1)))
 
     def recall_by_label(
         self, gold: Gold, predictions: Sequence[Brackets]

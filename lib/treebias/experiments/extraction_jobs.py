@@ -99,7 +99,7 @@ def _gaps(space: Workspace, models: list[LanguageModel], **settings: Any) -> Tab
 def _about(method: str, scoring: Scoring, gold: Gold) -> Row:
     """With the baselines on the very sentences that the method was scored on."""
     baselines = {
-        parser: round(f1_interval(expected_counts(parser, gold.brackets, scoring), scoring)[0], 4)
+        parser: round(scoring.f1(expected_counts(parser, gold.brackets, scoring)), 4)
         for parser in ("random", "right")
     }
     names: Row = {"method": method, "protocol": scoring.protocol, "level": scoring.level}
