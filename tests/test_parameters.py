@@ -19,6 +19,11 @@ from treebias.report.runner import plan_run
         ("overrides", '{"layers": 3}', {"layers": 3}),
         ("word_heads", "2 0 2", [2, 0, 2]),
         ("word_heads", 0, [0]),
+        ("models", "gpt2", ["gpt2"]),
+        ("models", '["gpt2", "a/b"]', ["gpt2", "a/b"]),
+        ("right_bias", "1", 1.0),
+        ("other_treebanks", '{"Chinese": "sinica"}', {"Chinese": "sinica"}),
+        ("treebank", f"{{'test': {__file__!r}}}", {"test": __file__}),
     ],
 )
 def test_strings_from_a_command_line_are_understood(name, value, expected):
@@ -50,6 +55,13 @@ def test_strings_from_a_command_line_are_understood(name, value, expected):
         ({"tree": "(S (NN a)"}, [], "unclosed_bracket"),
         ({"sentence": "two words"}, [], "2 words but 10 heads"),
         ({"dependency_treebank": "no/such.conllu"}, [], "no such file"),
+        ({"treebank": "ptb-sampel"}, [], "Did you mean 'ptb-sample'"),
+        ({"other_treebanks": "sinica"}, [], "must be a dictionary"),
+        ({"other_treebanks": "{'English': 'sinica'}"}, [], "as `treebank`"),
+        ({"pooling": "max"}, [], "Choose from: mean, first, last"),
+        ({"right_bias": "much"}, [], "right_bias must be a number"),
+        ({"lm_width": "50"}, [], "multiple of lm_heads"),
+        ({"lstm_optimizer": "sgd"}, [], "Choose from: adamw, averaged-sgd"),
     ],
 )
 def test_a_run_is_refused_before_any_work(tmp_path, given, only, message):
@@ -60,7 +72,7 @@ def test_a_run_is_refused_before_any_work(tmp_path, given, only, message):
 
 def test_each_notebook_gets_the_parameters_that_it_takes(tmp_path):
     given = {"out_dir": str(tmp_path), "width": "128", "text_rate": "1e-3", "steps": "5"}
-    plan = plan_run(given, ["3.2", "notebooks/pretraining/4.2_natural_vs_synthetic.ipynb"], True)
+    plan = plan_run(given, ["pretraining/3.2", "notebooks/pretraining/4.2_natural_vs_synthetic.ipynb"], True)
     common = {
         "scale": "laptop",
         "overrides": {"width": 128, "text_rate": 0.001},
@@ -68,6 +80,11 @@ def test_each_notebook_gets_the_parameters_that_it_takes(tmp_path):
         "out_dir": str(tmp_path),
     }
     assert list(plan.parameters.values()) == [common | {"steps": 5}, common | {"seeds": 5}]
+
+
+def test_an_update_takes_each_papers_own_number_of_seeds(tmp_path):
+    plan = plan_run({"out_dir": str(tmp_path)}, ["3.3c", "4.1"], True)
+    assert [own["seeds"] for own in plan.parameters.values()] == [5, 3]
 
 
 def test_a_folder_with_the_users_own_figures_is_not_written_to(tmp_path):

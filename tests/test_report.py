@@ -9,6 +9,7 @@ from hypothesis import given
 from support import bare_trees, bracketed, dependency_trees
 from treebias.api import DependencyTree, arc_shape, constituency_shape, parse_tree
 from treebias.report import formats
+from treebias.report.branching.drawings import draw_reversal, draw_trees
 from treebias.report.colours import ARM_COLOURS, palette
 from treebias.report.notebooks import find_notebooks, notebooks_to_open
 from treebias.report.pretraining import drawings, plots
@@ -27,6 +28,8 @@ def test_words_stay_text_in_drawings():
         drawings.draw_constituency(tree, range(12)),
         drawings.draw_arcs(dependencies, range(6)),
         drawings.draw_depths(dependencies, range(4)),
+        draw_reversal(tree),
+        draw_trees(ODD, {"<b>": {(0, 4), (1, 4), (2, 4)}}),
     ):
         assert set(ODD) <= set(texts(svg))
 
@@ -41,6 +44,7 @@ def test_any_tree_is_drawn_with_all_its_words_and_ids(bare, dependencies):
     ):
         shown = texts(draw(sentence, [499] * len(shape)))
         assert (shown.count("w"), shown.count("499")) == (len(sentence.words), len(shape))
+    assert texts(draw_reversal(tree)).count("w") == 2 * len(tree.words)
 
 
 def test_words_stay_text_in_tables(tmp_path):

@@ -27,6 +27,15 @@ def largest_difference(fresh):
     return (both.perplexity_x / both.perplexity_y - 1).abs().max()
 
 
+def assert_same_f1(drift):
+    """Rounding can turn a near tie in a model's tree, or between two layers, but seldom does."""
+    scores = drift[drift.measure.str.startswith("F1")]
+    by_chance = scores.seed.isna()
+    assert min(by_chance.sum(), (~by_chance).sum()) > 100
+    assert (scores.fresh - scores.stored)[by_chance].abs().max() < 0.001
+    assert ((scores.fresh - scores.stored)[~by_chance].abs() < 0.1).mean() > 0.9
+
+
 def smoke(folder, *options, **settings):
     done = treebias(
         "run", "--scale", "smoke", "--jobs-dir", "jobs", *options, cwd=folder, **settings
@@ -60,9 +69,13 @@ def test_fresh_numbers_are_the_stored_ones(first_run):
     assert (set(fresh.condition), set(fresh.seed)) == (set(ARMS), {0})
     assert largest_difference(fresh) < TOLERANCE
     drift = table(first_run, "fresh_vs_stored")
-    assert set(drift.measure) == {"perplexity", "structure loss"}
-    assert drift["difference %"].abs().max() < 100 * TOLERANCE
+    largest = drift["difference %"].abs().groupby(drift.measure).max()
+    assert largest[["perplexity", "structure loss", "validation perplexity"]].max() < 100 * TOLERANCE
     assert len(list((first_run / "jobs").glob("finetune-*/output/model.safetensors"))) == 6
+
+
+def test_fresh_trees_score_as_the_stored_ones(first_run):
+    assert_same_f1(table(first_run, "fresh_vs_stored"))
 
 
 def test_fresh_closing_counts_are_the_stored_ones(first_run):
@@ -89,7 +102,9 @@ def test_the_tolerance_notices_two_swapped_arms(first_run, a, b):
 
 def test_one_fresh_seed_leaves_the_claims_to_the_stored_seeds(first_run):
     claims = table(first_run, "claims").query("verdict != 'not run'")
-    assert (len(claims), set(claims.source), set(claims.seeds)) == (8, {"stored"}, {2})
+    trained = claims[(claims.paper == "Ju et al.") | claims.claim.str.match("BERT|GPT-2|LSTM")]
+    assert (len(trained), set(trained.source), set(trained.seeds)) == (8 + 9, {"stored"}, {2})
+    assert set(claims.source.drop(trained.index)) == {"fresh"}
 
 
 def test_the_report_carries_its_figures_and_all_its_links_work(first_run):
@@ -99,7 +114,7 @@ def test_the_report_carries_its_figures_and_all_its_links_work(first_run):
     assert {f"notebooks/{notebook.name}.html" for notebook in find_notebooks()} <= set(links)
     assert [link for link in links if not (out / link).exists()] == []
     assert page.count('<img src="data:') == len(list((out / "figures").iterdir())) > 5
-    assert all(part in page for part in ("arc beats constituency", "2 stored seeds", "torch 2."))
+    assert all(part in page for part in ("arc beats constituency", "MART leans right", "2 stored seeds", "torch 2."))
     assert {p.stem for p in out.glob("tables/*.csv")} == {p.stem for p in out.glob("tables/*.tex")}
 
 
@@ -147,7 +162,7 @@ def test_a_failing_notebook_is_named_with_its_cell(clone, source, cause):
 
 def test_a_bad_treebank_found_inside_a_notebook_is_bad_input(tmp_path):
     bad = ROOT / "tests" / "cases" / "bad_unclosed.trees"
-    done = treebias("run", "--only", "3.1", "-p", "constituency_treebank", bad, cwd=tmp_path)
+    done = treebias("run", "--only", "pretraining/3.1", "-p", "constituency_treebank", bad, cwd=tmp_path)
     assert done.returncode == 2
     assert f"{bad}:2: unclosed_bracket" in done.stderr
 
@@ -160,6 +175,7 @@ def test_the_tolerance_holds_with_other_kernels_and_threads(tmp_path):
     assert threads
     assert 1 not in threads
     assert largest_difference(table(tmp_path, "perplexity")) < TOLERANCE
+    assert_same_f1(table(tmp_path, "fresh_vs_stored"))
 
 
 @pytest.mark.slow
