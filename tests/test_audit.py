@@ -70,6 +70,8 @@ def test_the_command_takes_a_parser_from_the_working_folder(tiny):
     )
     done = treebias("audit", tiny, "--parser", "mine:parse", "--json", cwd=tiny.parent)
     assert json.loads(done.stdout)["gap"] == audit(tiny, parser="right").gap > 0
+    by_path = treebias("audit", tiny, "--parser", f"{tiny.parent / 'mine.py'}:parse", "--json")
+    assert by_path.stdout == done.stdout
 
 
 def test_the_command_refuses_other_words_with_status_2(tiny):
@@ -91,9 +93,8 @@ def test_the_command_refuses_other_words_with_status_2(tiny):
 
 @pytest.mark.parametrize("name", plain_parsers.BY_NAME)
 def test_a_researchers_parser_gets_the_verdict_of_ours(name, small):
-    takes = "full-attention" if name == "attnspan" else None
     few = {"test": small["test"][:8]}
-    theirs = audit(few, parser=plain_parsers.BY_NAME[name], takes=takes, seeds=1, mirrored=True)
+    theirs = audit(few, parser=plain_parsers.BY_NAME[name], seeds=1, mirrored=True)
     is_biased = name in ("coo", "mart")
     assert theirs.factors == (("parser",) if is_biased else ())
     assert (theirs.gap > 0) if is_biased else (theirs.gap == 0)
@@ -136,6 +137,9 @@ def uniform(words):
         ({"feature": lambda a: 1 - a, "weights": "full-attention", "parser": "mart"}, ("parser",)),
         ({"feature": lambda h: h[:, 0], "weights": "hidden", "parser": "coo"}, ("parser",)),
         ({"feature": sloped, "weights": "hidden", "parser": "left"}, ("parser", "feature")),
+        ({"feature": lambda h: h @ np.ones(5), "weights": "hidden", "width": 5}, ()),
+        ({"model": spelling, "feature": lambda h: h @ np.ones(2), "weights": "hidden"}, ()),
+        ({"model": lambda w: np.ones(len(w) - 1), "parser": plain_parsers.dist}, ("parser",)),
         ({"model": spelling, "feature": "l1", "weights": "hidden"}, ()),
         ({"model": running_mean, "feature": "l2", "weights": "hidden"}, ("language model",)),
         ({"model": uniform, "feature": "hellinger", "weights": "prefix-attention"}, ("feature",)),
@@ -158,6 +162,8 @@ def nested(words):
     [
         lambda words: branching.right_branching(len(words)),
         lambda words: np.array([[i, len(words)] for i in range(1, len(words))]),
+        lambda words: [("X", i, len(words)) for i in range(len(words) - 1)],
+        lambda words: nested(list(range(len(words)))),
         nested,
         RIGHT["tagged"],
         RIGHT["bare"],
@@ -239,13 +245,30 @@ def test_an_export_overwrites_nothing_else(tiny):
 
 def test_splits_and_own_punctuation_tags(tiny):
     assert audit(parser="right", split="test", seeds=1).sentences < len(english().gold) / 5
+    assert audit({"validation": tiny}, parser="right", split="dev").sentences == 2
     assert audit(tiny, parser="right", punctuation="D A").protocol.endswith("(tags: A D)")
     japanese = audit("japanese-dependencies", parser="right", split="test", seeds=1)
     assert "derived from dependency" in japanese.explanation
 
 
-def inclusive(distances):
-    return {(start, end - 1) for start, end in plain_parsers.dist(distances)}
+@pytest.mark.parametrize("with_root", [True, False])
+@pytest.mark.parametrize("shift", [(0, -1), (1, 0)])
+def test_spans_that_include_their_ends_are_refused(tiny, shift, with_root):
+    def parser(distances):
+        spans = plain_parsers.dist(distances)
+        spans -= set() if with_root else {(0, len(distances) + 1)}
+        return {(start + shift[0], end + shift[1]) for start, end in spans}
+
+    def chain(words):  # the one that this convention would turn into another tree
+        return parser(np.arange(len(words) - 1) * (1 if shift[0] else -1))
+
+    for subject in (
+        {"parser": parser},
+        {"parser": parser, "takes": "distances"},
+        {"extractor": chain},
+    ):
+        with pytest.raises(InputError, match="seem to include their ends"):
+            audit(tiny, **subject)
 
 
 @pytest.mark.parametrize(
@@ -256,7 +279,11 @@ def inclusive(distances):
         ({"parser": "marte"}, "Did you mean 'mart'"),
         ({"parser": "nowhere:parse"}, "cannot load the parser"),
         ({"parser": lambda s: 1 / 0}, "cannot tell what the parser .*ZeroDivisionError"),
-        ({"parser": inclusive}, "seem to include their ends"),
+        ({"parser": "dist", "punctuation": ".,:"}, "put spaces between tags"),
+        (
+            {"model": lambda w: -uniform(w), "feature": "hellinger", "weights": "full-attention"},
+            "after the softmax",
+        ),
         ({"parser": "dist", "seeds": 0}, "seeds must be"),
         ({"parser": "dist", "protocol": "evalp"}, "Did you mean 'evalb'"),
         ({"feature": sloped}, "say which weights"),

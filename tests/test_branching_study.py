@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from tokenizers import Tokenizer
 
+from support import english
 from treebias.api import extract_trees
 from treebias.branching.brackets import Brackets
 from treebias.branching.extraction import Choice, scores_of
 from treebias.branching.scoring import Scoring
 from treebias.corpora.treebanks import read_treebank
-from treebias.experiments import branching_claims
+from treebias.experiments.branching_claims import Judge
 from treebias.experiments.extraction_jobs import load_model
 from treebias.experiments.intervals import Interval
 from treebias.experiments.language_models import Extraction, ModelGrid
@@ -149,6 +150,25 @@ def test_pooling_changes_the_extraction_and_not_the_training(grid):
     assert first.identity["parents"] == second.identity["parents"]
 
 
+def test_captions_name_what_is_unusual():
+    grid = ModelGrid(get_scale("smoke"), "ptb-sample-dependencies", Extraction(right_bias=0.5))
+    assert grid.study(lambda _: [], [0], False).title == (
+        "smoke (treebank=ptb-sample-dependencies, derived phrases, right_bias=0.5)"
+    )
+
+
+def judge(study, gold=None):
+    return Judge(study, gold or english().gold, Scoring(), False)
+
+
+def test_on_trees_that_lean_left_a_lean_to_the_right_has_a_negative_gap():
+    rows = [{"method": "hidden-dist", **vars(Scoring()), "gap": gap} for gap in (-3, -3.1)]
+    study = study_of("extraction", [({"condition": "lstm"}, rows)])
+    claim = judge(study, english().gold.reversed).models().iloc[-1]
+    assert (claim.claim, claim.verdict) == ("LSTM itself leans right", "holds")
+    assert "negative on these trees" in claim.note
+
+
 def study_of(table, rows_by_label):
     jobs = [
         Job(table, 1, "", {"n": n}, labels=labels) for n, (labels, _) in enumerate(rows_by_label)
@@ -172,8 +192,8 @@ def study_of(table, rows_by_label):
 def test_verdicts_on_the_models(gaps, verdicts):
     rows = [{"method": "hidden-dist", **vars(Scoring()), "gap": gap} for gap in gaps]
     study = study_of("extraction", [({"condition": m}, rows) for m in ("bert", "gpt2", "lstm")])
-    assert list(branching_claims.model_claims(study, Scoring(), False).verdict) == verdicts
-    assert set(branching_claims.method_claims(study, Scoring(), False).verdict) == {"not run"}
+    assert list(judge(study).models().verdict) == verdicts
+    assert set(judge(study).methods().verdict) == {"not run"}
 
 
 @pytest.mark.parametrize(
@@ -183,7 +203,7 @@ def test_verdicts_on_the_models(gaps, verdicts):
 def test_one_language_decides_whether_marts_sign_is_right_bs(mart, right, verdict):
     def rows(**gaps):
         return [
-            {"name": n, "draws": "d", "gap": g, "low": g - 1, "high": g + 1}
+            {"name": n, "draws": "independent", "gap": g, "low": g - 1, "high": g + 1}
             for n, g in gaps.items()
         ]
 
@@ -194,9 +214,7 @@ def test_one_language_decides_whether_marts_sign_is_right_bs(mart, right, verdic
             ({"condition": "Odd"}, rows(mart=mart, right=right)),
         ],
     )
-    claims = branching_claims.parser_claims(study, "", "d", Interval(-1, -2, -0.5)).set_index(
-        "claim"
-    )
+    claims = judge(study).parsers(Interval(-1, -2, -0.5)).set_index("claim")
     assert claims.verdict["MART's gap has RIGHT-B's sign in every language"] == verdict
     assert claims.verdict["German leans left"] == "not run"
     assert (

@@ -11,7 +11,7 @@ import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from support import run
-from treebias.corpora.words import split_words
+from treebias.corpora.words import split_words, without
 from treebias.evaluation.perplexity import carried_loss, masked_loss
 from treebias.experiments.scales import get_scale
 from treebias.training.batches import TextStream, in_turn
@@ -52,6 +52,20 @@ def test_words_are_reversed_before_they_are_cut_into_pieces(learn):
     assert backward.tolist() == plainly([line[::-1] for line in LINES[::-1]])
     assert backward.tolist() != forward[::-1].tolist()
     assert (forward == separator).sum() == 3
+
+
+def test_a_held_out_sentence_inside_a_paragraph_is_not_trained_on():
+    long, short = tuple("abcdef"), tuple("xy")
+    lines = [long, ("q", *long, "q"), long[:5], short, ("q", *short)]
+    assert without([long, short], lines) == [long[:5], ("q", *short)]
+
+
+def test_berts_validation_masks_each_token_once():
+    model, tokens = Bert(Architecture(1, 8, 2, 16, 0.0), 50, 0), np.arange(37, dtype=np.int32)
+    masked = []
+    model.register_forward_pre_hook(lambda _, given: masked.append(int((given[0] == 49).sum())))
+    assert masked_loss(model, tokens, 16, 49) == pytest.approx(math.log(50), abs=0.1)
+    assert sum(masked) == 37
 
 
 def test_wordpiece_is_the_same_in_every_process():
@@ -107,7 +121,7 @@ def trained(kind, recipe=ADAMW, stop=2.0, validate=None, **options):
         same = np.repeat(COUNTING[:280], 6).reshape(-1, 6)  # a masked token is like its neighbours
         batches, check = (
             TextStream(same.ravel(), 32, 6, 0),
-            partial(masked_loss, blocks=same, mask=MASK),
+            partial(masked_loss, tokens=same.ravel(), context=6, mask=MASK),
         )
     else:
         model, objective = Lstm(LSTM, 7, 0), CarriedState(3)

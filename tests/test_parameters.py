@@ -72,7 +72,9 @@ def test_a_run_is_refused_before_any_work(tmp_path, given, only, message):
 
 def test_each_notebook_gets_the_parameters_that_it_takes(tmp_path):
     given = {"out_dir": str(tmp_path), "width": "128", "text_rate": "1e-3", "steps": "5"}
-    plan = plan_run(given, ["pretraining/3.2", "notebooks/pretraining/4.2_natural_vs_synthetic.ipynb"], True)
+    plan = plan_run(
+        given, ["pretraining/3.2", "notebooks/pretraining/4.2_natural_vs_synthetic.ipynb"], True
+    )
     common = {
         "scale": "laptop",
         "overrides": {"width": 128, "text_rate": 0.001},

@@ -70,7 +70,9 @@ def test_fresh_numbers_are_the_stored_ones(first_run):
     assert largest_difference(fresh) < TOLERANCE
     drift = table(first_run, "fresh_vs_stored")
     largest = drift["difference %"].abs().groupby(drift.measure).max()
-    assert largest[["perplexity", "structure loss", "validation perplexity"]].max() < 100 * TOLERANCE
+    assert (
+        largest[["perplexity", "structure loss", "validation perplexity"]].max() < 100 * TOLERANCE
+    )
     assert len(list((first_run / "jobs").glob("finetune-*/output/model.safetensors"))) == 6
 
 
@@ -114,7 +116,10 @@ def test_the_report_carries_its_figures_and_all_its_links_work(first_run):
     assert {f"notebooks/{notebook.name}.html" for notebook in find_notebooks()} <= set(links)
     assert [link for link in links if not (out / link).exists()] == []
     assert page.count('<img src="data:') == len(list((out / "figures").iterdir())) > 5
-    assert all(part in page for part in ("arc beats constituency", "MART leans right", "2 stored seeds", "torch 2."))
+    assert all(
+        part in page
+        for part in ("arc beats constituency", "MART leans right", "2 stored seeds", "torch 2.")
+    )
     assert {p.stem for p in out.glob("tables/*.csv")} == {p.stem for p in out.glob("tables/*.tex")}
 
 
@@ -162,7 +167,9 @@ def test_a_failing_notebook_is_named_with_its_cell(clone, source, cause):
 
 def test_a_bad_treebank_found_inside_a_notebook_is_bad_input(tmp_path):
     bad = ROOT / "tests" / "cases" / "bad_unclosed.trees"
-    done = treebias("run", "--only", "pretraining/3.1", "-p", "constituency_treebank", bad, cwd=tmp_path)
+    done = treebias(
+        "run", "--only", "pretraining/3.1", "-p", "constituency_treebank", bad, cwd=tmp_path
+    )
     assert done.returncode == 2
     assert f"{bad}:2: unclosed_bracket" in done.stderr
 

@@ -209,6 +209,7 @@ def audit(
             metavar="KIND", help="The feature's input: hidden, prefix-attention or full-attention."
         ),
     ] = None,
+    width: Annotated[int, Option(min=1, help="Size of a random hidden state.")] = 64,
     model: Annotated[
         list[str] | None,
         Option(metavar="MODULE:FUNCTION", help="From words to weights. Twice: for L, then L′."),
@@ -264,7 +265,9 @@ def audit(
         "level": level,
     }
     with redirect_stdout(sys.stderr):  # a user's function may print
-        found = auditing.audit(treebank, takes=takes, weights=weights, **subject, **choice, **how)
+        found = auditing.audit(
+            treebank, takes=takes, weights=weights, width=width, **subject, **choice, **how
+        )
     print(json.dumps(found.as_dict()) if as_json else found)
     if plot:
         plot.parent.mkdir(parents=True, exist_ok=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treebias.branching.brackets import Brackets, Floats, Ints
-from treebias.branching.features import Distance, random_values
+from treebias.branching.brackets import Brackets, Ints
+from treebias.branching.features import RANDOM_WIDTH, Distance, random_values
 from treebias.branching.parsers import Parser
 from treebias.jobs.seeds import random_for
 
@@ -19,6 +19,7 @@ class Feature:
 
     weights: str  # one of `features.WEIGHTS`
     scores: Distance
+    width: int = RANDOM_WIDTH  # of a hidden state
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,13 @@ class Chance:
         return [self._trees(lengths, random_for(seed, purpose), mirrored) for seed in range(seeds)]
 
     def _trees(self, lengths: Ints, rng: np.random.Generator, mirrored: bool) -> Brackets:
-        kind, parts = self.feature.weights if self.feature else self.parser.takes, []
+        feature, parts = self.feature or Feature(self.parser.takes, np.asarray), []
         for words, numbers in by_length(lengths):
-            values: Floats = random_values(kind, len(numbers), words, rng, mirrored)
+            values = random_values(
+                feature.weights, len(numbers), words, rng, mirrored, feature.width
+            )
             draws = self.parser.draws(len(numbers), words, rng)
-            scores = self.feature.scores(values) if self.feature else values
-            rows = self.parser.decode(scores, draws[:, ::-1] if mirrored else draws)
+            rows = self.parser.decode(feature.scores(values), draws[:, ::-1] if mirrored else draws)
             rows[:, 0] = numbers[rows[:, 0]]
             parts.append(rows)
         return Brackets(lengths, np.concatenate(parts))

@@ -77,7 +77,8 @@ def from_weights(weights: Weights, right_bias: float = 0.0, for_mart: bool = Fal
     for feature, matrices in (("attention", means), ("accumulated", features.accumulated(means))):
         yield "attnspan", [Choice("attnspan", feature, i, ALL_HEADS) for i in layers], matrices
     if for_mart:
-        matrices = features.unlikeness(_and_mean_of_heads(attention))
+        # Attention is a softmax already. A second one would leave MART a nearly constant matrix.
+        matrices = features.one_minus(_and_mean_of_heads(attention))
         yield "mart", [Choice("mart", "attention", *place) for place in places], matrices
 
 

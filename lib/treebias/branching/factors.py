@@ -1,26 +1,23 @@
 """Where a gap comes from: Li et al.'s three factors, each measured with the others made fair."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from treebias.branching import own
-from treebias.branching.brackets import Brackets, Floats
-from treebias.branching.chance import Chance, Feature
+from treebias.branching.brackets import Brackets
+from treebias.branching.chance import Chance
 from treebias.branching.gap import Gap, branching_gap
 from treebias.branching.gold import Gold
-from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
+from treebias.branching.own import each_sentence
+from treebias.branching.parsers import Parser, Rows
+from treebias.branching.pipeline import Pipeline, fair_parser
 from treebias.branching.scoring import Scoring
 from treebias.branching.symmetry import (
     LONGEST,
-    Asymmetry,
     favours_a_side_in_ties,
     find_asymmetry,
     is_random,
 )
-from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
 
 Trees = tuple[list[Brackets], list[Brackets]]  # for L and for L′, a set for each seed
@@ -33,105 +30,76 @@ class Findings:
     trees: Trees
     stages: dict[str, Gap] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
-    asymmetry: Asymmetry | None = None
 
 
 def examine(
-    gold: Gold,
-    scoring: Scoring,
-    parser: Parser,
-    feature: Feature | None,
-    models: Sequence[own.Function],
-    seeds: int,
-    mirrored: bool,
+    gold: Gold, scoring: Scoring, pipeline: Pipeline, seeds: int, mirrored: bool
 ) -> Findings:
     """The trees of the whole pipeline, and each of its stages alone.
 
     Stages are measured on mirrored draws, where a fair one has no gap at all, not even by chance.
     """
-    lengths, found = gold.brackets.lengths, Findings(([], []))
+    parser, feature, lengths = pipeline.parser, pipeline.feature, gold.brackets.lengths
 
     def by_chance(chance: Chance) -> Trees:
         return chance.original(lengths, seeds), chance.reversed(lengths, seeds, mirrored=True)
 
-    last = Chance(parser)
-    found.trees = by_chance(last)
-    found.stages["parser"] = branching_gap(gold, *found.trees, scoring)
-    _check_symmetry(parser, found)
-    is_fair = not (found.asymmetry or found.stages["parser"].excludes_zero)
-    fair = parser if is_fair else fair_parser(parser.takes)
+    def gap(trees: Trees) -> Gap:
+        return branching_gap(gold, *trees, scoring)
+
+    trees = by_chance(Chance(parser))
+    (is_symmetric, remark), stages = _check_symmetry(parser), {"parser": gap(trees)}
+    is_fair = is_symmetric and not stages["parser"].excludes_zero
+    fair, remarks = parser if is_fair else fair_parser(parser.takes), [remark]
 
     if feature:
-        last, trees = Chance(parser, feature), by_chance(Chance(fair, feature))
-        found.stages["feature"] = branching_gap(gold, *trees, scoring)
-        found.trees = trees if is_fair else by_chance(last)
-    if not models:
-        if not mirrored:
-            found.trees = found.trees[0], last.reversed(lengths, seeds, mirrored=False)
-        return found
-
-    found.trees, fair_trees = _through_models(gold, models, feature, [parser, fair])
-    if feature and found.stages["feature"].excludes_zero:
-        found.remarks.append("Behind a biased feature, the language model's share cannot be told.")
-    else:
-        name = "language model" if feature else "language model or its feature"
-        found.stages[name] = branching_gap(gold, *fair_trees, scoring)
-    return found
-
-
-def fair_parser(takes: str) -> Parser:
-    if takes != "scores":
-        names = {"distances": "dist", "matrix": "symmetric-mart", "full-attention": "attnspan"}
-        return PARSERS[names[takes]]
-
-    def decode(scores: Floats, draws: Floats) -> Rows:
-        return PARSERS["dist"].decode(scores[:, :-1] + scores[:, 1:], draws)
-
-    return replace(PARSERS["dist"], name="DIST on neighbours' sums", takes=takes, decode=decode)
+        fair_trees = by_chance(Chance(fair, feature))
+        stages["feature"] = gap(fair_trees)
+        trees = fair_trees if is_fair else by_chance(Chance(parser, feature))
+    if pipeline.models:
+        trees, fair_trees = _through_models(gold, pipeline, [parser, fair])
+        if feature and stages["feature"].excludes_zero:
+            remarks.append("Behind a biased feature, the language model's share cannot be told.")
+        else:
+            stages["language model" if feature else "language model or its feature"] = gap(
+                fair_trees
+            )
+    # Random scores never tie, so a parser's way with ties shows only in the whole.
+    if not is_symmetric and not any(own.excludes_zero for own in stages.values()):
+        stages["parser"] = whole if (whole := gap(trees)).excludes_zero else stages["parser"]
+    if not mirrored and not pipeline.models:
+        trees = trees[0], Chance(parser, feature).reversed(lengths, seeds, mirrored=False)
+    return Findings(trees, stages, remarks)
 
 
-def _check_symmetry(parser: Parser, found: Findings) -> None:
+def _check_symmetry(parser: Parser) -> tuple[bool, str]:
+    """Whether nothing was found against it, and what was found."""
     if is_random(parser):
-        found.remarks.append(
-            "The parser draws random numbers, so the mirror check cannot judge it."
+        return True, "The parser draws random numbers, so the mirror check cannot judge it."
+    if asymmetry := find_asymmetry(parser):
+        return False, (
+            f"The parser fails the mirror check: for some input of {asymmetry.words} words, the "
+            "mirror image does not get the mirrored tree."
         )
-        return
-    found.asymmetry = find_asymmetry(parser)
-    if found.asymmetry:
-        found.remarks.append(
-            f"The parser fails the mirror check: for some input of {found.asymmetry.words} words, "
-            "the mirror image does not get the mirrored tree."
-        )
-        return
-    found.remarks.append(f"The parser passes the mirror check, on inputs of up to {LONGEST} words.")
+    passes = f"The parser passes the mirror check, on inputs of up to {LONGEST} words."
     if favours_a_side_in_ties(parser):
-        found.remarks.append(
-            "But it breaks ties always to one side, which is a bias wherever real scores tie."
+        return (
+            False,
+            f"{passes}\nBut it breaks ties always to one side, a bias wherever scores tie.",
         )
+    return True, passes
 
 
-def _through_models(
-    gold: Gold, models: Sequence[own.Function], feature: Feature | None, parsers: list[Parser]
-) -> list[Trees]:
+def _through_models(gold: Gold, pipeline: Pipeline, parsers: list[Parser]) -> list[Trees]:
     """For each parser, its trees. Each model is called once for each sentence."""
-
-    def scores_of(result: Any, words: Sequence[str]) -> Floats:
-        if not feature:
-            return own.checked(result, parsers[0].takes, len(words))
-        weights, n = as_numbers(result, "its result"), len(words)
-        wanted = (n, weights.shape[-1] if feature.weights == "hidden" and weights.ndim else n)
-        if weights.shape != wanted:
-            raise InputError(f"its result has shape {weights.shape}, not {wanted}")
-        scores: Floats = feature.scores(weights[None])[0]
-        return scores
-
     results: list[Trees] = [([], []) for _ in parsers]
-    for side, (model, language) in enumerate(zip(models, (gold, gold.reversed), strict=True)):
+    for side, language in enumerate((gold, gold.reversed)):
         rows: list[list[Rows]] = [[] for _ in parsers]
-        for number, scores in enumerate(own.each_sentence(model, language, "model", scores_of)):
+        inputs = each_sentence(pipeline.models[side], language, "model", pipeline.scores)
+        for number, scores in enumerate(inputs):
             for parser, parts in zip(parsers, rows, strict=True):
                 draws = parser.draws(1, len(gold.words[number]), random_for(0, "ties", number))
-                parsed = parser.decode(scores[None], draws[:, :: -1 if side else 1])
+                parsed = parser.decode(scores[None], draws[:, ::-1] if side else draws)
                 parts.append(parsed + np.array([number, 0, 0]))
         for trees, parts in zip(results, rows, strict=True):
             trees[side].append(Brackets(gold.brackets.lengths, np.concatenate(parts)))

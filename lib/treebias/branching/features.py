@@ -10,7 +10,7 @@ WEIGHTS = ("hidden", "prefix-attention", "full-attention")  # what a model offer
 INPUTS = ("distances", "scores", "matrix", "full-attention")  # what a parser takes
 POOLINGS = ("mean", "first", "last")
 
-_RANDOM_WIDTH = 64  # of a random hidden state
+RANDOM_WIDTH = 64  # of a random hidden state
 
 
 def l1(states: Floats) -> Floats:
@@ -68,7 +68,7 @@ def biased(distance: str, weight: float, values: Floats) -> Floats:
 
 def unlikeness(impact: Floats) -> Floats:
     """What Wu et al. give to MART: 1 minus the column-wise softmax, with a zero diagonal."""
-    return _one_minus(softmax(impact.astype(float), axis=-2))
+    return one_minus(softmax(impact.astype(float), axis=-2))
 
 
 def accumulated(layers: Floats) -> Floats:
@@ -86,13 +86,18 @@ def softmax(logits: Floats, axis: int = -1) -> Floats:
 
 
 def random_values(
-    kind: str, sentences: int, words: int, rng: np.random.Generator, mirrored: bool = False
+    kind: str,
+    sentences: int,
+    words: int,
+    rng: np.random.Generator,
+    mirrored: bool = False,
+    width: int = RANDOM_WIDTH,
 ) -> Floats:
     """Any of `WEIGHTS` or `INPUTS`, uniform on [-1, 1] before any masking or softmax.
 
     `mirrored` gives the mirror image of the same draws.
     """
-    flat = {"distances": (words - 1,), "scores": (words,), "hidden": (words, _RANDOM_WIDTH)}
+    flat = {"distances": (words - 1,), "scores": (words,), "hidden": (words, width)}
     values: Floats = rng.uniform(-1, 1, (sentences, *flat.get(kind, (words, words))))
     if mirrored:
         values = mirror_values(kind, values)
@@ -100,7 +105,7 @@ def random_values(
         values = np.where(np.tri(words, dtype=bool), values, -np.inf)
     if kind.endswith("attention"):
         return softmax(values)
-    return _one_minus(values) if kind == "matrix" else values
+    return one_minus(values) if kind == "matrix" else values
 
 
 def mirror_values(kind: str, values: Floats) -> Floats:
@@ -108,7 +113,8 @@ def mirror_values(kind: str, values: Floats) -> Floats:
     return np.flip(values, 1 if kind in ("distances", "scores", "hidden") else (1, 2))
 
 
-def _one_minus(matrix: Floats) -> Floats:
+def one_minus(matrix: Floats) -> Floats:
+    """With a zero diagonal."""
     return (1 - matrix) * (1 - np.eye(matrix.shape[-1]))
 
 

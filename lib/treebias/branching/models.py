@@ -78,6 +78,7 @@ class LanguageModel:
     def extract(
         self, sentences: Sequence[Words], choice: Choice, pooling: str, right_bias: float
     ) -> list[set[Span]]:
+        sentences = [words if isinstance(words, str) else tuple(words) for words in sentences]
         for number, words in enumerate(sentences, 1):
             if isinstance(words, str) or not all(isinstance(word, str) for word in words):
                 raise InputError(f"sentence {number} must be a list of words, not {words!r:.60}")

@@ -1,6 +1,5 @@
 """A researcher's own parser, feature function, model or extractor, checked at every call."""
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,14 +10,13 @@ from treebias.branching import parsers
 from treebias.branching.brackets import Brackets, Floats
 from treebias.branching.chance import Feature
 from treebias.branching.features import DISTANCES, INPUTS, WEIGHTS, random_values
+from treebias.branching.forms import check_half_open, check_tree, scored_spans, spans_in
 from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
-from treebias.branching.predictions import difference, spans_in_text
 from treebias.branching.reversal import Span
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.names import import_named
 from treebias.jobs.seeds import random_for
-from treebias.trees import Tree
 
 Function = Callable[..., Any]
 
@@ -41,12 +39,22 @@ def find_function(given: Function | str, kind: str, known: Sequence[str] = ()) -
     return found
 
 
+def find_pair(given: Any, kind: str) -> list[Function]:
+    """The function for L, and the one for L′."""
+    functions = list(given) if isinstance(given, list | tuple) else [given]
+    if len(functions) not in (1, 2):
+        raise InputError(f"give one {kind}, or two: for L and for L′")
+    found = [find_function(function, kind) for function in functions]
+    return [found[0], found[-1]]
+
+
 def name_of(function: Function) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def find_parser(given: Function | str, takes: str | None = None) -> Parser:
-    """One of ours, or a function. What it `takes` is found out by trying, unless given."""
+def find_parser(given: Function | str, takes: str | None, given_kind: str | None) -> Parser:
+    """One of ours, or a function. Unless we are told what it `takes`, or know what kind of input
+    it will be given, that is found out by trying."""
     if takes not in (None, *INPUTS):
         raise unknown_name("input for a parser", takes, INPUTS)
     if isinstance(given, str) and given.lower() in PARSERS:
@@ -54,18 +62,24 @@ def find_parser(given: Function | str, takes: str | None = None) -> Parser:
     function = find_function(given, "parser", list(PARSERS))
     if ours := next((name for own, name in _OURS.items() if own is function), None):
         return PARSERS[ours]
-    name, kind = name_of(function), takes or _guess_input(function)
+    name, kind = name_of(function), takes or given_kind or _guess_input(function)
+    with blaming(f"the parser {name}, given {kind} for {_PROBE} words"):
+        trees = _probe(function, kind)
+        check_half_open(trees, [_PROBE] * len(trees))
+        # A parser that reads the diagonal would find nothing but ties in MART's zeros.
+        if not takes and kind == "matrix" and trees != _probe(function, kind, diagonal=1e-9):
+            kind = "full-attention"
 
     def decode(scores: Floats, draws: Floats) -> Rows:
-        words = scores.shape[1] + (kind == "distances")
-        with blaming(f"the parser {name}, given {kind} for {words} words"):
-            trees = [as_spans(function(own.copy()), words) for own in scores]
-        return Brackets.of(trees, [words] * len(trees)).rows
+        n = scores.shape[1] + (kind == "distances")
+        with blaming(f"the parser {name}, given {kind} for {n} words"):
+            trees = [scored_spans(check_tree(spans_in(function(s.copy())), n), n) for s in scores]
+        return Brackets.of(trees, [n] * len(trees)).rows
 
     return Parser(name, kind, decode)
 
 
-def find_feature(given: Function | str, weights: str | None) -> tuple[Feature, str]:
+def find_feature(given: Function | str, weights: str | None, width: int) -> tuple[Feature, str]:
     """One of our distances, or a function of one sentence's weights; and the input it gives."""
     if weights is None:
         raise InputError(f"say which weights the feature reads: {', '.join(WEIGHTS)}")
@@ -74,18 +88,18 @@ def find_feature(given: Function | str, weights: str | None) -> tuple[Feature, s
     if isinstance(given, str) and given in DISTANCES:
         if weights == "hidden" and given in ("hellinger", "jensen-shannon"):
             raise InputError(f"{given} compares rows of attention, not hidden states")
-        return Feature(weights, DISTANCES[given]), "distances"
+        return Feature(weights, DISTANCES[given], width), "distances"
     function = find_function(given, "feature", list(DISTANCES))
     blame = f"the feature {name_of(function)}, given {weights} weights"
     with blaming(blame):
-        probe = random_values(weights, 1, _PROBE, random_for(0, "probe"))[0]
+        probe = random_values(weights, 1, _PROBE, random_for(0, "probe"), width=width)[0]
         gives = kind_of(as_numbers(function(probe), "its result"), _PROBE)
 
     def scores(many: Floats) -> Floats:
         with blaming(f"{blame} for {many.shape[1]} words"):
             return np.array([checked(function(own.copy()), gives, len(own)) for own in many])
 
-    return Feature(weights, scores), gives
+    return Feature(weights, scores, width), gives
 
 
 def kind_of(scores: Floats, words: int) -> str:
@@ -111,22 +125,14 @@ def each_sentence(function: Function, gold: Gold, kind: str, check: Function) ->
         yield result
 
 
-def as_spans(tree: Any, words: Sequence[str] | int) -> set[Span]:
-    """The spans of two words or more in any usual form of tree, with the whole sentence."""
-    n = words if isinstance(words, int) else len(words)
-    spans = _spans(tree, () if isinstance(words, int) else words)
-    if _ends_are_inclusive(spans) and (0, n - 1) in spans and (0, n) not in spans and n > 4:
-        raise InputError("its spans seem to include their ends; words 0 and 1 are (0, 2)")
-    ends = [n]
-    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if not 0 <= start < end <= n:
-            raise InputError(f"({start}, {end}) is not a half-open span of {n} words")
-        while ends[-1] <= start:
-            ends.pop()
-        if end > ends[-1]:
-            raise InputError(f"({start}, {end}) crosses another span, so these are not a tree")
-        ends.append(end)
-    return {(start, end) for start, end in spans if end - start > 1} | {(0, n)}
+def extracted_trees(extractor: Function, gold: Gold) -> Brackets:
+    def read(tree: Any, words: Sequence[str]) -> set[Span]:
+        return check_tree(spans_in(tree, words), len(words))
+
+    trees, lengths = list(each_sentence(extractor, gold, "extractor", read)), gold.brackets.lengths
+    with blaming(f"the extractor {name_of(extractor)}"):
+        check_half_open(trees, lengths.tolist())
+    return Brackets.of(map(scored_spans, trees, lengths), lengths)
 
 
 @contextmanager
@@ -139,68 +145,29 @@ def blaming(who: str) -> Iterator[None]:
         raise InputError(f"{who}: {cause}") from error
 
 
-def _spans(tree: Any, words: Sequence[str]) -> set[Span]:
-    if isinstance(tree, str) and words:
-        return set(spans_in_text(tree, words))
-    if isinstance(tree, Tree):
-        found, spans = list(tree.words), {(start, end) for _, start, end in tree.phrases}
-    elif isinstance(tree, list | tuple) and words and _holds_words(tree):
-        found, spans = _nested(tree)
-    else:
-        try:
-            return {(operator.index(start), operator.index(end)) for start, end in tree}
-        except (TypeError, ValueError):
-            raise InputError(f"it must give (start, end) spans, not {tree!r:.60}") from None
-    if words and (problem := difference(found, words)):
-        raise InputError(problem)
-    return spans
-
-
-def _holds_words(tree: Any) -> bool:
-    while isinstance(tree, list | tuple) and tree:
-        tree = tree[0]
-    return isinstance(tree, str)
-
-
-def _nested(tree: Any) -> tuple[list[str], set[Span]]:
-    """Lists within lists, as NLTK's trees are. An integer on the stack marks where one began."""
-    words: list[str] = []
-    spans, stack = set(), [(tree, -1)]
-    while stack:
-        node, start = stack.pop()
-        if start >= 0:
-            spans.add((start, len(words)))
-        elif isinstance(node, list | tuple):
-            stack += [(None, len(words)), *((child, -1) for child in reversed(node))]
-        else:
-            words.append(str(node))
-    return words, spans
-
-
-def _ends_are_inclusive(spans: set[Span]) -> bool:
-    """Whether they are a whole binary tree with one added to each end. Not so for LEFT-B's."""
-    last = max((end for _, end in spans), default=0)
-    return len(spans) == last and any(start > 0 and end - start == 1 for start, end in spans)
+def _probe(function: Function, kind: str, diagonal: float = 0.0) -> list[set[Span]]:
+    """Its trees of the same few inputs, with up to `diagonal` added to a matrix's diagonal."""
+    rng = random_for(0, "probe")
+    inputs = random_values(kind, 30, _PROBE, rng)
+    if diagonal:
+        inputs += diagonal * rng.random(inputs.shape) * np.eye(_PROBE)
+    return [spans_in(function(own)) for own in inputs]
 
 
 def _guess_input(function: Function) -> str:
     """By the width of the trees that it makes of a list of numbers, or of a matrix."""
-    rng, outcomes, reasons = random_for(0, "probe"), {}, []
+    outcomes, reasons = {}, []
     for kind in ("scores", "matrix"):
         try:
             with blaming(f"given {'a list of numbers' if kind == 'scores' else 'a matrix'}"):
-                trees = [_spans(function(own), ()) for own in random_values(kind, 30, _PROBE, rng)]
-                widths = [max((end for _, end in spans), default=0) for spans in trees]
-                # A chain to the right reads the same either way, so it is no sign.
-                branched = (spans for spans in trees if len({end for _, end in spans}) > 1)
-                words = max(_PROBE, *widths) + (sum(map(_ends_are_inclusive, branched)) > 15)
-                allowed = (_PROBE, _PROBE + 1) if kind == "scores" else (_PROBE,)
+                trees = _probe(function, kind)
+                is_wider = kind == "scores" and any(j > _PROBE for own in trees for _, j in own)
                 for spans in trees:
-                    as_spans(spans, min(words, allowed[-1]))
+                    check_tree(spans, _PROBE + is_wider)
         except InputError as error:
             reasons.append(str(error))
         else:
-            outcomes["distances" if words > _PROBE else kind] = trees
+            outcomes["distances" if is_wider else kind] = trees
     first, *others = outcomes.values() or [None]
     if first and all(other == first for other in others):
         return next(iter(outcomes))

@@ -126,6 +126,8 @@ def as_numbers(values: Any, owner: str) -> Floats:
     """An array of finite numbers, from lists, an array or a tensor."""
     if hasattr(values, "detach"):
         values = values.detach().cpu().double()
+    elif isinstance(values, list | tuple) and any(hasattr(row, "detach") for row in values):
+        values = [as_numbers(row, owner) for row in values]
     try:
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError):

@@ -7,8 +7,8 @@ from treebias.corpora.catalogue import Corpus
 from treebias.corpora.locate import TreebankSource, corpus_files, locate, split_files
 from treebias.corpora.named import named_paths, refuse_shared
 from treebias.corpora.penn import split_wsj, wsj_files, wsj_part
-from treebias.corpora.splits import SPLITS, Split, group_by_name, hold_out, split_own
-from treebias.errors import InputError
+from treebias.corpora.splits import SPLIT_NAMES, SPLITS, Split, group_by_name, hold_out, split_own
+from treebias.errors import InputError, unknown_name
 from treebias.jobs.messages import note
 from treebias.trees import Formalism, Sentence, Treebank
 from treebias.trees.treebank import treebank_files
@@ -18,6 +18,7 @@ __all__ = [
     "check_treebank",
     "evaluation_trees",
     "one_kind",
+    "one_split",
     "read_treebank",
     "split_treebank",
 ]
@@ -67,6 +68,19 @@ def evaluation_trees(source: TreebankSource) -> tuple[list[Sentence], str]:
     """
     files, which = _evaluation_files(source)
     return list(Treebank(files)), which
+
+
+def one_split(source: TreebankSource, name: str) -> list[Sentence]:
+    """Where the split has files of its own, the others need not exist."""
+    if not (split := SPLIT_NAMES.get(name)):
+        raise unknown_name("split", name, SPLITS)
+    if isinstance(source, Mapping):
+        return list(
+            Treebank(_named_files({split: named_paths(source, [split])[split]}, None)[split])
+        )
+    if split == "test" and (official := _evaluation_files(source))[1] != "all files":
+        return list(Treebank(official[0]))
+    return split_treebank(source)[split]
 
 
 def _evaluation_files(source: TreebankSource) -> tuple[list[Path], str]:

@@ -1,11 +1,17 @@
 """Text as words, which is the unit that Li et al. reverse."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from treebias.corpora.splits import Split
 from treebias.jobs.files import digest
+
+Words = tuple[str, ...]
+
+_PHRASE = 5  # fewer words than this recur by chance
 
 # Anything but space and punctuation, so that the marks of every script stay in their words.
 _LETTER = r"[^\s!-/:-@\[-`{-~¡«»¿\u2010-\u2027\u3001-\u3011\uff01\uff0c\uff1a\uff1b\uff1f]"
@@ -20,11 +26,26 @@ def split_words(paragraph: str) -> list[str]:
     return _WORD.findall(paragraph)
 
 
+def without(sentences: Iterable[Words], lines: Iterable[Words]) -> list[Words]:
+    """The lines that are none of these sentences, and hold none but very short ones."""
+    whole, by_start = set(sentences), defaultdict(list)
+    for sentence in whole:
+        if len(sentence) >= _PHRASE:
+            by_start[sentence[:_PHRASE]].append(sentence)
+
+    def holds_one(line: Words) -> bool:
+        starts = zip(*(line[i:] for i in range(_PHRASE)), strict=False)
+        found = ((i, own) for i, start in enumerate(starts) for own in by_start.get(start, ()))
+        return any(line[i : i + len(own)] == own for i, own in found)
+
+    return [line for line in lines if line not in whole and not holds_one(line)]
+
+
 @dataclass(frozen=True)
 class Sentences:
     """The words of a treebank, punctuation included."""
 
-    splits: dict[Split, list[tuple[str, ...]]]
+    splits: dict[Split, list[Words]]
 
     @cached_property
     def digest(self) -> str:

@@ -31,16 +31,18 @@ def perplexity(model: Any, tokens: NDArray[np.int32]) -> float:
 
 
 @torch.no_grad()
-def masked_loss(bert: Any, blocks: NDArray[np.int32], mask: int) -> float:
-    """Nats per masked token, with every seventh masked: about BERT's 15%, and always the same."""
+def masked_loss(bert: Any, tokens: NDArray[np.int32], context: int, mask: int) -> float:
+    """Nats per token. Each is masked once, along with every seventh: about BERT's 15%."""
     bert.eval()
-    tokens = torch.from_numpy(blocks.astype(np.int64)).to(next(bert.parameters()).device)
-    chosen = torch.arange(tokens.numel(), device=tokens.device).view_as(tokens) % 7 == 0
-    rows, total = max(1, _TOKENS_AT_ONCE // tokens.shape[1]), 0.0
-    for block, here in zip(tokens.split(rows), chosen.split(rows), strict=True):
-        logits = bert(block.masked_fill(here, mask), here).float()
-        total += cross_entropy(logits, block[here], reduction="sum").item()
-    return total / int(chosen.sum())
+    text = torch.from_numpy(tokens.astype(np.int64)).to(next(bert.parameters()).device)
+    whole, total = len(text) // context * context, 0.0
+    blocks = text[:whole].view(-1, context).split(max(1, _TOKENS_AT_ONCE // context))
+    for block in filter(torch.numel, (*blocks, text[None, whole:])):
+        turns = torch.arange(block.shape[1], device=block.device).expand_as(block) % 7
+        for chosen in (turns == turn for turn in range(7)):
+            logits = bert(block.masked_fill(chosen, mask), chosen).float()
+            total += cross_entropy(logits, block[chosen], reduction="sum").item()
+    return total / len(text)
 
 
 @torch.no_grad()

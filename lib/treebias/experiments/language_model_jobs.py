@@ -9,7 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from treebias.corpora.text import Text
-from treebias.corpora.words import Sentences, split_words
+from treebias.corpora.words import Sentences, split_words, without
 from treebias.evaluation.perplexity import carried_loss, masked_loss, text_blocks
 from treebias.evaluation.predictions import mean_loss
 from treebias.experiments.language_models import DIRECTIONS
@@ -36,10 +36,9 @@ def prepare_corpus(
     space: Workspace, text: Text, sentences: Sentences, kind: str, vocabulary: int
 ) -> Tables:
     """The text and the treebank's training sentences; its validation sentences stand apart."""
-    held_out = {*sentences.splits["validation"], *sentences.splits["test"]}
+    held_out = [*sentences.splits["validation"], *sentences.splits["test"]]
     paragraphs = (tuple(split_words(paragraph)) for paragraph in text.paragraphs["train"])
-    # Newspapers repeat some sentences word for word.
-    train = [line for line in (*paragraphs, *sentences.splits["train"]) if line not in held_out]
+    train = without(held_out, [*paragraphs, *sentences.splits["train"]])
     learn = train_wordpiece if kind == "bert" else partial(train_tokenizer, space_first=True)
     tokenizer = learn([" ".join(line) for line in train], vocabulary)
     save_tokenizer(tokenizer, space.output)
@@ -65,7 +64,7 @@ def train_model(
     if model == "bert":
         mask = tokenizer.get_vocab()[MASK]
         objective = MaskedTokens(mask, tokenizer.get_vocab_size())
-        validate = partial(masked_loss, blocks=text_blocks(validation, context), mask=mask)
+        validate = partial(masked_loss, tokens=validation, context=context, mask=mask)
     elif model == "lstm":
         batches = in_turn(stream(context * architecture.carry), context)
         objective = CarriedState(architecture.carry)

@@ -1,6 +1,6 @@
 """Li et al.'s grid: each model trained on L and on L′, and the trees extracted from the pair."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +10,13 @@ from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.text import Text, load_text
 from treebias.corpora.treebanks import TreebankSource, split_treebank
 from treebias.corpora.words import Sentences
+from treebias.experiments.results import gather
 from treebias.experiments.scales import Scale, settings_like
 from treebias.experiments.study import Study
 from treebias.jobs.files import digest, file_digest
 from treebias.jobs.job import Data, Job
 from treebias.training.settings import rough_seconds
-from treebias.trees import Tree
+from treebias.trees import DependencyTree, Tree
 from treebias.trees.lines import walk
 
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
@@ -174,10 +175,17 @@ class ModelGrid:
     def extraction_jobs(self, seed: int) -> list[Job]:
         return [self.extraction_job(m, seed, trained) for trained in (True, False) for m in MODELS]
 
+    def study(
+        self, jobs_of: Callable[[int], list[Job]], seeds: Sequence[int] | None, recompute: bool
+    ) -> Study:
+        """One recomputed seed is checked against its stored twin, and the stored seeds judge."""
+        found = gather(jobs_of, self.scale, self.scale.stored_lm_seeds, seeds, recompute, True)
+        return Study(self.scale, jobs_of, *found, self._own_changes(extracts=True))
+
     def pretrained_study(self, names: Sequence[str], recompute: bool) -> Study:
         """These models, after any whose results are stored. Only those named are ever loaded."""
         jobs, known = ([*map(self.pretrained_job, own)] for own in (names, STORED_PRETRAINED))
-        return Study.once(jobs, self.scale, recompute, if_stored=known)
+        return Study.once(jobs, self.scale, recompute, self._own_changes(extracts=True), known)
 
     def _vocabulary(self, model: str) -> int:
         return self.scale.bert_vocabulary if model == "bert" else self.scale.gpt2_vocabulary
@@ -195,6 +203,9 @@ class ModelGrid:
         )
 
     def _changes(self, bearing: list[str], extracts: bool = False) -> str:
-        changes = [self.scale.changes(bearing), *self.extraction.changes() * extracts]
-        changes += [f"treebank={self.treebank}"] * (self.treebank != "ptb-sample")
-        return ", ".join(filter(None, changes))
+        return ", ".join(filter(None, [self.scale.changes(bearing), *self._own_changes(extracts)]))
+
+    def _own_changes(self, extracts: bool) -> list[str]:
+        changes = [f"treebank={self.treebank}"] * (self.treebank != "ptb-sample")
+        changes += ["derived phrases"] * isinstance(self.splits["test"][0], DependencyTree)
+        return changes + self.extraction.changes() * extracts

@@ -51,7 +51,7 @@ class Language:
     def load(cls, name: str, source: TreebankSource) -> "Language":
         sentences, part = evaluation_trees(source)
         gold = Gold.of(sentences, punctuation_tags(source, sentences))
-        if gold.derived and "derived" not in name:
+        if gold.derived and "derived" not in name and name != ENGLISH:
             name += ", derived"
         return cls(name, source, part, gold, Gold.of(sentences))
 
@@ -99,7 +99,11 @@ def by_chance(
                 cost=2 + len(gold) * scale.random_seeds / 5000,
             )
         )
-    return Study.once(jobs, scale, recompute)
+    english = languages[0]
+    unusual = [f"treebank={english.source}"] * (english.source != DEFAULT_TREEBANKS[ENGLISH])
+    unusual += ["derived phrases"] * english.gold.derived
+    unusual += [f"right_bias={right_bias}"] * bool(right_bias)
+    return Study.once(jobs, scale, recompute, unusual)
 
 
 def score_parsers(space: Workspace, gold: Gold, scoring: Scoring, seeds: int) -> Tables:

@@ -1,7 +1,7 @@
 """The results of some of Li et al.'s jobs, stored or fresh, as tidy tables."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -32,29 +32,28 @@ class Study:
     fresh_seeds: list[int]
     results: Results
     judged_on_stored: bool
-
-    @classmethod
-    def over_seeds(
-        cls,
-        jobs_of: Callable[[int], list[Job]],
-        scale: Scale,
-        seeds: Sequence[int] | None,
-        recompute: bool,
-    ) -> "Study":
-        return cls(
-            scale, jobs_of, *gather(jobs_of, scale, scale.stored_lm_seeds, seeds, recompute, True)
-        )
+    changes: Sequence[str] = ()  # what differs from the usual, besides the scale's settings
 
     @classmethod
     def once(
-        cls, jobs: list[Job], scale: Scale, recompute: bool, if_stored: Sequence[Job] = ()
+        cls,
+        jobs: list[Job],
+        scale: Scale,
+        recompute: bool,
+        changes: Sequence[str],
+        if_stored: Sequence[Job] = (),
     ) -> "Study":
         """Of jobs that have no training seed. Those `if_stored` are only read, and never run."""
-        study = cls(scale, lambda _: jobs, *gather(lambda _: jobs, scale, 1, [0], recompute))
+        gathered = gather(lambda _: jobs, scale, 1, [0], recompute)
         stored, named = Store.of_scale(scale.name).records, {job.key for job in jobs}
         extra = [job for job in if_stored if job.key in stored.keys() - named]
-        study.results.stored.update({job.key: stored[job.key] for job in extra})
-        return replace(study, jobs_of=lambda _: extra + jobs)
+        gathered.results.stored.update({job.key: stored[job.key] for job in extra})
+        return cls(scale, lambda _: extra + jobs, *gathered, changes)
+
+    @property
+    def title(self) -> str:
+        changes = ", ".join(filter(None, [self.scale.changes(), *self.changes]))
+        return f"{self.scale.name} ({changes})" if changes else self.scale.name
 
     def table(self, name: str, /, **wanted: object) -> pd.DataFrame:
         """The rows with the `wanted` values, each after its job's labels and with its `source`."""
@@ -70,7 +69,7 @@ class Study:
         """What the numbers rest on, for captions."""
         count = self.scale.random_seeds if table == "chance" else len(self.seeds)
         seeds = f"{count} seed{'s' * (count > 1)}"
-        return f"{self.source(table).capitalize()} results, scale {self.scale.title}, {seeds}"
+        return f"{self.source(table).capitalize()} results, scale {self.title}, {seeds}"
 
     def drift(self) -> pd.DataFrame:
         """Each fresh number beside the stored one from the same settings and seed."""

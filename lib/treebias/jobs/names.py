@@ -9,10 +9,13 @@ from treebias.errors import InputError
 
 
 def import_named(name: str, kind: str) -> Any:
-    """What `module:name` stands for. The working folder is searched too."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    """What `module:name` or `path/file.py:name` stands for. The working folder comes first."""
+    module, _, inner = name.rpartition(":")
+    file = Path(module).expanduser()
+    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
+    if (place := str(folder.absolute())) not in sys.path:
+        sys.path.insert(0, place)
     try:
-        return pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(f"{module}:{inner}")
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise InputError(f"cannot load the {kind} {name}: {error}") from None

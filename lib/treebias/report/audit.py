@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treebias.branching import own
-from treebias.branching.brackets import Brackets
-from treebias.branching.factors import Findings, examine, fair_parser
+from treebias.branching.factors import Findings, examine
+from treebias.branching.features import RANDOM_WIDTH
 from treebias.branching.gap import Gap, branching_gap
 from treebias.branching.gold import Gold
-from treebias.branching.parsers import as_numbers
+from treebias.branching.pipeline import Pipeline
 from treebias.branching.predictions import expected_sentences, export, read_predicted
 from treebias.branching.scoring import Scoring
 from treebias.corpora.punctuation import punctuation_tags
-from treebias.corpora.splits import SPLITS
-from treebias.corpora.treebanks import TreebankSource, evaluation_trees, one_kind, split_treebank
-from treebias.errors import InputError, unknown_name
+from treebias.corpora.treebanks import TreebankSource, one_kind, one_split
+from treebias.errors import InputError
 from treebias.trees import Sentence
 
 if TYPE_CHECKING:
@@ -25,10 +25,6 @@ if TYPE_CHECKING:
 
 Function = Callable[..., Any] | str
 
-_UNTRAINED = (
-    "One {0} served for both languages. That is fair only if it was not trained: a trained one "
-    "needs a twin that was trained on the reversed language."
-)
 _WHOLE = (
     "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
     "the feature and the model as parts."
@@ -89,6 +85,7 @@ def audit(
     takes: str | None = None,
     feature: Function | None = None,
     weights: str | None = None,
+    width: int = RANDOM_WIDTH,
     model: Function | Sequence[Function] | None = None,
     extractor: Function | Sequence[Function] | None = None,
     predicted: Sequence[str | Path] | None = None,
@@ -105,28 +102,32 @@ def audit(
     The parts are `model(words)`, `feature(weights)` and `parser(scores)`. Random numbers stand in
     for whatever comes before the first one given. `docs/audit.md` describes each argument.
     """
-    scoring, has_parts = (
-        Scoring(protocol, level),
-        any(p is not None for p in (parser, feature, model)),
-    )
+    scoring = Scoring(protocol, level)
+    has_parts = any(part is not None for part in (parser, feature, model))
     if has_parts + (extractor is not None) + (predicted is not None) != 1:
         raise InputError(
             "audit one thing: a parser, feature or model (or several of those as one pipeline), "
             "or an extractor, or predicted trees"
         )
-    if type(seeds) is not int or seeds < 1:
-        raise InputError(f"seeds must be a whole number from 1 up, not {seeds!r}")
+    for name, value in (("seeds", seeds), ("width", width)):
+        if not isinstance(value, Integral) or value < 1:
+            raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
     if weights and feature is None:
         raise InputError("weights are what a feature reads, so name a feature too")
     sentences, tags = _load(treebank, split, keep_punctuation, punctuation)
     gold = Gold.of(sentences, tags)
 
     if has_parts:
-        name, found = _of_parts(
-            gold, scoring, parser, takes, feature, weights, model, seeds, mirrored
-        )
+        pipeline = Pipeline.of(gold, parser, takes, feature, weights, width, model)
+        name, found = pipeline.name, examine(gold, scoring, pipeline, seeds, mirrored)
+        found.remarks += _untrained("model", pipeline.models)
     elif extractor is not None:
-        name, found = _of_extractors(gold, extractor)
+        first, second = pair = own.find_pair(extractor, "extractor")
+        trees = [own.extracted_trees(first, gold)], [own.extracted_trees(second, gold.reversed)]
+        name, found = (
+            own.name_of(first),
+            Findings(trees, {}, [_WHOLE, *_untrained("extractor", pair)]),
+        )
     else:
         name, found = "predicted trees", _of_files(sentences, tags, predicted)
     gap = branching_gap(gold, *found.trees, scoring)
@@ -154,72 +155,17 @@ def _load(
     punctuation: Iterable[str] | None,
 ) -> tuple[list[Sentence], frozenset[str]]:
     """All of a treebank or one split, and the tags to remove from it."""
-    if split not in (None, *SPLITS):
-        raise unknown_name("split", split, SPLITS)
-    if split is None:
-        sentences = list(one_kind(treebank))
-    else:
-        sentences, part = evaluation_trees(treebank) if split == "test" else ([], "all files")
-        if part == "all files":
-            sentences = next(v for name, v in split_treebank(treebank).items() if name == split)
+    sentences = list(one_kind(treebank)) if split is None else one_split(treebank, split)
     if keep_punctuation:
         if punctuation is not None:
             raise InputError("either keep the punctuation, or name its tags")
         return sentences, frozenset()
     if punctuation is None:
         return sentences, punctuation_tags(treebank, sentences)
-    return sentences, frozenset(
-        punctuation.split() if isinstance(punctuation, str) else punctuation
-    )
-
-
-def _of_parts(
-    gold: Gold,
-    scoring: Scoring,
-    parser: Function | None,
-    takes: str | None,
-    feature: Function | None,
-    weights: str | None,
-    model: Function | Sequence[Function] | None,
-    seeds: int,
-    mirrored: bool,
-) -> tuple[str, Findings]:
-    models = _pair(model, "model") if model is not None else []
-    found_feature, gives = (
-        own.find_feature(feature, weights) if feature is not None else (None, None)
-    )
-    if models and not gives:
-        probe = gold.only([0])
-        (gives,) = own.each_sentence(
-            models[0], probe, "model", lambda r, w: own.kind_of(as_numbers(r, "its result"), len(w))
-        )
-    chosen = (
-        fair_parser(takes or gives or "")
-        if parser is None
-        else own.find_parser(parser, takes or gives)
-    )
-    if gives and chosen.takes.replace("full-attention", "matrix") != gives:
-        raise InputError(f"{chosen.name} takes {chosen.takes}, and would be given {gives}")
-    found = examine(gold, scoring, chosen, found_feature, models, seeds, mirrored)
-
-    names = [own.name_of(models[0])] if models else []
-    if feature is not None:
-        names.append(feature if isinstance(feature, str) else own.name_of(feature))
-    name = " + ".join([*names, chosen.name])
-    if not models:
-        return f"{name} on random {weights or chosen.takes}", found
-    found.remarks += [_UNTRAINED.format("model")] * (models[0] is models[1])
-    return name, found
-
-
-def _of_extractors(gold: Gold, extractor: Function | Sequence[Function]) -> tuple[str, Findings]:
-    functions, lengths = _pair(extractor, "extractor"), gold.brackets.lengths
-    original, reversed_ = (
-        [Brackets.of(own.each_sentence(function, side, "extractor", own.as_spans), lengths)]
-        for function, side in zip(functions, (gold, gold.reversed), strict=True)
-    )
-    remarks = [_WHOLE] + [_UNTRAINED.format("extractor")] * (functions[0] is functions[1])
-    return own.name_of(functions[0]), Findings((original, reversed_), remarks=remarks)
+    tags = frozenset(punctuation.split() if isinstance(punctuation, str) else punctuation)
+    if not any(tags.intersection(sentence.tags) for sentence in sentences):
+        raise InputError(f"no word has any of the tags {sorted(tags)}; put spaces between tags")
+    return sentences, tags
 
 
 def _of_files(sentences: list[Sentence], tags: frozenset[str], files: Any) -> Findings:
@@ -232,13 +178,13 @@ def _of_files(sentences: list[Sentence], tags: frozenset[str], files: Any) -> Fi
     return Findings((original, reversed_), remarks=[_WHOLE])
 
 
-def _pair(given: Function | Sequence[Function], kind: str) -> list[Callable[..., Any]]:
-    """The function for L, and the one for L′."""
-    functions: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
-    if len(functions) not in (1, 2):
-        raise InputError(f"give one {kind}, or two: for L and for L′")
-    found = [own.find_function(function, kind) for function in functions]
-    return [found[0], found[-1]]
+def _untrained(kind: str, pair: Sequence[object]) -> list[str]:
+    if not pair or pair[0] is not pair[1]:
+        return []
+    return [
+        f"One {kind} served for both languages. That is fair only if it was not trained: a trained "
+        "one needs a twin that was trained on the reversed language."
+    ]
 
 
 def _reading(gap: Gap, found: Findings, factors: tuple[str, ...] | None) -> str:

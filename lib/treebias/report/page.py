@@ -78,6 +78,7 @@ def _claims(claims: pd.DataFrame) -> dict[str, Any]:
         "rows": rows.to_dict("records"),
         "footnotes": tables.footnotes(claims),
         "measure": claims.measure.mode()[0],
+        "scales": "; ".join(filter(None, dict.fromkeys(claims.scale))),
     }
 
 

@@ -32,6 +32,8 @@ def sentences_read(grid: ModelGrid, rows: pd.DataFrame) -> str:
     if sampled.any():
         size, words = rows.sentences[sampled].iloc[0], grid.scale.impact_words
         text += f" Perturbed masking reads {size:,} of them, of at most {words:,} words."
+    elif rows.name.str.contains("MART").any():
+        text += " BERT with MART was not run: a split has no sentence within `impact_words`."
     return text
 
 

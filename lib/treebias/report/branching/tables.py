@@ -48,6 +48,7 @@ def treebanks(languages: Sequence[Language]) -> pd.DataFrame:
             "language": language.name,
             "treebank": language.source if isinstance(language.source, str) else "named files",
             "part": language.part,
+            "phrases": "derived" if language.gold.derived else "gold",
             "sentences": len(language.gold),
             "mean words": round(language.gold.brackets.lengths.mean(), 1),
             "punctuation tags": _some(sorted(language.gold.punctuation)),
