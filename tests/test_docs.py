@@ -4,9 +4,14 @@ import re
 
 import pytest
 
-from support import ROOT
+from support import ROOT, english
 from treebias.api import compare_pretraining
-from treebias.report.tables import interval_text
+from treebias.branching.scoring import Scoring
+from treebias.experiments.language_models import MODELS, ModelGrid
+from treebias.experiments.languages import by_chance
+from treebias.experiments.scales import get_scale
+from treebias.report.branching import tables
+from treebias.report.tables import interval_text, points_text
 
 
 def page(name):
@@ -20,6 +25,29 @@ def test_the_readme_gives_the_stored_results():
         assert f"| `{arm}` | {perplexity:.1f} | {change}|" in page("README.md")
     for pair in [("arc", "constituency"), ("constituency", "nested")]:
         assert interval_text(*comparison.change(*pair)) in page("README.md")
+
+
+def test_the_readme_gives_the_stored_gaps():
+    scale, scoring = get_scale("laptop"), Scoring()
+    grid = ModelGrid(scale, "ptb-sample")
+    models = [(model, "hidden-dist") for model in MODELS]
+    parts = [
+        tables.over_seeds(
+            tables.trained(grid.study(grid.extraction_jobs, None, False), scoring, models)
+        )
+    ]
+    for factor, table in (("parsers", "li_table2"), ("features", "li_table3")):
+        parts.append(
+            tables.chance(by_chance(factor, [english()], scale, scoring), table, "independent")
+        )
+    lines = [
+        f"| {row.name} | {points_text(row.gap, row.low, row.high)} | {row.published:+.2f} |"
+        for part in parts
+        for row in part.itertuples()
+    ]
+    shown = re.findall(r"^\| [^`|]+ \| [+-].*", page("README.md"), re.MULTILINE)
+    assert len(shown) == 7
+    assert set(shown) <= set(lines)
 
 
 def test_the_warm_up_table_gives_the_stored_results():

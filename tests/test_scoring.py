@@ -77,6 +77,7 @@ def test_recall_by_label():
 def test_the_whole_sentence_counts_once_under_a_root_with_several_children():
     assert len(gold_of("( (NP (D a) (N b)) (V c))").brackets.rows) == 2
     assert len(gold_of("( (S (N a) (V c)) (. .))").brackets.rows) == 1
+    assert repr(gold_of(SENTENCE.replace("(D the)", "")).trees[0].spans) == "[(1, 3)]"
 
 
 def test_nothing_to_score_is_an_error():

@@ -65,7 +65,7 @@ def kept_words(sentence: Sentence, punctuation: frozenset[str]) -> list[bool]:
 
 def prune(sentence: Sentence, kept: Sequence[bool]) -> Tree:
     """The tree over the words that are kept."""
-    before = [0, *accumulate(kept)]
+    before = list(accumulate(kept, initial=0))
     if isinstance(sentence, Tree):
         phrases = [Phrase(label, before[i], before[j]) for label, i, j in sentence.phrases[1:]]
     else:

@@ -45,8 +45,7 @@ def gaps(rows: pd.DataFrame, seeds: pd.DataFrame | None = None) -> Figure:
     marks.append(Line2D([], [], color=_INK, marker="o", lw=2.5, label="our gap"))
     if "published" in rows and rows.published.notna().any():
         marks.append(_published(right, rows.published))
-    left.set(xlabel="F1", xlim=(0, None))
-    left.margins(x=0.1)
+    left.set(xlabel="F1", xlim=(0, 1 + 1.08 * rows[list(_SIDES)].max(axis=None)))
     _gap_axis(right, _GAP)
     name_rows(left, list(rows.name))
     right.grid(axis="y", visible=False)
@@ -156,6 +155,7 @@ def _published(axes: Any, values: pd.Series) -> Any:
 
 def _gap_axis(axes: Any, label: str) -> None:
     axes.axvline(0, color="black", lw=1)
-    low, high = axes.get_xlim()
-    axes.set(xlabel=label, xlim=(min(low, -1), max(high, 1)))  # or noise would fill the panel
+    axes.update_datalim([(-1, 0), (1, 0)])  # or noise would fill the panel
+    axes.autoscale_view(scaley=False)
+    axes.set(xlabel=label)
     axes.xaxis.set_major_formatter(SIGNED)
