@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -189,3 +190,12 @@ def test_the_setting_picks_the_source_outright(server, conda, monkeypatch):
     monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "conda")
     assert content(fetch(TOY)) == FILES
     assert server.requests == []
+
+
+def test_a_package_with_a_host_of_its_own_comes_file_by_file(server):
+    package = replace(TOY, files=tuple(FILES), url=f"{server.url}data/")
+    with pytest.raises(InputError, match=r"HTTP 404\)\nDownload the 2 files in"):
+        fetch(package)
+    server.replies, server.requests = list(FILES.values()), []
+    assert content(fetch(package)) == FILES
+    assert server.requests == ["/data/a.mrg", "/data/b.mrg"]

@@ -10,7 +10,7 @@ def recognised(leaves):
     return punctuation_tags("mine.mrg", [parse_tree(f"(S (N word) {leaves})")])
 
 
-@pytest.mark.parametrize("name", [name for name in CATALOGUE if CATALOGUE[name].kind != "text"])
+@pytest.mark.parametrize("name", [name for name in CATALOGUE if CATALOGUE[name].punctuation])
 def test_a_users_copy_gets_the_catalogues_tags(name):
     copy = {"test": corpus_files(CATALOGUE[name])}
     assert punctuation_tags(copy, read_treebank(copy)) == punctuation_tags(name, []) != frozenset()

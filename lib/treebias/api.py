@@ -9,9 +9,11 @@ from treebias.branching.reversal import Span
 from treebias.corpora.treebanks import read_treebank
 from treebias.encoding import Encoding, arc_shape, constituency_shape, depth_shape
 from treebias.errors import FormatError, InputError, TreebiasError
+from treebias.evaluation.ranking import TaskScore
 from treebias.experiments.comparison import Comparison, compare
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.pretraining import ARMS
+from treebias.experiments.suite import evaluate
 from treebias.report.audit import Audit, audit
 from treebias.trees import DependencyTree, Tree, parse_tree
 
@@ -22,6 +24,7 @@ __all__ = [
     "Encoding",
     "FormatError",
     "InputError",
+    "TaskScore",
     "Tree",
     "TreebiasError",
     "arc_shape",
@@ -29,6 +32,7 @@ __all__ = [
     "compare_pretraining",
     "constituency_shape",
     "depth_shape",
+    "evaluate",
     "extract_trees",
     "parse_tree",
     "read_treebank",

@@ -5,8 +5,9 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout, suppress
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -45,7 +46,7 @@ def _about(
         bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Rerun two papers on syntax and language models, or audit a tree extractor."""
+    """Rerun two papers on syntax and language models, audit an extractor, or score a model."""
 
 
 @app.command()
@@ -117,22 +118,21 @@ def lab(
 @app.command()
 def data(
     names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Fetch these.")] = None,
-    everything: Annotated[bool, Option("--all", help="Fetch every corpus.")] = False,
+    everything: Annotated[bool, Option("--all", help="Fetch every treebank and text.")] = False,
 ) -> None:
     """List the corpora, after fetching those named."""
     for name in names or []:
         if name not in CATALOGUE:
             raise unknown_name("corpus", name, CATALOGUE)
-    for name in CATALOGUE if everything else names or []:
+    corpora = [name for name, corpus in CATALOGUE.items() if everything and corpus.kind != "task"]
+    for name in [*corpora, *(names or [])]:
         fetch(CATALOGUE[name].package)
     rows = [("name", "kind", "download", "here", "licence")]
     for corpus in map(CATALOGUE.__getitem__, names or CATALOGUE):
         package = corpus.package
         here = "yes" if is_cached(package) else "unchecked" if any(local_copies(package)) else "no"
         rows.append((corpus.name, corpus.kind, f"{package.megabytes:g} MB", here, corpus.licence))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    _print_table(rows)
     note(f"Corpora are kept in {cache_dir() / 'corpora'}")
 
 
@@ -272,6 +272,65 @@ def audit(
     if plot:
         plot.parent.mkdir(parents=True, exist_ok=True)
         found.plot().savefig(plot, dpi=150)
+
+
+@app.command()
+def evaluate(
+    model: Annotated[str, Argument(help="A causal model's Hugging Face name or folder.")],
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="BabyLM's evaluation_data. Without it: BLiMP.")
+    ] = None,
+    task: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A task's folder name. Repeatable. Default: all but GLUE."),
+    ] = None,
+    protocol: Annotated[str, Option(help="may, final or corrected.")] = "corrected",
+    sample: Annotated[int | None, Option(min=1, help="Most items to take from a file.")] = None,
+    epochs: Annotated[int | None, Option(min=1, help="For GLUE. Default: the task's.")] = None,
+    rate: Annotated[float, Option(help="GLUE's peak learning rate.")] = 3e-5,
+    seed: Annotated[int, Option(min=0, help="For GLUE.")] = 42,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score a causal language model on the BabyLM 2025 tasks."""
+    from treebias.experiments import suite
+
+    scores = suite.evaluate(
+        model,
+        data,
+        task or [],
+        protocol=protocol,
+        sample=sample,
+        epochs=epochs,
+        rate=rate,
+        seed=seed,
+    )
+    if as_json:
+        print(json.dumps({name: asdict(score) for name, score in scores.items()}))
+        return
+
+    def shown(value: float | None) -> str:
+        return "" if value is None else f"{value:z.2f}"
+
+    rows: list[Sequence[str]] = [
+        ("task", protocol, "measure", "chance", "shortest", "items", "ties")
+    ]
+    for name, own in scores.items():
+        counts = (str(count) if own.items else "" for count in (own.items, own.ties))
+        rows.append(
+            (name, shown(own.score), own.measure, shown(own.chance), shown(own.shortest), *counts)
+        )
+        if name in ("reading", "glue_filtered"):
+            rows += [(f"  {group}", shown(value), *[""] * 5) for group, value in own.groups.items()]
+    _print_table(rows)
+    for name, own in scores.items():
+        if own.note:
+            print(f"{name}: {own.note}")
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _sentences(treebank: Treebank) -> Iterator[Sentence]:

@@ -1,6 +1,5 @@
 """A language model's weights for each word: hidden states, attention and masking impact."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, combinations
 from pathlib import Path
@@ -9,8 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoModel, AutoTokenizer
-from transformers.utils import cached_file, logging
 
 from treebias.branching.brackets import Floats, Ints
 from treebias.branching.extraction import (
@@ -24,6 +21,7 @@ from treebias.branching.extraction import (
 )
 from treebias.branching.reversal import Span
 from treebias.errors import InputError
+from treebias.hub import load_pretrained, revision_of
 
 Words = Sequence[str]
 # Tokens, their mask, and whether attention is wanted, to each layer's states and attention.
@@ -44,9 +42,10 @@ class LanguageModel:
     @classmethod
     def load(cls, source: str | Path) -> "LanguageModel":
         """A Hugging Face model, by name or from a folder."""
-        tokenizer, model = _load(str(source))
+        tokenizer, model, context = load_pretrained(
+            source, "AutoModel", attn_implementation="eager"
+        )
         model = model.get_encoder() if model.config.is_encoder_decoder else model
-        model.to(best_device()).eval()
 
         def network(tokens: Tensor, mask: Tensor, attention: bool) -> Any:
             output = model(
@@ -60,11 +59,7 @@ class LanguageModel:
                 raise InputError(f"{source}: this model does not give each layer's attention")
             return states, output.attentions if attention else ()
 
-        positions = getattr(model.config, "max_position_embeddings", None) or np.inf
-        # The hub's cache keeps each revision in a folder of that name.
-        config = Path(cached_file(str(source), "config.json", local_files_only=True))
-        revision = "" if Path(source).is_dir() else config.parent.name
-        return cls(tokenizer, network, min(positions, tokenizer.model_max_length), revision)
+        return cls(tokenizer, network, context, revision_of(source))
 
     @property
     def can_mask(self) -> bool:
@@ -174,11 +169,6 @@ class LanguageModel:
         return np.array(encoded["input_ids"], np.int64), np.where(is_special, -1, owners)
 
 
-def best_device() -> torch.device:
-    found = torch.accelerator.current_accelerator(check_available=True)
-    return found if found and os.environ.get("TREEBIAS_DEVICE") != "cpu" else torch.device("cpu")
-
-
 def _shares(owners: Ints, pooling: str) -> Tensor:
     """(words, tokens): how much each piece counts in its word."""
     pieces = owners == np.arange(owners.max() + 1)[:, None]
@@ -205,24 +195,3 @@ def _pooled(
     keys = torch.from_numpy(owners[:, None] == np.arange(len(shares))).float()
     pooled = torch.tensordot(shares, heads, 1) @ keys
     return Weights(hidden, pooled.permute(1, 2, 0, 3).contiguous().numpy())
-
-
-def _load(source: str) -> tuple[Any, Any]:
-    logging.disable_progress_bar()
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # it would list the prediction head, which is not needed
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(source)
-        model, loading = AutoModel.from_pretrained(
-            source, attn_implementation="eager", dtype=torch.float32, output_loading_info=True
-        )
-    except (OSError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"{source}: cannot load this model: {reason}") from None
-    finally:
-        logging.set_verbosity(verbosity)
-    if missing := sorted(name for name in loading["missing_keys"] if "pooler" not in name):
-        raise InputError(f"{source}: weights are missing, such as {missing[0]}")
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(f"{source}: this model needs a tokenizer.json beside it")
-    return tokenizer, model

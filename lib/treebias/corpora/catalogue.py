@@ -4,24 +4,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from treebias.corpora import blimp
 from treebias.corpora.splits import Split, split_by_name
 
 
 @dataclass(frozen=True)
 class Package:
-    """An NLTK data package, and the part of it that we use."""
+    """An NLTK data package and the part of it that we use; or with a `url`, files below that."""
 
     name: str
     megabytes: float  # of the zip
     zip_checksum: str
     files: tuple[str, ...]  # patterns, relative to the package's folder
     checksum: str  # of those files' names and bytes; see `sources.content_checksum`
+    url: str = ""
 
 
 @dataclass(frozen=True)
 class Corpus:
     name: str
-    kind: Literal["constituency", "dependency", "text"]
+    kind: Literal["constituency", "dependency", "text", "task"]
     about: str
     licence: str
     credit: str
@@ -184,6 +186,22 @@ _CORPORA = [
         "Francis and Kučera 1979",
         _BROWN,
         _brown_split,
+    ),
+    Corpus(
+        "blimp",
+        "task",
+        "67,000 minimal pairs of English sentences",
+        "CC BY 4.0",
+        "Warstadt et al. 2020",
+        Package(
+            "blimp",
+            30,
+            "",
+            blimp.FILES,
+            "677163d018011269f02e8358dc2637a595cb31b6c30e9f9ed988ba4c46bf1b83",
+            blimp.URL,
+        ),
+        None,
     ),
 ]
 CATALOGUE = {corpus.name: corpus for corpus in _CORPORA}

@@ -83,11 +83,11 @@ def _source() -> str:
 def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]:
     yield from local_copies(package)
     if source not in ("conda", "local"):
-        base = sources.NLTK_URL if source in _SOURCES else source
+        base = (package.url or sources.NLTK_URL) if source in _SOURCES else source
         note(f"{package.name}: downloading about {package.megabytes:g} MB")
         for attempt in range(_DOWNLOAD_TRIES):
             yield base, partial(sources.from_url, package, base, scratch / str(attempt))
-    if source in ("auto", "conda"):
+    if source in ("auto", "conda") and not package.url:
         yield "conda-forge's nltk_data", partial(_from_conda, package, scratch)
 
 
@@ -103,7 +103,7 @@ def _from_conda(package: Package, scratch: Path) -> Files:
     # Keep the others now, so that this download happens once.
     for other in {corpus.package for corpus in CATALOGUE.values()} - {package}:
         try:
-            if not is_cached(other):
+            if not other.url and not is_cached(other):
                 _keep(other, sources.from_folder(other, corpora / other.name), scratch)
                 note(f"{other.name}: taken from conda-forge's nltk_data, and checked")
         except SourceError as error:
@@ -123,11 +123,20 @@ def _keep(package: Package, files: Files, scratch: Path) -> None:
 
 
 def _advice(package: Package, source: str, failures: list[str]) -> str:
+    what, where = (
+        f"{sources.NLTK_URL}{package.name}.zip",
+        f"it, still zipped, in {_folder(package).parent}",
+    )
+    if package.url:
+        what, where = (
+            f"the {len(package.files)} files in {package.url}",
+            f"them in {_folder(package)}",
+        )
     return "\n".join(
         [
             f"cannot get the {package.name} package ({SOURCE_SETTING} is {source}).",
             *(f"  tried {failure}" for failure in dict.fromkeys(failures)),
-            f"Download {sources.NLTK_URL}{package.name}.zip (about {package.megabytes:g} MB),",
-            f"put it, still zipped, in {_folder(package).parent}, and try again.",
+            f"Download {what} (about {package.megabytes:g} MB),",
+            f"put {where}, and try again.",
         ]
     )

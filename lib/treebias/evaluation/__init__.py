@@ -1,1 +1,1 @@
-"""Scoring models: perplexity on text, and how much of the structure was learned."""
+"""Perplexity, scores on structure, and the BabyLM tasks."""

@@ -14,12 +14,13 @@ from treebias.branching.expectation import expected_counts
 from treebias.branching.extraction import Choice, Sweep
 from treebias.branching.gap import f1_interval, gap_of
 from treebias.branching.gold import Gold
-from treebias.branching.models import LanguageModel, best_device
+from treebias.branching.models import LanguageModel
 from treebias.branching.scoring import LEVELS, PROTOCOLS, Counts, Scoring
 from treebias.errors import InputError
 from treebias.experiments.language_model_jobs import new_model, save_model
 from treebias.experiments.language_models import DIRECTIONS
 from treebias.experiments.work import note_device
+from treebias.hub import best_device
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
 from treebias.training import lstm

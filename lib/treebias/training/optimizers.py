@@ -7,12 +7,14 @@ from typing import Any
 import torch
 from torch import nn
 
-from treebias.training.settings import AnyRecipe, AveragingRecipe
+from treebias.training.settings import AnyRecipe, AveragingRecipe, CosineRecipe
 
 
 def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
     if isinstance(recipe, AveragingRecipe):
         return AveragedSGD(list(model.parameters()), recipe)
+    if isinstance(recipe, CosineRecipe):
+        return torch.optim.AdamW(model.parameters(), weight_decay=recipe.decay, fused=True)
     # As in transformers' Trainer, biases and layer norms do not decay.
     groups = [
         {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.decay},

@@ -1,5 +1,6 @@
 """The settings of a model and of a training run. Importing them does not import torch."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -80,7 +81,27 @@ class AveragingRecipe:
         return self.rate
 
 
-AnyRecipe = Recipe | AveragingRecipe
+@dataclass(frozen=True)
+class CosineRecipe:
+    """BabyLM's for (Super)GLUE: AdamW with 6% of warm-up, then a cosine down to a tenth."""
+
+    steps: int
+    batch: int
+    rate: float
+    evaluations: int
+    precision: str = "fp32"
+    decay: float = 0.01  # on every weight
+    clip: float = math.inf
+
+    def rate_at(self, step: int) -> float:
+        warmup = int(0.06 * self.steps)
+        if step < warmup:
+            return self.rate * step / warmup
+        angle = math.pi * (step - warmup) / (self.steps - warmup)
+        return self.rate * (0.1 + 0.45 * (1 + math.cos(angle)))
+
+
+AnyRecipe = Recipe | AveragingRecipe | CosineRecipe
 
 
 def evaluation_steps(recipe: AnyRecipe) -> set[int]:

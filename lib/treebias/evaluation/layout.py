@@ -1,0 +1,55 @@
+"""Finding each task's files in a folder that is laid out as BabyLM's `evaluation_data`."""
+
+from pathlib import Path
+
+from treebias.errors import InputError
+from treebias.evaluation.glue import GLUE_TASKS
+from treebias.evaluation.items import READERS
+
+READING, GLUE = "reading", "glue_filtered"
+TASKS = (*READERS, READING, GLUE)
+
+_FAST = {
+    "blimp_filtered": "blimp_fast",
+    "supplement_filtered": "supplement_fast",
+    "ewok_filtered": "ewok_fast",
+    "entity_tracking": "entity_tracking_fast",
+}
+_SOURCES = {
+    "blimp": "https://github.com/alexwarstadt/blimp, and are fetched if you name this task",
+    "ewok_filtered": "the gated data set ewok-core/ewok-core-1.0, as BabyLM filters it",
+}
+
+
+def task_files(data: Path, task: str) -> list[Path]:
+    """`data` may be `evaluation_data`, its `full_eval` or `fast_eval`, or the task's own folder."""
+    if not data.is_dir():
+        raise InputError(f"{data}: no such folder")
+    suffix = ".csv" if task == READING else ".jsonl"
+    for root in (data, data / "full_eval", data / "evaluation_data" / "full_eval", None):
+        for name in (task, _FAST.get(task, task)):
+            folder = root / name if root else data
+            if folder.is_dir() and (root or data.resolve().name == name):
+                files = sorted(
+                    file
+                    for file in (*folder.iterdir(), *folder.glob("data/*"))  # as in BLiMP's own
+                    if file.name.lower().removesuffix(".gz").endswith(suffix)
+                    and file.name[0] != "."
+                )
+                if files:
+                    return files
+    return []
+
+
+def glue_files(files: list[Path]) -> dict[str, dict[str, Path]]:
+    """For each task, its `train` and `valid` files, as far as they are there."""
+    named = {tuple(file.name.lower().split(".")[:2]): file for file in files}
+    return {
+        task: {split: named[task, split] for split in ("train", "valid") if (task, split) in named}
+        for task in GLUE_TASKS
+    }
+
+
+def how_to_get(task: str) -> str:
+    source = _SOURCES.get(task, "evaluation_data/full_eval at https://osf.io/ryjfm/")
+    return f"There are no files in a folder {task}/. They come from {source}."

@@ -1,0 +1,30 @@
+"""The three ways to run the BabyLM 2025 tasks."""
+
+from dataclasses import dataclass
+
+from treebias.errors import unknown_name
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`may` and `final` are versions of the official pipeline, and `corrected` mends its faults."""
+
+    name: str
+    start_token: bool  # put BOS before a ranked text, so that its first token is scored
+    wug_correlation: bool  # with human choices, and not the share of wins for the first form
+    ties_as_chance: bool = False  # and not as a win for the first candidate, which is the answer
+    reading_space: bool = False  # keep the space before a word
+    pools_last: bool = False  # GLUE reads the last token's state, and not the first's
+
+
+PROTOCOLS = {
+    "may": Protocol("may", start_token=True, wug_correlation=False),
+    "final": Protocol("final", start_token=False, wug_correlation=True),
+    "corrected": Protocol("corrected", True, True, True, True, True),
+}
+
+
+def find_protocol(name: str) -> Protocol:
+    if name not in PROTOCOLS:
+        raise unknown_name("protocol", name, PROTOCOLS)
+    return PROTOCOLS[name]

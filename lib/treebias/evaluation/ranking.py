@@ -1,0 +1,103 @@
+"""From a model's scores for each item's candidates to a task's reported number."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from treebias.evaluation.items import Item
+from treebias.evaluation.protocols import Protocol
+
+if TYPE_CHECKING:
+    from treebias.evaluation.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class TaskScore:
+    """`score` is None if the task was not run or has no defined score, and `note` says why."""
+
+    score: float | None
+    groups: dict[str, float] = field(default_factory=dict)
+    measure: str = "not run"
+    items: int = 0
+    chance: float | None = None
+    shortest: float | None = None  # the score for always picking the candidate of fewest tokens
+    ties: int = 0  # items whose best score is shared
+    too_long: int = 0  # items that do not fit the model's context
+    note: str = ""
+
+
+def rank(task: str, items: Sequence[Item], scorer: "Scorer", protocol: Protocol) -> TaskScore:
+    lengths, too_long = [], []
+
+    def requests(item: Item) -> Any:
+        own = scorer.requests(item.candidates, protocol.start_token)
+        lengths.append(-np.array([len(request.tokens) - request.first for request in own], float))
+        too_long.append(not scorer.fits(own))
+        return own
+
+    scores = list(scorer.score(map(requests, items), len(items)))
+    ties = sum(int((own == own.max()).sum() > 1) for own in scores)
+    counts: dict[str, Any] = {"items": len(items), "ties": ties, "too_long": sum(too_long)}
+    notes = [f"{sum(too_long)} items were read through a sliding window."] * any(too_long)
+    if protocol.start_token and scorer.tokenizer.bos_token_id is None:
+        notes.append("The tokenizer has no start token, so a first token is not scored.")
+    if task.startswith("wug") and protocol.wug_correlation:
+        score, shortest = correlation(items, scores), correlation(items, lengths)
+        notes += ["A correlation is undefined where one side never varies."] * (score is None)
+        groups = {} if score is None else {task: score}
+        return TaskScore(
+            score,
+            groups,
+            "Spearman's rho",
+            chance=0.0,
+            shortest=shortest,
+            note=" ".join(notes),
+            **counts,
+        )
+    score, groups = accuracy(items, scores, protocol.ties_as_chance)
+    chance = accuracy(items, [np.zeros_like(own) for own in scores], True)[0]
+    shortest = accuracy(items, lengths, True)[0]
+    return TaskScore(
+        score,
+        groups,
+        "accuracy, %",
+        chance=chance,
+        shortest=shortest,
+        note=" ".join(notes),
+        **counts,
+    )
+
+
+def accuracy(
+    items: Sequence[Item], scores: Sequence[NDArray[Any]], ties_as_chance: bool
+) -> tuple[float, dict[str, float]]:
+    """The mean over groups, whatever their sizes; and each group's and part's own."""
+    credits: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for item, own in zip(items, scores, strict=True):
+        best = own == own.max()
+        credits[item.part][item.group].append(100 * best[0] / (best.sum() if ties_as_chance else 1))
+    groups: dict[str, float] = {}
+    parts = {}
+    for part, own_groups in credits.items():
+        means = {group: fmean(values) for group, values in own_groups.items()}
+        groups, parts[part] = groups | means, fmean(means.values())
+    named = groups | {part: mean for part, mean in parts.items() if part}
+    return fmean(parts.values()), dict(sorted(named.items()))
+
+
+def correlation(items: Sequence[Item], scores: Sequence[NDArray[Any]]) -> float | None:
+    """Of the first candidate's share of the probability with its share of people's choices."""
+    from scipy.stats import spearmanr  # takes a second to import
+
+    shares, ratios = [softmax(own)[0] for own in scores], [item.ratio for item in items]
+    if len(set(shares)) < 2 or len(set(ratios)) < 2:
+        return None
+    rho = float(spearmanr(shares, ratios).statistic)
+    return rho if math.isfinite(rho) else None

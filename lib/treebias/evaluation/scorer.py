@@ -1,0 +1,142 @@
+"""Log-probabilities of texts under a causal language model."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from treebias.errors import InputError, TreebiasError
+from treebias.evaluation.packing import Request, Row, in_windows, pack
+
+_TOKENS_AT_ONCE = 1024  # bounds the logits held, whatever the size of the task
+_ITEMS_AT_ONCE = 1024
+
+
+class Scorer:
+    """`report` is told the share of a task that is done."""
+
+    def __init__(
+        self, model: Any, tokenizer: Any, context: float, report: Callable[[float], object] = float
+    ) -> None:
+        self.model, self.tokenizer, self.report = model.eval(), tokenizer, report
+        self.context = int(min(context, 2**30))
+
+    def requests(self, candidates: Sequence[tuple[str, str]], start_token: bool) -> list[Request]:
+        """Each context and its continuation is tokenized whole. Tokens that reach into the
+        continuation are scored, but for one with nothing before it."""
+        encoded = self.tokenizer(
+            [context + scored for context, scored in candidates],
+            split_special_tokens=True,  # an item that spells out a special token is text
+            return_offsets_mapping=True,
+            return_special_tokens_mask=True,
+            verbose=False,
+        )
+        start, requests = self.tokenizer.bos_token_id, []
+        columns = (encoded[name] for name in ("input_ids", "offset_mapping", "special_tokens_mask"))
+        for (context, _), tokens, offsets, special in zip(candidates, *columns, strict=True):
+            real = [i for i, is_special in enumerate(special) if not is_special]
+            tokens = tokens[: real[-1] + 1 if real else 0]
+            first = next((i for i in real if offsets[i][1] > len(context)), len(tokens))
+            if start_token and start is not None and tokens[:1] != [start]:
+                tokens, first = [start, *tokens], first + 1
+            requests.append(Request(tuple(tokens), max(1, first)))
+        return requests
+
+    def fits(self, requests: Iterable[Request]) -> bool:
+        return all(len(request.tokens) - 1 <= self.context for request in requests)
+
+    def score(
+        self, items: Iterable[Sequence[Request]], count: int
+    ) -> Iterator[NDArray[np.float64]]:
+        """The log-probabilities of `count` items. What is too long is read in sliding windows."""
+        rest, done = iter(items), 0
+        while chunk := list(islice(rest, _ITEMS_AT_ONCE)):
+            own = [(r, max(len(r.tokens) for r in item)) for item in chunk for r in item]
+            windows = [in_windows(request, self.context, longest) for request, longest in own]
+            scores = self._run([w for parts in windows for w in parts], self._can_share)
+            if not np.isfinite(scores).all():
+                raise TreebiasError("the model gives scores that are not finite numbers")
+            owners = np.repeat(np.arange(len(own)), [len(parts) for parts in windows])
+            totals = np.bincount(owners, scores, len(own)).astype(np.float64)
+            done += len(chunk)
+            self.report(done / count)
+            yield from np.split(totals, np.cumsum([len(item) for item in chunk])[:-1])
+
+    @cached_property
+    def _can_share(self) -> bool:
+        """Whether the model heeds a mask and positions of our own. A recurrent one cannot, and
+        one with a window or a distance penalty in its attention may not."""
+        draw = np.random.default_rng(0).integers
+        vocabulary = self.model.get_input_embeddings().num_embeddings
+        stem = tuple(draw(vocabulary, size=max(1, min(300, self.context) - 20)).tolist())
+        tails = draw(vocabulary, size=(3, min(20, self.context))).tolist()
+        probe = [Request((*stem, *tail), len(stem)) for tail in tails]
+        plain = self._run(probe, share=False)
+        try:
+            return bool(np.allclose(self._run(probe, share=True), plain, rtol=0, atol=1e-3))
+        except (TypeError, ValueError, RuntimeError, IndexError):
+            return False
+
+    def _run(self, requests: list[Request], share: bool) -> NDArray[np.float64]:
+        totals = np.zeros(len(requests))
+        rows = sorted(pack(requests, share), key=lambda row: len(row.tokens))
+        while rows:
+            size = max(1, _TOKENS_AT_ONCE // len(rows[-1].tokens))
+            batch, rows[-size:] = rows[-size:], []
+            wanted = np.array([(i, *own) for i, row in enumerate(batch) for own in row.wanted])
+            row_numbers, owners, places, targets = wanted.T
+            needed, which = np.unique(
+                row_numbers * len(batch[-1].tokens) + places, return_inverse=True
+            )
+            np.add.at(totals, owners, self._log_probabilities(batch, share, needed, which, targets))
+        return totals
+
+    @torch.inference_mode()
+    def _log_probabilities(
+        self, rows: list[Row], share: bool, needed: Any, which: Any, targets: Any
+    ) -> NDArray[np.float32]:
+        """Of each target, at the `which`-th of the `needed` places in the flattened rows."""
+        width, device = len(rows[-1].tokens), self.model.device
+
+        def padded(name: str) -> Tensor:
+            lists = (getattr(row, name) for row in rows)
+            return torch.tensor([own + [0] * (width - len(own)) for own in lists], device=device)
+
+        # Padding is on the right, where no real token of a causal model can see it.
+        inputs = {"input_ids": padded("tokens")}
+        if share:
+            place = torch.arange(width, device=device)
+            sees = (place <= place[:, None]) & (place[:, None] < padded("ends")[:, None, :])
+            sees |= place == place[:, None]
+            mask = torch.where(sees, 0.0, torch.finfo(torch.float32).min)[:, None]
+            inputs |= {"attention_mask": mask, "position_ids": padded("positions")}
+
+        # Only the needed states reach the output layer. The model may rescale what comes out.
+        chosen = torch.from_numpy(needed).to(device)
+        head = self.model.get_output_embeddings()
+        with head.register_forward_pre_hook(lambda _, given: given[0].flatten(0, 1)[None, chosen]):
+            logits = self.model(**inputs, use_cache=False).logits.flatten(0, 1)
+        if len(logits) != len(needed):  # the model used the layer's weights without calling it
+            logits = logits[chosen]
+        picked = logits[which, targets]
+        highest = logits.amax(dim=1)
+        totals = logits.sub_(highest[:, None]).exp_().sum(dim=1).log() + highest
+        scores: NDArray[np.float32] = (picked - totals[which]).cpu().numpy()
+        return scores
+
+
+def check_causal(model: Any, name: str) -> None:
+    """transformers also loads BERT as a causal model, where each token would see its answer."""
+    with torch.inference_mode():
+        tokens = torch.tensor([[0, 1], [0, 0]], device=model.device)
+        first, second = model(input_ids=tokens, use_cache=False).logits[:, 0]
+    if (moved := (first - second).abs().max().item()) > 1e-3 and not math.isnan(moved):
+        raise InputError(
+            f"{name}: this is not a causal model, since later tokens affect earlier ones"
+        )

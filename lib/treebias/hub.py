@@ -1,0 +1,45 @@
+"""Loading a Hugging Face model, by name or from a folder, and choosing its device."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers.utils import cached_file, logging
+
+from treebias.errors import InputError
+
+
+def load_pretrained(source: str | Path, loader: str, **options: Any) -> tuple[Any, Any, float]:
+    """Its tokenizer, the model in float32, and its context. `loader` names an Auto class."""
+    logging.disable_progress_bar()
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # it would list the weights that are not needed
+    options |= {"dtype": torch.float32, "output_loading_info": True}
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+        model, loading = getattr(transformers, loader).from_pretrained(source, **options)
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"{source}: cannot load this model: {reason}") from None
+    finally:
+        logging.set_verbosity(verbosity)
+    if missing := sorted(name for name in loading["missing_keys"] if "pooler" not in name):
+        raise InputError(f"{source}: weights are missing, such as {missing[0]}")
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"{source}: this model needs a tokenizer.json beside it")
+    positions = getattr(model.config, "max_position_embeddings", None) or math.inf
+    return tokenizer, model.to(best_device()).eval(), min(positions, tokenizer.model_max_length)
+
+
+def revision_of(source: str | Path) -> str:
+    """A loaded hub model's commit: the hub's cache keeps each in a folder of that name."""
+    config = Path(cached_file(str(source), "config.json", local_files_only=True))
+    return "" if Path(source).is_dir() else config.parent.name
+
+
+def best_device() -> torch.device:
+    found = torch.accelerator.current_accelerator(check_available=True)
+    return found if found and os.environ.get("TREEBIAS_DEVICE") != "cpu" else torch.device("cpu")

@@ -1,0 +1,288 @@
+"""The BabyLM tasks: on items written here, and beside the official pipeline's figures."""
+
+import csv
+import json
+import os
+
+import numpy as np
+import pytest
+import torch
+
+from support import reference, treebias
+from treebias.api import FormatError, InputError, evaluate
+from treebias.corpora.catalogue import CATALOGUE
+from treebias.corpora.sources import content_checksum, from_folder
+from treebias.evaluation.glue import GLUE_TASKS, measure, read_examples
+from treebias.evaluation.items import read_items
+from treebias.evaluation.layout import task_files
+from treebias.evaluation.protocols import PROTOCOLS
+from treebias.evaluation.ranking import accuracy, rank
+from treebias.evaluation.reading import explain_times, gain, read_words
+from treebias.experiments.suite import load_scorer
+from treebias.training import gpt2
+from treebias.training.classifier import Classifier
+from treebias.training.settings import Architecture, CosineRecipe
+from treebias.training.tokenizer import train_tokenizer
+
+PAIR = {"sentence_good": "owls hunt", "sentence_bad": "owls sing"}
+BOXES = {"input_prefix": "the box holds ", "options": ["owls", "mice", "cats", "dogs"], "numops": 0}
+EWOK = {
+    "Context1": "owls hunt",
+    "Context2": "x",
+    "Target1": "mice",
+    "Target2": "cats",
+    "Domain": "d",
+}
+COMPS = {"prefix_acceptable": "owls", "prefix_unacceptable": "mice", "property_phrase": "hunt"}
+WUGS = [{"sentences": "the cats\tthe dogs", "ratio": r} for r in (0.2, "0.7")]
+WORDS = "the box holds owls mice cats dogs hunt sing"
+
+
+def write(folder, name, rows):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder / name
+
+
+def saved(folder, flat=False):
+    tokenizer = train_tokenizer([*WORDS.split(), f" {WORDS}"] * 5, 400)
+    model = gpt2.new_model(Architecture(1, 32, 2, 16, 0.0), tokenizer.get_vocab_size(), 0)
+    model.lm_head.weight.data *= 0 if flat else 10
+    gpt2.save_model(model, tokenizer, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return saved(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def data(tmp_path):
+    root = tmp_path / "evaluation_data" / "full_eval"
+    write(root, "blimp_filtered/a.jsonl", [PAIR | {"UID": "own", "field": "syntax"}])
+    write(root, "supplement_filtered/b.jsonl", [PAIR] * 3)
+    write(root, "ewok_filtered/d.jsonl", [EWOK])
+    write(root, "entity_tracking/regular.jsonl", [BOXES])
+    write(root, "comps/comps_wugs_dist-before.jsonl", [COMPS])
+    write(root, "wug_adj_nominalization/wug_adj_nominalization.jsonl", WUGS)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("task", "group", "texts"),
+    [
+        ("blimp_filtered", "own", ["|owls hunt", "|owls sing"]),
+        ("supplement_filtered", "b", ["|owls hunt", "|owls sing"]),
+        ("ewok_filtered", "d", ["owls hunt| mice", "owls hunt| cats"]),
+        ("comps", "wugs_dist_before", ["owls| hunt", "mice| hunt"]),
+        ("entity_tracking", "regular_0_ops", [f"the box holds| {o}" for o in BOXES["options"]]),
+    ],
+)
+def test_each_task_scores_the_right_tokens(model, data, task, group, texts):
+    scorer, item = load_scorer(model), read_items(task, task_files(data, task))[0]
+    decode = scorer.tokenizer.decode
+    found = [f"{decode(t[:i])}|{decode(t[i:])}" for t, i in scorer.requests(item.candidates, True)]
+    assert (item.group, found) == (group, [f"<|endoftext|>{text}" for text in texts])
+
+
+def test_only_a_start_token_lets_the_first_word_count(model, tmp_path):
+    first_differs = {"sentence_good": "owls", "sentence_bad": "mice"}
+    write(tmp_path, "blimp/a.jsonl", [first_differs])
+    ties = {p: evaluate(model, tmp_path, "blimp", protocol=p)["blimp"].ties for p in PROTOCOLS}
+    assert ties == {"may": 0, "final": 1, "corrected": 0}
+
+
+def test_equal_scores_give_chance_only_when_corrected(data, tmp_path):
+    flat = saved(tmp_path / "flat", flat=True)
+    scores = {name: evaluate(flat, data, protocol=name) for name in PROTOCOLS}
+    for task in ("blimp_filtered", "ewok_filtered", "comps", "entity_tracking"):
+        own = scores["corrected"][task]
+        assert own.score == own.chance == own.shortest == (25 if "entity" in task else 50)
+        assert scores["may"][task].score == scores["final"][task].score == 100
+    assert scores["may"]["wug_adj_nominalization"].score == 100
+    assert scores["corrected"]["wug_adj_nominalization"].score is None
+
+
+def test_groups_weigh_alike_within_their_files(tmp_path):
+    write(tmp_path, "regular.jsonl", [BOXES, BOXES, BOXES, BOXES | {"numops": 1}])
+    write(tmp_path, "ambiref.jsonl", [BOXES])
+    items = read_items("entity_tracking", [tmp_path / "regular.jsonl", tmp_path / "ambiref.jsonl"])
+    right, wrong = np.array([1, 0, 0, 0]), np.array([0, 1, 0, 0])
+    score, groups = accuracy(items, [right, right, right, wrong, right], True)
+    assert (score, groups["regular"], groups["regular_0_ops"]) == (75, 50, 100)
+
+
+def test_a_long_item_is_counted_and_the_shortest_candidate_is_a_baseline(model, tmp_path):
+    write(tmp_path, "blimp/a.jsonl", [PAIR | {"sentence_bad": WORDS * 4}, PAIR])
+    found = evaluate(model, tmp_path, "blimp")["blimp"]
+    assert (found.too_long, found.shortest, found.items) == (1, 75, 2)
+    assert "sliding window" in found.note
+    assert evaluate(model, tmp_path, "blimp", sample=1)["blimp"].items == 1
+
+
+def test_the_command_reports_missing_tasks_as_not_run(model, data):
+    done = treebias("evaluate", model, "--data", data.parent, "--json", "--protocol", "may")
+    scores = json.loads(done.stdout)
+    assert scores["supplement_filtered"]["groups"] == {"b": scores["supplement_filtered"]["score"]}
+    assert (scores["reading"]["score"], scores["reading"]["measure"]) == (None, "not run")
+    assert "osf.io" in scores["reading"]["note"]
+
+
+def test_blimp_that_cannot_be_fetched_is_not_run(monkeypatch, tmp_path):
+    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path))
+    found = evaluate("never loaded")["blimp"]
+    assert found.score is None
+    assert "Download the 67 files in https://" in found.note
+
+
+def test_blimps_checksum_is_that_of_the_real_files(real_data):
+    package = CATALOGUE["blimp"].package
+    assert content_checksum(from_folder(package, real_data / "blimp")) == package.checksum
+
+
+@pytest.mark.parametrize(
+    ("task", "line", "cause"),
+    [
+        ("blimp", '{"sentence_good": "a"', "not_json"),
+        ("blimp", "[1]", "not_json"),
+        ("blimp", '{"sentence_good": "a"}', "missing_field"),
+        ("blimp", '{"sentence_good": "a", "sentence_bad": ""}', "wrong_value"),
+        ("entity_tracking", json.dumps(BOXES | {"options": "ab"}), "wrong_value"),
+        ("entity_tracking", json.dumps(BOXES | {"numops": "two"}), "wrong_value"),
+        ("wug_past_tense", '{"sentences": "one", "ratio": 1}', "wrong_value"),
+        ("rte", '{"sentence1": "a", "sentence2": "b", "label": -1}', "wrong_value"),
+    ],
+)
+def test_a_bad_line_is_named_before_the_model_is_loaded(tmp_path, task, line, cause):
+    path = write(
+        tmp_path, "glue_filtered/rte.valid.jsonl" if task == "rte" else f"{task}/a.jsonl", []
+    )
+    path.write_text(f"\n{line}\n")
+    with pytest.raises(FormatError) as caught:
+        evaluate("never loaded", tmp_path, [task])
+    assert (caught.value.file, caught.value.line, caught.value.cause) == (str(path), 2, cause)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"tasks": ["blimps"]}, "Did you mean 'blimp'"),
+        ({"protocol": "june"}, "may, final"),
+        ({"data": "no/such"}, "no such folder"),
+    ],
+)
+def test_wrong_names_are_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        evaluate("never loaded", **arguments)
+
+
+def test_the_gain_is_the_share_of_what_was_left_unexplained():
+    a, b, surprisal, noise = np.random.default_rng(0).normal(size=(4, 20_000))
+    times = 3 * a * b + b + surprisal + np.sqrt(3) * noise
+    times[0] = np.nan
+    assert gain(times, [a, b], surprisal) == pytest.approx(25, abs=1)
+
+
+def test_reading_times_that_follow_surprisal_are_explained_only_with_the_space(model, tmp_path):
+    scorer, rng = load_scorer(model), np.random.default_rng(0)
+    pairs = [
+        (c, w) for c in ("None", "the box", "owls hunt", "cats", "dogs sing") for w in WORDS.split()
+    ]
+    own = scorer.requests([(context, f" {word}") for context, word in pairs], False)
+    rows = []
+    for (context, word), score in zip(pairs, next(scorer.score([own], 1)), strict=True):
+        times = ("RTfirstfix", "RTfirstpass", "RTgopast", "RTrightbound", "self_paced_reading_time")
+        others = ("Subtlex_log10", "length", "context_length", "prev_length")
+        row = {
+            "item": context,
+            "word": word,
+            "prev_item": "the",
+            "prev_word": rng.choice(WORDS.split()),
+        }
+        rows.append(row | dict.fromkeys(times, -score) | {name: rng.random() for name in others})
+    with (tmp_path / "r.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    words = read_words([tmp_path / "r.csv"])
+    corrected, may = (
+        explain_times(words, scorer, PROTOCOLS[p]).groups for p in ("corrected", "may")
+    )
+    assert corrected == pytest.approx({"eye_tracking": 100, "self_paced": 100}, abs=0.01)
+    assert may["eye_tracking"] < 50
+
+
+def test_glue_learns_from_the_last_token_and_cannot_from_the_first(model, tmp_path):
+    rows = [
+        {"sentence1": "the box holds", "sentence2": f" {animal}", "label": int(animal < "e")}
+        for animal in ("owls", "mice", "cats", "dogs")
+    ]
+    write(tmp_path, "glue_filtered/rte.train.jsonl", rows * 16)
+    write(tmp_path, "glue_filtered/rte.valid.jsonl", rows)
+    write(
+        tmp_path,
+        "glue_filtered/wsc.valid.jsonl",
+        [{"text": "a", "span1_text": "b", "span2_text": "c", "label": 0}],
+    )
+    found = {
+        name: evaluate(model, tmp_path, "glue_filtered", protocol=name, rate=3e-3)["glue_filtered"]
+        for name in ("corrected", "may")
+    }
+    assert (found["corrected"].groups, found["may"].groups) == ({"rte": 100}, {"rte": 50})
+    assert "wsc was not run, for want of wsc.train.jsonl" in found["may"].note
+    assert evaluate(model, tmp_path)["glue_filtered"].score is None
+
+
+def test_the_official_pooling_depends_on_the_first_token_alone(model):
+    rows = [[5, 6, 7], [5, 9], [6, 6, 7]]
+    with torch.no_grad():
+        first, last = (
+            Classifier(load_scorer(model).model, 2, p, 0).eval()(rows) for p in (False, True)
+        )
+    assert torch.allclose(first[0], first[1], atol=1e-6)
+    assert not torch.allclose(first[0], first[2], atol=1e-3)
+    assert not torch.allclose(last[0], last[1], atol=1e-3)
+
+
+def test_glues_rate_and_f1():
+    recipe = CosineRecipe(steps=100, batch=1, rate=1.0, evaluations=1)
+    assert [recipe.rate_at(t) for t in (0, 3, 6, 53, 100)] == pytest.approx([0, 0.5, 1, 0.55, 0.1])
+    predicted, labels = np.array([1, 1, 0, 0, 0]), np.array([1, 0, 1, 0, 0])
+    assert [measure(GLUE_TASKS[name], predicted, labels) for name in ("mrpc", "rte")] == [50, 60]
+
+
+def test_every_real_file_is_read(real_data):
+    root = real_data / "babylm_eval"
+    sizes = {"blimp_filtered": 3667, "supplement_filtered": 5218, "entity_tracking": 9483}
+    assert {task: len(read_items(task, task_files(root, task))) for task in sizes} == sizes
+    words = read_words(task_files(root, "reading"))
+    assert (len(words), words[320].own) == (1726, ("None", "of"))
+    for file in task_files(root, "glue_filtered"):
+        assert read_examples(GLUE_TASKS[file.name.partition(".")[0]], file)
+
+
+@pytest.fixture(scope="module")
+def distilgpt2():
+    if not os.environ.get("TREEBIAS_TEST_MODELS"):
+        pytest.skip("TREEBIAS_TEST_MODELS is not set, so no model is downloaded")
+    return load_scorer("distilbert/distilgpt2")
+
+
+OFFICIAL = reference("babylm_distilgpt2")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("protocol", "task"), [(p, t) for p in ("final", "may") for t in OFFICIAL[p]]
+)
+def test_the_official_pipelines_figures(real_data, distilgpt2, protocol, task):
+    expected, files = OFFICIAL[protocol][task], task_files(real_data / "babylm_eval", task)
+    if task == "reading":
+        found = explain_times(read_words(files), distilgpt2, PROTOCOLS[protocol])
+        assert found.groups == pytest.approx(expected, abs=0.005)
+        return
+    items = [item for f in files for item in read_items(task, [f])[:: expected["every_nth_line"]]]
+    found = rank(task, items, distilgpt2, PROTOCOLS[protocol])
+    assert found.score == pytest.approx(expected["score"], abs=0.005)
+    assert found.groups == pytest.approx(expected.get("groups", found.groups), abs=0.005)
