@@ -37,7 +37,9 @@ def theirs(scorer, items, batch):
     for start in range(0, len(texts), batch):
         contexts, ends = zip(*texts[start : start + batch], strict=True)
         if any(contexts):
-            scores += scorer.conditional_score([c.rstrip() for c in contexts], list(ends), **options)
+            scores += scorer.conditional_score(
+                [c.rstrip() for c in contexts], list(ends), **options
+            )
         else:
             scores += scorer.sequence_score(list(ends), **options)
     return np.array(scores)
@@ -51,7 +53,10 @@ if __name__ == "__main__":
     found = {task: timed(ours, scorer, items) for task, items in tasks.items()}
     other = IncrementalLMScorer(scorer.model, tokenizer=scorer.tokenizer)
     for task, items in tasks.items():
-        (own, seconds, peak), (scores, slow, more) = found[task], timed(theirs, other, items, BATCHES[task])
+        (own, seconds, peak), (scores, slow, more) = (
+            found[task],
+            timed(theirs, other, items, BATCHES[task]),
+        )
         print(
             f"{task}, {len(items)} items: {slow / seconds:.1f} times as fast ({seconds:.1f} s, "
             f"{slow:.1f} s), scores within {np.abs(own - scores).max():.1g}, "

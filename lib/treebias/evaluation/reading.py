@@ -19,10 +19,10 @@ from treebias.evaluation.rows import read_csv
 if TYPE_CHECKING:
     from treebias.evaluation.scorer import Scorer
 
-_EYE = ("RTfirstfix", "RTfirstpass", "RTgopast", "RTrightbound")
+_EYE = ("rtfirstfix", "rtfirstpass", "rtgopast", "rtrightbound")
 _SELF_PACED = "self_paced_reading_time"
-_BASE = ("Subtlex_log10", "length", "context_length")
-_MISSING = ("", "NA", "NaN", "nan")
+_BASE = ("subtlex_log10", "length", "context_length")
+_MISSING = ("", "na", "n/a", "nan")
 
 Floats = NDArray[np.float64]
 
@@ -41,11 +41,11 @@ def read_words(files: Sequence[Path]) -> list[Word]:
     for line in (line for file in files for line in read_csv(file)):
         # The official file has lost one context, the word "None", which its sentence still shows.
         context = line.text("item") or _context_in(line.fields)
-        if not context.strip() or not line.text("word").strip():
+        if not context or not line.text("word"):
             raise line.fault("wrong_value", "neither item nor word may be empty")
         previous = (line.text("prev_item"), line.text("prev_word"))
         numbers = {
-            name: math.nan if line.text(name).strip() in _MISSING else line.real(name)
+            name: math.nan if line.text(name).lower() in _MISSING else line.real(name)
             for name in (*_EYE, _SELF_PACED, *_BASE, "prev_length")
         }
         words.append(

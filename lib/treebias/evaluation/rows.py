@@ -67,7 +67,7 @@ def read_jsonl(path: Path) -> list[Line]:
 
 
 def read_csv(path: Path) -> list[Line]:
-    """Every cell stays text, since one context in the reading data is the word None."""
+    """With the header in lower case. Cells stay text, since one context is the word None."""
     return _not_empty(path, list(_csv_lines(path)))
 
 
@@ -85,11 +85,11 @@ def _csv_lines(path: Path) -> Iterator[Line]:
     )
     try:
         rows = (row for row in reader if any(cell.strip() for cell in row))
-        header = [name.strip() for name in next(rows, [])]
+        header = [name.strip().lower() for name in next(rows, [])]
         for row in rows:
             if len(row) != len(header):
                 raise csv.Error(f"expected {len(header)} columns, found {len(row)}")
-            yield Line(path, reader.line_num, dict(zip(header, row, strict=True)))
+            yield Line(path, reader.line_num, dict(zip(header, map(str.strip, row), strict=True)))
     except csv.Error as error:
         raise FormatError(str(path), reader.line_num, "not_csv", str(error)) from None
 
