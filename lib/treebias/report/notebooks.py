@@ -189,7 +189,7 @@ def _this_python(settings: Mapping[str, str]) -> Iterator[None]:
     """Make the kernel `python3` this interpreter, even if the user has one of that name."""
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     spec = {
-        "argv": [*launch, "--IPKernelApp.log_level=ERROR"],
+        "argv": [*launch, "--IPKernelApp.log_level=CRITICAL"],
         "display_name": "Python 3",
         "language": "python",
     }
