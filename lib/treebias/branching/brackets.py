@@ -42,22 +42,22 @@ class Brackets:
     @property
     def keys(self) -> Ints:
         """A number for each row, equal only for the same span of the same sentence."""
-        sentence, start, end = self.rows.astype(np.int64).T
-        keys: Ints = sentence << 32 | start << 16 | end
+        sentence, start, end = self.rows.T
+        keys: Ints = sentence.astype(np.int64) << 32 | (start << 16 | end)
         return keys
 
     @property
     def distinct(self) -> tuple["Brackets", Ints]:
         """Each span once, in the order of `keys`, and how often it comes."""
-        keys, times = self._tally
+        keys, times = self.tally
         rows = np.column_stack([keys >> 32, keys >> 16 & 0xFFFF, keys & 0xFFFF])
         return Brackets(self.lengths, rows), times
 
-    def times_of(self, others: "Brackets") -> Ints:
-        """How often each of the others' rows comes here."""
-        keys, times, wanted = *self._tally, others.keys
-        places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        found: Ints = np.where(keys[places] == wanted, times[places], 0)
+    def times_of(self, keys: Ints) -> Ints:
+        """How often the span with each of these keys comes here."""
+        own, times = self.tally
+        places = np.minimum(np.searchsorted(own, keys), len(own) - 1)
+        found: Ints = np.where(own[places] == keys, times[places], 0)
         return found
 
     def per_sentence(self, weights: NDArray[Any]) -> Floats:
@@ -65,7 +65,8 @@ class Brackets:
         return np.bincount(self.rows[:, 0], weights, len(self.lengths)).astype(float)
 
     @cached_property
-    def _tally(self) -> tuple[Ints, Ints]:
+    def tally(self) -> tuple[Ints, Ints]:
+        """The distinct `keys` in order, and how often each comes."""
         return np.unique(self.keys, return_counts=True)
 
     @property

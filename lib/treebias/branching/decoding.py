@@ -12,7 +12,7 @@ DIST, COO, ATTNSPAN, MART, SYMMETRIC_MART = range(5)
 _ROUNDING = 1e-14
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def decode(rule: int, scores: Floats, draws: Floats, n: int) -> NDArray[np.int32]:
     """The n - 1 spans of each sentence of n words, as rows of sentence, start and end.
 

@@ -1,7 +1,9 @@
 """The three published extraction methods, swept over every layer, head and distance."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from treebias.errors import unknown_name
 from treebias.jobs.seeds import random_for
 
 ALL_HEADS = "all"
+_SENTENCES_AT_ONCE = 32
 
 
 class Weights(NamedTuple):
@@ -45,7 +48,7 @@ class Choice(NamedTuple):
         return ", ".join(filter(None, [self.feature, f"layer {self.layer}", head, self.distance]))
 
 
-Candidates = Iterator[tuple[str, list[Choice], Floats]]  # a parser, and scores for each choice
+Candidates = Iterator[tuple[str, tuple[Choice, ...], Floats]]  # a parser, and each choice's scores
 Sweep = dict[Choice, Brackets]
 
 # The choices that each method of Tables 1 and 4 may make.
@@ -59,44 +62,47 @@ METHODS: dict[str, Callable[[Choice], bool]] = {
 
 def from_weights(weights: Weights, right_bias: float = 0.0, for_mart: bool = False) -> Candidates:
     """`for_mart` lets attention stand in for impact, in a model that has no mask token."""
-    layers = range(1, len(weights.hidden) + 1)
+    layers = len(weights.hidden)
     for name, distance in features.STATE_DISTANCES.items():
-        scores = distance(weights.hidden)
-        choices = [Choice("dist", "hidden", layer, "", name) for layer in layers]
-        yield "dist", choices, features.with_right_bias(scores, right_bias)
+        scores = features.with_right_bias(distance(weights.hidden), right_bias)
+        yield "dist", _choices("dist", "hidden", layers, ("",), name), scores
     if (attention := weights.attention) is None:
         return
 
-    heads: list[int | str] = [*range(1, attention.shape[1] + 1), ALL_HEADS]
-    places = [(layer, head) for layer in layers for head in heads]
+    heads = (*range(1, attention.shape[1] + 1), ALL_HEADS)
     for name, distance in features.ATTENTION_DISTANCES.items():
-        scores = _and_mean_of_heads(distance(attention))
-        choices = [Choice("dist", "attention", *place, name) for place in places]
-        yield "dist", choices, features.with_right_bias(scores, right_bias)
+        scores = features.with_right_bias(_and_mean_of_heads(distance(attention)), right_bias)
+        yield "dist", _choices("dist", "attention", layers, heads, name), scores
     means = attention.mean(axis=1)
     for feature, matrices in (("attention", means), ("accumulated", features.accumulated(means))):
-        yield "attnspan", [Choice("attnspan", feature, i, ALL_HEADS) for i in layers], matrices
+        yield "attnspan", _choices("attnspan", feature, layers, (ALL_HEADS,)), matrices
     if for_mart:
         # Attention is a softmax already. A second one would leave MART a nearly constant matrix.
         matrices = features.one_minus(_and_mean_of_heads(attention))
-        yield "mart", [Choice("mart", "attention", *place) for place in places], matrices
+        yield "mart", _choices("mart", "attention", layers, heads), matrices
 
 
 def from_impact(impact: Floats) -> Candidates:
-    choices = [Choice("mart", "impact", layer) for layer in range(1, len(impact) + 1)]
-    yield "mart", choices, features.unlikeness(impact)
+    yield "mart", _choices("mart", "impact", len(impact), ("",)), features.unlikeness(impact)
 
 
-def sweep(sentences: Iterable[tuple[int, Candidates]], lengths: Ints) -> Sweep:
+def sweep(sentences: Iterator[tuple[int, Candidates]], lengths: Ints, threads: int) -> Sweep:
     """Every choice's trees, from each sentence's number and candidates."""
-    parts: dict[tuple[Choice, ...], list[Rows]] = defaultdict(list)
-    for number, candidates in sentences:
-        rng, words = random_for(0, "ties", number), int(lengths[number])
+
+    def decode(number: int, candidates: Candidates) -> dict[tuple[Choice, ...], Rows]:
+        rng, words, found = random_for(0, "ties", number), int(lengths[number]), {}
         for name, choices, scores in candidates:
             parser = PARSERS[name]
             rows = parser.decode(scores, parser.draws(len(choices), words, rng))
             rows[:, 0] = number
-            parts[tuple(choices)].append(rows.reshape(len(choices), words - 1, 3))
+            found[choices] = rows.reshape(len(choices), words - 1, 3)
+        return found
+
+    decoded: list[dict[tuple[Choice, ...], Rows]] = []
+    with ThreadPoolExecutor(threads) as pool:
+        while some := list(islice(sentences, _SENTENCES_AT_ONCE)):
+            decoded += pool.map(decode, *zip(*some, strict=True))
+    parts = {choices: [own[choices] for own in decoded] for own in decoded[:1] for choices in own}
     return {
         choice: Brackets(lengths, rows)
         for choices, own in parts.items()
@@ -129,6 +135,14 @@ def check_choice(choice: Choice, possible: Iterable[Choice]) -> None:
         if wanted not in known:
             raise unknown_name(f"{name} here:", wanted, (str(value) or "none" for value in known))
         fitting = [other for other in fitting if getattr(other, name) == wanted]
+
+
+@cache
+def _choices(
+    parser: str, feature: str, layers: int, heads: tuple[int | str, ...], distance: str = ""
+) -> tuple[Choice, ...]:
+    places = product(range(1, layers + 1), heads)
+    return tuple(Choice(parser, feature, layer, head, distance) for layer, head in places)
 
 
 def _and_mean_of_heads(values: Floats) -> Floats:

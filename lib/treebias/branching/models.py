@@ -99,12 +99,11 @@ class LanguageModel:
         """The trees of every choice: those that perturbed `masking` gives, or all the others."""
         lengths = np.array([len(words) for words in sentences])
         if masking:
-            impacts = (from_impact(self.impact(words, pooling)) for words in sentences)
-            return sweep(enumerate(impacts), lengths)
-        read = self.read(sentences, pooling)
-        return sweep(
-            ((i, from_weights(w, right_bias, not self.can_mask)) for i, w in read), lengths
-        )
+            found = enumerate(from_impact(self.impact(words, pooling)) for words in sentences)
+            return sweep(found, lengths, threads=1)
+        for_mart, read = not self.can_mask, self.read(sentences, pooling)
+        candidates = ((i, from_weights(weights, right_bias, for_mart)) for i, weights in read)
+        return sweep(candidates, lengths, torch.get_num_threads())
 
     @torch.inference_mode()
     def read(self, sentences: Sequence[Words], pooling: str) -> Iterator[tuple[int, Weights]]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -42,14 +43,15 @@ class Scoring:
 
     def counts(self, gold: Brackets, predictions: Iterable[Brackets]) -> Counts:
         """`predictions` holds one set of trees for each seed."""
-        rows = []
-        gold_spans, gold_times = self._counted(gold)
-        for predicted in predictions:
-            spans, times = self._counted(predicted)
-            matched = np.minimum(times, gold.times_of(spans))
-            rows.append([spans.per_sentence(matched), spans.per_sentence(times)])
-        matched, total = np.array(rows).swapaxes(0, 1)
-        return Counts(matched, total, np.tile(gold_spans.per_sentence(gold_times), (len(rows), 1)))
+        rows, sentences = [], len(gold.lengths)
+        for brackets in chain([gold], predictions):
+            keys, times = brackets.tally
+            if self.protocol == "standard":
+                times = (~brackets.distinct[0].is_trivial).astype(np.int64)
+            matched, sentence = np.minimum(times, gold.times_of(keys)), keys >> 32
+            rows.append([np.bincount(sentence, own, sentences) for own in (matched, times)])
+        matched, total = np.array(rows, float).swapaxes(0, 1)
+        return Counts(matched[1:], total[1:], np.tile(total[0], (len(total) - 1, 1)))
 
     def terms(self, counts: Counts) -> Floats:
         """Two numbers for each sentence, whose sums over any sentences divide to give their F1."""
@@ -67,16 +69,12 @@ class Scoring:
         self, gold: Gold, predictions: Sequence[Brackets]
     ) -> dict[str, tuple[int, float]]:
         """For each label, commonest first: its brackets, and the percentage that were found."""
-        found = np.mean([p.times_of(gold.brackets) > 0 for p in predictions], axis=0)
+        found = np.mean([p.times_of(gold.brackets.keys) > 0 for p in predictions], axis=0)
         labels = np.array(gold.labels)
         if self.protocol == "standard":
             found, labels = found[~gold.brackets.is_trivial], labels[~gold.brackets.is_trivial]
         sizes = sorted(Counter(labels.tolist()).items(), key=lambda item: (-item[1], item[0]))
         return {label: (size, float(100 * found[labels == label].mean())) for label, size in sizes}
-
-    def _counted(self, brackets: Brackets) -> tuple[Brackets, Floats]:
-        spans, times = brackets.distinct
-        return spans, (times if self.protocol == "evalb" else ~spans.is_trivial).astype(float)
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
