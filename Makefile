@@ -10,6 +10,7 @@ TORCH ?=
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 .PHONY: reproduce test test-slow test-all lab install corpora lock
 
@@ -21,11 +22,11 @@ test: corpora
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -m "not slow"
-	$(BIN)/pytest --nbval --nbval-current-env --nbval-cell-timeout 600 notebooks
+	$(PYTEST) --dist loadfile --no-loadscope-reorder -m "not slow"
+	$(PYTEST) --dist loadfile --nbval --nbval-current-env --nbval-cell-timeout 600 notebooks
 
 test-slow: corpora
-	$(BIN)/pytest -m slow
+	$(PYTEST) --dist worksteal -m slow
 
 test-all: test test-slow
 

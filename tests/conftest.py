@@ -16,6 +16,11 @@ settings.load_profile("seeded")
 os.environ["TREEBIAS_DATA_SOURCE"] = "local"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, while another process takes all the rest."""
+    items.sort(key=lambda item: item.path.name != "test_run.py")
+
+
 @pytest.fixture(autouse=True)
 def own_jobs(tmp_path, monkeypatch):
     """No test reuses, or leaves, a job in the user's cache."""

@@ -91,7 +91,7 @@ def test_encode_takes_a_users_encoding(tmp_path):
 def test_data_lists_every_corpus_and_whether_it_is_here(tmp_path):
     rows = treebias("data").stdout.splitlines()[1:]
     assert [row.split()[0] for row in rows] == list(CATALOGUE)
-    assert all(" yes " in row and " MB " in row for row in rows)
+    assert all(" MB " in row and (" yes " in row or " task " in row) for row in rows)
     assert " yes " not in treebias("data", TREEBIAS_CACHE=tmp_path).stdout
 
 

@@ -212,8 +212,9 @@ def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path):
 
 
 @pytest.mark.slow
-def test_force_trains_each_job_again_once(first_run):
-    done = smoke(first_run, "--only", "4.1", "--only", "4.2", "--force", "--out", "forced")
+def test_force_trains_each_job_again_once(tmp_path):
+    smoke(tmp_path, "--only", "4.1")
+    done = smoke(tmp_path, "--only", "4.1", "--only", "4.2", "--force")
     assert re.findall(r"Jobs: (\d+) reused, (\d+) to run", done.stderr) == [("0", "12"), ("8", "0")]
 
 
