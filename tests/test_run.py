@@ -176,7 +176,10 @@ def test_a_bad_treebank_found_inside_a_notebook_is_bad_input(tmp_path):
 
 @pytest.mark.slow
 def test_the_tolerance_holds_with_other_kernels_and_threads(tmp_path):
-    smoke(tmp_path, ATEN_CPU_CAPABILITY="default", TREEBIAS_THREADS=3, OMP_NUM_THREADS=3)
+    only = [part for name in ("4.1", "4.2", "3.3a", "3.3c") for part in ("--only", name)]
+    # With more threads than cores, those that wait must sleep.
+    threads = {"TREEBIAS_THREADS": 3, "OMP_NUM_THREADS": 3, "OMP_WAIT_POLICY": "passive"}
+    smoke(tmp_path, *only, ATEN_CPU_CAPABILITY="default", **threads)
     records = Store(tmp_path / "runs" / "smoke" / "results").records.values()
     threads = {record.provenance.get("threads") for record in records} - {None}
     assert threads

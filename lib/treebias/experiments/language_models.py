@@ -27,6 +27,7 @@ _TRAIN = "treebias.experiments.language_model_jobs"
 _EXTRACT = "treebias.experiments.extraction_jobs"
 _SHORT_NAMES = {name.partition("/")[2]: name for name in STORED_PRETRAINED}
 _TRANSFORMER = ("lm_layers", "lm_width", "lm_heads", "lm_context", "lm_dropout", "lm_batch")
+_OF_TRAINING = ("steps", "rate", "batch", "warmup", "evaluations", "optimizer", "precision")
 
 
 @dataclass(frozen=True)
@@ -135,13 +136,7 @@ class ModelGrid:
         if trained:
             return job
         start = {"model": model, "architecture": self.scale.lm_architecture(model), "seed": seed}
-        bearing = [
-            n
-            for n in bearing
-            if not n.endswith(
-                ("steps", "rate", "batch", "warmup", "evaluations", "optimizer", "precision")
-            )
-        ]
+        bearing = [name for name in bearing if not name.endswith(_OF_TRAINING)]
         return replace(
             job,
             function=f"{_EXTRACT}:from_untrained",
