@@ -47,11 +47,11 @@ class Brackets:
         return keys
 
     @property
-    def distinct(self) -> tuple["Brackets", Ints]:
-        """Each span once, in the order of `keys`, and how often it comes."""
-        keys, times = self.tally
+    def distinct(self) -> "Brackets":
+        """Each span once, in the order of `tally`."""
+        keys, _ = self.tally
         rows = np.column_stack([keys >> 32, keys >> 16 & 0xFFFF, keys & 0xFFFF])
-        return Brackets(self.lengths, rows), times
+        return Brackets(self.lengths, rows)
 
     def times_of(self, keys: Ints) -> Ints:
         """How often the span with each of these keys comes here."""

@@ -39,7 +39,7 @@ SPAN_CHANCES: dict[str, Callable[[Ints, Ints, Ints], Floats]] = {
 
 def expected_counts(parser: str, gold: Brackets, scoring: Scoring) -> Counts:
     """F1 is linear in the matches, since every binary tree has the same number of brackets."""
-    spans, is_standard = gold.distinct[0], scoring.protocol == "standard"
+    spans, is_standard = gold.distinct, scoring.protocol == "standard"
     sentence, start, end = spans.rows.astype(np.int64).T
     chances = SPAN_CHANCES[parser](start, end, gold.lengths[sentence])
     possible = ~spans.is_trivial if is_standard else spans.widths > 1

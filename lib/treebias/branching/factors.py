@@ -55,7 +55,8 @@ def examine(
     if feature:
         fair_trees = by_chance(Chance(fair, feature))
         stages["feature"] = gap(fair_trees)
-        trees = fair_trees if is_fair else by_chance(Chance(parser, feature))
+        if not pipeline.models:
+            trees = fair_trees if is_fair else by_chance(Chance(parser, feature))
     if pipeline.models:
         trees, fair_trees = _through_models(gold, pipeline, [parser, fair])
         if feature and stages["feature"].excludes_zero:

@@ -9,7 +9,13 @@ import numpy as np
 from treebias.branching import parsers
 from treebias.branching.brackets import Brackets, Floats
 from treebias.branching.chance import Feature
-from treebias.branching.features import DISTANCES, INPUTS, WEIGHTS, random_values
+from treebias.branching.features import (
+    ATTENTION_DISTANCES,
+    DISTANCES,
+    INPUTS,
+    WEIGHTS,
+    random_values,
+)
 from treebias.branching.forms import check_half_open, check_tree, scored_spans, spans_in
 from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
@@ -86,7 +92,7 @@ def find_feature(given: Function | str, weights: str | None, width: int) -> tupl
     if weights not in WEIGHTS:
         raise unknown_name("weights", weights, WEIGHTS)
     if isinstance(given, str) and given in DISTANCES:
-        if weights == "hidden" and given in ("hellinger", "jensen-shannon"):
+        if weights == "hidden" and given in ATTENTION_DISTANCES:
             raise InputError(f"{given} compares rows of attention, not hidden states")
         return Feature(weights, DISTANCES[given], width), "distances"
     function = find_function(given, "feature", list(DISTANCES))

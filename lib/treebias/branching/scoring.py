@@ -47,7 +47,7 @@ class Scoring:
         for brackets in chain([gold], predictions):
             keys, times = brackets.tally
             if self.protocol == "standard":
-                times = (~brackets.distinct[0].is_trivial).astype(np.int64)
+                times = (~brackets.distinct.is_trivial).astype(np.int64)
             matched, sentence = np.minimum(times, gold.times_of(keys)), keys >> 32
             rows.append([np.bincount(sentence, own, sentences) for own in (matched, times)])
         matched, total = np.array(rows, float).swapaxes(0, 1)

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,13 +35,10 @@ class Line:
         return text
 
     def real(self, name: str) -> float:
-        try:
-            if math.isfinite(number := float(value := self.value(name))):
+        value = self.value(name)
+        with suppress(TypeError, ValueError):
+            if math.isfinite(number := float(value)):
                 return number
-        except FormatError:
-            raise
-        except (TypeError, ValueError):
-            pass
         raise self.fault("wrong_value", f"{name} must be a number, not {value!r:.40}")
 
     def whole(self, name: str, below: float = math.inf) -> int:

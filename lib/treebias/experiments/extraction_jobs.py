@@ -17,6 +17,7 @@ from treebias.branching.gold import Gold
 from treebias.branching.models import LanguageModel
 from treebias.branching.scoring import LEVELS, PROTOCOLS, Counts, Scoring
 from treebias.errors import InputError
+from treebias.evaluation.rows import evenly
 from treebias.experiments.language_model_jobs import new_model, save_model
 from treebias.experiments.language_models import DIRECTIONS
 from treebias.experiments.work import note_device
@@ -144,7 +145,6 @@ def _sentences(
     samples = []
     for part in parts:
         short = [i for i, words in enumerate(part.words) if len(words) <= most_words]
-        size = min(len(short), most_sentences)
-        samples.append(part.only(short[i * len(short) // size] for i in range(size)))
+        samples.append(part.only(evenly(short, most_sentences)))
     if model.can_mask and all(samples):
         yield samples, True

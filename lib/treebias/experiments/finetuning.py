@@ -1,6 +1,6 @@
 """Finetuning a model on one (Super)GLUE task, as BabyLM does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,6 @@ def finetune(
     labels: dict[str, list[int]],
     rate: float,
     seed: int,
-    progress: Callable[[float], None] | None = None,
 ) -> float:
     """The best epoch's score on the `valid` rows, which are also those that choose it."""
     size = len(rows["train"])
@@ -51,7 +50,5 @@ def finetune(
 
     recipe = CosineRecipe(task.epochs * per_epoch, batch, rate, evaluations=task.epochs)
     objective = Labels(rows["train"], labels["train"])
-    curve = train(
-        classifier, batches, recipe, shortfall, seed=seed, objective=objective, progress=progress
-    )
+    curve = train(classifier, batches, recipe, shortfall, seed=seed, objective=objective)
     return -min(value for step, value in curve.items() if step) + 0.0

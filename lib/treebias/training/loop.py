@@ -68,6 +68,7 @@ def train(
             start, curve = 0, {}
             evaluate(0)
 
+        evaluated = evaluation_steps(recipe)
         for step in range(start + 1, recipe.steps + 1):
             model.train()
             block = torch.from_numpy(batches(step - 1)).to(accelerator.device)  # (batch, context)
@@ -80,7 +81,7 @@ def train(
             optimizer.step()
             optimizer.zero_grad()
 
-            if step in evaluation_steps(recipe):
+            if step in evaluated:
                 evaluate(step)
             if checkpoint and checkpoint.due:
                 checkpoint.save(_snapshot(step, curve, stateful, accelerator.device))
