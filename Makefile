@@ -4,6 +4,9 @@ PYTHON ?= python3
 SCALE ?= laptop
 # SEEDS=5 reruns and judges five seeds afresh. The default reruns the first.
 SEEDS ?=
+# TASK_DATA=folder names BabyLM's evaluation_data, and GLUE=true finetunes on its GLUE tasks too.
+TASK_DATA ?=
+GLUE ?=
 # TORCH=cpu takes PyTorch's small CPU build, which on Linux is not the default.
 TORCH ?=
 
@@ -15,7 +18,8 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 .PHONY: reproduce test test-slow test-all lab install corpora lock
 
 reproduce: corpora
-	$(BIN)/treebias run --scale $(SCALE) $(if $(SEEDS),-p seeds "$(SEEDS)")
+	$(BIN)/treebias run --scale $(SCALE) $(if $(SEEDS),-p seeds "$(SEEDS)") \
+		$(if $(TASK_DATA),-p task_data "$(TASK_DATA)") $(if $(GLUE),-p glue "$(GLUE)")
 
 test: corpora
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from support import reference, treebias
+from support import WORDS, reference, tiny_model, treebias
 from treebias.api import FormatError, InputError, evaluate
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.sources import content_checksum, from_folder
@@ -19,10 +19,8 @@ from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import accuracy, rank
 from treebias.evaluation.reading import explain_times, gain, read_words
 from treebias.experiments.suite import load_scorer
-from treebias.training import gpt2
 from treebias.training.classifier import Classifier
-from treebias.training.settings import Architecture, CosineRecipe
-from treebias.training.tokenizer import train_tokenizer
+from treebias.training.settings import CosineRecipe
 
 PAIR = {"sentence_good": "owls hunt", "sentence_bad": "owls sing"}
 BOXES = {"input_prefix": "the box holds ", "options": ["owls", "mice", "cats", "dogs"], "numops": 0}
@@ -35,7 +33,6 @@ EWOK = {
 }
 COMPS = {"prefix_acceptable": "owls", "prefix_unacceptable": "mice", "property_phrase": "hunt"}
 WUGS = [{"sentences": "the cats\tthe dogs", "ratio": r} for r in (0.2, "0.7")]
-WORDS = "the box holds owls mice cats dogs hunt sing"
 
 
 def write(folder, name, rows):
@@ -44,17 +41,9 @@ def write(folder, name, rows):
     return folder / name
 
 
-def saved(folder, flat=False):
-    tokenizer = train_tokenizer([*WORDS.split(), f" {WORDS}"] * 5, 400)
-    model = gpt2.new_model(Architecture(1, 32, 2, 16, 0.0), tokenizer.get_vocab_size(), 0)
-    model.lm_head.weight.data *= 0 if flat else 10
-    gpt2.save_model(model, tokenizer, folder)
-    return folder
-
-
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return saved(tmp_path_factory.mktemp("model"))
+    return tiny_model(tmp_path_factory.mktemp("model"))
 
 
 @pytest.fixture
@@ -94,7 +83,7 @@ def test_only_a_start_token_lets_the_first_word_count(model, tmp_path):
 
 
 def test_equal_scores_give_chance_only_when_corrected(data, tmp_path):
-    flat = saved(tmp_path / "flat", flat=True)
+    flat = tiny_model(tmp_path / "flat", flat=True)
     scores = {name: evaluate(flat, data, protocol=name) for name in PROTOCOLS}
     for task in ("blimp_filtered", "ewok_filtered", "comps", "entity_tracking"):
         own = scores["corrected"][task]
@@ -245,6 +234,23 @@ def test_the_official_pooling_depends_on_the_first_token_alone(model):
     assert not torch.allclose(last[0], last[1], atol=1e-3)
 
 
+def test_grouping_by_length_leaves_each_row_its_own_answer(model):
+    rng = np.random.default_rng(0)
+    rows = [rng.integers(100, size=rng.integers(1, 17)).tolist() for _ in range(200)]
+    classifier = Classifier(load_scorer(model).model, 2, True, 0).eval()
+    with torch.no_grad():
+        alone = torch.cat([classifier([row]) for row in rows])
+        assert torch.allclose(classifier(rows), alone, atol=1e-4)
+
+
+def test_glue_counts_the_rows_that_it_cuts(model, tmp_path):
+    short = {"sentence1": "owls", "sentence2": " hunt", "label": 0}
+    write(tmp_path, "glue_filtered/rte.train.jsonl", [short, short | {"sentence1": WORDS * 9}] * 2)
+    write(tmp_path, "glue_filtered/rte.valid.jsonl", [short, short | {"sentence2": WORDS * 9}])
+    found = evaluate(model, tmp_path, "rte", epochs=1)["rte"]
+    assert (found.too_long, found.note) == (1, "rte: 2 train and 1 valid rows were cut to fit.")
+
+
 def test_glues_rate_and_f1():
     recipe = CosineRecipe(steps=100, batch=1, rate=1.0, evaluations=1)
     assert [recipe.rate_at(t) for t in (0, 3, 6, 53, 100)] == pytest.approx([0, 0.5, 1, 0.55, 0.1])
@@ -270,11 +276,16 @@ def distilgpt2():
 
 
 OFFICIAL = reference("babylm_distilgpt2")
+QUICK = [("final", "wug_past_tense"), ("final", "supplement_filtered"), ("may", "blimp_filtered")]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("protocol", "task"), [(p, t) for p in ("final", "may") for t in OFFICIAL[p]]
+    ("protocol", "task"),
+    [
+        pytest.param(p, t, marks=[] if (p, t) in QUICK else pytest.mark.slow)
+        for p in ("final", "may")
+        for t in OFFICIAL[p]
+    ],
 )
 def test_the_official_pipelines_figures(real_data, distilgpt2, protocol, task):
     expected, files = OFFICIAL[protocol][task], task_files(real_data / "babylm_eval", task)

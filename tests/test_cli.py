@@ -6,6 +6,7 @@ import pytest
 
 from support import CASES, TREEBIAS, conllu, run, treebias
 from treebias.corpora.catalogue import CATALOGUE
+from treebias.corpora.releases import RELEASES
 
 
 def json_lines(done):
@@ -90,7 +91,7 @@ def test_encode_takes_a_users_encoding(tmp_path):
 
 def test_data_lists_every_corpus_and_whether_it_is_here(tmp_path):
     rows = treebias("data").stdout.splitlines()[1:]
-    assert [row.split()[0] for row in rows] == list(CATALOGUE)
+    assert [row.split()[0] for row in rows] == [*CATALOGUE, *RELEASES]
     assert all(" MB " in row and (" yes " in row or " task " in row) for row in rows)
     assert " yes " not in treebias("data", TREEBIAS_CACHE=tmp_path).stdout
 

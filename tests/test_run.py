@@ -105,7 +105,7 @@ def test_the_tolerance_notices_two_swapped_arms(first_run, a, b):
 def test_one_fresh_seed_leaves_the_claims_to_the_stored_seeds(first_run):
     claims = table(first_run, "claims").query("verdict != 'not run'")
     trained = claims[(claims.paper == "Ju et al.") | claims.claim.str.match("BERT|GPT-2|LSTM")]
-    assert (len(trained), set(trained.source), set(trained.seeds)) == (8 + 9, {"stored"}, {2})
+    assert (len(trained), set(trained.source), set(trained.seeds)) == (13 + 9, {"stored"}, {2})
     assert set(claims.source.drop(trained.index)) == {"fresh"}
 
 
@@ -145,6 +145,18 @@ def test_plain_papermill_runs_from_any_folder_and_judges_fresh_seeds(first_run):
     assert "Fresh results, scale smoke, 2 seeds" in (first_run / "out.ipynb").read_text("utf-8")
     drift = pd.read_csv(first_run / "plain" / "tables" / "pretraining_4.2_fresh_vs_stored.csv")
     assert (len(drift), drift["difference %"].abs().max()) == (8, 0)
+    # No stored score may pass for that of a fresh seed.
+    table_1 = pd.read_csv(first_run / "plain" / "tables" / "pretraining_4.2_table_1.csv")
+    assert set(table_1.GLUE.dropna()) == {"not run"}
+
+
+def test_fresh_task_scores_are_the_stored_ones(first_run, real_data):
+    options = ["-p", "task_data", real_data / "babylm_eval", "-p", "glue", "rte"]
+    smoke(first_run, "--only", "4.2", "--out", "tasks", *options)
+    drift = pd.read_csv(first_run / "tasks" / "tables" / "fresh_vs_stored.csv")
+    drift = drift[drift.measure.str.endswith("corrected")]
+    assert {"rte, corrected", "self_paced, corrected"} < set(drift.measure)
+    assert ((drift.fresh - drift.stored).abs() < 0.01).mean() > 0.9  # rounding can turn a near tie
 
 
 @pytest.mark.parametrize(
@@ -218,7 +230,9 @@ def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path):
 def test_force_trains_each_job_again_once(tmp_path):
     smoke(tmp_path, "--only", "4.1")
     done = smoke(tmp_path, "--only", "4.1", "--only", "4.2", "--force")
-    assert re.findall(r"Jobs: (\d+) reused, (\d+) to run", done.stderr) == [("0", "12"), ("8", "0")]
+    counts = re.findall(r"Jobs: (\d+) reused, (\d+) to run", done.stderr)
+    # Each notebook has a second line, for Table 1, if the cache has any task's data.
+    assert (counts[0], counts[len(counts) // 2]) == (("0", "12"), ("8", "0"))
 
 
 @pytest.mark.slow
@@ -243,7 +257,7 @@ def test_update_adds_to_the_store_and_refreshes_notebooks_and_figures(clone):
 
     smoke(clone, "--only", "4.2", "-p", "seeds", "[7]", "--update")
     after = Store(store).records
-    assert len(after) == len(before) + 7
+    assert len([key for key in after.keys() - before if not key.startswith("task")]) == 7
     assert all(after[key].tables == record.tables for key, record in before.items())
     assert path.read_bytes() == committed
     assert (clone / "figures" / "pretraining_4.1_figure_4.png").exists()

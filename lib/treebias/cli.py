@@ -18,6 +18,7 @@ from typer import Argument, Option
 from treebias import __version__
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.fetch import fetch, is_cached, local_copies
+from treebias.corpora.releases import RELEASES
 from treebias.corpora.treebanks import read_treebank
 from treebias.errors import InputError, TreebiasError, unknown_name
 from treebias.jobs.messages import note
@@ -122,16 +123,20 @@ def data(
 ) -> None:
     """List the corpora, after fetching those named."""
     for name in names or []:
-        if name not in CATALOGUE:
-            raise unknown_name("corpus", name, CATALOGUE)
+        if name not in CATALOGUE | RELEASES:
+            raise unknown_name("corpus", name, [*CATALOGUE, *RELEASES])
     corpora = [name for name, corpus in CATALOGUE.items() if everything and corpus.kind != "task"]
     for name in [*corpora, *(names or [])]:
-        fetch(CATALOGUE[name].package)
+        RELEASES[name].fetch() if name in RELEASES else fetch(CATALOGUE[name].package)
     rows = [("name", "kind", "download", "here", "licence")]
-    for corpus in map(CATALOGUE.__getitem__, names or CATALOGUE):
-        package = corpus.package
+    for name in names or [*CATALOGUE, *RELEASES]:
+        if release := RELEASES.get(name):
+            size, here = f"~{release.megabytes} MB", "yes" if release.here() else "no"
+            rows.append((name, release.kind, size, here, release.licence))
+            continue
+        corpus, package = CATALOGUE[name], CATALOGUE[name].package
         here = "yes" if is_cached(package) else "unchecked" if any(local_copies(package)) else "no"
-        rows.append((corpus.name, corpus.kind, f"{package.megabytes:g} MB", here, corpus.licence))
+        rows.append((name, corpus.kind, f"{package.megabytes:g} MB", here, corpus.licence))
     _print_table(rows)
     note(f"Corpora are kept in {cache_dir() / 'corpora'}")
 

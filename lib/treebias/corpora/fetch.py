@@ -26,7 +26,7 @@ def fetch(package: Package) -> Path:
     folder = _folder(package)
     if is_cached(package):
         return folder
-    source = _source()
+    source = chosen_source()
     scratch = folder.parent / ".scratch"
     with locked(folder.parent, "Waiting for another run to finish fetching corpora."):
         if is_cached(package):
@@ -73,7 +73,7 @@ def _folder(package: Package) -> Path:
     return cache_dir() / "corpora" / package.name
 
 
-def _source() -> str:
+def chosen_source() -> str:
     source = os.environ.get(SOURCE_SETTING) or "auto"
     if source not in _SOURCES and not source.startswith(("http://", "https://")):
         raise unknown_name(SOURCE_SETTING, source, [*_SOURCES, "the URL of a mirror"])

@@ -53,27 +53,35 @@ def from_zip(package: Package, path: Path) -> Files:
 def from_url(package: Package, base: str, scratch: Path) -> Files:
     """NLTK and mirrors have a zip. A package's own host has its files one by one."""
     if base == package.url:
-        return {name: _download(base + name, None, scratch).read_bytes() for name in package.files}
+        return {
+            name: download_file(base + name, None, scratch).read_bytes() for name in package.files
+        }
     # A mirror may have packed the same files anew, so only its content is checked.
     checksum = package.zip_checksum if base == NLTK_URL else None
-    return from_zip(package, _download(f"{base.rstrip('/')}/{package.name}.zip", checksum, scratch))
+    return from_zip(
+        package, download_file(f"{base.rstrip('/')}/{package.name}.zip", checksum, scratch)
+    )
 
 
-def _download(url: str, checksum: str | None, folder: Path) -> Path:
+def download_file(url: str, checksum: str | None, folder: Path, name: str = "") -> Path:
+    """A file that is there already, with the right checksum, is kept."""
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
     try:
         download = pooch.HTTPDownloader(timeout=20, chunk_size=2**16)
-        return Path(
-            pooch.retrieve(url, checksum, url.rpartition("/")[2], folder, downloader=download)
-        )
+        name = name or url.rpartition("/")[2]
+        return Path(pooch.retrieve(url, checksum, name, folder, downloader=download))
     except ValueError:
         raise SourceError("the download does not match its checksum") from None
     except OSError as error:
-        response = getattr(error, "response", None)
-        reason = type(error).__name__ if response is None else f"HTTP {response.status_code}"
-        raise SourceError(f"the download failed ({reason})") from None
+        raise failure(error) from None
+
+
+def failure(error: OSError) -> SourceError:
+    response = getattr(error, "response", None)
+    reason = type(error).__name__ if response is None else f"HTTP {response.status_code}"
+    return SourceError(f"the download failed ({reason})")
 
 
 def conda_program() -> str | None:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from treebias.evaluation.rows import Line, read_jsonl
 
+OFFICIAL_RATE, OFFICIAL_SEED = 3e-5, 42
+
 
 @dataclass(frozen=True)
 class GlueTask:
@@ -25,6 +27,10 @@ class Example(NamedTuple):
     first: str
     second: str
     label: int
+
+    @property
+    def content(self) -> object:
+        return self
 
 
 GLUE_TASKS = {

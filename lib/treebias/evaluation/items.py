@@ -17,6 +17,10 @@ class Item:
     part: str = ""  # groups are averaged within their part, and then the parts
     ratio: float = 0.0  # in WUG, the share of people who chose the first
 
+    @property
+    def content(self) -> object:
+        return self.candidates, self.group, self.part, self.ratio
+
 
 def read_items(task: str, files: Sequence[Path]) -> list[Item]:
     items = [READERS[task](line) for file in files for line in read_jsonl(file)]

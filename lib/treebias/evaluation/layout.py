@@ -15,9 +15,13 @@ _FAST = {
     "ewok_filtered": "ewok_fast",
     "entity_tracking": "entity_tracking_fast",
 }
+_OFFICIAL_SOURCE = (
+    "`treebias data babylm-eval` fetches them; or name your copy of evaluation_data from "
+    "https://osf.io/ryjfm/."
+)
 _SOURCES = {
-    "blimp": "https://github.com/alexwarstadt/blimp, and are fetched if you name this task",
-    "ewok_filtered": "the gated data set ewok-core/ewok-core-1.0, as BabyLM filters it",
+    "blimp": "They are fetched from https://github.com/alexwarstadt/blimp if you name this task.",
+    "ewok_filtered": "BabyLM's pipeline makes them from the gated ewok-core/ewok-core-1.0.",
 }
 
 
@@ -51,5 +55,4 @@ def glue_files(files: list[Path]) -> dict[str, dict[str, Path]]:
 
 
 def how_to_get(task: str) -> str:
-    source = _SOURCES.get(task, "evaluation_data/full_eval at https://osf.io/ryjfm/")
-    return f"There are no files in a folder {task}/. They come from {source}."
+    return f"The files are not here. {_SOURCES.get(task, _OFFICIAL_SOURCE)}"

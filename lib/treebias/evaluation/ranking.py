@@ -33,23 +33,44 @@ class TaskScore:
     note: str = ""
 
 
+@dataclass(frozen=True)
+class Ranking:
+    """For each item, its candidates' log-probabilities, and their numbers of scored tokens."""
+
+    items: Sequence[Item]
+    scores: list[NDArray[np.float64]]
+    lengths: list[NDArray[np.float64]]
+    too_long: int
+    notes: list[str]
+
+
 def rank(task: str, items: Sequence[Item], scorer: "Scorer", protocol: Protocol) -> TaskScore:
+    return judge(task, score_items(items, scorer, protocol.start_token), protocol)
+
+
+def score_items(items: Sequence[Item], scorer: "Scorer", start_token: bool) -> Ranking:
     lengths, too_long = [], []
 
     def requests(item: Item) -> Any:
-        own = scorer.requests(item.candidates, protocol.start_token)
-        lengths.append(-np.array([len(request.tokens) - request.first for request in own], float))
+        own = scorer.requests(item.candidates, start_token)
+        lengths.append(np.array([len(request.tokens) - request.first for request in own], float))
         too_long.append(not scorer.fits(own))
         return own
 
     scores = list(scorer.score(map(requests, items), len(items)))
-    ties = sum(int((own == own.max()).sum() > 1) for own in scores)
-    counts: dict[str, Any] = {"items": len(items), "ties": ties, "too_long": sum(too_long)}
     notes = [f"{sum(too_long)} items were read through a sliding window."] * any(too_long)
-    if protocol.start_token and scorer.tokenizer.bos_token_id is None:
+    if start_token and scorer.tokenizer.bos_token_id is None:
         notes.append("The tokenizer has no start token, so a first token is not scored.")
+    return Ranking(items, scores, lengths, sum(too_long), notes)
+
+
+def judge(task: str, ranking: Ranking, protocol: Protocol) -> TaskScore:
+    items, scores, notes = ranking.items, ranking.scores, list(ranking.notes)
+    brevity = [-own for own in ranking.lengths]
+    ties = sum(int((own == own.max()).sum() > 1) for own in scores)
+    counts: dict[str, Any] = {"items": len(items), "ties": ties, "too_long": ranking.too_long}
     if task.startswith("wug") and protocol.wug_correlation:
-        score, shortest = correlation(items, scores), correlation(items, lengths)
+        score, shortest = correlation(items, scores), correlation(items, brevity)
         notes += ["A correlation is undefined where one side never varies."] * (score is None)
         groups = {} if score is None else {task: score}
         return TaskScore(
@@ -63,7 +84,7 @@ def rank(task: str, items: Sequence[Item], scorer: "Scorer", protocol: Protocol)
         )
     score, groups = accuracy(items, scores, protocol.ties_as_chance)
     chance = accuracy(items, [np.zeros_like(own) for own in scores], True)[0]
-    shortest = accuracy(items, lengths, True)[0]
+    shortest = accuracy(items, brevity, True)[0]
     return TaskScore(
         score,
         groups,

@@ -35,6 +35,10 @@ class Word:
     previous: tuple[str, str] | None
     numbers: dict[str, float]
 
+    @property
+    def content(self) -> object:
+        return self.own, self.previous, self.numbers
+
 
 def read_words(files: Sequence[Path]) -> list[Word]:
     words = []
@@ -73,7 +77,8 @@ def explain_times(words: Sequence[Word], scorer: "Scorer", protocol: Protocol) -
     measure, too_long = "gain in R², %", sum(not scorer.fits(requests[w.own]) for w in words)
     if any(map(math.isnan, groups.values())):
         return TaskScore(None, {}, measure, len(words), note="Too few complete rows to fit.")
-    return TaskScore(fmean(groups.values()), groups, measure, len(words), too_long=too_long)
+    chance = 100 / len(words)  # about what any one predictor gains in sample
+    return TaskScore(fmean(groups.values()), groups, measure, len(words), chance, too_long=too_long)
 
 
 def gain(times: Floats, base: Sequence[Floats], surprisal: Floats) -> float:

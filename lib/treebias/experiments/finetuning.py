@@ -1,12 +1,16 @@
 """Finetuning a model on one (Super)GLUE task, as BabyLM does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treebias.evaluation.glue import Example, GlueTask, measure
+from treebias.evaluation.glue import GLUE_TASKS, Example, measure
+from treebias.evaluation.protocols import Protocol
+from treebias.evaluation.ranking import TaskScore
+from treebias.evaluation.scorer import Scorer
+from treebias.evaluation.tasks import TaskData
 from treebias.jobs.seeds import random_for
 from treebias.training.classifier import Classifier, Labels
 from treebias.training.loop import train
@@ -15,40 +19,64 @@ from treebias.training.settings import CosineRecipe
 LONGEST = 512  # tokens
 
 
-def encode(
-    tokenizer: Any, examples: Sequence[Example], context: float
-) -> tuple[list[list[int]], int]:
-    """Each pair's tokens, cut by shortening its longer text; and how many were cut."""
-    firsts, seconds, _ = map(list, zip(*examples, strict=True))
-    limit, options = int(min(LONGEST, context)), {"split_special_tokens": True, "verbose": False}
-    rows = tokenizer(firsts, seconds, truncation=True, max_length=limit + 1, **options).input_ids
-    cut = sum(len(row) > limit for row in rows)
-    return tokenizer(firsts, seconds, truncation=True, max_length=limit, **options).input_ids, cut
-
-
 def finetune(
-    classifier: Classifier,
-    task: GlueTask,
-    rows: dict[str, list[list[int]]],
-    labels: dict[str, list[int]],
+    data: TaskData,
+    scorer: Scorer,
+    protocol: Protocol,
+    epochs: int,
     rate: float,
     seed: int,
-) -> float:
-    """The best epoch's score on the `valid` rows, which are also those that choose it."""
-    size = len(rows["train"])
-    batch = min(task.batch, size)
-    per_epoch = size // batch  # a last, smaller batch is dropped
+    progress: Callable[[float], object] | None = None,
+) -> TaskScore:
+    """The best epoch's score on the validation rows, which are also those that choose it."""
+    task = GLUE_TASKS[data.task]
+    (rows, cut_train), (valid, cut) = (
+        _encode(scorer.tokenizer, own, scorer.context) for own in (data.train, data.items)
+    )
+    if not protocol.pools_last:  # the first token's state depends on no other
+        rows, valid = ([row[:1] for row in own] for own in (rows, valid))
+    answers = np.array([example.label for example in data.items])
+    classifier = Classifier(scorer.model, task.labels, protocol.pools_last, seed)
+    batch = min(task.batch, len(rows))
+    per_epoch = len(rows) // batch  # a last, smaller batch is dropped
 
     def batches(step: int) -> NDArray[np.int64]:
         epoch, place = divmod(step, per_epoch)
-        return random_for(seed, "glue", epoch).permutation(size)[
-            place * batch : (place + 1) * batch
-        ]
+        order = random_for(seed, "glue", epoch).permutation(len(rows))
+        return order[place * batch : (place + 1) * batch]
 
     def shortfall(_: object) -> float:
-        return -measure(task, classifier.predict(rows["valid"]), np.array(labels["valid"]))
+        return -measure(task, classifier.predict(valid), answers)
 
-    recipe = CosineRecipe(task.epochs * per_epoch, batch, rate, evaluations=task.epochs)
-    objective = Labels(rows["train"], labels["train"])
-    curve = train(classifier, batches, recipe, shortfall, seed=seed, objective=objective)
-    return -min(value for step, value in curve.items() if step) + 0.0
+    recipe = CosineRecipe(epochs * per_epoch, batch, rate, evaluations=epochs)
+    labels = Labels(rows, [example.label for example in data.train])
+    curve = train(
+        classifier, batches, recipe, shortfall, seed=seed, objective=labels, progress=progress
+    )
+    score = -min(value for step, value in curve.items() if step) + 0.0
+    return TaskScore(
+        score,
+        {data.task: score},
+        "F1, %" if task.measure == "f1" else "accuracy, %",
+        len(answers),
+        chance=max(measure(task, np.full_like(answers, k), answers) for k in range(task.labels)),
+        too_long=cut,
+        note=f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."
+        * bool(cut_train + cut),
+    )
+
+
+def _encode(
+    tokenizer: Any, examples: Sequence[Example], context: int
+) -> tuple[list[list[int]], int]:
+    """Each pair's tokens, cut by shortening its longer text; and how many were cut."""
+    firsts, seconds, _ = map(list, zip(*examples, strict=True))
+    encoded = tokenizer(
+        firsts,
+        seconds,
+        truncation=True,
+        max_length=min(LONGEST, context),
+        split_special_tokens=True,
+        verbose=False,
+    )
+    return encoded.input_ids, sum(bool(row.overflowing) for row in encoded.encodings)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import fdtrc, stdtrit
 
 Verdict = Literal["holds", "reversed", "undecided", "not run"]
 
@@ -33,6 +33,20 @@ def geometric_interval(values: ArrayLike) -> Interval:
 def percent_change(first: ArrayLike, second: ArrayLike) -> Interval:
     """How far `first` lies above `second`, paired in order."""
     return Interval(*(100 * (ratio - 1) for ratio in geometric_interval(np.divide(first, second))))
+
+
+def arms_differ(scores: ArrayLike) -> float:
+    """The p-value of the F test that all arms are alike. Rows are seeds, and columns are arms."""
+    table = np.asarray(scores, dtype=float)
+    seeds, arms = table.shape
+    if min(seeds, arms) < 2:
+        return math.nan
+    table = table - table.mean(axis=1, keepdims=True)  # what a seed does to all its arms
+    between = seeds * np.square(table.mean(axis=0)).sum()
+    within = np.square(table - table.mean(axis=0)).sum()
+    if within < 1e-18:
+        return float(between < 1e-18)
+    return float(fdtrc(arms - 1, (arms - 1) * (seeds - 1), (seeds - 1) * between / within))
 
 
 def is_lower(change: Interval) -> Verdict:

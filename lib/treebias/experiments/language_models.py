@@ -3,21 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from treebias.branching.gold import Gold
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.text import Text, load_text
 from treebias.corpora.treebanks import TreebankSource, split_treebank
 from treebias.corpora.words import Sentences
+from treebias.experiments.model_source import keyed_model
 from treebias.experiments.results import gather
 from treebias.experiments.scales import Scale, settings_like
 from treebias.experiments.study import Study
-from treebias.jobs.files import digest, file_digest
-from treebias.jobs.job import Data, Job
+from treebias.jobs.job import Job
 from treebias.training.settings import rough_seconds
 from treebias.trees import DependencyTree, Tree
-from treebias.trees.lines import walk
 
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
 DIRECTIONS = ("original", "reversed")
@@ -25,7 +23,6 @@ STORED_PRETRAINED = ("google-bert/bert-base-cased", "openai-community/gpt2")
 
 _TRAIN = "treebias.experiments.language_model_jobs"
 _EXTRACT = "treebias.experiments.extraction_jobs"
-_SHORT_NAMES = {name.partition("/")[2]: name for name in STORED_PRETRAINED}
 _TRANSFORMER = ("lm_layers", "lm_width", "lm_heads", "lm_context", "lm_dropout", "lm_batch")
 _OF_TRAINING = ("steps", "rate", "batch", "warmup", "evaluations", "optimizer", "precision")
 
@@ -41,18 +38,6 @@ class Extraction:
     def changes(self) -> list[str]:
         usual = asdict(Extraction())
         return [f"{name}={value}" for name, value in asdict(self).items() if value != usual[name]]
-
-
-@dataclass(frozen=True)
-class _Folder:
-    """A model on disk, which counts by its files."""
-
-    path: Path
-
-    @cached_property
-    def digest(self) -> str:
-        files = walk(self.path)
-        return digest({f.relative_to(self.path).as_posix(): file_digest(f) for f in files})
 
 
 class ModelGrid:
@@ -148,18 +133,13 @@ class ModelGrid:
 
     def pretrained_job(self, name: str) -> Job:
         """A Hugging Face model counts by its name, or if it is a folder, by its files."""
-        data: dict[str, Data] = dict(self.gold)
-        settings = self._extraction_settings(True)
-        if (folder := Path(name).expanduser()).is_dir():
-            data["model"] = _Folder(folder.absolute())
-        else:
-            settings["model"] = _SHORT_NAMES.get(name, name)
+        settings, data = keyed_model(name)
         return Job(
             kind="pretrained",
             version=1,
             function=f"{_EXTRACT}:from_pretrained",
-            settings=settings,
-            data=data,
+            settings=self._extraction_settings(True) | settings,
+            data={**self.gold, **data},
             labels={"condition": name, "changes": self._changes(settings_like("impact_*"), True)},
             cost=600,
         )

@@ -12,6 +12,8 @@ from treebias.corpora.locate import locate
 from treebias.corpora.treebanks import TreebankSource, check_treebank
 from treebias.encoding import ENCODINGS
 from treebias.errors import InputError, unknown_name
+from treebias.evaluation.glue import GLUE_TASKS
+from treebias.evaluation.layout import TASKS, task_files
 from treebias.experiments.scales import SCALES, Scale, get_scale
 from treebias.trees import DependencyTree, parse_tree
 
@@ -152,6 +154,26 @@ def _names(name: str, value: Any) -> list[str]:
     return list(dict.fromkeys(map(str, names)))
 
 
+def _model(name: str, value: Any) -> str | None:
+    if literal(value) is None:
+        return None
+    return _text(name, str(value) if isinstance(value, PurePath) else value)
+
+
+def _task_data(name: str, value: Any) -> Path | None:
+    folder = None if literal(value) is None else _folder(name, value)
+    if folder and not any(task_files(folder, task) for task in TASKS):
+        raise InputError(f"{folder}: holds no task's files, such as blimp_filtered/*.jsonl")
+    return folder
+
+
+def _glue(name: str, value: Any) -> list[str]:
+    """True stands for all seven tasks."""
+    if isinstance(flag := literal(value), bool):
+        return list(GLUE_TASKS) * flag
+    return [_one_of(GLUE_TASKS)("(Super)GLUE task", task) for task in _names(name, value)]
+
+
 def _treebank(name: str, value: Any) -> TreebankSource:
     """A folder called 2024 stays a name."""
     source = literal(value) if str(value).lstrip().startswith("{") else value
@@ -190,4 +212,8 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "pooling": _one_of(POOLINGS),
     "right_bias": _number,
     "models": _names,
+    "model": _model,
+    "task_data": _task_data,
+    "glue": _glue,
+    "sample": _whole(1, 10**9),
 }

@@ -127,7 +127,7 @@ class Grid:
         """`changes` names only settings that bear on the job, so a main result is never marked."""
         encoding = self.arms[arm]
         source = encoding.source if encoding else None
-        unused += tuple({"constituency", "dependency"} - {source})
+        unused += ("task", "glue", *{"constituency", "dependency"} - {source})
         unused += () if encoding else ("structure",)
         bearing = [name for name in PRETRAINING_SETTINGS if not name.startswith(unused)]
         return {"condition": arm, "seed": seed, "changes": self.scale.changes(bearing)}

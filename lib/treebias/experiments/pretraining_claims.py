@@ -7,8 +7,9 @@ import pandas as pd
 from treebias.encoding.statistics import crossings
 from treebias.experiments.claims import not_run
 from treebias.experiments.comparison import Comparison
-from treebias.experiments.intervals import is_alike, is_lower
+from treebias.experiments.intervals import has_sign, is_alike, is_lower, t_interval
 from treebias.experiments.published import published
+from treebias.experiments.table_1 import ACCURACIES, HEADINGS, Table1, as_published
 
 ALIKE_PERCENT = 2.0
 
@@ -34,20 +35,23 @@ _CLAIMS = [
     _Claim("4.2", "nested", "random"),
     _Claim("4.2", "constituency", "nested"),
     _Claim("4.2", "nested", "random", "tasks"),
+    _Claim("4.2", "constituency", "nested", "tasks"),
 ]
 
 
-def claims(comparison: Comparison, section: str) -> pd.DataFrame:
-    """A row for each claim of that section. `ours`, `low` and `high` are in percent."""
-    rows = [_judge(claim, comparison) for claim in _CLAIMS if claim.section == section]
+def claims(comparison: Comparison, section: str, table: Table1 | None = None) -> pd.DataFrame:
+    """A row for each claim of that section. `measure` gives the unit of its numbers."""
+    rows = [_judge(claim, comparison, table) for claim in _CLAIMS if claim.section == section]
     return pd.DataFrame(rows)
 
 
-def _judge(claim: _Claim, comparison: Comparison) -> dict[str, Any]:
+def _judge(claim: _Claim, comparison: Comparison, table: Table1 | None) -> dict[str, Any]:
     text, figure = _as_published(claim)
     row = not_run("Ju et al.", claim.section, text, figure)
-    if claim.kind not in ("beats", "alike") or {claim.arm, claim.baseline} - set(comparison.arms):
+    if claim.kind == "crossings" or {claim.arm, claim.baseline} - set(comparison.arms):
         return row
+    if claim.kind == "tasks":
+        return row | (_on_tasks(claim, table) if table else {})
     change = comparison.change(claim.arm, claim.baseline)
     return row | {
         **{name: round(v, 1) for name, v in zip(("ours", "low", "high"), change, strict=True)},
@@ -57,6 +61,24 @@ def _judge(claim: _Claim, comparison: Comparison) -> dict[str, Any]:
         "scale": comparison.grid.scale.title,
         "seeds": len(comparison.seeds),
         "note": _caveat(comparison) if "arc" in (claim.arm, claim.baseline) else "",
+    }
+
+
+def _on_tasks(claim: _Claim, table: Table1) -> dict[str, Any]:
+    means = table.mean_accuracy()
+    if means.empty:
+        return {}
+    change = t_interval(means[claim.arm] - means[claim.baseline])
+    columns = list(filter(table.has, ACCURACIES))
+    sources = set(table.scores.source[table.scores.column.isin(columns)])
+    return {
+        **{name: round(v, 2) for name, v in zip(("ours", "low", "high"), change, strict=True)},
+        "verdict": has_sign(change, 1),
+        "measure": "change in mean accuracy, points",
+        "source": " and ".join(sorted(sources, reverse=True)),
+        "scale": table.board.scale.title,
+        "seeds": len(means),
+        "note": f"Ours averages these columns: {', '.join(HEADINGS[c] for c in columns)}.",
     }
 
 
@@ -74,9 +96,9 @@ def _as_published(claim: _Claim) -> tuple[str, str]:
     if kind == "crossings":
         return f"crossing arcs explain {arm}'s lead over {baseline}", "suggested, not tested"
     if kind == "tasks":
-        table = published("ju_table1")
-        wins = (table.loc[arm] > table.loc[baseline]).sum()
-        figure = f"on {wins} of {table.shape[1]} tasks"
+        gains = as_published().loc[arm] - as_published().loc[baseline]
+        mean = gains[list(ACCURACIES)].mean()
+        figure = f"{mean:+.2f}; higher in {(gains > 0).sum()} of {len(gains)} columns"
         return f"{arm} beats {baseline} in Table 1", figure
     ends = published("ju_figure4").perplexity
     first, second = (ends.get(name, ends["dependency"]) for name in (arm, baseline))

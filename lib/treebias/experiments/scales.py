@@ -58,6 +58,11 @@ class Scale:
     evaluations: int = _setting("points on a validation curve, after step 0")
     validation_tokens: int = _setting("held-out tokens behind each such point")
 
+    task_sample: int = _setting("most items from each file of a BabyLM task")
+    glue_rows: int = _setting("most rows of a (Super)GLUE task to train on, and to validate on")
+    glue_epochs: int = _setting("most passes over them")
+    glue_rate: float = _setting("peak learning rate on them")
+
     random_seeds: int = _setting("draws of random scores, in Tables 2 and 3")
     lm_text: tuple[str, ...] = _setting("catalogue names or paths, to train on beside the treebank")
     lm_layers: int = _setting("blocks of BERT and of GPT-2")
@@ -107,7 +112,7 @@ class Scale:
         for name in ("dropout", "structure_warmup", "text_warmup", "lm_dropout", "lm_warmup"):
             if not 0 <= (value := getattr(self, name)) < 1:
                 raise InputError(f"{name} must be at least 0 and below 1, not {value}")
-        for name in ("structure_rate", "text_rate", "bert_rate", "gpt2_rate", "lstm_rate"):
+        for name in settings_like("*_rate"):
             if getattr(self, name) <= 0:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}")
         for name, choices in _CHOICES.items():
@@ -173,7 +178,6 @@ def _typed(name: str, value: Any, wanted: object) -> Any:
 
 
 SETTINGS = {field.name: field.metadata["about"] for field in fields(Scale) if field.metadata}
-SCALES = {name: Scale(name, **values) for name, values in PRESETS.items()}
 
 
 def settings_like(*patterns: str) -> list[str]:
@@ -181,6 +185,7 @@ def settings_like(*patterns: str) -> list[str]:
     return [name for name in SETTINGS if any(fnmatchcase(name, p) for p in patterns)]
 
 
+SCALES = {name: Scale(name, **values) for name, values in PRESETS.items()}
 BRANCHING_SETTINGS = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
 PRETRAINING_SETTINGS = [name for name in SETTINGS if name not in BRANCHING_SETTINGS]
 

@@ -21,6 +21,7 @@ from treebias.trees.lines import read_lines
 
 FORMAT = 1
 _INDEX = "jobs.json"
+_ORDER = ("changes", "condition", "seed", "task")  # the labels by which rows are sorted
 
 
 class Store:
@@ -114,7 +115,7 @@ def _entry(record: Record) -> dict[str, Any]:
 
 
 def _sort_key(record: Record) -> list[str]:
-    return [str(record.labels.get(name, "")) for name in ("changes", "condition", "seed")]
+    return [str(record.labels.get(name, "")) for name in _ORDER]
 
 
 def _as_csv(rows: list[Row]) -> str:

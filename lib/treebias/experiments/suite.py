@@ -1,37 +1,21 @@
 """The BabyLM 2025 tasks, on any causal model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.locate import corpus_files
 from treebias.errors import InputError, unknown_name
-from treebias.evaluation.glue import GLUE_TASKS, Example, measure, read_examples
-from treebias.evaluation.items import read_items
-from treebias.evaluation.layout import GLUE, READING, TASKS, glue_files, how_to_get, task_files
-from treebias.evaluation.protocols import Protocol, find_protocol
+from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
+from treebias.evaluation.layout import GLUE, READING, TASKS
+from treebias.evaluation.protocols import find_protocol
 from treebias.evaluation.ranking import TaskScore, rank
-from treebias.evaluation.reading import explain_times, read_words
-from treebias.evaluation.rows import evenly
+from treebias.evaluation.reading import explain_times
+from treebias.experiments.task_data import load_task
 from treebias.jobs.messages import note, progress_bar
 
 if TYPE_CHECKING:
     from treebias.evaluation.scorer import Scorer
-
-GlueData = dict[str, dict[str, list[Example]]]  # task: split: examples
-
-
-@dataclass(frozen=True)
-class _Finetuning:
-    epochs: int | None
-    rate: float
-    seed: int
 
 
 def evaluate(
@@ -42,8 +26,8 @@ def evaluate(
     protocol: str = "corrected",
     sample: int | None = None,
     epochs: int | None = None,
-    rate: float = 3e-5,
-    seed: int = 42,
+    rate: float = OFFICIAL_RATE,
+    seed: int = OFFICIAL_SEED,
 ) -> dict[str, TaskScore]:
     """Each task's score, for a Hugging Face model's name or folder.
 
@@ -63,34 +47,34 @@ def evaluate(
             raise unknown_name("task", task, [*TASKS, *GLUE_TASKS])
 
     # Everything is read first, so that a bad line costs no time.
-    found, scores = {}, {}
-    for task in named or TASKS:
-        folder_name = GLUE if task in GLUE_TASKS else task
-        files, advice = task_files(folder, folder_name) if folder else [], how_to_get(folder_name)
-        if task == "blimp" and not files and (named or not folder):
-            try:
-                files = corpus_files(CATALOGUE[task])
-            except InputError as error:
-                advice = str(error)
-        if task == GLUE and files and not named:
-            files, advice = [], "It trains seven models, so it runs only when it is named."
-        found[task], scores[task] = _read(task, files, sample), TaskScore(None, note=advice)
-    if not any(found.values()):
+    wanted = [task for task in named or TASKS if task != GLUE] + [*GLUE_TASKS] * (GLUE in named)
+    fetches = bool(named or not folder)
+    found = {task: load_task(task, folder, sample, fetches) for task in dict.fromkeys(wanted)}
+    scores = {task: TaskScore(None, note=own) for task, own in found.items() if type(own) is str}
+    if len(scores) == len(found):
         note("No task has its files here, so the model was not loaded.")
-        return scores
-    scorer = load_scorer(model)
+    else:
+        from treebias.experiments.finetuning import finetune
+
+        scorer = load_scorer(model)
     for task, own in found.items():
-        if own and (task == GLUE or task in GLUE_TASKS):
-            scores[task] = _glue(own, scorer, chosen, _Finetuning(epochs, rate, seed))
-        elif own:
-            with progress_bar(task, 1) as bar:
-                scorer.report = lambda share: bar.update(share - bar.n)
-                scores[task] = (
-                    explain_times(own, scorer, chosen)
-                    if task == READING
-                    else rank(task, own, scorer, chosen)
-                )
-    return scores
+        if isinstance(own, str):
+            continue
+        with progress_bar(task, 1) as bar:
+            scorer.report = report = lambda share: bar.update(share - bar.n)
+            if task in GLUE_TASKS:
+                passes = epochs or GLUE_TASKS[task].epochs
+                scores[task] = finetune(own, scorer, chosen, passes, rate, seed, report)
+            elif task == READING:
+                scores[task] = explain_times(own.items, scorer, chosen)
+            else:
+                scores[task] = rank(task, own.items, scorer, chosen)
+    scores[GLUE] = (
+        _mean_of([scores[task] for task in GLUE_TASKS])
+        if GLUE in named
+        else TaskScore(None, note="It trains seven models, so it runs only when it is named.")
+    )
+    return {task: scores[task] for task in named or TASKS}
 
 
 def load_scorer(source: str | Path) -> "Scorer":
@@ -102,55 +86,20 @@ def load_scorer(source: str | Path) -> "Scorer":
     return Scorer(model, tokenizer, context)
 
 
-def _read(task: str, files: list[Path], sample: int | None) -> Any:
-    if task == GLUE or task in GLUE_TASKS:
-        read = {
-            name: {s: evenly(read_examples(GLUE_TASKS[name], f), sample) for s, f in own.items()}
-            for name, own in glue_files(files).items()
-            if task in (GLUE, name)
-        }
-        return read if any(read.values()) else {}
-    if task == READING:  # a regression needs all its rows, and they are few
-        return read_words(files)
-    by_file = groupby(read_items(task, files), lambda item: item.line.file)
-    return [item for _, items in by_file for item in evenly(list(items), sample)]
-
-
-def _glue(data: GlueData, scorer: "Scorer", protocol: Protocol, how: _Finetuning) -> TaskScore:
-    from treebias.experiments.finetuning import encode, finetune
-    from treebias.training.classifier import Classifier
-
-    groups, constant, items, cut, notes = {}, [], 0, 0, []
-    for name, splits in data.items():
-        if missing := [f"{name}.{s}.jsonl" for s in ("train", "valid") if s not in splits]:
-            notes.append(f"{name} was not run, for want of {' and '.join(missing)}.")
-            continue
-        task = replace(GLUE_TASKS[name], epochs=how.epochs or GLUE_TASKS[name].epochs)
-        encoded = {s: encode(scorer.tokenizer, own, scorer.context) for s, own in splits.items()}
-        rows = {split: own for split, (own, _) in encoded.items()}
-        labels = {split: [example.label for example in own] for split, own in splits.items()}
-        classifier = Classifier(scorer.model, task.labels, protocol.pools_last, how.seed)
-        note(f"Finetuning on {name}")
-        groups[name] = finetune(classifier, task, rows, labels, how.rate, how.seed)
-
-        answers = np.array(labels["valid"])
-        constant.append(
-            max(measure(task, np.full_like(answers, k), answers) for k in range(task.labels))
-        )
-        items, cut = items + len(answers), cut + encoded["valid"][1]
-        if any(own_cut for _, own_cut in encoded.values()):
-            counts = (f"{own_cut} {split}" for split, (_, own_cut) in encoded.items())
-            notes.append(f"{name}: {' and '.join(counts)} rows were cut to fit.")
-    if not groups:
+def _mean_of(parts: list[TaskScore]) -> TaskScore:
+    notes = list(dict.fromkeys(part.note for part in parts if part.note))
+    done = [part for part in parts if part.score is not None]
+    if not done:
         return TaskScore(None, note=" ".join(notes))
-    if len(groups) < len(data):
-        notes.append(f"The score is the mean of {len(groups)} tasks, not of {len(data)}.")
+    if len(done) < len(parts):
+        notes.append(f"The score is the mean of {len(done)} tasks, not of {len(parts)}.")
+    groups = {task: score for part in done for task, score in part.groups.items()}
     return TaskScore(
         fmean(groups.values()),
         groups,
         "accuracy or F1, %",
-        items,
-        chance=fmean(constant),
-        too_long=cut,
+        sum(part.items for part in done),
+        chance=fmean(part.chance or 0.0 for part in done),
+        too_long=sum(part.too_long for part in done),
         note=" ".join(notes),
     )

@@ -12,12 +12,14 @@ GREY = "#6B6B6B"
 SIGNED = FuncFormatter(lambda value, _: f"{value:+g}" if value else "0")
 
 
-def new_figure(count: int, height: float = 3.4, **options: Any) -> tuple[Figure, list[Any]]:
+def new_figure(
+    count: int, height: float = 3.4, rows: int = 1, **options: Any
+) -> tuple[Figure, list[Any]]:
     # A name such as $x$ is text, not mathematics.
     rc = {"text.parse_math": False, "font.family": "DejaVu Sans", "grid.color": "#E6E6E6"}
     sns.set_theme("notebook", "whitegrid", font_scale=0.88, rc=rc)
     figure = Figure(figsize=(9, height), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False, **options)[0])
+    return figure, list(figure.subplots(rows, count, squeeze=False, **options).flat)
 
 
 def mark_interval(axes: Any, y: float, interval: Sequence[float], colour: str) -> None:

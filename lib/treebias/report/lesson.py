@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.scales import Scale
+from treebias.experiments.scoreboard import Scoreboard
 from treebias.experiments.store import Store
 from treebias.experiments.study import Study
 from treebias.jobs.files import replacing
@@ -81,7 +82,7 @@ class Lesson:
         self._show_table(tables.claims(claims), caption.strip())
         self._share("claims", claims)
 
-    def keep(self, outcome: Comparison | Study, main_result: bool = True) -> None:
+    def keep(self, outcome: Comparison | Scoreboard | Study, main_result: bool = True) -> None:
         """Save the fresh results behind an outcome, and note where all its numbers come from.
 
         The perplexities of a `main_result` of Ju et al. go into the run's `perplexity.csv`: the
@@ -95,6 +96,8 @@ class Lesson:
         if main_result and isinstance(outcome, Comparison):
             rows = outcome.fresh("perplexity") if outcome.judged_on_stored else outcome.perplexity
             self._share("perplexity", rows.drop(columns="source"))
+        if main_result and isinstance(outcome, Scoreboard):
+            self._share("tasks", outcome.scores)
 
     def drift(self, *outcomes: Comparison | Study) -> None:
         """Show how far the fresh results lie from the stored ones."""

@@ -58,6 +58,7 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Pla
     checked = check_parameters(values)
     scale, out = checked["scale"], checked["out_dir"]
     values = checked | {"scale": scale.name, "out_dir": str(out)}
+    values = {name: str(v) if isinstance(v, Path) else v for name, v in values.items()}
     if update and not is_checkout():
         raise InputError("--update changes the project's own files, so it needs a clone")
 

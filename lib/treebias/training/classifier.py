@@ -32,12 +32,20 @@ class Classifier(nn.Module):
         )
 
     def forward(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        # In a few groups of like length, since half of a padded batch would be padding.
+        order = np.argsort([len(row) for row in rows], kind="stable")
+        count = min(4, len(rows), 1 + sum(map(len, rows)) // 512)
+        states = [self._pooled([rows[i] for i in own]) for own in np.array_split(order, count)]
+        logits: Tensor = self.head(torch.cat(states)[np.argsort(order).tolist()])
+        return logits
+
+    def _pooled(self, rows: Sequence[Sequence[int]]) -> Tensor:
         # Padding is on the right, where no real token of a causal model can see it.
         tokens = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
         states = self.body(input_ids=tokens.to(self.body.device), use_cache=False).last_hidden_state
         places = [len(row) - 1 if self.pools_last else 0 for row in rows]
-        logits: Tensor = self.head(states[list(range(len(rows))), places])
-        return logits
+        pooled: Tensor = states[list(range(len(rows))), places]
+        return pooled
 
     @torch.no_grad()
     def predict(self, rows: Sequence[Sequence[int]], batch: int = 32) -> NDArray[np.int64]:

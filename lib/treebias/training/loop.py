@@ -37,7 +37,7 @@ def train(
     objective: Objective | None = None,
     keep_best: bool = False,
     checkpoint: Checkpoint | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Callable[[float], object] | None = None,
 ) -> Curve:
     """Train `model` in place on `batches(step)`, by default to predict each next token.
 
@@ -129,7 +129,7 @@ def _accelerator(precision: str, model: nn.Module) -> Iterator[Accelerator]:
 
 
 @contextmanager
-def _shown(progress: Callable[[float], None] | None) -> Iterator[Callable[[float], object]]:
+def _shown(progress: Callable[[float], object] | None) -> Iterator[Callable[[float], object]]:
     if progress:
         yield progress
     else:
