@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import dropwhile
+from itertools import accumulate, compress, dropwhile
 
 from treebias.errors import FormatError
 from treebias.trees.lines import Lines
@@ -13,11 +12,11 @@ from treebias.trees.types import MAX_BRACKETS, MAX_LEVELS, MAX_WORDS, WRAPPERS, 
 # A whole `(tag word)`, an opening bracket with its label, a closing bracket, or other text.
 # Only ASCII space separates: an ideographic space can be a word. German has a tag `$(`.
 _TOKEN = re.compile(
-    r"\(\s*+(\$\((?:[-#][^\s()]*+)?|[^\s()]++)\s++([^\s()]++)\s*+\)"
-    r"|\(\s*+([^\s()]*+)|(\))|([^\s()]+)",
+    r"\s*+(?:\(\s*+(\$\((?:[-#][^\s()]*+)?|[^\s()]++)\s++([^\s()]++)\s*+\)"
+    r"|\(\s*+([^\s()]*+)|(\))|([^\s()]+))",
     re.A,
 )
-_LEAF, _OPEN, _CLOSE = 2, 3, 4  # the last group that each kind of token fills
+_LEAF, _OPEN, _CLOSE, _TEXT = 2, 3, 4, 5  # the last group that each kind of token fills
 
 _MARKUP = re.compile(r"\s*(?:<[^<>]*>\s*)*", re.A)
 TREE_START = re.compile(r"\(\s*+[^\s()]*+\s*+\(", re.A)
@@ -37,25 +36,23 @@ def read_brackets(lines: Lines, file: str) -> Iterator[Tree | None]:
     tree: _OpenTree | None = None
     for number, line in lines:
         position = 0 if tree else skip_comment(line, 0)
-        while token := _TOKEN.search(line, position):
+        while token := _TOKEN.match(line, position):
             position, kind = token.end(), token.lastindex
             if tree is None:
                 if kind == _CLOSE:
                     raise FormatError(file, number, "unexpected_close", "this ) closes nothing")
-                if kind not in (_LEAF, _OPEN):
-                    detail = f"{token[0][:40]!r} stands outside any tree"
+                if kind == _TEXT:
+                    detail = f"{token[_TEXT][:40]!r} stands outside any tree"
                     raise FormatError(file, number, "stray_text", detail)
                 tree = _OpenTree(file, number)
             if kind == _LEAF:
-                tree.open(token[1], number, False)
-                tree.text(token[2], number)
-                tree.close()
+                tree.leaf(token[1], token[2])
             elif kind == _OPEN:
-                tree.open(token[3], number, token.start() == 0)
+                tree.open(token[_OPEN], number, line[0] == "(" and token.start() == 0)
             elif kind == _CLOSE:
                 tree.close()
             else:
-                tree.text(token[0], number)
+                tree.text(token[_TEXT], number)
             if not tree.stack:
                 yield tree.finish()
                 tree = None
@@ -86,115 +83,119 @@ def skip_comment(line: str, position: int) -> int:
     return markup.end()
 
 
-@dataclass(slots=True)
-class _Bracket:
-    label: str
-    line: int
-    in_first_column: bool
-    index: int  # its place in `_OpenTree.phrases`, should it turn out to be a phrase
-    start: int
-    has_children: bool = False
-    pieces: list[str] = field(default_factory=list)
-
-
 class _OpenTree:
-    """A tree whose last bracket has not been read yet."""
+    """A tree whose last bracket has not been read yet.
+
+    Its brackets are kept as columns: an object for each would be a good part of the reading time.
+    """
 
     def __init__(self, file: str, line: int) -> None:
         self.file, self.line = file, line
-        self.stack: list[_Bracket] = []
         self.words: list[str] = []
         self.tags: list[str] = []
-        self.phrases: list[Phrase] = []
+        self.labels: list[str] = []
+        self.starts: list[int] = []
+        self.ends: list[int] = []  # 0 until the bracket closes as a phrase
+        self.stack: list[int] = []  # the open brackets, as places in those three lists
         self.brackets = 0
         self.has_id = False
+        # Only the bracket opened last can still turn out to hold a word, in one or more pieces.
+        self.childless = self.last_in_first_column = False
+        self.last_line = line
+        self.pieces: list[str] = []
+
+    def leaf(self, tag: str, word: str) -> None:
+        self._admit_bracket()
+        self.childless = False
+        self._add_word(_bare(tag), word)
 
     def open(self, label: str, line: int, in_first_column: bool) -> None:
-        if self.stack:
-            parent = self.stack[-1]
-            if in_first_column and label in ("ROOT", "TOP") and self.words:
-                raise self.unclosed()
-            if not parent.has_children:
-                self._become_phrase(parent)
-        self.brackets += 1
-        self.stack.append(
-            _Bracket(label, line, in_first_column, len(self.phrases), len(self.words))
-        )
-        if len(self.stack) > MAX_LEVELS:
-            raise self._too_large(f"{MAX_LEVELS:,} levels")
-        if self.brackets > MAX_BRACKETS:
-            raise self._too_large(f"{MAX_BRACKETS:,} brackets")
+        if in_first_column and label in ("ROOT", "TOP") and self.words:
+            raise self.unclosed()
+        self._admit_bracket()
+        self.childless, self.last_line, self.last_in_first_column = True, line, in_first_column
+        self.stack.append(len(self.labels))
+        self.labels.append(label)
+        self.starts.append(len(self.words))
+        self.ends.append(0)
 
     def text(self, text: str, line: int) -> None:
-        bracket = self.stack[-1]
-        if bracket.has_children:
-            raise self._malformed(line, f"{text[:40]!r} stands beside phrases; {_UNTAGGED}")
-        if not bracket.label:
-            bracket.label = text  # the label came on the line after its bracket
-        elif len(bracket.pieces) < MAX_WORDS:
-            bracket.pieces.append(text)
+        if not self.childless:
+            raise self._beside_phrases(line, text)
+        if not self.labels[-1]:
+            self.labels[-1] = text  # the label came on the line after its bracket
+        elif len(self.pieces) < MAX_WORDS:
+            self.pieces.append(text)
         else:
             raise self._too_large(f"{MAX_WORDS:,} words")
 
     def close(self) -> None:
         bracket = self.stack.pop()
-        label = _bare(bracket.label)
-        if bracket.has_children:
-            self.phrases[bracket.index] = Phrase(label, bracket.start, len(self.words))
+        if not self.childless:
+            self.ends[bracket] = len(self.words)
             return
-        if not bracket.pieces:
+        if not self.pieces:
             detail = (
                 "a bracket with nothing in it; write a bracket that is a word as -LRB- or -RRB-"
             )
-            raise self._malformed(bracket.line, detail)
-        if len(bracket.pieces) > 1 and label not in _SPACED_TAGS:
-            raise self._malformed(bracket.line, f"several words under {label[:40]}; {_UNTAGGED}")
-        at_top = len(self.stack) == 1
-        if (
-            label == "ID"
-            and at_top
-            and (self.stack[0].label in WRAPPERS or _DIGIT.search(bracket.pieces[0]))
-        ):
-            self.has_id = True
-            return
-        self.words.append(" ".join(bracket.pieces))
-        self.tags.append(label)
-        if len(self.words) > MAX_WORDS:
-            raise self._too_large(f"{MAX_WORDS:,} words")
+            raise self._malformed(self.last_line, detail)
+        tag = _bare(self.labels[bracket])
+        if len(self.pieces) > 1 and tag not in _SPACED_TAGS:
+            raise self._malformed(self.last_line, f"several words under {tag[:40]}; {_UNTAGGED}")
+        self._add_word(tag, " ".join(self.pieces))
+        self.childless, self.pieces = False, []
 
     def finish(self) -> Tree | None:
         """The tree without its empty elements and the phrases that they leave empty."""
-        words, tags, kept_before = [], [], [0]
-        for word, tag in zip(self.words, self.tags, strict=True):
-            if not _is_empty(word, tag, self.has_id):
-                words.append(word)
-                tags.append(tag)
-            kept_before.append(len(words))
+        leaves = zip(self.words, self.tags, strict=True)
+        kept = [not _is_empty(word, tag, self.has_id) for word, tag in leaves]
+        words, tags = tuple(compress(self.words, kept)), tuple(compress(self.tags, kept))
         if not words:
             return None
+        kept_before = list(accumulate(kept, initial=0))
         phrases = [
-            Phrase(label, kept_before[start], kept_before[end])
-            for label, start, end in self.phrases
+            Phrase(_bare(label), kept_before[start], kept_before[end])
+            for label, start, end in zip(self.labels, self.starts, self.ends, strict=True)
             if kept_before[start] < kept_before[end]
         ]
         root = Phrase("ROOT", 0, len(words))
         inner = dropwhile(lambda p: p.label in WRAPPERS and p[1:] == root[1:], phrases)
-        return Tree(tuple(words), tuple(tags), (root, *inner), f"{self.file}:{self.line}")
+        return Tree(words, tags, (root, *inner), f"{self.file}:{self.line}")
 
     def unclosed(self) -> FormatError:
         detail = "the tree that starts here is never closed"
         return FormatError(self.file, self.line, "unclosed_bracket", detail)
 
-    def _become_phrase(self, bracket: _Bracket) -> None:
-        if not bracket.label and len(self.stack) > 1:
-            if bracket.in_first_column:
-                raise self.unclosed()  # it is the next tree's wrapper
-            raise self._malformed(bracket.line, "a bracket inside a tree has no label")
-        if bracket.pieces:
-            detail = f"{bracket.pieces[0][:40]!r} stands beside phrases; {_UNTAGGED}"
-            raise self._malformed(bracket.line, detail)
-        bracket.has_children = True
-        self.phrases.append(Phrase("", 0, 0))  # holds its place until it closes
+    def _admit_bracket(self) -> None:
+        """Check that the innermost bracket may have a child, and that the tree may grow."""
+        if self.childless:
+            if not self.labels[-1] and len(self.stack) > 1:
+                if self.last_in_first_column:
+                    raise self.unclosed()  # it is the next tree's wrapper
+                raise self._malformed(self.last_line, "a bracket inside a tree has no label")
+            if self.pieces:
+                raise self._beside_phrases(self.last_line, self.pieces[0])
+        self.brackets += 1
+        if len(self.stack) >= MAX_LEVELS:
+            raise self._too_large(f"{MAX_LEVELS:,} levels")
+        if self.brackets > MAX_BRACKETS:
+            raise self._too_large(f"{MAX_BRACKETS:,} brackets")
+
+    def _add_word(self, tag: str, word: str) -> None:
+        if (
+            tag == "ID"
+            and len(self.stack) == 1
+            and (self.labels[0] in WRAPPERS or _DIGIT.search(word))
+        ):
+            self.has_id = True
+            return
+        self.words.append(word)
+        self.tags.append(tag)
+        if len(self.words) > MAX_WORDS:
+            raise self._too_large(f"{MAX_WORDS:,} words")
+
+    def _beside_phrases(self, line: int, text: str) -> FormatError:
+        return self._malformed(line, f"{text[:40]!r} stands beside phrases; {_UNTAGGED}")
 
     def _malformed(self, line: int, detail: str) -> FormatError:
         return FormatError(self.file, line, "malformed_node", detail)

@@ -57,7 +57,14 @@ def split_lines(stream: BufferedReader, path: Path) -> Lines:
             # A file with no LF at all may end its lines in CR alone.
             for part in raw.split(b"\r") if not number and raw[-1:] != b"\n" else (raw,):
                 number += 1
-                yield number, _decode(part, path, number)
+                if 0 in part:
+                    problem = "a zero byte, as in UTF-16 or a binary file"
+                    raise _not_utf8(part, path, number, problem)
+                # Joined files have a byte order mark on later lines too.
+                yield number, part.decode().rstrip("\r\n").removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        problem = f"byte 0x{part[error.start]:02x} is not UTF-8"
+        raise _not_utf8(part, path, number, problem) from None
     except _GZIP_ERRORS as error:
         raise FormatError(str(path), number + 1, "damaged_gzip", str(error)) from None
 
@@ -90,17 +97,10 @@ def walk(folder: Path, strict: bool = True) -> list[Path]:
     return sorted(found, key=lambda path: path.parts)
 
 
-def _decode(raw: bytes, path: Path, number: int) -> str:
-    try:
-        if 0 not in raw:
-            # Joined files have a byte order mark on later lines too.
-            return raw.decode().rstrip("\r\n").removeprefix("\ufeff")
-        problem = "a zero byte, as in UTF-16 or a binary file"
-    except UnicodeDecodeError as error:
-        problem = f"byte 0x{raw[error.start]:02x} is not UTF-8"
+def _not_utf8(raw: bytes, path: Path, number: int, problem: str) -> FormatError:
     if wide := wide_encoding(raw):
         problem = f"the file is {wide}"
-    raise FormatError(str(path), number, "encoding", f"{problem}; save the file as UTF-8")
+    return FormatError(str(path), number, "encoding", f"{problem}; save the file as UTF-8")
 
 
 def wide_encoding(head: bytes) -> str | None:
