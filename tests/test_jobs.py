@@ -7,7 +7,7 @@ import pytest
 from toy_jobs import toy
 from treebias.errors import InputError
 from treebias.jobs.files import replacing
-from treebias.jobs.local import RERUN_SETTING, JobError, run_jobs
+from treebias.jobs.scheduler import RERUN_SETTING, JobError, run_jobs
 from treebias.jobs.paths import jobs_dir
 
 

@@ -16,6 +16,10 @@ class InputError(TreebiasError, ValueError):
     bad_input = True
 
 
+class JobError(TreebiasError):
+    """Jobs that failed. The others finished, and stay finished."""
+
+
 class FormatError(InputError):
     """A fault in a file, shown as `file:line: cause: detail`. Lines count from 1."""
 

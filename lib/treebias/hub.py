@@ -1,7 +1,6 @@
 """Loading a Hugging Face model, by name or from a folder, and choosing its device."""
 
 import math
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import transformers
 from transformers.utils import cached_file, logging
 
 from treebias.errors import InputError
+from treebias.jobs.hardware import chosen_device
 
 
 def load_pretrained(source: str | Path, loader: str, **options: Any) -> tuple[Any, Any, float]:
@@ -41,5 +41,7 @@ def revision_of(source: str | Path) -> str:
 
 
 def best_device() -> torch.device:
-    found = torch.accelerator.current_accelerator(check_available=True)
-    return found if found and os.environ.get("TREEBIAS_DEVICE") != "cpu" else torch.device("cpu")
+    wanted, found = chosen_device(), torch.accelerator.current_accelerator(check_available=True)
+    if wanted not in ("auto", "cpu", found and found.type):
+        raise InputError(f"the device {wanted} was asked for, and PyTorch finds none here")
+    return found if found and wanted != "cpu" else torch.device("cpu")

@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy
 
+from treebias.training.tokens import release
+
 
 @torch.no_grad()
 def predict(model: Any, blocks: NDArray[Any]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
@@ -18,6 +20,7 @@ def predict(model: Any, blocks: NDArray[Any]) -> Iterator[tuple[torch.Tensor, to
     rows = max(1, room // (blocks.shape[1] * max(model.config.vocab_size, 4 * model.config.n_embd)))
     for start in range(0, len(blocks), rows):
         block = torch.from_numpy(blocks[start : start + rows].astype(np.int64)).to(model.device)
+        release(blocks)
         logits = model(input_ids=block[:, :-1], use_cache=False).logits.float()
         losses = cross_entropy(logits.flatten(0, 1), block[:, 1:].flatten(), reduction="none")
         yield losses.cpu().double(), logits

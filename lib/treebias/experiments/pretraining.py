@@ -12,7 +12,7 @@ from treebias.encoding.stream import Structure
 from treebias.errors import InputError, unknown_name
 from treebias.experiments.scales import PRETRAINING_SETTINGS, Scale
 from treebias.jobs.job import Job, Row
-from treebias.jobs.local import run_jobs
+from treebias.jobs.scheduler import run_jobs
 from treebias.jobs.paths import jobs_dir
 from treebias.jobs.seeds import random_for
 from treebias.jobs.workspace import Workspace

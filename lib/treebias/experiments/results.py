@@ -7,7 +7,7 @@ from typing import NamedTuple
 from treebias.experiments.scales import Scale
 from treebias.experiments.store import Store
 from treebias.jobs.job import Job, Record, Row, with_ancestors
-from treebias.jobs.local import run_jobs
+from treebias.jobs.scheduler import run_jobs
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from treebias.experiments.scales import Scale, settings_like
 from treebias.experiments.store import Store
 from treebias.experiments.task_data import load_task
 from treebias.jobs.job import Data, Job, Record, Row
-from treebias.jobs.local import run_jobs
+from treebias.jobs.scheduler import run_jobs
 
 STORED_MODEL, STORED_SAMPLE = "distilbert/distilgpt2", 50
 ALL_TASKS = (*(task for task in TASKS if task != GLUE), *GLUE_TASKS)

@@ -1,21 +1,14 @@
 """What both papers' training jobs do in their worker processes."""
 
-from pathlib import Path
+import os
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from treebias.jobs.workspace import Workspace
+from treebias.jobs.workspace import Assisted, Workspace
 from treebias.training.checkpoint import Checkpoint
 from treebias.training.loop import Curve, train
 from treebias.training.settings import AnyRecipe
-
-
-def load_tokens(folder: Path, name: str) -> NDArray[np.int32]:
-    tokens: NDArray[np.int32] = np.load(folder / f"{name}.npy", mmap_mode="r")
-    return tokens
 
 
 def train_in(
@@ -23,6 +16,7 @@ def train_in(
     model: Any,
     batches: Any,
     recipe: AnyRecipe,
+    block_bytes: float,
     validate: Any,
     seed: int,
     **options: Any,
@@ -30,7 +24,11 @@ def train_in(
     """`train`, resumable in the job's folder, with the device noted in its provenance."""
     checkpoint = Checkpoint(space.scratch / "checkpoint.pt", space.job.key)
     options |= {"seed": seed, "checkpoint": checkpoint, "progress": space.report}
-    curve = train(model, batches, recipe, validate, **options)
+    curve = train(model, batches, recipe, validate, block_bytes=block_bytes, **options)
+    if space.assisting:
+        raise Assisted
+    if (processes := int(os.environ.get("WORLD_SIZE", 1))) > 1:
+        space.details["processes"] = processes
     note_device(space, next(model.parameters()).device)
     if checkpoint.resumed:
         space.details["resumed"] = True  # so `seconds` covers only the last stretch

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from treebias.jobs.files import digest
 
@@ -27,7 +27,11 @@ class Job:
     data: Mapping[str, Data] = field(default_factory=dict)
     parents: Mapping[str, "Job"] = field(default_factory=dict)
     labels: Row = field(default_factory=dict)  # for people, such as condition and seed; not keyed
-    cost: float = 1.0  # rough seconds on one core, for estimates and progress bars
+    # Rough needs, for estimates and for placing the job:
+    cost: float = 1.0  # seconds on one core
+    disk: float = 1e4  # bytes that it leaves
+    memory: float = 1.5e9  # bytes for each of its processes
+    gpus: Literal["none", "one", "many"] = "none"  # how many it can put to use
 
     @cached_property
     def identity(self) -> dict[str, Any]:

@@ -1,113 +1,115 @@
-"""Running jobs side by side on this machine, one process and one thread each."""
+"""Running jobs side by side on this machine, in a worker process for each core or GPU."""
 
 import os
+import socket
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from dataclasses import dataclass
 
 import loky
 import psutil
 
-from treebias.errors import InputError, TreebiasError
-from treebias.jobs.job import Job, Record, with_ancestors
-from treebias.jobs.messages import note, progress_bar
-from treebias.jobs.paths import jobs_dir
+from treebias.errors import InputError, JobError
+from treebias.jobs import hardware
+from treebias.jobs.job import Job, Record
 from treebias.jobs.workspace import Workspace
 
-RERUN_SETTING = "_TREEBIAS_RERUN"  # how `treebias run --force` reaches every notebook's jobs
 
-_THREAD_SETTINGS = ("OMP", "MKL", "OPENBLAS", "RAYON")
-# Otherwise glibc returns the logits' memory after every step, and faults it in again for the next.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
-_WORKER_BYTES = 1.5e9  # room for torch and a laptop-sized model
-
-
-class JobError(TreebiasError):
-    """Jobs that failed. The others finished, and stay finished."""
+@dataclass
+class _Running:
+    space: Workspace
+    calls: dict[int, Future[Record | None]]  # by slot; the first gives the record
 
 
-def run_jobs(jobs: Iterable[Job]) -> dict[str, Record]:
-    """The records of the jobs and their ancestors by key, running whichever are not finished."""
-    rerun = os.environ.get(RERUN_SETTING, "")
-    spaces = [Workspace(jobs_dir(), job, rerun) for job in with_ancestors(jobs)]
-    records = {space.job.key: record for space in spaces if (record := space.record())}
-    waiting = [space for space in spaces if space.job.key not in records]
-    for space in waiting:
-        if space.was_finished() and not rerun and not space.record():
-            note(f"{space.folder}: damaged, so this job runs again")
-    summary = f"Jobs: {len(records)} reused, {len(waiting)} to run"
-    if not waiting:
-        note(f"{summary}.")
-        return records
+class Workers:
+    """Each slot has an executor of its own, so a killed process takes no other job with it."""
 
-    workers = min(_count("TREEBIAS_WORKERS", _default_workers()), len(waiting))
-    minutes = sum(space.job.cost for space in waiting) / workers / 60
-    note(f"{summary}, {workers} at a time: roughly {max(1, round(minutes))} min on laptop cores.")
-    threads = str(_count("TREEBIAS_THREADS", 1))
-    pool = loky.ProcessPoolExecutor(
-        workers,
-        initializer=_exit_with,
-        initargs=(os.getpid(),),
-        env=_KEEP_MEMORY | {f"{library}_NUM_THREADS": threads for library in _THREAD_SETTINGS},
-    )
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        if any(hardware.nodes(job) > 1 for job in jobs):
+            raise InputError("several nodes need Slurm")
+        self._gpus = hardware.local_gpus() if any(job.gpus != "none" for job in jobs) else []
+        widths = [hardware.processes(job) for job in jobs]
+        if 0 < len(self._gpus) < max(widths):
+            raise InputError(f"{max(widths)} processes need a GPU each; found {len(self._gpus)}")
+        by_memory = int(psutil.virtual_memory().total / max(job.memory for job in jobs))
+        usual = min(len(self._gpus) or int(loky.cpu_count(only_physical_cores=True)), by_memory)
+        self.slots = max(*widths, min(hardware.count("TREEBIAS_WORKERS", usual), sum(widths)))
+        self._executors: dict[int, loky.Executor] = {}
+        self._running: list[_Running] = []
+
+    def start(self, space: Workspace) -> bool:
+        busy = {slot for running in self._running for slot in running.calls}
+        free = {self._gpu(slot) or slot: slot for slot in range(self.slots) if slot not in busy}
+        if len(free) < (size := hardware.processes(space.job)):
+            return False
+        ranks = _ranks(size) if size > 1 else [{}]
+        calls = {
+            slot: self._executor(slot).submit(_work, space, rank)
+            for slot, rank in zip(free.values(), ranks, strict=False)
+        }
+        self._running.append(_Running(space, calls))
+        return True
+
+    def ended(self) -> list[tuple[Workspace, Record | BaseException]]:
+        calls = [call for running in self._running for call in running.calls.values()]
+        wait([call for call in calls if not call.done()], timeout=1, return_when=FIRST_COMPLETED)
+        ended: list[tuple[Workspace, Record | BaseException]] = []
+        for running in list(self._running):
+            done = [call for call in running.calls.values() if call.done()]
+            errors = [error for call in done if (error := call.exception())]
+            records = [record for call in done if not call.exception() and (record := call.result())]
+            if records or errors:
+                for slot, call in running.calls.items():
+                    # One that still waits for its partners would wait for ever.
+                    if not call.done() or call.exception():
+                        self._executors.pop(slot).shutdown(kill_workers=True)
+                self._running.remove(running)
+                ended.append((running.space, records[0] if records else _cause(errors)))
+        return ended
+
+    def close(self) -> None:
+        for executor in self._executors.values():
+            executor.shutdown(kill_workers=True)
+
+    def _gpu(self, slot: int) -> str:
+        return self._gpus[slot % len(self._gpus)] if self._gpus else ""
+
+    def _executor(self, slot: int) -> loky.Executor:
+        if slot not in self._executors:
+            gpu = {"CUDA_VISIBLE_DEVICES": self._gpu(slot)} if self._gpus else {}
+            self._executors[slot] = loky.ProcessPoolExecutor(
+                1,
+                initializer=_exit_with,
+                initargs=(os.getpid(),),
+                env=hardware.worker_environment() | gpu,
+            )
+        return self._executors[slot]
+
+
+def _ranks(size: int) -> list[dict[str, str]]:
+    """The environments in which so many processes find each other, as torchrun would set them."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(unused.getsockname()[1])}
+    shared |= {"WORLD_SIZE": str(size), "LOCAL_WORLD_SIZE": str(size)}
+    return [shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)} for rank in range(size)]
+
+
+def _work(space: Workspace, rank: dict[str, str]) -> Record | None:
+    os.environ.update(rank)
     try:
-        failures = _work_through(waiting, records, pool, workers)
+        return space.run() if rank.get("RANK", "0") == "0" else space.assist()
     finally:
-        pool.shutdown(kill_workers=True)
-    if failures:
-        lines = [f"{title}: {_reason(error)}" for title, error in failures]
-        kept = "Finished jobs are kept, and the next run takes up the rest."
-        kind = InputError if all(isinstance(e, InputError) for _, e in failures) else JobError
-        raise kind("\n".join([*lines, kept])) from failures[0][1]
-    return records
+        for name in rank:
+            del os.environ[name]
 
 
-def _work_through(
-    waiting: list[Workspace], records: dict[str, Record], pool: loky.Executor, workers: int
-) -> list[tuple[str, BaseException]]:
-    """Fill `records`, starting each job once its parents are there. Returns the failures."""
-    running: dict[Future[Record], Workspace] = {}
-    failures: list[tuple[str, BaseException]] = []
-    ended = 0.0
-    with progress_bar("Jobs", sum(space.job.cost for space in waiting)) as bar:
-        while True:
-            ready = [s for s in waiting if all(p.key in records for p in s.job.parents.values())]
-            for space in ready[: workers - len(running)]:
-                waiting.remove(space)
-                running[pool.submit(space.run)] = space
-            if not running:
-                return failures
-            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                job = running.pop(future).job
-                ended += job.cost
-                if error := future.exception():
-                    failures.append((job.title, error))
-                    if isinstance(error, loky.BrokenProcessPool):
-                        waiting.clear()
-                else:
-                    records[job.key] = future.result()
-            reached = ended + sum(s.job.cost * s.progress() for s in running.values())
-            bar.update(max(0.0, min(reached, bar.total or 0.0) - bar.n))
-
-
-def _reason(error: BaseException) -> str:
-    if isinstance(error, loky.BrokenProcessPool):
-        return "its process was killed. If memory ran out, use fewer workers."
-    return str(error) if isinstance(error, TreebiasError) else f"{type(error).__name__}: {error}"
-
-
-def _default_workers() -> int:
-    by_memory = int(psutil.virtual_memory().total / _WORKER_BYTES)
-    return max(1, min(int(loky.cpu_count(only_physical_cores=True)), by_memory))
-
-
-def _count(setting: str, default: int) -> int:
-    value = os.environ.get(setting) or str(default)
-    if not value.isdecimal() or int(value) < 1:
-        raise InputError(f"{setting} must be a whole number from 1 up, not {value!r}")
-    return int(value)
+def _cause(errors: list[BaseException]) -> BaseException:
+    if any(isinstance(error, loky.BrokenProcessPool) for error in errors):
+        return JobError("its process was killed. If memory ran out, use fewer workers.")
+    return errors[0]
 
 
 def _exit_with(pid: int) -> None:
@@ -121,3 +123,9 @@ def _exit_with(pid: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def run_jobs(jobs):  # SHIM
+    from treebias.jobs import scheduler
+
+    return scheduler.run_jobs(jobs)

@@ -13,3 +13,10 @@ def note(message: str) -> None:
 def progress_bar(title: str, total: float) -> "tqdm[Any]":
     layout = "{desc} {percentage:3.0f}% |{bar:20}| {elapsed} spent, {remaining} left"
     return tqdm(desc=title, total=total, bar_format=layout, smoothing=0.05, miniters=0, ascii=True)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("years", 365 * 86_400), ("days", 86_400), ("h", 3600)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds / 60:.0f} min" if seconds >= 60 else f"{max(1, seconds):.0f} s"

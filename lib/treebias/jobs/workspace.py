@@ -4,9 +4,11 @@ import pkgutil
 import platform
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,15 @@ from typing import Any
 from treebias import __version__
 from treebias.errors import FormatError
 from treebias.jobs.files import digest, file_digest, locked, read_json, write_json
-from treebias.jobs.job import Job, Record
+from treebias.jobs.job import Job, Record, Tables
 
 FORMAT = 1
 _RECORD = "job.json"
 _LIBRARIES = ("torch", "transformers", "tokenizers", "accelerate", "numpy")
+
+
+class Assisted(Exception):
+    """Ends a job's function in an assisting process, once the shared training is over."""
 
 
 @dataclass
@@ -30,6 +36,7 @@ class Workspace:
     # Set by a forced run: only work done under this label counts, so each job is redone once.
     rerun: str = ""
     details: dict[str, Any] = field(default_factory=dict)  # added to the provenance
+    assisting: bool = False  # this process only shares the training, and writes nothing
     _reported: float = 0.0
 
     @property
@@ -51,9 +58,10 @@ class Workspace:
 
     def report(self, share: float) -> None:
         """Tell whoever waits, in any process, how far the job has come."""
-        if time.monotonic() - self._reported > 0.5:
+        if not self.assisting and time.monotonic() - self._reported > 0.5:
             self._reported = time.monotonic()
-            (self.scratch / "progress").write_text(f"{share:.4f}", encoding="ascii")
+            with suppress(OSError):  # a full disk need not stop the work
+                (self.scratch / "progress").write_text(f"{share:.4f}", encoding="ascii")
 
     def progress(self) -> float:
         with suppress(OSError, ValueError):
@@ -82,22 +90,37 @@ class Workspace:
         with locked(self.folder):
             if record := self.record():
                 return record
-            function = pkgutil.resolve_name(self.job.function)
+            function = self._function()
             self._prepare()
             began = time.monotonic()
-            tables = function(self, **self.job.settings, **self.job.data)
+            tables = function()
             provenance = _provenance(time.monotonic() - began) | self.details
             record = Record(self.job.labels, self.job.identity, provenance, tables)
             self._finish(record)
             return record
 
+    def assist(self) -> None:
+        """Train alongside the process that calls `run`."""
+        self.assisting = True
+        with suppress(Assisted):
+            if not self.record():
+                self._function()()
+
+    def _function(self) -> Callable[[], Tables]:
+        function = pkgutil.resolve_name(self.job.function)
+        return partial(function, self, **self.job.settings, **self.job.data)
+
     def _prepare(self) -> None:
         (self.folder / _RECORD).unlink(missing_ok=True)
         shutil.rmtree(self.output, ignore_errors=True)
-        if self.rerun:
+        begun = self.scratch / f"begun{self.rerun}"  # so that a forced job resumes when requeued
+        if self.rerun and not begun.exists():
             shutil.rmtree(self.scratch, ignore_errors=True)
         self.output.mkdir(exist_ok=True)
         self.scratch.mkdir(exist_ok=True)
+        begun.touch()
+        for half_written in self.scratch.glob(".*.tmp"):
+            half_written.unlink()
 
     def _finish(self, record: Record) -> None:
         files = {

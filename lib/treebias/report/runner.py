@@ -15,7 +15,7 @@ from treebias.experiments.parameters import check_parameters, setting_value
 from treebias.experiments.scales import SETTINGS, Scale
 from treebias.experiments.store import Store
 from treebias.jobs.files import locked
-from treebias.jobs.local import RERUN_SETTING
+from treebias.jobs.scheduler import RERUN_SETTING
 from treebias.jobs.messages import note
 from treebias.jobs.paths import is_checkout, project_dir
 from treebias.report import manifest

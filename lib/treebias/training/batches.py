@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
+from treebias.training.tokens import release
 
 
 class TextStream:
@@ -29,7 +30,9 @@ class TextStream:
 
     def __call__(self, step: int) -> NDArray[np.int64]:
         chosen = [self._block(i) for i in range(step * self.batch, (step + 1) * self.batch)]
-        return self.blocks[chosen].astype(np.int64)
+        batch = np.asarray(self.blocks[chosen], np.int64)
+        release(self.blocks)
+        return batch
 
     def _block(self, count: int) -> int:
         epoch, place = divmod(count, len(self.blocks))

@@ -20,7 +20,7 @@ class Checkpoint:
 
     def __init__(self, path: Path, key: str, seconds: float = 5.0) -> None:
         self.path, self.key, self.seconds = path, key, seconds
-        self.resumed = False
+        self.resumed = self._failed = False
         self._next = time.monotonic() + seconds
 
     @property
@@ -28,9 +28,16 @@ class Checkpoint:
         return time.monotonic() >= self._next
 
     def save(self, state: dict[str, Any]) -> None:
+        """If the disk is full, the last checkpoint stays and training goes on."""
         began = time.monotonic()
-        with replacing(self.path) as temporary:
-            torch.save({"format": FORMAT, "key": self.key, "state": state}, temporary)
+        try:
+            with replacing(self.path) as temporary:
+                torch.save({"format": FORMAT, "key": self.key, "state": state}, temporary)
+            self._failed = False
+        except (OSError, RuntimeError):  # torch reports a failed write as the latter
+            if not self._failed:
+                note(f"{self.path}: cannot be written. Is the disk full? Training goes on.")
+            self._failed = True
         now = time.monotonic()
         # A large model is saved less often, so that saving takes at most 2% of the time.
         self._next = now + max(self.seconds, 50 * (now - began))

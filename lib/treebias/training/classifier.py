@@ -63,6 +63,6 @@ class Labels(Objective):
     def __init__(self, rows: Sequence[Sequence[int]], labels: Sequence[int]) -> None:
         self.rows, self.labels = rows, torch.tensor(labels)
 
-    def loss(self, model: nn.Module, block: Tensor, step: int) -> Tensor:
-        logits = model([self.rows[number] for number in block.tolist()])
-        return cross_entropy(logits, self.labels.to(block.device)[block])
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        logits = model([self.rows[number] for number in block[rows].tolist()])
+        return cross_entropy(logits, self.labels.to(block.device)[block[rows]])

@@ -1,21 +1,19 @@
 """The one training loop, for every scale and device."""
 
 import math
-import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from numpy.typing import NDArray
 from torch import nn
 
-from treebias.errors import TreebiasError, unknown_name
+from treebias.errors import TreebiasError
 from treebias.jobs.messages import progress_bar
 from treebias.training.checkpoint import Checkpoint
+from treebias.training.devices import accelerated, agreed, generators, own_dropout, pieces
 from treebias.training.objectives import Objective
 from treebias.training.optimizers import AveragedSGD, judged_weights, new_optimizer
 from treebias.training.settings import AnyRecipe, evaluation_steps
@@ -36,34 +34,49 @@ def train(
     seed: int,
     objective: Objective | None = None,
     keep_best: bool = False,
+    block_bytes: float = 0.0,
     checkpoint: Checkpoint | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> Curve:
     """Train `model` in place on `batches(step)`, by default to predict each next token.
 
     With `keep_best`, it ends with the weights that did best in validation. `seed` fixes dropout
-    and masking. `progress` is told the share done; without it, a bar is shown.
+    and masking. A batch is divided if its blocks, at `block_bytes` each, would not fit the device.
+    `progress` is told the share done; without it, a bar is shown.
     """
     objective, best = objective or Objective(), _Best() if keep_best else None
-    with _accelerator(recipe.precision, model) as accelerator, _shown(progress) as report:
-        model.to(accelerator.device)  # before the optimizer, whose fused kernel looks at the device
+    with accelerated(recipe.precision, model) as accelerator, _shown(progress) as report:
+        device, own_rows = accelerator.device, pieces(accelerator, recipe.batch, block_bytes)
+        model.to(device)  # before the optimizer, whose fused kernel looks at the device
         plain_optimizer = new_optimizer(model, recipe)
-        model, optimizer = accelerator.prepare(model, plain_optimizer)
+        shared, optimizer = accelerator.prepare(model, plain_optimizer)
         parts = {"model": model, "optimizer": optimizer, "scaler": accelerator.scaler}
         parts |= {"objective": objective, "best": best}
         stateful = {name: part for name, part in parts.items() if part is not None}
 
         def evaluate(step: int) -> None:
             with judged_weights(plain_optimizer):
-                curve[step] = _check(validate(model), "validation", step, recipe)
+                loss = agreed(accelerator, validate(model))
+                curve[step] = _check(loss, "validation", step, recipe)
                 if best and curve[step] == min(curve.values()):
                     best.weights = {k: w.cpu().clone() for k, w in model.state_dict().items()}
             if isinstance(plain_optimizer, AveragedSGD):
                 plain_optimizer.observe(list(curve.values()))
 
+        def backward(block: torch.Tensor, rows: slice, step: int) -> torch.Tensor:
+            # Processes average their gradients, and only after their last piece.
+            share = len(block[rows]) / len(block)
+            with (
+                nullcontext() if rows == own_rows[-1] else accelerator.no_sync(shared),
+                nullcontext() if share == 1 else own_dropout(device, seed, step, rows),
+            ):
+                loss = share * objective.loss(shared, block, rows)
+                accelerator.backward(loss * accelerator.num_processes)
+            return loss.detach()
+
         torch.manual_seed(seed)
         if checkpoint and (state := checkpoint.load()):
-            start, curve = _restore(state, stateful, accelerator.device)
+            start, curve = _restore(state, stateful, device)
         else:
             start, curve = 0, {}
             evaluate(0)
@@ -71,10 +84,10 @@ def train(
         evaluated = evaluation_steps(recipe)
         for step in range(start + 1, recipe.steps + 1):
             model.train()
-            block = torch.from_numpy(batches(step - 1)).to(accelerator.device)  # (batch, context)
-            loss = objective.loss(model, block, step - 1)
-            accelerator.backward(loss)
-            _check(loss.item(), "training", step, recipe)
+            block = torch.from_numpy(batches(step - 1)).to(device)  # (batch, context)
+            objective.begin(block, step - 1)
+            loss = sum(backward(block, rows, step) for rows in own_rows)
+            _check(accelerator.reduce(loss, "sum").item(), "training", step, recipe)
             accelerator.clip_grad_norm_(model.parameters(), recipe.clip)
             for group in optimizer.param_groups:
                 group["lr"] = recipe.rate_at(step - 1)
@@ -83,8 +96,11 @@ def train(
 
             if step in evaluated:
                 evaluate(step)
-            if checkpoint and checkpoint.due:
-                checkpoint.save(_snapshot(step, curve, stateful, accelerator.device))
+            if checkpoint and agreed(accelerator, checkpoint.due):
+                for tensor in objective.carried():
+                    tensor.copy_(accelerator.reduce(tensor, "sum"))
+                if accelerator.is_main_process:
+                    checkpoint.save(_snapshot(step, curve, stateful, device))
             report(step / recipe.steps)
         if best:
             model.load_state_dict(best.weights)
@@ -114,21 +130,6 @@ def _check(loss: float, kind: str, step: int, recipe: AnyRecipe) -> float:
 
 
 @contextmanager
-def _accelerator(precision: str, model: nn.Module) -> Iterator[Accelerator]:
-    device = os.environ.get("TREEBIAS_DEVICE") or "auto"
-    if device not in ("auto", "cpu"):
-        raise unknown_name("TREEBIAS_DEVICE", device, ["auto", "cpu"])
-    # Accelerate keeps one precision per process unless told to forget it, as Trainer tells it.
-    AcceleratorState._reset_state(reset_partial_state=True)
-    mixed_precision = "no" if precision == "fp32" else precision
-    accelerator = Accelerator(cpu=device == "cpu", mixed_precision=mixed_precision)
-    try:
-        yield accelerator
-    finally:
-        accelerator.unwrap_model(model, keep_fp32_wrapper=False)  # final scores are in float32
-
-
-@contextmanager
 def _shown(progress: Callable[[float], object] | None) -> Iterator[Callable[[float], object]]:
     if progress:
         yield progress
@@ -137,17 +138,10 @@ def _shown(progress: Callable[[float], object] | None) -> Iterator[Callable[[flo
             yield lambda share: bar.update(share - bar.n)
 
 
-def _generators(device: torch.device) -> dict[str, Any]:
-    """The modules that hold the random state behind dropout."""
-    return {"cpu": torch} | (
-        {} if device.type == "cpu" else {device.type: getattr(torch, device.type)}
-    )
-
-
 def _snapshot(
     step: int, curve: Curve, stateful: dict[str, Any], device: torch.device
 ) -> dict[str, Any]:
-    random = {name: module.get_rng_state() for name, module in _generators(device).items()}
+    random = {name: module.get_rng_state() for name, module in generators(device).items()}
     states = {name: part.state_dict() for name, part in stateful.items()}
     return {"step": step, "curve": curve, "random": random, **states}
 
@@ -158,7 +152,7 @@ def _restore(
     # A run may resume on another kind of device, which has other parts.
     for name in stateful.keys() & state.keys():
         stateful[name].load_state_dict(state[name])
-    for name, module in _generators(device).items():
+    for name, module in generators(device).items():
         if name in state["random"]:
             module.set_rng_state(state["random"][name])
     return state["step"], state["curve"]

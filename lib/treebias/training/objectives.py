@@ -1,5 +1,6 @@
 """What a model is trained to predict."""
 
+from itertools import chain
 from typing import Any
 
 import torch
@@ -10,13 +11,19 @@ from torch.nn.functional import cross_entropy
 class Objective:
     """GPT-2's: each token from those before it. The others override it."""
 
-    def loss(self, model: nn.Module, block: Tensor, step: int) -> Tensor:
-        """`block` is (batch, context), and `step` counts earlier updates."""
-        logits = model(input_ids=block[:, :-1], use_cache=False).logits
-        return cross_entropy(logits.flatten(0, 1), block[:, 1:].flatten())
+    def begin(self, block: Tensor, step: int) -> None:
+        """Whatever is settled for a whole batch, before it is divided. `step` counts from 0."""
+
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        """The mean over these `rows` of `block`, which is (batch, context)."""
+        logits = model(input_ids=block[rows, :-1], use_cache=False).logits
+        return cross_entropy(logits.flatten(0, 1), block[rows, 1:].flatten())
+
+    def carried(self) -> list[Tensor]:
+        """What one step leaves for the next: zero in the rows that other processes took."""
+        return []
 
     def state_dict(self) -> dict[str, Any]:
-        """Whatever one step leaves for the next, for checkpoints."""
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -29,16 +36,19 @@ class MaskedTokens(Objective):
     def __init__(self, mask: int, vocabulary: int) -> None:
         self.mask, self.vocabulary = mask, vocabulary
 
-    def loss(self, model: nn.Module, block: Tensor, step: int) -> Tensor:
+    def begin(self, block: Tensor, step: int) -> None:
         # The same number in every block, so that none has nothing to predict.
         order = torch.rand(block.shape, device=block.device).argsort(dim=1)
-        chosen = order < max(1, round(0.15 * block.shape[1]))
+        self.chosen = chosen = order < max(1, round(0.15 * block.shape[1]))
         fate = torch.rand(block.shape, device=block.device)
         shown = torch.where(
             chosen & (fate < 0.9), torch.randint_like(block, self.vocabulary), block
         )
-        shown = shown.masked_fill(chosen & (fate < 0.8), self.mask)
-        return cross_entropy(model(shown, chosen), block[chosen])
+        self.shown = shown.masked_fill(chosen & (fate < 0.8), self.mask)
+
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        chosen = self.chosen[rows]
+        return cross_entropy(model(self.shown[rows], chosen), block[rows][chosen])
 
 
 class CarriedState(Objective):
@@ -49,17 +59,28 @@ class CarriedState(Objective):
 
     def __init__(self, carry: int) -> None:
         self.carry = carry
-        self.state: list[tuple[Tensor, Tensor]] = []
+        self.state: list[tuple[Tensor, ...]] = []  # for each layer; each is (1, batch, size)
 
-    def loss(self, model: nn.Module, block: Tensor, step: int) -> Tensor:
-        carried = [(h.to(block.device), c.to(block.device)) for h, c in self.state]
-        output = model(block[:, :-1], carried if step % self.carry else None)
-        self.state = [(h.detach(), c.detach()) for h, c in output.state]
-        loss = cross_entropy(output.logits.flatten(0, 1), block[:, 1:].flatten())
+    def begin(self, block: Tensor, step: int) -> None:
+        self.before = self.state if step % self.carry else []
+        self.state = []
+
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        before = [tuple(t[:, rows].to(block.device) for t in layer) for layer in self.before]
+        output = model(block[rows, :-1], before or None)
+        self.state = self.state or [
+            tuple(t.new_zeros(1, len(block), t.shape[2]) for t in layer) for layer in output.state
+        ]
+        for whole, part in zip(self.carried(), chain(*output.state), strict=True):
+            whole[:, rows] = part.detach()
+        loss = cross_entropy(output.logits.flatten(0, 1), block[rows, 1:].flatten())
         changes = output.layers[-1].diff(dim=1)
         slowness = changes.square().sum() / max(1, changes.numel())
         penalized: Tensor = loss + 2 * output.dropped.square().mean() + slowness
         return penalized
+
+    def carried(self) -> list[Tensor]:
+        return list(chain(*self.state))
 
     def state_dict(self) -> dict[str, Any]:
         return {"state": self.state}

@@ -2,6 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
+
+LAPTOP_OPERATIONS = 35e9  # a second, on one core; the unit of a job's `cost`
+ACTIVATION_BYTES = 2e9  # what one pass may hold, on a device whose memory others share
 
 
 @dataclass(frozen=True)
@@ -14,10 +18,17 @@ class Architecture:
     context: int
     dropout: float
 
+    def weights(self, vocabulary: int) -> int:
+        return 12 * self.layers * self.width**2 + vocabulary * self.width
+
     def operations_per_token(self, vocabulary: int) -> int:
         """Floating-point operations to train on one token, forward and backward."""
-        weights = 12 * self.layers * self.width**2 + vocabulary * self.width
-        return 6 * weights + 12 * self.layers * self.width * self.context
+        return 6 * self.weights(vocabulary) + 12 * self.layers * self.width * self.context
+
+    def block_bytes(self, vocabulary: int) -> int:
+        """What the backward pass needs of one block, at most: in float32, with plain attention."""
+        layer = 20 * self.width + 3 * self.heads * self.context
+        return 4 * self.context * (self.layers * layer + 4 * vocabulary)
 
 
 @dataclass(frozen=True)
@@ -35,9 +46,15 @@ class LstmArchitecture:
         inner = [self.hidden] * (self.layers - 1)
         return list(zip([self.width, *inner], [*inner, self.width], strict=True))
 
-    def operations_per_token(self, vocabulary: int) -> int:
+    def weights(self, vocabulary: int) -> int:
         gates = sum(4 * size * (below + size) for below, size in self.layer_sizes)
-        return 6 * (gates + vocabulary * self.width)
+        return gates + vocabulary * self.width
+
+    def operations_per_token(self, vocabulary: int) -> int:
+        return 6 * self.weights(vocabulary)
+
+    def block_bytes(self, vocabulary: int) -> int:
+        return 4 * self.context * (16 * self.layers * self.hidden + 4 * vocabulary)
 
 
 @dataclass(frozen=True)
@@ -108,9 +125,15 @@ def evaluation_steps(recipe: AnyRecipe) -> set[int]:
     return {recipe.steps * i // recipe.evaluations for i in range(recipe.evaluations + 1)}
 
 
-def rough_seconds(
+def training_needs(
     architecture: Architecture | LstmArchitecture, recipe: AnyRecipe, vocabulary: int
-) -> float:
-    """On one laptop core, for estimates only."""
-    tokens = recipe.steps * recipe.batch * architecture.context
-    return 1 + tokens * architecture.operations_per_token(vocabulary) / 35e9
+) -> dict[str, Any]:
+    """The estimates that a `Job` takes."""
+    tokens, weights = recipe.steps * recipe.batch * architecture.context, architecture.weights(vocabulary)
+    activations = min(ACTIVATION_BYTES, recipe.batch * architecture.block_bytes(vocabulary))
+    return {
+        "cost": 1 + tokens * architecture.operations_per_token(vocabulary) / LAPTOP_OPERATIONS,
+        "disk": 4 * weights + 100 * vocabulary,
+        "memory": 1.3e9 + 24 * weights + activations,
+        "gpus": "many",
+    }

@@ -1,7 +1,7 @@
 """Tokenizers, saved so that `AutoTokenizer` loads them."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from itertools import chain
 from pathlib import Path
@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+
+from treebias.corpora.splits import in_batches
 
 END_OF_TEXT = "<|endoftext|>"
 MASK, SEPARATOR = "[MASK]", "[SEP]"
@@ -22,7 +24,7 @@ _BERT_TOKENS = {
 
 
 def train_tokenizer(
-    paragraphs: Sequence[str], vocabulary: int, space_first: bool = False
+    paragraphs: Iterable[str], vocabulary: int, space_first: bool = False
 ) -> Tokenizer:
     """A byte-level BPE like GPT-2's, with at most `vocabulary` pieces.
 
@@ -41,14 +43,14 @@ def train_tokenizer(
     return tokenizer
 
 
-def train_wordpiece(paragraphs: Sequence[str], vocabulary: int) -> Tokenizer:
-    """A cased WordPiece like BERT's."""
+def train_wordpiece(paragraphs: Iterable[str], vocabulary: int) -> Tokenizer:
+    """A cased WordPiece like BERT's. The paragraphs are read twice."""
     tokenizer = Tokenizer(models.WordPiece(unk_token=_BERT_TOKENS["unk_token"]))
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     special = list(_BERT_TOKENS.values())
     # The trainer numbers these in hash order, which breaks its ties differently in every run.
-    inner = sorted(f"##{c}" for c in set().union(*paragraphs) if c.isalnum() or not c.isascii())
+    inner = sorted(f"##{c}" for c in set(chain.from_iterable(paragraphs)) if c.isalnum() or not c.isascii())
     trainer = trainers.WordPieceTrainer(
         vocab_size=vocabulary, special_tokens=special + inner, show_progress=False
     )
@@ -67,12 +69,14 @@ def structure_tokenizer(vocabulary: int) -> Tokenizer:
     return tokenizer
 
 
-def tokenize(tokenizer: Tokenizer, paragraphs: Sequence[str]) -> NDArray[np.int32]:
-    """One run of tokens, with the end-of-text token before each paragraph."""
-    separator = [tokenizer.token_to_id(END_OF_TEXT)]
-    chunks = (paragraphs[i : i + 1024] for i in range(0, len(paragraphs), 1024))
-    encoded = chain.from_iterable(map(tokenizer.encode_batch_fast, chunks))
-    return np.fromiter(chain.from_iterable(separator + e.ids for e in encoded), np.int32)
+def tokenize(
+    tokenizer: Tokenizer, paragraphs: Iterable[str], separated: bool = True
+) -> Iterator[NDArray[np.int32]]:
+    """Chunks of one run of tokens. If `separated`, the end-of-text token starts each paragraph."""
+    separator = [tokenizer.token_to_id(END_OF_TEXT)] * separated
+    for chunk in in_batches(paragraphs, 1024):
+        encoded = tokenizer.encode_batch_fast(chunk, add_special_tokens=False)
+        yield np.fromiter(chain.from_iterable(separator + e.ids for e in encoded), np.int32)
 
 
 def tokenize_both_ways(

@@ -1,0 +1,63 @@
+"""What jobs may run on, as the environment sets it. Importing this does not import torch."""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import cache
+
+from treebias.errors import InputError, unknown_name
+from treebias.jobs.job import Job
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
+_THREAD_SETTINGS = ("OMP", "MKL", "OPENBLAS", "RAYON")
+# Otherwise glibc returns the logits' memory after every step, and faults it in again for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
+
+
+def count(setting: str, default: int) -> int:
+    if not (value := os.environ.get(setting)):
+        return default
+    if not value.isdecimal() or int(value) < 1:
+        raise InputError(f"{setting} must be a whole number from 1 up, not {value!r}")
+    return int(value)
+
+
+def chosen_device() -> str:
+    if (device := os.environ.get("TREEBIAS_DEVICE") or "auto") not in DEVICES:
+        raise unknown_name("TREEBIAS_DEVICE", device, DEVICES)
+    return device
+
+
+def threads() -> int:
+    return count("TREEBIAS_THREADS", 1)
+
+
+def processes(job: Job) -> int:
+    """How many share the job on one machine."""
+    return count("TREEBIAS_PROCESSES", 1) if job.gpus == "many" else 1
+
+
+def nodes(job: Job) -> int:
+    return count("TREEBIAS_NODES", 1) if job.gpus == "many" else 1
+
+
+def worker_environment() -> dict[str, str]:
+    return _KEEP_MEMORY | {f"{name}_NUM_THREADS": str(threads()) for name in _THREAD_SETTINGS}
+
+
+def local_gpus() -> list[str]:
+    """This machine's CUDA devices, as CUDA_VISIBLE_DEVICES names them."""
+    if chosen_device() not in ("auto", "cuda") or not shutil.which("nvidia-smi"):
+        return []
+    found, visible = _cuda_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:found] if visible else list(map(str, range(found)))
+
+
+@cache
+def _cuda_count() -> int:
+    """Only torch knows whether its build can use them. A process of its own keeps this one light."""
+    command = [sys.executable, "-c", "import torch; print(torch.cuda.device_count())"]
+    answer = subprocess.run(command, capture_output=True, check=False).stdout.strip()
+    return int(answer) if answer.isdigit() else 0
