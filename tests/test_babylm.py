@@ -17,7 +17,8 @@ from treebias.evaluation.items import read_items
 from treebias.evaluation.layout import task_files
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import accuracy, rank
-from treebias.evaluation.reading import explain_times, gain, read_words
+from treebias.evaluation.reading import explain_times, fitted_rows, gain, read_words
+from treebias.evaluation.tasks import read_task
 from treebias.experiments.suite import load_scorer
 from treebias.training.classifier import Classifier
 from treebias.training.settings import CosineRecipe
@@ -297,3 +298,31 @@ def test_the_official_pipelines_figures(real_data, distilgpt2, protocol, task):
     found = rank(task, items, distilgpt2, PROTOCOLS[protocol])
     assert found.score == pytest.approx(expected["score"], abs=0.005)
     assert found.groups == pytest.approx(expected.get("groups", found.groups), abs=0.005)
+
+
+def test_a_sample_keeps_ewoks_twins_together(tmp_path):
+    file = write(tmp_path, "d.jsonl", [EWOK] * 12)
+    assert [i.line.number for i in read_task("ewok_filtered", [file], 4).items] == [1, 2, 7, 8]
+
+
+def test_only_may_can_spare_the_human_ratios(tmp_path, model):
+    folder = write(tmp_path, "wug_past_tense/a.jsonl", [{"sentences": "owls\tmice"}]).parent
+    assert evaluate(model, folder, protocol="may")["wug_past_tense"].items == 1
+    with pytest.raises(FormatError, match=r"a\.jsonl:1: missing_field"):
+        evaluate(model, folder)
+
+
+def test_readings_chance_is_what_noise_gains_on_the_complete_rows(real_data):
+    words = read_words(task_files(real_data / "babylm_eval", "reading"))
+    sizes = fitted_rows(words)
+    assert [rows for rows, _ in sizes.values()] == [1696, 1497]
+    assert sizes["self_paced"][1] == pytest.approx(100 / (1497 - 16))
+
+
+def test_a_cut_off_model_or_a_wrong_folder_is_named(tmp_path):
+    weights = tiny_model(tmp_path) / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-9])
+    with pytest.raises(InputError, match="cannot load this model"):
+        load_scorer(tmp_path)
+    with pytest.raises(InputError, match="no such folder"):
+        load_scorer(tmp_path / "absent")

@@ -62,6 +62,23 @@ def test_any_family_is_scored_right_and_shares_only_if_it_can(family):
     assert scorer._can_share == shares
 
 
+@pytest.mark.parametrize(
+    ("family", "options", "stem"),
+    [
+        ("mistral", LLAMA | {"sliding_window": 400}, 500),
+        ("gpt_neo", {"attention_types": [[["global", "local"], 1]], "window_size": 512}, 480),
+        ("gpt_neo", {"attention_types": [[["global"], 2]], "max_position_embeddings": 512}, 480),
+    ],
+)
+def test_a_limit_beyond_the_first_probe_is_noticed(family, options, stem):
+    scorer, rng = Scorer(tiny(family, **options), None, 512), np.random.default_rng(0)
+    start = tuple(rng.integers(9, size=stem).tolist())
+    own = [Request((*start, n, *rng.integers(9, size=11).tolist()), stem) for n in range(5)]
+    assert scorer._can_share
+    (scores,) = scorer.score([own], 1)
+    assert scores == pytest.approx([plainly(scorer.model, *request) for request in own], abs=1e-3)
+
+
 def test_a_shared_prefix_is_read_once_and_only_scored_places_get_logits():
     stem, seen = (1,) * 200, []
     own = [Request((*stem, option, 3), 200) for option in range(5)]

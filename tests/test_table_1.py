@@ -1,8 +1,10 @@
 """Table 1: the stored scores, the jobs behind it, and its statistics."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import kstest, ttest_rel
 
@@ -45,6 +47,18 @@ def test_the_stored_table_has_every_arm_and_task_and_needs_no_data(comparison, m
     assert shown.entities["chance", "corrected"] == "20.0"
 
 
+def test_a_task_with_one_seed_costs_the_claims_none_of_theirs(comparison):
+    board = score_arms(comparison, None, [], recompute=False)
+    before = Table1(board, ARMS)
+    means, glue = before.mean_accuracy(), before.by_seed("glue", "may")
+    first = board.scores.query("task == 'blimp' and seed == 0")
+    more = [first.assign(task=task, column=task) for task in ("ewok_filtered", "boolq")]
+    after = Table1(SimpleNamespace(scores=pd.concat([board.scores, *more])), ARMS)
+    assert after.has("ewok_filtered")
+    assert after.mean_accuracy().equals(means)
+    assert after.by_seed("glue", "may").equals(glue)
+
+
 def test_the_stored_scores_are_those_of_the_real_files(comparison, real_data):
     board, scale = score_arms(comparison, None, [], recompute=False), comparison.grid.scale
     for task in set(board.scores.task):
@@ -75,7 +89,8 @@ def test_jobs_give_what_evaluate_gives_and_count_by_the_items(tmp_path, monkeypa
     assert all(advice in said for advice in ("Download the 67 files", "osf.io", "`glue = True`"))
 
     assert board("\ufeff" + plain.replace("\n", "\r\n\r\n")).results.fresh == first.results.fresh
-    edited = load_task("supplement_filtered", data, 2)
+    (data / "a.jsonl").write_bytes(plain.replace("the box", "the dogs").encode())
+    edited = load_task("supplement_filtered", data, 50)
     assert edited.digest != first.jobs["supplement_filtered"][0].data["items"].digest
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 from transformers.utils import cached_file, logging
 
 from treebias.errors import InputError
@@ -14,6 +15,9 @@ from treebias.errors import InputError
 
 def load_pretrained(source: str | Path, loader: str, **options: Any) -> tuple[Any, Any, float]:
     """Its tokenizer, the model in float32, and its context. `loader` names an Auto class."""
+    name = str(source)
+    if (name.startswith((".", "/", "~")) or name.count("/") > 1) and not Path(name).is_dir():
+        raise InputError(f"{source}: no such folder")
     logging.disable_progress_bar()
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the weights that are not needed
@@ -21,7 +25,7 @@ def load_pretrained(source: str | Path, loader: str, **options: Any) -> tuple[An
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
         model, loading = getattr(transformers, loader).from_pretrained(source, **options)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"{source}: cannot load this model: {reason}") from None
     finally:

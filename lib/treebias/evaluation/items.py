@@ -1,5 +1,6 @@
 """The BabyLM tasks in which a model ranks texts, as read from their official files."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +56,8 @@ def _entity_tracking(line: Line) -> Item:
 
 def _wug(line: Line) -> Item:
     texts = tuple(("", text) for text in line.text("sentences").split("\t"))
-    return Item(texts, _stem(line), line, ratio=line.real("ratio"))
+    ratio = line.real("ratio") if "ratio" in line.fields else math.nan  # `may` needs none
+    return Item(texts, _stem(line), line, ratio=ratio)
 
 
 def _comps(line: Line) -> Item:

@@ -16,12 +16,12 @@ _FAST = {
     "entity_tracking": "entity_tracking_fast",
 }
 _OFFICIAL_SOURCE = (
-    "`treebias data babylm-eval` fetches them; or name your copy of evaluation_data from "
+    "`treebias data babylm-eval` fetches the files; or name your copy of evaluation_data from "
     "https://osf.io/ryjfm/."
 )
 _SOURCES = {
-    "blimp": "They are fetched from https://github.com/alexwarstadt/blimp if you name this task.",
-    "ewok_filtered": "BabyLM's pipeline makes them from the gated ewok-core/ewok-core-1.0.",
+    "blimp": "Naming this task fetches it from https://github.com/alexwarstadt/blimp.",
+    "ewok_filtered": "BabyLM's pipeline makes the files from the gated ewok-core/ewok-core-1.0.",
 }
 
 
@@ -54,5 +54,9 @@ def glue_files(files: list[Path]) -> dict[str, dict[str, Path]]:
     }
 
 
+def source_of(task: str) -> str:
+    return _SOURCES.get(task, _OFFICIAL_SOURCE)
+
+
 def how_to_get(task: str) -> str:
-    return f"The files are not here. {_SOURCES.get(task, _OFFICIAL_SOURCE)}"
+    return f"The files are not here. {source_of(task)}"

@@ -118,6 +118,11 @@ def correlation(items: Sequence[Item], scores: Sequence[NDArray[Any]]) -> float 
     from scipy.stats import spearmanr  # takes a second to import
 
     shares, ratios = [softmax(own)[0] for own in scores], [item.ratio for item in items]
+    for item in items:
+        if math.isnan(item.ratio):
+            raise item.line.fault(
+                "missing_field", "there is no 'ratio', which only `may` can spare"
+            )
     if len(set(shares)) < 2 or len(set(ratios)) < 2:
         return None
     rho = float(spearmanr(shares, ratios).statistic)

@@ -66,30 +66,52 @@ def explain_times(words: Sequence[Word], scorer: "Scorer", protocol: Protocol) -
     own = np.array([surprisal[word.own] for word in words])
     previous = np.array([surprisal[w.previous] if w.previous else math.nan for w in words])
 
-    def column(name: str) -> Floats:
-        return np.array([word.numbers[name] for word in words])
-
-    base = [column(name) for name in _BASE]
-    groups = {
-        "eye_tracking": fmean(gain(column(name), base, own) for name in _EYE),
-        "self_paced": gain(column(_SELF_PACED), [*base, column("prev_length"), previous], own),
-    }
+    fits = _fits(words, previous)
+    groups = {name: fmean(gain(*fit, own) for fit in parts) for name, parts in fits.items()}
     measure, too_long = "gain in R², %", sum(not scorer.fits(requests[w.own]) for w in words)
     if any(map(math.isnan, groups.values())):
         return TaskScore(None, {}, measure, len(words), note="Too few complete rows to fit.")
-    chance = 100 / len(words)  # about what any one predictor gains in sample
-    return TaskScore(fmean(groups.values()), groups, measure, len(words), chance, too_long=too_long)
+    chance = fmean(level for _, level in fitted_rows(words).values())
+    note = f"{too_long} items were read through a sliding window." * bool(too_long)
+    score = fmean(groups.values())
+    return TaskScore(score, groups, measure, len(words), chance, too_long=too_long, note=note)
+
+
+def fitted_rows(words: Sequence[Word]) -> dict[str, tuple[int, float]]:
+    """For each measure, its complete rows, and what a random predictor gains on them."""
+    previous, sizes = np.array([0 if word.previous else math.nan for word in words]), {}
+    for name, parts in _fits(words, previous).items():
+        rows, columns = min(_table(*fit, np.zeros(len(words))).shape for fit in parts)
+        sizes[name] = rows, 100 / max(1, rows - columns + 2)
+    return sizes
 
 
 def gain(times: Floats, base: Sequence[Floats], surprisal: Floats) -> float:
     """The percentage that surprisal explains of what `base` and its products leave unexplained."""
-    products = [a * b for a, b in combinations(base, 2)]
-    table = np.column_stack([times, np.ones_like(times), *base, *products, surprisal])
-    table = table[~np.isnan(table).any(axis=1)]
+    table = _table(times, base, surprisal)
     if len(table) < table.shape[1]:
         return math.nan
     without, with_it = (_unexplained(table[:, 0], own) for own in (table[:, 1:-1], table[:, 1:]))
     return 100 * (1 - with_it / without) if without else math.nan
+
+
+def _fits(words: Sequence[Word], previous: Floats) -> dict[str, list[tuple[Floats, list[Floats]]]]:
+    """Each measure's times, with the predictors that surprisal is added to."""
+
+    def column(name: str) -> Floats:
+        return np.array([word.numbers[name] for word in words])
+
+    base = [column(name) for name in _BASE]
+    return {
+        "eye_tracking": [(column(name), base) for name in _EYE],
+        "self_paced": [(column(_SELF_PACED), [*base, column("prev_length"), previous])],
+    }
+
+
+def _table(times: Floats, base: Sequence[Floats], surprisal: Floats) -> Floats:
+    products = [a * b for a, b in combinations(base, 2)]
+    table = np.column_stack([times, np.ones_like(times), *base, *products, surprisal])
+    return table[~np.isnan(table).any(axis=1)]
 
 
 def _unexplained(times: Floats, predictors: Floats) -> float:

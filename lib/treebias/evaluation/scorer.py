@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -16,6 +17,8 @@ from treebias.evaluation.packing import Request, Row, in_windows, pack
 
 _TOKENS_AT_ONCE = 1024  # bounds the logits held, whatever the size of the task
 _ITEMS_AT_ONCE = 1024
+_PROBED = 300  # tokens
+_UNSHAREABLE = (TypeError, ValueError, RuntimeError, IndexError)
 
 
 class Scorer:
@@ -59,7 +62,7 @@ class Scorer:
         while chunk := list(islice(rest, _ITEMS_AT_ONCE)):
             own = [(r, max(len(r.tokens) for r in item)) for item in chunk for r in item]
             windows = [in_windows(request, self.context, longest) for request, longest in own]
-            scores = self._run([w for parts in windows for w in parts], self._can_share)
+            scores = self._checked_run([w for parts in windows for w in parts])
             if not np.isfinite(scores).all():
                 raise TreebiasError("the model gives scores that are not finite numbers")
             owners = np.repeat(np.arange(len(own)), [len(parts) for parts in windows])
@@ -74,14 +77,30 @@ class Scorer:
         one with a window or a distance penalty in its attention may not."""
         draw = np.random.default_rng(0).integers
         vocabulary = self.model.get_input_embeddings().num_embeddings
-        stem = tuple(draw(vocabulary, size=max(1, min(300, self.context) - 20)).tolist())
+        stem = tuple(draw(vocabulary, size=max(1, min(_PROBED, self.context) - 20)).tolist())
         tails = draw(vocabulary, size=(3, min(20, self.context))).tolist()
         probe = [Request((*stem, *tail), len(stem)) for tail in tails]
         plain = self._run(probe, share=False)
         try:
             return bool(np.allclose(self._run(probe, share=True), plain, rtol=0, atol=1e-3))
-        except (TypeError, ValueError, RuntimeError, IndexError):
+        except _UNSHAREABLE:
             return False
+
+    def _checked_run(self, requests: list[Request]) -> NDArray[np.float64]:
+        """Sharing can fail only past the probe's length, so the longest cases are checked too."""
+        if self._can_share:
+            with suppress(*_UNSHAREABLE):
+                scores = self._run(requests, share=True)
+                row = max(pack(requests), key=lambda row: len(row.tokens), default=Row())
+                if len(row.tokens) <= min(_PROBED, self.context):
+                    return scores
+                longest = max(range(len(requests)), key=lambda i: len(requests[i].tokens))
+                cases = list({longest, row.wanted[-1][0]})
+                plain = self._run([requests[i] for i in cases], share=False)
+                if np.allclose(scores[cases], plain, rtol=1e-5, atol=1e-3):
+                    return scores
+            self._can_share = False
+        return self._run(requests, share=False)
 
     def _run(self, requests: list[Request], share: bool) -> NDArray[np.float64]:
         totals = np.zeros(len(requests))

@@ -47,5 +47,11 @@ def read_task(task: str, files: list[Path], sample: int | None) -> TaskData:
     parts: list[list[Any]] = [
         read_words([file]) if task == READING else read_items(task, [file]) for file in files
     ]
-    items = [item for part in parts for item in evenly(part, sample)]
+    size = 2 if task == "ewok_filtered" else 1  # each of its items is followed by a swapped twin
+    items = [
+        item
+        for part in parts
+        for start in evenly(range(0, len(part), size), sample and max(1, sample // size))
+        for item in part[start : start + size]
+    ]
     return TaskData(task, items, sum(map(len, parts)), len(files))

@@ -46,7 +46,7 @@ def claims(comparison: Comparison, section: str, table: Table1 | None = None) ->
 
 
 def _judge(claim: _Claim, comparison: Comparison, table: Table1 | None) -> dict[str, Any]:
-    text, figure = _as_published(claim)
+    text, figure = _as_published(claim, table.accuracies if table else [])
     row = not_run("Ju et al.", claim.section, text, figure)
     if claim.kind == "crossings" or {claim.arm, claim.baseline} - set(comparison.arms):
         return row
@@ -69,7 +69,7 @@ def _on_tasks(claim: _Claim, table: Table1) -> dict[str, Any]:
     if means.empty:
         return {}
     change = t_interval(means[claim.arm] - means[claim.baseline])
-    columns = list(filter(table.has, ACCURACIES))
+    columns = table.accuracies
     sources = set(table.scores.source[table.scores.column.isin(columns)])
     return {
         **{name: round(v, 2) for name, v in zip(("ours", "low", "high"), change, strict=True)},
@@ -78,7 +78,7 @@ def _on_tasks(claim: _Claim, table: Table1) -> dict[str, Any]:
         "source": " and ".join(sorted(sources, reverse=True)),
         "scale": table.board.scale.title,
         "seeds": len(means),
-        "note": f"Ours averages these columns: {', '.join(HEADINGS[c] for c in columns)}.",
+        "note": f"Both figures average these columns: {', '.join(HEADINGS[c] for c in columns)}.",
     }
 
 
@@ -88,7 +88,7 @@ def _caveat(comparison: Comparison) -> str:
     return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
 
 
-def _as_published(claim: _Claim) -> tuple[str, str]:
+def _as_published(claim: _Claim, averaged: list[str]) -> tuple[str, str]:
     """The claim in words, and what the paper shows for it."""
     _, arm, baseline, kind = claim
     if kind == "alike":
@@ -97,7 +97,7 @@ def _as_published(claim: _Claim) -> tuple[str, str]:
         return f"crossing arcs explain {arm}'s lead over {baseline}", "suggested, not tested"
     if kind == "tasks":
         gains = as_published().loc[arm] - as_published().loc[baseline]
-        mean = gains[list(ACCURACIES)].mean()
+        mean = gains[averaged or list(ACCURACIES)].mean()
         figure = f"{mean:+.2f}; higher in {(gains > 0).sum()} of {len(gains)} columns"
         return f"{arm} beats {baseline} in Table 1", figure
     ends = published("ju_figure4").perplexity

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
-from treebias.evaluation.layout import GLUE, TASKS
+from treebias.evaluation.layout import GLUE, TASKS, source_of
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.tasks import TaskData
 from treebias.experiments.comparison import Comparison
@@ -23,10 +23,10 @@ from treebias.jobs.local import run_jobs
 STORED_MODEL, STORED_SAMPLE = "distilbert/distilgpt2", 50
 ALL_TASKS = (*(task for task in TASKS if task != GLUE), *GLUE_TASKS)
 OPT_IN = "(Super)GLUE trains a model for each task, so it runs only with `glue = True`."
-NOT_STORED = "No result is stored, and none was asked for. `task_data` names the files to use."
 
 _NUMBERS = ("score", "chance", "shortest")
 _COLUMNS = ("condition", "seed", "task", "column", "protocol", *_NUMBERS, "items", "of", "files")
+_REMARKS = ("ties", "too_long", "note")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Scoreboard:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each model, column and protocol. An undefined number is NaN."""
-        rows = self.table("tasks").reindex(columns=[*_COLUMNS, "ties", "too_long", "source"])
+        rows = self.table("tasks").reindex(columns=[*_COLUMNS, *_REMARKS, "source"])
         return rows.assign(**{name: pd.to_numeric(rows[name]) for name in _NUMBERS})
 
     def table(self, name: str) -> pd.DataFrame:
@@ -53,7 +53,11 @@ class Scoreboard:
 
     def reason(self, task: str) -> str:
         """Why a task has no scores."""
-        return self.not_run.get(task, NOT_STORED)
+        reason = self.not_run.get(task, "No result is stored.")
+        if reason == OPT_IN or task not in self.not_run:
+            is_stored = task in set(self.scores.task)
+            return reason if is_stored else f"{reason} {source_of(task)}"
+        return reason
 
     def drift(self) -> pd.DataFrame:
         """Each fresh score beside the stored one from the same model and items."""

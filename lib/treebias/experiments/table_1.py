@@ -50,9 +50,13 @@ class Table1:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """The board's, and the column `glue`: the mean of those of its tasks that were run."""
+        """The board's, and the column `glue`: the mean of its tasks with the most seeds."""
         rows = self.board.scores
         parts = rows[rows.task.isin(list(GLUE_TASKS))]
+        seeds = parts.groupby("task").seed.transform("nunique")
+        parts = parts[
+            seeds == seeds.max()
+        ]  # a task with one fresh seed would cost the others theirs
         means = parts.groupby(["condition", "seed", "protocol"], as_index=False).agg(
             score=("score", "mean"), chance=("chance", "mean"), tasks=("task", "size")
         )
@@ -75,9 +79,15 @@ class Table1:
         scores = self.by_seed(column, protocol)
         return t_interval(scores[arm] - scores[baseline])
 
+    @cached_property
+    def accuracies(self) -> list[str]:
+        """Those of the `ACCURACIES` that were run on as many seeds as any of them."""
+        seeds = {c: len(self.by_seed(c, "corrected")) for c in filter(self.has, ACCURACIES)}
+        return [column for column, count in seeds.items() if count == max(seeds.values())]
+
     def mean_accuracy(self) -> pd.DataFrame:
-        """Over those of the `ACCURACIES` that were run, under `corrected`; as `by_seed`."""
-        parts = [self.by_seed(column, "corrected") for column in filter(self.has, ACCURACIES)]
+        """Over the `accuracies`, under `corrected`; as `by_seed`."""
+        parts = [self.by_seed(column, "corrected") for column in self.accuracies]
         return (sum(parts[1:], parts[0]) / len(parts)).dropna() if parts else pd.DataFrame()
 
 

@@ -9,7 +9,7 @@ from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import READING
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import Ranking, TaskScore, accuracy, judge, score_items
-from treebias.evaluation.reading import explain_times
+from treebias.evaluation.reading import explain_times, fitted_rows
 from treebias.evaluation.scorer import Scorer
 from treebias.evaluation.tasks import TaskData
 from treebias.experiments.finetuning import finetune
@@ -65,15 +65,16 @@ def score_task(
 
 def _rows(data: TaskData, protocol: str, found: TaskScore) -> list[Row]:
     """An empty cell is a number that is not defined."""
-    names = ("eye_tracking", "self_paced") if data.task == READING else ()
-    scores = {name: found.groups.get(name) for name in names} or {data.task: found.score}
-    sizes = {"items": found.items, "of": data.total, "files": data.files}
-    counts = {"ties": found.ties, "too_long": found.too_long}
+    columns = {data.task: (found.score, found.items, found.chance)}
+    if data.task == READING:
+        columns = {c: (found.groups.get(c), *size) for c, size in fitted_rows(data.items).items()}
     rows: list[Row] = []
-    for column, score in scores.items():
-        numbers = {"score": score, "chance": found.chance, "shortest": found.shortest}
+    for column, (score, items, chance) in columns.items():
+        numbers = {"score": score, "chance": chance, "shortest": found.shortest}
         shown: Row = {k: "" if v is None else round(v, 4) + 0.0 for k, v in numbers.items()}
-        rows.append({"column": column, "protocol": protocol, **shown, **sizes, **counts})
+        shown |= {"items": items, "of": data.total, "files": data.files, "ties": found.ties}
+        shown |= {"too_long": found.too_long, "note": found.note}
+        rows.append({"column": column, "protocol": protocol, **shown})
     return rows
 
 

@@ -37,6 +37,8 @@ def coverage(board: Scoreboard) -> str:
             f"GLUE has {len(glue)} of its {len(GLUE_TASKS)} tasks, with training rows capped at "
             f"{scale.glue_rows:,} and epochs at {scale.glue_epochs}."
         )
+    notes = dict.fromkeys(zip(board.scores.task, board.scores.note, strict=True))
+    sentences += [f"{task}: {note.removeprefix(f'{task}: ')}" for task, note in notes if note]
     if absent := [task for task in ALL_TASKS if task not in scored]:
         sentences.append(f"Not run: {listed(absent)}.")
     if stand_ins := [task for task in ALL_TASKS if task in scored & board.not_run.keys()]:
@@ -63,7 +65,8 @@ def against_no_model(table: Table1) -> str:
         return "Without two seeds of a column, no score here can be told from chance."
     bar = "both chance and the shortest candidate"
     sentences = [f"Under corrected, some arm's interval lies above {bar} in {_some(beaten)}."]
-    return " ".join(sentences + [f"None does in {_some(unbeaten)}."] * bool(unbeaten))
+    sentences += [f"None does in {_some(unbeaten)}."] * bool(unbeaten)
+    return " ".join([*sentences, "A narrow lead may still be the luck of these items."])
 
 
 def telling_apart(table: Table1) -> str:
