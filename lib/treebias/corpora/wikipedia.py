@@ -1,0 +1,84 @@
+"""English Wikipedia as Hugging Face serves it: 41 parquet files, each fetched when it is read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from treebias.corpora.fetch import SOURCE_SETTING, chosen_source
+from treebias.errors import InputError
+from treebias.jobs.messages import note
+from treebias.jobs.paths import cache_dir
+
+NAME = "wikipedia"
+LICENCE = "CC BY-SA 3.0 and GFDL"
+MEGABYTES_PER_FILE = 285  # the mean; the first has 420
+WORDS_PER_FILE = 75_000_000  # roughly
+
+_REPOSITORY, _SUBSET = "wikimedia/wikipedia", "20231101.en"
+_REVISION = "b04c8d1ceb2f5cd4588862100d08de323dccfbaa"
+_FILES = [f"train-{number:05}-of-00041.parquet" for number in range(41)]
+
+
+def folder() -> Path:
+    return cache_dir() / "corpora" / NAME
+
+
+def files_here() -> list[Path]:
+    return [path for name in _FILES if (path := _here(name))]
+
+
+def articles() -> Iterator[str]:
+    """The articles' texts, in the data set's order."""
+    for name in _FILES:
+        yield from parquet_texts(_here(name) or _download(name))
+
+
+def parquet_texts(path: Path) -> Iterator[str]:
+    """The column `text` of any parquet file, a few rows at a time."""
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        # Without a buffer, a whole row group is read at once, and that may be the whole file.
+        with ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            if "text" not in (columns := file.schema_arrow.names):
+                raise InputError(f"{path}: no column is named text, among {', '.join(columns)}")
+            for batch in file.iter_batches(64, columns=["text"], use_threads=False):
+                for text in batch.column(0).to_pylist():
+                    if not isinstance(text, str | None):
+                        raise InputError(f"{path}: the column text must hold strings")
+                    yield text or ""
+    except (OSError, UnicodeDecodeError, pyarrow.ArrowException) as error:
+        raise InputError(f"{path}: damaged, or no parquet file; replace it ({error})") from None
+
+
+def _here(name: str) -> Path | None:
+    """The client keeps the subset's folder; a person may not."""
+    return next(filter(Path.is_file, (folder() / _SUBSET / name, folder() / name)), None)
+
+
+def _download(name: str) -> Path:
+    if (source := chosen_source()) not in ("auto", "download"):
+        raise _cannot_get(name, f"{SOURCE_SETTING} is {source}")
+    from huggingface_hub import hf_hub_download
+
+    note(f"{NAME}: downloading {name}, about {MEGABYTES_PER_FILE} MB")
+    try:
+        # The client locks the file, and names it only once it is whole.
+        path = hf_hub_download(
+            _REPOSITORY,
+            f"{_SUBSET}/{name}",
+            repo_type="dataset",
+            revision=_REVISION,
+            local_dir=folder(),
+        )
+    except Exception as error:  # the client's own errors and its transports' share no other base
+        said = str(error).strip().partition("\n")[0].rstrip(".")
+        raise _cannot_get(name, f"the download failed ({type(error).__name__}: {said})") from None
+    return Path(path)
+
+
+def _cannot_get(name: str, reason: str) -> InputError:
+    url = f"https://huggingface.co/datasets/{_REPOSITORY}/resolve/{_REVISION}/{_SUBSET}/{name}"
+    return InputError(
+        f"cannot get {NAME}: {reason}.\nTry again, or download {url} and put it in {folder()}."
+    )

@@ -1,0 +1,112 @@
+"""Stanza's English models: where they are, whether they are whole, and how to get them."""
+
+import hashlib
+import json
+import os
+import runpy
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from treebias.corpora.fetch import SOURCE_SETTING, chosen_source
+from treebias.errors import InputError
+from treebias.jobs.files import digest, file_digest, locked
+from treebias.jobs.messages import note
+
+PROCESSORS = "tokenize,pos,lemma,depparse,constituency"  # Stanza adds mwt where there is one
+
+
+@dataclass(frozen=True)
+class Models:
+    folder: Path
+    digest: str
+    packages: list[str] = field(default_factory=list)  # such as pos/combined_charlm
+
+
+def models_folder(folder: Path | None) -> Path:
+    """None stands for Stanza's default, found as it does, since importing it takes seconds."""
+    if chosen := folder or os.environ.get("STANZA_RESOURCES_DIR"):
+        return Path(chosen).expanduser().absolute()
+    spec = find_spec("stanza")
+    assert spec and spec.origin
+    versions = runpy.run_path(str(Path(spec.origin).with_name("_version.py")))
+    return user_cache_path("stanza", "StanfordNLP", versions["__resources_version__"]) / "resources"
+
+
+def has_models(folder: Path | None) -> bool:
+    files = _files(models_folder(folder))
+    return bool(files) and all(path.is_file() for path in files)
+
+
+def how_to_get(folder: Path | None) -> str:
+    place = models_folder(folder)
+    setting = f" with STANZA_RESOURCES_DIR set to {place}" if folder else ""
+    return (
+        f"Stanza's English models are not in {place}. Run `treebias data stanza`{setting}, "
+        "or copy that folder, with its resources.json, from a machine that has them."
+    )
+
+
+def find_models(folder: Path | None) -> Models:
+    if not has_models(folder):
+        raise InputError(how_to_get(folder))
+    place = models_folder(folder)
+    checksums = {f"{path.parent.name}/{path.stem}": file_digest(path) for path in _files(place)}
+    return Models(place, digest(checksums), sorted(checksums))
+
+
+def may_download() -> bool:
+    return chosen_source() in ("auto", "download")
+
+
+def download_models(folder: Path | None) -> Path:
+    """The models' folder, after fetching what it lacks."""
+    place = models_folder(folder)
+    if has_models(folder):
+        return place
+    if not may_download():
+        raise InputError(f"{how_to_get(folder)}\n{SOURCE_SETTING} is {chosen_source()}.")
+    import stanza
+
+    with locked(place, "Waiting for another run to finish fetching Stanza's models."):
+        note(f"stanza: downloading the English models into {place}")
+        try:
+            stanza.download("en", str(place), processors=PROCESSORS, logging_level="ERROR")
+        except Exception as error:  # of Stanza, requests or Hugging Face's client
+            _remove_damaged(place)
+            said = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"cannot get Stanza's models ({type(error).__name__}: {said}).\n"
+                + how_to_get(folder)
+            ) from None
+    return place
+
+
+def _files(folder: Path) -> dict[Path, Any]:
+    """The files that the default pipeline loads, with their entries in resources.json."""
+    try:
+        english = json.loads((folder / "resources.json").read_bytes())["en"]
+        default = english["packages"]["default"]
+        default = default.get("optional", {}) | default
+        names = PROCESSORS.split(",") + ["mwt"] * ("mwt" in default)
+        models = [(name, default[name]) for name in names if default[name] != "identity"]
+        models += [
+            (needed["model"], needed["package"])
+            for name, package in models
+            for needed in english[name][package].get("dependencies", [])
+        ]
+        return {folder / "en" / name / f"{pack}.pt": english[name][pack] for name, pack in models}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _remove_damaged(folder: Path) -> None:
+    """Stanza leaves a file that fails its checksum in place, where it would pass for a model."""
+    for path, entry in _files(folder).items():
+        if path.is_file() and "md5" in entry:
+            found = hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
+            if found not in (entry["md5"], entry.get("alternate_md5")):
+                path.unlink()

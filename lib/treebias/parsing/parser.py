@@ -1,0 +1,148 @@
+"""Stanza's two parsers over the same sentences, many at a time."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from treebias.errors import InputError
+from treebias.parsing.models import PROCESSORS, has_models, how_to_get, models_folder
+from treebias.parsing.writing import Parse
+from treebias.trees import DependencyTree, Phrase, Tree
+
+MAX_WORDS = 100
+
+_PLAIN = re.compile(r"""[A-Za-z0-9][A-Za-z0-9 .,;:!?'"()-]{8,}[.!?]""")
+
+
+def passes_filter(sentence: str) -> bool:
+    """Ju et al.'s filter: ten plain characters or more, from a letter or digit to . ! or ?."""
+    return bool(_PLAIN.fullmatch(sentence))
+
+
+class Parser:
+    """Never downloads. Unless it is to `split` them, each paragraph is taken as one sentence."""
+
+    def __init__(self, folder: Path, split: bool = True) -> None:
+        import stanza
+
+        try:
+            self.pipeline = stanza.Pipeline(
+                "en",
+                str(folder),
+                processors=PROCESSORS,
+                download_method=None,
+                logging_level="CRITICAL",
+                use_gpu=os.environ.get("TREEBIAS_DEVICE") != "cpu",
+                tokenize_no_ssplit=not split,
+                constituency_batch_size=200,
+            )
+        except Exception as error:  # torch.load raises whatever a damaged file leads it to
+            said = str(error).strip().partition("\n")[0]
+            raise InputError(f"{folder}: cannot load Stanza's models: {said}") from None
+
+    def parse(
+        self, paragraphs: Sequence[str], max_words: int, filtered: bool, dropped: Counter[str]
+    ) -> list[Parse]:
+        """The sentences that both parsers manage, in order. The others are counted by cause."""
+        from stanza.resources.common import logging_level_context
+
+        with logging_level_context("CRITICAL", None):  # it logs pages about each failure
+            sentences = []
+            for sentence in _in_halves(self._sentences, paragraphs, dropped):
+                words = [word.text for word in sentence.words]
+                if filtered and not passes_filter(sentence.text):
+                    dropped["filtered"] += 1
+                elif len(words) > max_words or "<UNK>" in words:  # Stanza's for a huge word
+                    dropped["too_long"] += 1
+                else:
+                    sentences.append(sentence)
+            # In two stages, so that a retry repeats only the one that failed.
+            for stage in ("pos,lemma,depparse", "constituency"):
+                sentences = _in_halves(partial(self._annotate, stage), sentences, dropped)
+        return [_parse_of(sentence) for sentence in sentences]
+
+    def _sentences(self, paragraphs: Sequence[str]) -> list[Any]:
+        documents = self.pipeline.bulk_process(paragraphs, processors="tokenize")
+        return [sentence for document in documents for sentence in document.sentences]
+
+    def _annotate(self, processors: str, sentences: Sequence[Any]) -> list[Any]:
+        import stanza
+
+        document = stanza.Document([])
+        document.sentences = list(sentences)
+        document.num_tokens = sum(len(sentence.tokens) for sentence in sentences)
+        document.num_words = sum(len(sentence.words) for sentence in sentences)
+        self.pipeline(document, processors=processors)
+        return list(sentences)
+
+
+@lru_cache(maxsize=1)
+def load_parser(folder: Path, checksum: str = "", split: bool = True) -> Parser:
+    """Once in a process. The `checksum` tells new models in the same folder from the old."""
+    return Parser(folder, split)
+
+
+def parse_sentence(text: str, models: Path | None) -> tuple[Tree, DependencyTree]:
+    """Both trees of `text`, which is taken as one sentence and not filtered."""
+    if not has_models(models):
+        raise InputError(how_to_get(models))
+    if not text.split():
+        raise InputError("the sentence has no words")
+    dropped: Counter[str] = Counter()
+    parser = load_parser(models_folder(models), split=False)
+    if not (parses := parser.parse([" ".join(text.split())], MAX_WORDS, False, dropped)):
+        too_long = f"it has more than {MAX_WORDS} words, or a huge word"
+        reason = too_long if dropped["too_long"] else "Stanza gives up on it"
+        raise InputError(f"cannot parse {text[:60]!r}: {reason}")
+    return parses[0].tree, parses[0].dependencies
+
+
+def _in_halves(
+    work: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], dropped: Counter[str]
+) -> list[Any]:
+    """One bad item fails a whole call of Stanza, so a failed call is tried again in halves."""
+    if not items:
+        return []
+    try:
+        return work(items)
+    except (AssertionError, LookupError, ValueError):
+        if len(items) == 1:
+            dropped["failed"] += 1
+            return []
+    except RuntimeError:  # such as a full GPU, which is not the sentence's fault
+        if len(items) == 1:
+            raise
+    middle = len(items) // 2
+    return _in_halves(work, items[:middle], dropped) + _in_halves(work, items[middle:], dropped)
+
+
+def _parse_of(sentence: Any) -> Parse:
+    words = sentence.words
+    dependencies = DependencyTree(
+        tuple(word.text for word in words),
+        tuple(word.head for word in words),
+        tuple(word.upos or "X" for word in words),
+    )
+    return Parse(_tree_of(sentence.constituency), dependencies, [word.deprel for word in words])
+
+
+def _tree_of(top: Any) -> Tree:
+    """From Stanza's objects, since its printed trees can be ambiguous."""
+    words: list[str] = []
+    tags: list[str] = []
+    phrases: list[Phrase] = []
+    stack = [top]  # nodes to open, and the places of phrases to close
+    while stack:
+        if isinstance(node := stack.pop(), int):
+            phrases[node] = phrases[node]._replace(end=len(words))
+        elif node.is_preterminal():
+            words.append(node.children[0].label)
+            tags.append(node.label)
+        else:
+            stack += [len(phrases), *reversed(node.children)]
+            phrases.append(Phrase(node.label, len(words), 0))
+    return Tree(tuple(words), tuple(tags), tuple(phrases))
