@@ -5,10 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from toy_jobs import toy
-from treebias.errors import InputError
+from treebias.errors import InputError, JobError
+from treebias.jobs import hardware
 from treebias.jobs.files import replacing
-from treebias.jobs.scheduler import RERUN_SETTING, JobError, run_jobs
 from treebias.jobs.paths import jobs_dir
+from treebias.jobs.scheduler import RERUN_SETTING, run_jobs
 
 
 def ran():
@@ -67,9 +68,34 @@ def test_a_failure_loses_neither_other_jobs_nor_its_own_progress():
     assert ran() == [1, 2, 3]
 
 
-def test_a_killed_worker_is_reported():
+def test_a_killed_worker_takes_no_other_job_with_it(monkeypatch):
+    monkeypatch.setenv("TREEBIAS_WORKERS", "2")
     with pytest.raises(JobError, match="was killed"):
-        run_jobs([toy(1, "die")])
+        run_jobs([toy(1, "die"), toy(2, "slow"), toy(3), toy(4)])
+    assert ran() == [2, 3, 4]
+
+
+def test_the_longest_chain_starts_first(monkeypatch):
+    monkeypatch.setenv("TREEBIAS_WORKERS", "1")
+    run_jobs([replace(toy(1), cost=5), replace(toy(3, parent=toy(2)), cost=9)])
+    assert (jobs_dir() / "log").read_bytes().split() == [b"2", b"3", b"1"]
+
+
+def test_each_worker_gets_a_gpu_of_its_own(monkeypatch):
+    monkeypatch.setattr(hardware, "local_gpus", lambda: ["3", "5"])
+    records = run_jobs([replace(toy(value, "meet"), gpus="one") for value in (0, 1)])
+    assert {record.tables["sums"][0]["gpu"] for record in records.values()} == {"3", "5"}
+    monkeypatch.setenv("TREEBIAS_PROCESSES", "3")
+    with pytest.raises(InputError, match="3 processes need a GPU each"):
+        run_jobs([replace(toy(2), gpus="many")])
+
+
+def test_a_forced_job_resumes_within_its_run(monkeypatch):
+    monkeypatch.setenv(RERUN_SETTING, "one")
+    with pytest.raises(JobError):
+        run_jobs([toy(1, "fail_once")])
+    run_jobs([toy(1, "fail_once")])
+    assert ran() == [1]
 
 
 @pytest.mark.parametrize(

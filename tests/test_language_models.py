@@ -103,7 +103,9 @@ def test_masking_follows_berts_shares():
 
     torch.manual_seed(0)
     block = torch.full((400, 100), 5)
-    assert MaskedTokens(999, 1000).loss(model, block, 0).item() == pytest.approx(math.log(1000))
+    objective = MaskedTokens(999, 1000)
+    objective.begin(block, 0)
+    assert objective.loss(model, block, slice(None)).item() == pytest.approx(math.log(1000))
     shown, chosen = seen["shown"], seen["chosen"]
     assert (chosen.sum(1) == 15).all()
     assert (shown[~chosen] == 5).all()

@@ -11,7 +11,7 @@ from scipy.stats import kstest, ttest_rel
 from support import tiny_model
 from treebias.api import InputError, compare_pretraining, evaluate
 from treebias.evaluation.glue import GLUE_TASKS
-from treebias.experiments import scoreboard
+from treebias.experiments import task_grid
 from treebias.experiments.intervals import arms_differ
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.pretraining import ARMS
@@ -34,9 +34,9 @@ def comparison():
 
 
 def test_the_stored_table_has_every_arm_and_task_and_needs_no_data(comparison, monkeypatch):
-    monkeypatch.delattr(scoreboard, "load_task")
+    monkeypatch.delattr(task_grid, "load_task")
     board = score_arms(comparison, None, [], recompute=False)
-    assert set(board.scores.task) == set(scoreboard.ALL_TASKS) - WITHOUT_FILES
+    assert set(board.scores.task) == set(task_grid.ALL_TASKS) - WITHOUT_FILES
     assert (set(board.scores.source), board.scores.score.isna().sum()) == ({"stored"}, 0)
     seeds = board.scores.groupby(["task", "condition", "protocol"]).seed.nunique().unstack([1, 2])
     assert {task: set(row) for task, row in seeds.iterrows()} == {

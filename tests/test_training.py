@@ -121,7 +121,7 @@ def test_transfer_samples_rows_and_keeps_all_else():
 
 def test_paragraphs_start_with_the_end_of_text_token():
     tokenizer = train_tokenizer(["owls hunt mice"] * 9, 300)
-    tokens = tokenize(tokenizer, ["owls hunt", "café"]).tolist()
+    tokens = next(tokenize(tokenizer, ["owls hunt", "café"])).tolist()
     assert tokenizer.decode(tokens, False) == "<|endoftext|>owls hunt<|endoftext|>café"
 
 

@@ -18,7 +18,10 @@ def add(space, value):
     (space.output / "total").write_bytes(b"%d" % total)
     with (space.root / "log").open("ab") as log:
         log.write(b"%d\n" % value)
-    return {"sums": [{"total": total, "threads": os.environ.get("OMP_NUM_THREADS", "")}]}
+    threads, gpu = (
+        os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES")
+    )
+    return {"sums": [{"total": total, "threads": threads, "gpu": gpu}]}
 
 
 def meet(space, value):

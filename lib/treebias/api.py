@@ -12,6 +12,7 @@ from treebias.errors import FormatError, InputError, TreebiasError
 from treebias.evaluation.ranking import TaskScore
 from treebias.experiments.comparison import Comparison, compare
 from treebias.experiments.parameters import check_parameters
+from treebias.experiments.parsing import parse_text
 from treebias.experiments.pretraining import ARMS
 from treebias.experiments.suite import evaluate
 from treebias.report.audit import Audit, audit
@@ -34,6 +35,7 @@ __all__ = [
     "depth_shape",
     "evaluate",
     "extract_trees",
+    "parse_text",
     "parse_tree",
     "read_treebank",
 ]

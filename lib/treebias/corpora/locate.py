@@ -11,8 +11,11 @@ from treebias.errors import InputError, unknown_name
 TreebankSource = str | Path | Mapping[str, str | Path | Sequence[str | Path]]
 
 
-def locate(source: str | Path, *kinds: str) -> Corpus | Path:
-    """The catalogue's corpus of that name, which must be of one of these kinds, or else a path."""
+def locate(source: str | Path, *kinds: str, also: Sequence[str] = ()) -> Corpus | Path:
+    """The catalogue's corpus of that name, which must be of one of these kinds, or else a path.
+
+    A wrong name is pointed to the catalogue's, and to those that the caller `also` knows.
+    """
     if isinstance(source, str) and (corpus := CATALOGUE.get(source)):
         if corpus.kind in kinds:
             return corpus
@@ -23,7 +26,7 @@ def locate(source: str | Path, *kinds: str) -> Corpus | Path:
     path = Path(source).expanduser()
     if source and path.exists():
         return path
-    names = [name for name, corpus in CATALOGUE.items() if corpus.kind in kinds]
+    names = [name for name, corpus in CATALOGUE.items() if corpus.kind in kinds] + list(also)
     hint = (
         "" if path.suffix or len(path.parts) > 1 else f"; {unknown_name('corpus', source, names)}"
     )

@@ -52,7 +52,44 @@ class Release:
         return self.folder
 
 
+def _babylm_2024(track: str, megabytes: int) -> Release:
+    """The 2025 challenge kept this corpus."""
+    files = [f"text_data/{name}.zip" for name in (f"train_{track}", "dev", "test")]
+    page = f"https://osf.io/ad7qg/ ({', '.join(files)})"
+    download = partial(osf.download, "ad7qg", files)
+    return Release(
+        f"babylm-{track.lower()}", "text", megabytes, "each source's own", page, download
+    )
+
+
+def _babylm_2026(track: str, repository: str, megabytes: int) -> Release:
+    parts = {repository: "*.train.txt", "BabyLM-dev": "*.dev", "BabyLM-Test": "*.test"}
+    page = f"https://huggingface.co/BabyLM-community ({', '.join(parts)})"
+    download = partial(_from_hub, {f"BabyLM-community/{name}": own for name, own in parts.items()})
+    return Release(f"babylm-2026-{track}", "text", megabytes, "each source's own", page, download)
+
+
+def _from_hub(patterns: dict[str, str], to: Path) -> None:
+    """The files of each data set that match its pattern."""
+    from huggingface_hub import snapshot_download
+
+    for name, pattern in patterns.items():
+        folder = to / name.partition("/")[2]
+        try:
+            snapshot_download(name, repo_type="dataset", allow_patterns=pattern, local_dir=folder)
+        except (
+            Exception
+        ) as error:  # the client's own errors and its transports' share no other base
+            raise SourceError(f"the download of {name} failed ({type(error).__name__})") from None
+        if not any(folder.glob(pattern)):
+            raise SourceError(f"{name} has no {pattern}")
+
+
 _RELEASES = [
+    _babylm_2024("100M", 220),
+    _babylm_2024("10M", 60),
+    _babylm_2026("100m", "BabyLM-2026-Strict", 660),
+    _babylm_2026("10m", "BabyLM-2026-Strict-Small", 170),
     Release(
         "babylm-eval",
         "task",

@@ -1,10 +1,12 @@
-"""Dividing a user's own corpus into training, validation and test parts."""
+"""Dividing a corpus into training, validation and test parts, without holding it in memory."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from treebias.errors import InputError
 from treebias.jobs.messages import note
@@ -13,11 +15,44 @@ Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
 T = TypeVar("T")
+Items = TypeVar("Items", Sequence[Path], range)
 
 SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train", "test": "test",
     "dev": "validation", "val": "validation", "valid": "validation", "validation": "validation",
 }  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Part(Generic[T]):
+    """The sentences or paragraphs `start` to `stop` of some files, read anew at each pass."""
+
+    read: Callable[[Sequence[Path]], Iterable[T]]
+    files: Sequence[Path]
+    start: int = 0
+    stop: int | None = None
+
+    def __iter__(self) -> Iterator[T]:
+        return islice(self.read(self.files) if self.files else (), self.start, self.stop)
+
+    def count(self) -> int:
+        return sum(1 for _ in self)
+
+    def is_empty(self) -> bool:
+        if self.stop is not None:
+            return self.stop <= self.start
+        return next(iter(self), None) is None
+
+    def held_out(self) -> dict[Split, "Part[T]"]:
+        """As `hold_out` would divide it."""
+        ranges = hold_out(range(self.count()))
+        return {split: replace(self, start=r.start, stop=r.stop) for split, r in ranges.items()}
+
+
+def in_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
 
 
 def split_by_name(name: str) -> Split | None:
@@ -34,8 +69,8 @@ def group_by_name(root: Path, files: Sequence[Path]) -> dict[Split | None, list[
 
 
 def split_own(
-    root: Path, files: Sequence[Path], read: Callable[[Sequence[Path]], list[T]]
-) -> dict[Split, list[T]]:
+    root: Path, files: Sequence[Path], read: Callable[[Sequence[Path]], Iterable[T]]
+) -> dict[Split, Part[T]]:
     """Split by the files' names if they tell; else hold out the last twentieths. Says which.
 
     Those are whole files where there are twenty or more, and otherwise runs of consecutive
@@ -44,24 +79,24 @@ def split_own(
     named = group_by_name(root, files)
     if named["train"] and named["test"]:
         rule = "by the names of its files"
-        parts = {split: read(named[split]) if named[split] else [] for split in SPLITS}
-        if not parts["validation"]:
+        parts = {split: Part(read, named[split]) for split in SPLITS}
+        if not named["validation"]:
             rule += ", with the end of the training part for validation"
-            cut = -max(1, len(parts["train"]) // 20)
-            parts["train"], parts["validation"] = parts["train"][:cut], parts["train"][cut:]
+            end = parts["train"].held_out()["test"]
+            parts["train"], parts["validation"] = replace(end, start=0, stop=end.start), end
         if others := named[None]:  # often the very sources of the named files
             rule += f"; left out, as named for no split: {len(others)}, such as {others[0].name}"
     elif len(files) >= 20:
         rule = "with its last files held out"
-        parts = {split: read(group) for split, group in hold_out(list(files)).items()}
+        parts = {split: Part(read, group) for split, group in hold_out(files).items()}
     else:
-        rule, parts = "with its last tenth held out", hold_out(read(files))
-    if not all(parts.values()):
+        rule, parts = "with its last tenth held out", Part(read, files).held_out()
+    if any(part.is_empty() for part in parts.values()):
         raise InputError(f"{root}: too small to split into training, validation and test parts")
     note(f"{root}: split {rule}")
     return parts
 
 
-def hold_out(items: list[T]) -> dict[Split, list[T]]:
+def hold_out(items: Items) -> dict[Split, Items]:
     n = max(1, len(items) // 20)
     return {"train": items[: -2 * n], "validation": items[-2 * n : -n], "test": items[-n:]}

@@ -1,62 +1,99 @@
-"""The text that models are finetuned on, as paragraphs."""
+"""The text that models are trained on, as paragraphs that are read anew at each pass."""
 
+import hashlib
+import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
+from functools import cached_property, partial
+from itertools import chain, groupby
 from pathlib import Path
 
+from treebias.corpora import wikipedia
+from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import locate, split_files
-from treebias.corpora.splits import SPLITS, Split, split_own
+from treebias.corpora.own_text import Parts, own_parts
+from treebias.corpora.releases import RELEASES
+from treebias.corpora.splits import SPLITS, Part, Split, in_batches
 from treebias.errors import InputError
-from treebias.jobs.files import digest
-from treebias.jobs.messages import note
-from treebias.trees.lines import read_lines, walk
+
+WIKIPEDIA_LINES = (
+    1_000_000  # for training, as in Li et al.; a hundredth follows for each other split
+)
+
+_DOWNLOADS = (wikipedia.NAME, *(name for name, own in RELEASES.items() if own.kind == "text"))
+
+
+@dataclass(frozen=True)
+class Paragraphs:
+    parts: Sequence[Iterable[str]]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(self.parts)
 
 
 @dataclass(frozen=True)
 class Text:
-    paragraphs: dict[Split, list[str]]
+    paragraphs: dict[Split, Paragraphs]
 
-    @cached_property
+    @property
     def digest(self) -> str:
-        return digest(self.paragraphs)
+        return self._survey[0]
 
     def words(self, split: Split) -> int:
-        return sum(len(paragraph.split()) for paragraph in self.paragraphs[split])
+        return self._survey[1][split]
+
+    def check_unchanged(self) -> None:
+        """A job may start long after its key was worked out."""
+        if Text(self.paragraphs).digest != self.digest:
+            raise InputError("the text's files changed while this run waited; start it again")
+
+    @cached_property
+    def _survey(self) -> tuple[str, dict[Split, int]]:
+        """`files.digest` of the paragraphs as lists, and each split's words, in one pass."""
+        checksum, words = hashlib.sha256(), dict.fromkeys(SPLITS, 0)
+        for split, before in zip(sorted(SPLITS), ("{", "], ", "], "), strict=True):
+            checksum.update(f'{before}"{split}": ['.encode())
+            for number, batch in enumerate(in_batches(self.paragraphs[split], 1024)):
+                checksum.update((", " * bool(number) + json.dumps(batch)[1:-1]).encode())
+                words[split] += sum(map(len, map(str.split, batch)))
+        checksum.update(b"]}")
+        return checksum.hexdigest(), words
+
+
+def check_text(source: str) -> None:
+    """Refuse a wrong name or path. Fetches nothing."""
+    if source not in _DOWNLOADS:
+        locate(source, "text", also=_DOWNLOADS)
 
 
 def load_text(sources: Sequence[str]) -> Text:
-    """Catalogue corpora, and the user's own files with a paragraph on each line, joined."""
-    parts = [_load(source) for source in sources]
-    return Text({split: [p for part in parts for p in part[split]] for split in SPLITS})
-
-
-def _load(source: str) -> dict[Split, list[str]]:
-    found = locate(source, "text")
-    if isinstance(found, Path):
-        return split_own(found, _text_files(found) if found.is_dir() else [found], _own_paragraphs)
-    read = _READERS[found.name]
-    return {
-        split: [paragraph for path in paths for paragraph in read(path)]
-        for split, paths in split_files(found).items()
+    """Catalogue corpora, BabyLM, Wikipedia and the user's own files, joined."""
+    paths = {
+        s: p for s in sources if s not in _DOWNLOADS if isinstance(p := locate(s, "text"), Path)
     }
+    own = dict(zip(paths, own_parts(list(paths.values())), strict=True))
+    parts = [own[source] if source in own else _named(source) for source in sources]
+    return Text({s: Paragraphs([p for part in parts for p in part.get(s, [])]) for s in SPLITS})
 
 
-def _text_files(folder: Path) -> list[Path]:
-    files = walk(folder)
-    notices = [f for f in files if f.stem.upper() in ("README", "LICENSE", "LICENCE")]
-    if notices:
-        note(f"{folder}: skipped, as not part of the text: {', '.join(f.name for f in notices)}")
-    return [path for path in files if path not in notices]
+def _named(name: str) -> Parts:
+    if name in RELEASES:
+        return own_parts([RELEASES[name].fetch()])[0]
+    if name == wikipedia.NAME:
+        ends = [0, *(WIKIPEDIA_LINES * (100 + i) // 100 for i in range(3))]
+        return {s: [Part(_wikipedia, [Path(name)], *ends[i : i + 2])] for i, s in enumerate(SPLITS)}
+    read = partial(_each, _READERS[name])
+    return {split: [Part(read, paths)] for split, paths in split_files(CATALOGUE[name]).items()}
 
 
-def _own_paragraphs(paths: Sequence[Path]) -> list[str]:
-    paragraphs = [line.strip() for path in paths for _, line in read_lines(path) if line.strip()]
-    if paths and not paragraphs:
-        raise InputError(f"{paths[0]}: there is no text here")
-    return paragraphs
+def _wikipedia(_: Sequence[Path]) -> Iterator[str]:
+    lines = (line for article in wikipedia.articles() for line in article.split("\n"))
+    return filter(None, map(str.strip, lines))
+
+
+def _each(read: Callable[[Path], Iterator[str]], paths: Sequence[Path]) -> Iterator[str]:
+    return chain.from_iterable(map(read, paths))
 
 
 def _blocks(path: Path) -> Iterator[list[str]]:

@@ -1,13 +1,14 @@
 """Treebanks by catalogue name, by path or as named splits: whole, split, or their test part."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from treebias.corpora.catalogue import Corpus
 from treebias.corpora.locate import TreebankSource, corpus_files, locate, split_files
 from treebias.corpora.named import named_paths, refuse_shared
 from treebias.corpora.penn import split_wsj, wsj_files, wsj_part
-from treebias.corpora.splits import SPLIT_NAMES, SPLITS, Split, group_by_name, hold_out, split_own
+from treebias.corpora.splits import SPLIT_NAMES, SPLITS, Part, Split, group_by_name, split_own
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.messages import note
 from treebias.trees import Formalism, Sentence, Treebank
@@ -21,6 +22,7 @@ __all__ = [
     "one_split",
     "read_treebank",
     "split_treebank",
+    "treebank_parts",
 ]
 
 
@@ -45,20 +47,25 @@ def one_kind(source: TreebankSource) -> Treebank:
 def split_treebank(
     source: TreebankSource, formalism: Formalism | None = None
 ) -> dict[Split, list[Sentence]]:
-    def read(files: Sequence[Path]) -> list[Sentence]:
-        return list(Treebank(files, formalism))
+    return {split: list(part) for split, part in treebank_parts(source, formalism).items()}
 
+
+def treebank_parts(
+    source: TreebankSource, formalism: Formalism | None
+) -> dict[Split, Part[Sentence]]:
+    """The same splits, for a treebank that may be too large to hold."""
+    read = partial(Treebank, formalism=formalism)
     if isinstance(source, Mapping):
         parts = _named_files(named_paths(source, SPLITS), formalism)
     elif isinstance(found := _locate(source, formalism), Corpus):
         if not found.split:
-            return hold_out(read(corpus_files(found)))
+            return Part(read, corpus_files(found)).held_out()
         parts = split_files(found)
     elif wsj := _wsj(found, formalism):
         parts = split_wsj(found, wsj)
     else:
         return split_own(found, _own_files(found, formalism), read)
-    return {split: read(files) for split, files in parts.items()}
+    return {split: Part(read, files) for split, files in parts.items()}
 
 
 def evaluation_trees(source: TreebankSource) -> tuple[list[Sentence], str]:

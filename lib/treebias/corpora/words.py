@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,7 +26,7 @@ def split_words(paragraph: str) -> list[str]:
     return _WORD.findall(paragraph)
 
 
-def without(sentences: Iterable[Words], lines: Iterable[Words]) -> list[Words]:
+def without(sentences: Iterable[Words], lines: Iterable[Words]) -> Iterator[Words]:
     """The lines that are none of these sentences, and hold none but very short ones."""
     whole, by_start = set(sentences), defaultdict(list)
     for sentence in whole:
@@ -38,7 +38,7 @@ def without(sentences: Iterable[Words], lines: Iterable[Words]) -> list[Words]:
         found = ((i, own) for i, start in enumerate(starts) for own in by_start.get(start, ()))
         return any(line[i : i + len(own)] == own for i, own in found)
 
-    return [line for line in lines if line not in whole and not holds_one(line)]
+    return (line for line in lines if line not in whole and not holds_one(line))
 
 
 @dataclass(frozen=True)

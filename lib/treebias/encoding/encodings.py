@@ -1,12 +1,12 @@
 """What an encoding is, and the paper's five."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from treebias.encoding.generators import nested_shape, random_shape
+from treebias.encoding.generators import in_bulk_for, nested_shape, random_shape
 from treebias.encoding.shapes import Ints, Shapes
 from treebias.encoding.tree_shapes import arc_shape, constituency_shape, depth_shape
 from treebias.errors import InputError, unknown_name
@@ -37,7 +37,10 @@ class Encoding:
             raise unknown_name("way to draw ids", self.ids, draws)
 
     def encode(self, trees: Iterable[Sentence], vocabulary: int = STRUCTURE_VOCABULARY) -> Shapes:
-        return Shapes.of(self._checked(self.shape(t), vocabulary, t.origin) for t in trees)
+        return Shapes.of(self.each(trees, vocabulary))
+
+    def each(self, trees: Iterable[Sentence], vocabulary: int) -> Iterator[Ints]:
+        return (self._checked(self.shape(tree), vocabulary, tree.origin) for tree in trees)
 
     def generate(
         self,
@@ -46,6 +49,8 @@ class Encoding:
         rng: np.random.Generator,
         vocabulary: int = STRUCTURE_VOCABULARY,
     ) -> Shapes:
+        if self.ids == "free" and (in_bulk := in_bulk_for(self.shape)):
+            return Shapes(in_bulk(lines, length, rng).ravel(), np.arange(lines + 1) * length)
         shapes = Shapes.of(self._checked(self.shape(length, rng), vocabulary) for _ in range(lines))
         if (shapes.lengths != length).any():
             raise InputError(f"the {self.name} generator must give lines of {length} tokens")

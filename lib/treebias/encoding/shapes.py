@@ -1,7 +1,7 @@
 """Many shapes in two flat arrays."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +25,13 @@ class Shapes:
         offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int64)
         return cls(_renumber(np.concatenate([np.empty(0, np.int64), *arrays]), offsets), offsets)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Shapes"]) -> "Shapes":
+        if len(parts) == 1:
+            return parts[0]
+        lengths = np.concatenate([[0], *(part.lengths for part in parts)])
+        return cls(np.concatenate([part.symbols for part in parts]), np.cumsum(lengths))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -41,14 +48,31 @@ class Shapes:
 
     @cached_property
     def digest(self) -> str:
-        content = self.offsets.astype("<i8").tobytes() + self.symbols.astype("<i4").tobytes()
-        return hashlib.sha256(content).hexdigest()
+        checksum = hashlib.sha256(np.ascontiguousarray(self.offsets, "<i8").data)
+        checksum.update(np.ascontiguousarray(self.symbols, "<i4").data)
+        return checksum.hexdigest()
+
+    @property
+    def sizes(self) -> list[int]:
+        """With `shard`, this lets it stand in for `Shards`."""
+        return [self.tokens]
+
+    def shard(self, number: int) -> "Shapes":
+        return self
 
     def take(self, chosen: Ints) -> "Shapes":
-        lengths = self.lengths[chosen]
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        moved = np.repeat(self.offsets[chosen] - offsets[:-1], lengths)
-        return Shapes(self.symbols[np.arange(offsets[-1]) + moved], offsets)
+        offsets = np.concatenate([[0], np.cumsum(self.lengths[chosen])])
+        return Shapes(_gather(self.symbols, self.offsets[chosen], offsets), offsets)
+
+
+@njit(cache=True)
+def _gather(symbols: NDArray[np.int32], starts: Ints, offsets: Ints) -> NDArray[np.int32]:
+    taken = np.empty(offsets[-1], np.int32)
+    for i in range(len(starts)):
+        source, target = symbols[starts[i] :], taken[offsets[i] : offsets[i + 1]]
+        for t in range(len(target)):
+            target[t] = source[t]
+    return taken
 
 
 @njit(cache=True)

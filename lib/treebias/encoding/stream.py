@@ -6,6 +6,7 @@ and the step, so an interrupted run resumes without replaying the stream.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from treebias.encoding.encodings import STRUCTURE_VOCABULARY, Encoding
 from treebias.encoding.shapes import Ints, Shapes
+from treebias.encoding.shards import Shards
 from treebias.errors import InputError
 from treebias.jobs.files import digest
 from treebias.jobs.seeds import random_for
@@ -40,20 +42,32 @@ class Structure:
     It counts by the shapes it gives, so editing an encoding's function reruns its jobs.
     """
 
-    splits: dict[str, Shapes]
+    splits: dict[str, Shapes]  # validation and test
     distinct: bool
-    generator: Encoding | None = None  # gives the training shapes, which `splits` then lacks
+    train: Shapes | Shards | Encoding  # the last is a generator
 
     @cached_property
     def digest(self) -> str:
-        return digest([self.distinct, {name: part.digest for name, part in self.splits.items()}])
+        digests = {name: part.digest for name, part in self.splits.items()}
+        if not isinstance(self.train, Encoding):
+            digests["train"] = self.train.digest
+        return digest([self.distinct, digests])
+
+
+class _Shuffled(NamedTuple):
+    """One shard at its turn. Places count tokens from the start of training."""
+
+    shapes: Shapes
+    order: Ints
+    starts: Ints
+    stop: int
 
 
 class TokenStream:
     """Calling it with a step gives that step's ids, as `batch` blocks of `context` tokens.
 
-    Each epoch joins the shapes in a new order, with no separator. A generator gives a fresh
-    line for every block.
+    Each epoch takes the shards in a new order, and joins each one's shapes in a new order, with no
+    separator. A generator gives a fresh line for every block.
     """
 
     def __init__(
@@ -61,39 +75,41 @@ class TokenStream:
     ) -> None:
         self.structure, self.vocabulary, self.seed = structure, vocabulary, seed
         self.batch, self.context = batch, context
-        self._epoch: tuple[int, Ints, Ints] | None = None
+        self._shard: _Shuffled | None = None
 
     def __call__(self, step: int) -> Ints:
-        size = self.batch * self.context
-        if generator := self.structure.generator:
+        size, train = self.batch * self.context, self.structure.train
+        if isinstance(train, Encoding):
             rng = random_for(self.seed, "lines", step)
-            shapes, skip = generator.generate(self.batch, self.context, rng, self.vocabulary), 0
+            shapes, skip = train.generate(self.batch, self.context, rng, self.vocabulary), 0
         else:
-            shapes, skip = self._covering(step * size, (step + 1) * size)
+            shapes, skip = self._covering(train, step * size, (step + 1) * size)
         rng = random_for(self.seed, "ids", step)
         ids = draw_ids(shapes, rng, self.vocabulary, self.structure.distinct)
         return ids[skip : skip + size].reshape(self.batch, self.context)
 
-    def _covering(self, start: int, stop: int) -> tuple[Shapes, int]:
+    def _covering(self, train: Shapes | Shards, start: int, stop: int) -> tuple[Shapes, int]:
         """The shapes that cover tokens `start` to `stop`, and how far before `start` they begin."""
-        shapes = self.structure.splits["train"]
-        chosen, skip = [], 0
-        for epoch in range(start // shapes.tokens, (stop - 1) // shapes.tokens + 1):
-            order, starts = self._order(shapes, epoch)
-            begin, end = start - epoch * shapes.tokens, stop - epoch * shapes.tokens
-            first = 0
-            if begin > 0:
-                first = int(np.searchsorted(starts, begin, "right")) - 1
-                skip = begin - int(starts[first])
-            chosen.append(order[first : np.searchsorted(starts, end)])
-        return shapes.take(np.concatenate(chosen)), skip
+        parts, skips = [], []
+        while start < stop:
+            if not (self._shard and self._shard.starts[0] <= start < self._shard.stop):
+                self._shard = self._shard_at(train, start)
+            shapes, order, starts, end = self._shard
+            first = 0 if start == starts[0] else int(np.searchsorted(starts, start, "right")) - 1
+            parts.append(shapes.take(order[first : np.searchsorted(starts, stop)]))
+            skips.append(start - int(starts[first]))
+            start = end
+        return Shapes.joined(parts), skips[0]
 
-    def _order(self, shapes: Shapes, epoch: int) -> tuple[Ints, Ints]:
-        if self._epoch is None or self._epoch[0] != epoch:
-            order = random_for(self.seed, "order", epoch).permutation(len(shapes))
-            lengths = shapes.lengths[order]
-            self._epoch = (epoch, order, np.cumsum(lengths) - lengths)
-        return self._epoch[1:]
+    def _shard_at(self, train: Shapes | Shards, token: int) -> _Shuffled:
+        epoch, place = divmod(token, train.tokens)
+        numbers = random_for(self.seed, "shards", epoch).permutation(len(train.sizes))
+        ends = np.cumsum(np.array(train.sizes)[numbers])
+        turn = int(np.searchsorted(ends, place, "right"))
+        shapes, stop = train.shard(numbers[turn]), token - place + int(ends[turn])
+        order = random_for(self.seed, "order", epoch * len(ends) + turn).permutation(len(shapes))
+        lengths = shapes.lengths[order]
+        return _Shuffled(shapes, order, stop - shapes.tokens + np.cumsum(lengths) - lengths, stop)
 
 
 @njit(cache=True)
@@ -105,18 +121,17 @@ def _draw(
     distinct: bool,
 ) -> Ints:
     ids = np.empty(len(symbols), np.int64)
-    drawn = np.empty(len(symbols), np.int64)
+    drawn = np.empty(len(symbols) + 1, np.int64)
     deck = np.arange(vocabulary)
     for i in range(len(offsets) - 1):
         seen = 0
         for t in range(offsets[i], offsets[i + 1]):
-            if symbols[t] == seen:
-                if distinct:  # one step of a Fisher-Yates shuffle
-                    j = seen + int(uniform[t] * (vocabulary - seen))
-                    deck[seen], deck[j] = deck[j], deck[seen]
-                    drawn[seen] = deck[seen]
-                else:
-                    drawn[seen] = int(uniform[t] * vocabulary)
-                seen += 1
+            if not distinct:  # drawn whether or not it is needed, which is faster than asking
+                drawn[seen] = int(uniform[t] * vocabulary)
+            elif symbols[t] == seen:  # one step of a Fisher-Yates shuffle
+                j = seen + int(uniform[t] * (vocabulary - seen))
+                deck[seen], deck[j] = deck[j], deck[seen]
+                drawn[seen] = deck[seen]
+            seen += symbols[t] == seen
             ids[t] = drawn[symbols[t]]
     return ids

@@ -111,7 +111,8 @@ def _fits(words: Sequence[Word], previous: Floats) -> dict[str, list[tuple[Float
 def _table(times: Floats, base: Sequence[Floats], surprisal: Floats) -> Floats:
     products = [a * b for a, b in combinations(base, 2)]
     table = np.column_stack([times, np.ones_like(times), *base, *products, surprisal])
-    return table[~np.isnan(table).any(axis=1)]
+    complete: Floats = table[~np.isnan(table).any(axis=1)]
+    return complete
 
 
 def _unexplained(times: Floats, predictors: Floats) -> float:

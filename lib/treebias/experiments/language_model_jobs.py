@@ -1,19 +1,23 @@
 """The work of training Li et al.'s language models, as it runs in worker processes."""
 
+import json
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from treebias.corpora.splits import Part, in_batches
 from treebias.corpora.text import Text
 from treebias.corpora.words import Sentences, split_words, without
 from treebias.evaluation.perplexity import carried_loss, masked_loss, text_blocks
 from treebias.evaluation.predictions import mean_loss
 from treebias.experiments.language_models import DIRECTIONS
-from treebias.experiments.work import load_tokens, train_in
+from treebias.experiments.work import train_in
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
 from treebias.training import gpt2
@@ -30,6 +34,10 @@ from treebias.training.tokenizer import (
     train_tokenizer,
     train_wordpiece,
 )
+from treebias.training.tokens import in_chunks, load_tokens, save_tokens
+from treebias.trees.lines import read_lines
+
+_LINES_AT_ONCE = 16_384
 
 
 def prepare_corpus(
@@ -37,17 +45,37 @@ def prepare_corpus(
 ) -> Tables:
     """The text and the treebank's training sentences; its validation sentences stand apart."""
     held_out = [*sentences.splits["validation"], *sentences.splits["test"]]
+    lines = space.scratch / "lines.txt"  # splitting into words is slow, so it is done once
     paragraphs = (tuple(split_words(paragraph)) for paragraph in text.paragraphs["train"])
-    train = without(held_out, [*paragraphs, *sentences.splits["train"]])
+    with lines.open("w", encoding="utf-8") as file:
+        for line in without(held_out, chain(paragraphs, sentences.splits["train"])):
+            print(json.dumps(line), file=file)
+    text.check_unchanged()
+
     learn = train_wordpiece if kind == "bert" else partial(train_tokenizer, space_first=True)
-    tokenizer = learn([" ".join(line) for line in train], vocabulary)
+    tokenizer = learn(Part(lambda files: map(" ".join, _words(files)), [lines]), vocabulary)
     save_tokenizer(tokenizer, space.output)
-    rows: list[Row] = []
-    for split, lines in (("train", train), ("validation", sentences.splits["validation"])):
-        for direction, tokens in zip(DIRECTIONS, tokenize_both_ways(tokenizer, lines), strict=True):
-            np.save(space.output / f"{direction}-{split}.npy", tokens)
-        rows.append({"split": split, "words": sum(map(len, lines)), "tokens": len(tokens)})
-    return {"corpus": rows}
+    splits = {"train": _words([lines]), "validation": sentences.splits["validation"]}
+    return {"corpus": [_save_both_ways(space, tokenizer, *split) for split in splits.items()]}
+
+
+def _words(files: Sequence[Path]) -> Iterator[list[str]]:
+    return (json.loads(line) for file in files for _, line in read_lines(file))
+
+
+def _save_both_ways(
+    space: Workspace, tokenizer: Tokenizer, split: str, lines: Iterable[Sequence[str]]
+) -> Row:
+    words = chunks = 0
+    for batch in in_batches(lines, _LINES_AT_ONCE):
+        for direction, tokens in zip(DIRECTIONS, tokenize_both_ways(tokenizer, batch), strict=True):
+            save_tokens([tokens], space.scratch, f"{direction}-{chunks}")
+        words, chunks = words + sum(map(len, batch)), chunks + 1
+    for direction, order in zip(DIRECTIONS, (range(chunks), range(chunks)[::-1]), strict=True):
+        # A chunk starts with the separator that ends the one before.
+        own = (load_tokens(space.scratch, f"{direction}-{n}")[int(n != order[0]) :] for n in order)
+        count = save_tokens(own, space.output, f"{direction}-{split}")
+    return {"split": split, "words": words, "tokens": count}
 
 
 def train_model(
@@ -69,12 +97,16 @@ def train_model(
         batches = in_turn(stream(context * architecture.carry), context)
         objective = CarriedState(architecture.carry)
         validate = partial(carried_loss, tokens=validation)
+    vocabulary = tokenizer.get_vocab_size()
+    size = architecture.block_bytes(vocabulary)
     curve = train_in(
-        space, network, batches, recipe, validate, seed, objective=objective, keep_best=True
+        space, network, batches, recipe, size, validate, seed, objective=objective, keep_best=True
     )
     save_model(network, tokenizer, space.output)
 
-    counts = np.bincount(train, minlength=tokenizer.get_vocab_size()) + 1
+    counts = (
+        np.sum([np.bincount(own, minlength=vocabulary) for own in in_chunks(train)], axis=0) + 1
+    )
     unigram = math.exp(-np.log(counts / counts.sum())[validation].mean())
     return {
         "curves": [

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from treebias.branching.gold import Gold
 from treebias.corpora.punctuation import punctuation_tags
+from treebias.corpora.splits import Split
 from treebias.corpora.text import Text, load_text
 from treebias.corpora.treebanks import TreebankSource, split_treebank
 from treebias.corpora.words import Sentences
@@ -14,8 +15,8 @@ from treebias.experiments.results import gather
 from treebias.experiments.scales import Scale, settings_like
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
-from treebias.training.settings import rough_seconds
-from treebias.trees import DependencyTree, Tree
+from treebias.training.settings import training_needs
+from treebias.trees import DependencyTree, Sentence, Tree
 
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
 DIRECTIONS = ("original", "reversed")
@@ -47,8 +48,11 @@ class ModelGrid:
         self, scale: Scale, treebank: TreebankSource, extraction: Extraction | None = None
     ) -> None:
         self.scale, self.treebank, self.extraction = scale, treebank, extraction or Extraction()
-        self.splits = split_treebank(treebank)
         self._corpus_jobs: dict[str, Job] = {}
+
+    @cached_property
+    def splits(self) -> dict[Split, list[Sentence]]:
+        return split_treebank(self.treebank)
 
     @cached_property
     def gold(self) -> dict[str, Gold]:
@@ -85,7 +89,8 @@ class ModelGrid:
                     "condition": kind,
                     "changes": self._changes(["lm_text", f"{kind}_vocabulary"]),
                 },
-                cost=10 + sum(map(len, self.text.paragraphs["train"])) / 1e6,
+                cost=10 + self.text.words("train") / 2e5,
+                disk=14 * self.text.words("train"),
             )
         return self._corpus_jobs[kind]
 
@@ -100,12 +105,13 @@ class ModelGrid:
             settings=settings | {"recipe": recipe, "direction": direction},
             parents={"corpus": self.corpus_job(model)},
             labels={**labels, "seed": seed, "changes": self._changes(self._bearing(model))},
-            cost=rough_seconds(architecture, recipe, self._vocabulary(model)),
+            **training_needs(architecture, recipe, self._vocabulary(model)),
         )
 
     def extraction_job(self, model: str, seed: int, trained: bool = True) -> Job:
         """An untrained model has the weights that both trained ones started from."""
         bearing = self._bearing(model) + settings_like("impact_*") * (model == "bert")
+        size = max(1.0, self.scale.lm_architecture(model).weights(0) / 3e5)  # 1 on a laptop
         job = Job(
             kind="extract",
             version=1,
@@ -116,7 +122,9 @@ class ModelGrid:
                 direction: self.training_job(model, direction, seed) for direction in DIRECTIONS
             },
             labels={"condition": model, "seed": seed, "changes": self._changes(bearing, True)},
-            cost=25 if model == "bert" else 8,
+            cost=(25 if model == "bert" else 8) * size,
+            memory=1.5e9 + 1e7 * size,
+            gpus="one",
         )
         if trained:
             return job
@@ -142,6 +150,8 @@ class ModelGrid:
             data={**self.gold, **data},
             labels={"condition": name, "changes": self._changes(settings_like("impact_*"), True)},
             cost=600,
+            memory=4e9,
+            gpus="one",
         )
 
     def training_jobs(self, seed: int) -> list[Job]:

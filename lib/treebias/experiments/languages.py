@@ -73,6 +73,22 @@ def by_chance(
     right_bias: float = 0.0,
 ) -> Study:
     """In each language, the gaps of the `parsers` or of the `features`, as `factor` says."""
+    jobs = chance_jobs(factor, languages, scale, scoring, keep_punctuation, right_bias)
+    english = languages[0]
+    unusual = [f"treebank={english.source}"] * (english.source != DEFAULT_TREEBANKS[ENGLISH])
+    unusual += ["derived phrases"] * english.gold.derived
+    unusual += [f"right_bias={right_bias}"] * bool(right_bias)
+    return Study.once(jobs, scale, recompute, unusual)
+
+
+def chance_jobs(
+    factor: str,
+    languages: list[Language],
+    scale: Scale,
+    scoring: Scoring,
+    keep_punctuation: bool,
+    right_bias: float,
+) -> list[Job]:
     jobs = []
     for language in languages:
         gold = language.scored(keep_punctuation)
@@ -99,11 +115,7 @@ def by_chance(
                 cost=2 + len(gold) * scale.random_seeds / 5000,
             )
         )
-    english = languages[0]
-    unusual = [f"treebank={english.source}"] * (english.source != DEFAULT_TREEBANKS[ENGLISH])
-    unusual += ["derived phrases"] * english.gold.derived
-    unusual += [f"right_bias={right_bias}"] * bool(right_bias)
-    return Study.once(jobs, scale, recompute, unusual)
+    return jobs
 
 
 def score_parsers(space: Workspace, gold: Gold, scoring: Scoring, seeds: int) -> Tables:

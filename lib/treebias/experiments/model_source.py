@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from treebias.errors import InputError
 from treebias.jobs.files import digest, file_digest
 from treebias.jobs.job import Data
 from treebias.trees.lines import walk
@@ -25,6 +26,36 @@ class Folder:
     def digest(self) -> str:
         files = walk(self.path)
         return digest({f.relative_to(self.path).as_posix(): file_digest(f) for f in files})
+
+
+@dataclass(frozen=True)
+class TokenizerFile:
+    path: Path
+    digest: str
+
+
+def tokenizer_file(name: str, fetches: bool = True) -> TokenizerFile:
+    """Of a model's folder or hub name. It is fetched here, as cluster nodes may be offline."""
+    path = Path(name).expanduser()
+    if path.exists():
+        if not (path := path / "tokenizer.json" if path.is_dir() else path).is_file():
+            raise InputError(f"{path}: no such file")
+        return TokenizerFile(path.absolute(), file_digest(path))
+    from huggingface_hub import hf_hub_download
+
+    reason = ""
+    for offline in (True, False)[: 1 + fetches]:
+        try:
+            path = Path(hf_hub_download(name, "tokenizer.json", local_files_only=offline))
+            return TokenizerFile(path, file_digest(path))
+        except (
+            Exception
+        ) as error:  # the client's own errors and its transports' share no other base
+            reason = type(error).__name__
+    raise InputError(
+        f"{name}: no such folder, and its tokenizer.json cannot be fetched from Hugging Face "
+        f"({reason}). Set text_tokenizer to a folder that holds one, or to `learned`."
+    )
 
 
 def keyed_model(name: str) -> tuple[dict[str, object], dict[str, Data]]:

@@ -8,7 +8,9 @@ from typing import Any
 
 from treebias.branching.features import POOLINGS
 from treebias.branching.scoring import LEVELS, PROTOCOLS
+from treebias.corpora import wikipedia
 from treebias.corpora.locate import locate
+from treebias.corpora.text import check_text
 from treebias.corpora.treebanks import TreebankSource, check_treebank
 from treebias.encoding import ENCODINGS
 from treebias.errors import InputError, unknown_name
@@ -58,10 +60,11 @@ def setting_value(name: str, text: str) -> Any:
 
 def _scale(name: str, overrides: Mapping[str, Any]) -> Scale:
     scale = get_scale(name, overrides)
-    locate(scale.constituency_treebank, "constituency")
-    locate(scale.dependency_treebank, "dependency")
+    for formalism in ("constituency", "dependency"):
+        if (treebank := getattr(scale, f"{formalism}_treebank")) != wikipedia.NAME:
+            locate(treebank, formalism, also=[wikipedia.NAME])
     for source in (*scale.text, *scale.lm_text):
-        locate(source, "text")
+        check_text(source)
     return scale
 
 
@@ -154,7 +157,7 @@ def _names(name: str, value: Any) -> list[str]:
     return list(dict.fromkeys(map(str, names)))
 
 
-def _model(name: str, value: Any) -> str | None:
+def _optional_text(name: str, value: Any) -> str | None:
     if literal(value) is None:
         return None
     return _text(name, str(value) if isinstance(value, PurePath) else value)
@@ -212,7 +215,8 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "pooling": _one_of(POOLINGS),
     "right_bias": _number,
     "models": _names,
-    "model": _model,
+    "model": _optional_text,
+    "own_sentence": _optional_text,
     "task_data": _task_data,
     "glue": _glue,
     "sample": _whole(1, 10**9),

@@ -10,6 +10,8 @@ LAPTOP: dict[str, Any] = {
     "constituency_treebank": "ptb-sample",
     "dependency_treebank": "ptb-sample-dependencies",
     "text": ("gutenberg", "brown"),
+    "wikipedia_words": 400_000_000,  # what passes the filter should give a billion brackets
+    "stanza_models": "default",
     "layers": 2,
     "width": 96,
     "heads": 4,
@@ -20,13 +22,17 @@ LAPTOP: dict[str, Any] = {
     "structure_batch": 3,
     "structure_rate": 3e-3,
     "structure_warmup": 0.2,
+    "text_tokenizer": "learned",
     "text_vocabulary": 2048,
+    "text_separator": "end-of-text",
     "text_steps": 800,
+    "text_epochs": 0,
     "text_batch": 3,
     "text_rate": 3e-3,
     "text_warmup": 0.2,  # the authors' 5% is only 40 steps here, and training then stalls
     "evaluations": 8,
     "validation_tokens": 16_384,
+    "task_epochs": 0,
     "task_sample": 200,  # as BabyLM's own quick evaluation takes of each BLiMP paradigm
     "glue_rows": 1000,
     "glue_epochs": 3,
@@ -96,11 +102,14 @@ SMOKE = LAPTOP | {
     "impact_words": 8,
 }
 
-# The papers' sizes. Li et al. give no steps, batches or rates, so BERT's and GPT-2's are ours.
+# The papers' settings. Li et al. give no steps, batches or rates, so BERT's and GPT-2's are ours.
 PAPER = LAPTOP | {
     "stored_seeds": 1,
     "stored_lm_seeds": 1,
     "precision": "bf16",
+    "constituency_treebank": "wikipedia",
+    "dependency_treebank": "wikipedia",
+    "text": ("babylm-100m",),
     "layers": 12,
     "width": 768,
     "heads": 12,
@@ -109,17 +118,22 @@ PAPER = LAPTOP | {
     "structure_steps": 5000,
     "structure_batch": 512,
     "structure_rate": 6e-4,
+    "text_tokenizer": "openai-community/gpt2",
     "text_vocabulary": 50_257,
-    "text_steps": 10_000,  # about five epochs of 100M words
+    "text_separator": "none",
+    "text_steps": 0,
+    "text_epochs": 5,
     "text_batch": 128,
     "text_rate": 4e-4,
     "text_warmup": 0.05,
     "evaluations": 20,
     "validation_tokens": 2**20,
+    "task_epochs": 2,
     "task_sample": 1_000_000,
     "glue_rows": 1_000_000,
     "glue_epochs": 30,
     "glue_rate": 3e-5,
+    "lm_text": ("wikipedia",),
     "lm_layers": 12,
     "lm_width": 768,
     "lm_heads": 12,

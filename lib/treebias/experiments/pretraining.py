@@ -1,29 +1,30 @@
 """Ju et al.'s grid: for each arm and seed, a pretraining job and a finetuning job."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from treebias.corpora.splits import Split
-from treebias.corpora.text import load_text
-from treebias.corpora.treebanks import split_treebank
+from treebias.corpora import wikipedia
+from treebias.corpora.splits import SPLITS
+from treebias.corpora.text import Text, load_text
 from treebias.encoding import ENCODINGS, Encoding, find_encoding
 from treebias.encoding.stream import Structure
 from treebias.errors import InputError, unknown_name
+from treebias.experiments.model_source import tokenizer_file
 from treebias.experiments.scales import PRETRAINING_SETTINGS, Scale
-from treebias.jobs.job import Job, Row
-from treebias.jobs.scheduler import run_jobs
+from treebias.experiments.structures import load_structure
+from treebias.jobs.job import Data, Job, Row
 from treebias.jobs.paths import jobs_dir
-from treebias.jobs.seeds import random_for
+from treebias.jobs.scheduler import run_jobs
 from treebias.jobs.workspace import Workspace
-from treebias.training.settings import Recipe, rough_seconds
-from treebias.trees import Formalism, Sentence
+from treebias.training.settings import Recipe, training_needs
 
 NO_PRETRAINING = "none"
 ARMS = (NO_PRETRAINING, *ENCODINGS)
 
 _WORK = "treebias.experiments.pretraining_jobs"
-_HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for test
+_TOKENS_PER_WORD = 1.6  # for estimates
 
 
 class Grid:
@@ -35,7 +36,6 @@ class Grid:
         self.arms = dict(found)
         if len(self.arms) < len(found):
             raise InputError(f"every arm needs a name of its own: {[name for name, _ in found]}")
-        self._trees: dict[Formalism, dict[Split, list[Sentence]]] = {}
         self._structures: dict[str, Structure] = {}
 
     def structure(self, arm: str) -> Structure:
@@ -43,28 +43,43 @@ class Grid:
             encoding = self.arms[arm]
             if encoding is None:
                 raise InputError(f"the arm {arm!r} is not pretrained")
-            self._structures[arm] = self._encode(encoding)
+            self._structures[arm] = load_structure(self.scale, encoding)
         return self._structures[arm]
 
     def epochs(self, arm: str) -> float | None:
         """How often pretraining passes over the arm's shapes; None if they are always fresh."""
-        shapes, scale = self.structure(arm).splits.get("train"), self.scale
+        shapes, scale = self.structure(arm).train, self.scale
         tokens = scale.structure_steps * scale.structure_batch * scale.context
-        return None if shapes is None else tokens / shapes.tokens
+        return None if isinstance(shapes, Encoding) else tokens / shapes.tokens
+
+    @cached_property
+    def text(self) -> Text:
+        return load_text(self.scale.text)
+
+    @cached_property
+    def tokenizer(self) -> Data | None:
+        """None if it is to be learned from the text."""
+        name = self.scale.text_tokenizer
+        return None if name == "learned" else tokenizer_file(name)
 
     @cached_property
     def text_job(self) -> Job:
-        text = load_text(self.scale.text)
-        if text.words("train") < self.scale.context:
-            raise InputError(f"{', '.join(self.scale.text)}: too little text to fill one block")
+        scale, words = self.scale, sum(map(self.text.words, SPLITS))
+        if self.text.words("train") < scale.context:
+            raise InputError(f"{', '.join(scale.text)}: too little text to fill one block")
+        settings: dict[str, object] = (
+            {} if self.tokenizer else {"vocabulary": scale.text_vocabulary}
+        )
+        bearing = ["text", "text_tokenizer", "text_vocabulary", "text_separator"]
         return Job(
             kind="text",
             version=1,
             function=f"{_WORK}:prepare_text",
-            settings={"vocabulary": self.scale.text_vocabulary},
-            data={"text": text},
-            labels={"changes": self.scale.changes(["text", "text_vocabulary"])},
-            cost=8 + sum(map(len, text.paragraphs["train"])) / 1e6,
+            settings=settings | ({"separated": False} if scale.text_separator == "none" else {}),
+            data={"text": self.text} | ({"given": self.tokenizer} if self.tokenizer else {}),
+            labels={"changes": scale.changes(bearing)},
+            cost=8 + words / 2e5,
+            disk=4 * _TOKENS_PER_WORD * words,
         )
 
     def pretraining_job(self, arm: str, seed: int) -> Job:
@@ -76,44 +91,38 @@ class Grid:
             settings=self._settings(recipe, seed) | {"vocabulary": vocabulary},
             data={"structure": self.structure(arm)},
             labels=self._labels(arm, seed, "text"),
-            cost=rough_seconds(self.scale.architecture, recipe, vocabulary),
+            **training_needs(self.scale.architecture, recipe, vocabulary),
         )
 
     def finetuning_job(self, arm: str, seed: int) -> Job:
-        parents = {"text": self.text_job}
+        return self._finetuning_job(arm, seed, self.scale.text_epochs)
+
+    def task_model_job(self, arm: str, seed: int) -> Job:
+        """The model that Table 1 scores. The paper finetunes one of its own, for fewer epochs."""
+        if (epochs := self.scale.task_epochs) in (0, self.scale.text_epochs):
+            return self.finetuning_job(arm, seed)
+        job = self._finetuning_job(arm, seed, epochs)
+        changes = ", ".join(filter(None, [str(job.labels["changes"]), f"{epochs} epochs"]))
+        return replace(job, labels=job.labels | {"changes": changes})
+
+    def _finetuning_job(self, arm: str, seed: int, epochs: int) -> Job:
+        scale, parents = self.scale, {"text": self.text_job}
         if self.arms[arm]:
             parents["pretrained"] = self.pretraining_job(arm, seed)
+        settings, likely = self._settings(scale.finetuning, seed), scale.finetuning
+        if epochs:  # the steps are known only once the text is tokenized
+            settings |= {"recipe": replace(likely, steps=0), "epochs": epochs}
+            tokens = epochs * _TOKENS_PER_WORD * self.text.words("train")
+            likely = replace(likely, steps=int(tokens / likely.batch / scale.context))
         return Job(
             kind="finetune",
             version=1,
             function=f"{_WORK}:finetune",
-            settings=self._settings(self.scale.finetuning, seed),
+            settings=settings,
             parents=parents,
             labels=self._labels(arm, seed),
-            cost=rough_seconds(
-                self.scale.architecture, self.scale.finetuning, self.scale.text_vocabulary
-            ),
+            **training_needs(scale.architecture, likely, scale.text_vocabulary),
         )
-
-    def _encode(self, encoding: Encoding) -> Structure:
-        scale, distinct = self.scale, encoding.ids == "distinct"
-        vocabulary = scale.structure_vocabulary
-        if encoding.source == "generator":
-            lines = max(1, _HELD_OUT_TOKENS // scale.context)
-            held_out = {
-                split: encoding.generate(lines, scale.context, random_for(0, split), vocabulary)
-                for split in ("validation", "test")
-            }
-            return Structure(held_out, distinct, encoding)
-        treebank = getattr(scale, f"{encoding.source}_treebank")
-        if encoding.source not in self._trees:
-            self._trees[encoding.source] = split_treebank(treebank, encoding.source)
-        trees = self._trees[encoding.source]
-        splits = {str(split): encoding.encode(trees[split], vocabulary) for split in trees}
-        for split, shapes in splits.items():
-            if shapes.tokens < 2:
-                raise InputError(f"{treebank}: its {split} part gives no {encoding.name} tokens")
-        return Structure(splits, distinct)
 
     def _settings(self, recipe: Recipe, seed: int) -> dict[str, object]:
         return {
@@ -129,6 +138,8 @@ class Grid:
         source = encoding.source if encoding else None
         unused += ("task", "glue", *{"constituency", "dependency"} - {source})
         unused += () if encoding else ("structure",)
+        if getattr(self.scale, f"{source}_treebank", "") != wikipedia.NAME:
+            unused += ("wikipedia", "stanza")
         bearing = [name for name in PRETRAINING_SETTINGS if not name.startswith(unused)]
         return {"condition": arm, "seed": seed, "changes": self.scale.changes(bearing)}
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from treebias.encoding import Encoding
 from treebias.encoding.statistics import crossings
 from treebias.experiments.claims import not_run
 from treebias.experiments.comparison import Comparison
@@ -83,7 +84,8 @@ def _on_tasks(claim: _Claim, table: Table1) -> dict[str, Any]:
 
 
 def _caveat(comparison: Comparison) -> str:
-    if crossings(comparison.grid.structure("arc").splits["train"]).any():
+    train = comparison.grid.structure("arc").train
+    if isinstance(train, Encoding) or crossings(train.shard(0)).any():
         return ""
     return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
 

@@ -1,39 +1,48 @@
 """The work of Ju et al.'s experiment, as it runs in worker processes."""
 
 import math
+from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from treebias.corpora.text import Text
 from treebias.encoding.stream import Structure, TokenStream
 from treebias.evaluation.perplexity import perplexity, text_blocks
 from treebias.evaluation.predictions import mean_loss, spread
 from treebias.evaluation.structure import HeldOut
-from treebias.experiments.work import load_tokens, train_in
+from treebias.experiments.model_source import TokenizerFile
+from treebias.experiments.work import train_in
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
 from treebias.training import gpt2
 from treebias.training.batches import TextStream
 from treebias.training.settings import Architecture, Recipe
 from treebias.training.tokenizer import (
+    borrow_tokenizer,
     load_tokenizer,
     save_tokenizer,
     structure_tokenizer,
     tokenize,
     train_tokenizer,
 )
+from treebias.training.tokens import load_tokens, save_tokens
 
 
-def prepare_text(space: Workspace, text: Text, vocabulary: int) -> Tables:
-    """Learn a tokenizer from the training text, and tokenize every split."""
-    tokenizer = train_tokenizer(text.paragraphs["train"], vocabulary)
+def prepare_text(
+    space: Workspace,
+    text: Text,
+    vocabulary: int = 0,
+    given: TokenizerFile | None = None,
+    separated: bool = True,
+) -> Tables:
+    """Tokenize every split, with the `given` tokenizer or one learned from the training text."""
+    learn = partial(train_tokenizer, text.paragraphs["train"], vocabulary)
+    tokenizer = borrow_tokenizer(given.path) if given else learn()
     save_tokenizer(tokenizer, space.output)
     rows: list[Row] = []
     for split, paragraphs in text.paragraphs.items():
-        tokens = tokenize(tokenizer, paragraphs)
-        np.save(space.output / f"{split}.npy", tokens)
-        rows.append({"split": split, "words": text.words(split), "tokens": len(tokens)})
+        tokens = save_tokens(tokenize(tokenizer, paragraphs, separated), space.output, split)
+        rows.append({"split": split, "words": text.words(split), "tokens": tokens})
+    text.check_unchanged()
     return {"text": rows}
 
 
@@ -50,7 +59,8 @@ def pretrain(
     model = gpt2.new_model(architecture, vocabulary, seed)
     batches = TokenStream(structure, recipe.batch, context, vocabulary, seed)
     validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
-    curve = train_in(space, model, batches, recipe, validation.loss, seed)
+    size = architecture.block_bytes(vocabulary)
+    curve = train_in(space, model, batches, recipe, size, validation.loss, seed)
     gpt2.save_model(model, structure_tokenizer(vocabulary), space.output)
 
     test = HeldOut(structure, "test", context, vocabulary)
@@ -66,9 +76,17 @@ def pretrain(
 
 
 def finetune(
-    space: Workspace, architecture: Architecture, recipe: Recipe, validation_tokens: int, seed: int
+    space: Workspace,
+    architecture: Architecture,
+    recipe: Recipe,
+    validation_tokens: int,
+    seed: int,
+    epochs: int = 0,
 ) -> Tables:
-    """Train on text, from the parent `pretrained` if there is one and else from scratch."""
+    """Train on text, from the parent `pretrained` if there is one and else from scratch.
+
+    `epochs` take the place of the recipe's steps.
+    """
     context, text = architecture.context, space.parent("text")
     tokenizer = load_tokenizer(text)
     vocabulary = tokenizer.get_vocab_size()
@@ -77,8 +95,11 @@ def finetune(
     else:
         model = gpt2.new_model(architecture, vocabulary, seed)
     batches = TextStream(load_tokens(text, "train"), recipe.batch, context, seed)
+    if epochs:
+        recipe = replace(recipe, steps=math.ceil(epochs * len(batches.blocks) / recipe.batch))
     validation = spread(text_blocks(load_tokens(text, "validation"), context), validation_tokens)
-    curve = train_in(space, model, batches, recipe, partial(mean_loss, blocks=validation), seed)
+    size, validate = architecture.block_bytes(vocabulary), partial(mean_loss, blocks=validation)
+    curve = train_in(space, model, batches, recipe, size, validate, seed)
     gpt2.save_model(model, tokenizer, space.output)
 
     scores = [(step, "validation", math.exp(loss)) for step, loss in curve.items()]

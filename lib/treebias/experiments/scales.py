@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
-from pathlib import PurePath
+from itertools import permutations
+from pathlib import Path, PurePath
 from typing import Any
 
 from treebias.errors import InputError, unknown_name
@@ -17,7 +18,11 @@ from treebias.training.settings import (
     Recipe,
 )
 
-_CHOICES = {"precision": ("fp32", "bf16", "fp16"), "lstm_optimizer": ("adamw", "averaged-sgd")}
+_CHOICES = {
+    "precision": ("fp32", "bf16", "fp16"),
+    "text_separator": ("end-of-text", "none"),
+    "lstm_optimizer": ("adamw", "averaged-sgd"),
+}
 
 
 def _setting(about: str, least: int = 1) -> Any:
@@ -35,6 +40,8 @@ class Scale:
     constituency_treebank: str = _setting("catalogue name or path, for the constituency arm")
     dependency_treebank: str = _setting("catalogue name or path, for the arc and depth arms")
     text: tuple[str, ...] = _setting("catalogue names or paths, for finetuning")
+    wikipedia_words: int = _setting("words to parse, if a treebank is wikipedia")
+    stanza_models: str = _setting("the folder of Stanza's models, or default")
 
     layers: int = _setting("GPT-2 blocks")
     width: int = _setting("size of a hidden state")
@@ -49,8 +56,11 @@ class Scale:
     structure_rate: float = _setting("peak learning rate in pretraining")
     structure_warmup: float = _setting("share of the pretraining steps that warm up")
 
-    text_vocabulary: int = _setting("BPE pieces, learned from the training text", least=257)
-    text_steps: int = _setting("updates in finetuning")
+    text_tokenizer: str = _setting("learned, or a Hugging Face model's name or folder")
+    text_vocabulary: int = _setting("BPE pieces, if they are learned", least=257)
+    text_separator: str = _setting("end-of-text before each paragraph, or none")
+    text_steps: int = _setting("updates in finetuning; 0 if it goes by epochs", least=0)
+    text_epochs: int = _setting("passes over the text; 0 if it goes by steps", least=0)
     text_batch: int = _setting("blocks in a finetuning update")
     text_rate: float = _setting("peak learning rate in finetuning")
     text_warmup: float = _setting("share of the finetuning steps that warm up")
@@ -58,6 +68,7 @@ class Scale:
     evaluations: int = _setting("points on a validation curve, after step 0")
     validation_tokens: int = _setting("held-out tokens behind each such point")
 
+    task_epochs: int = _setting("passes for Table 1's own models; 0 to use the others", least=0)
     task_sample: int = _setting("most items from each file of a BabyLM task")
     glue_rows: int = _setting("most rows of a (Super)GLUE task to train on, and to validate on")
     glue_epochs: int = _setting("most passes over them")
@@ -105,6 +116,10 @@ class Scale:
                 raise InputError(
                     f"{prefix}width ({width}) must be a multiple of {prefix}heads ({heads})"
                 )
+        if bool(self.text_steps) == bool(self.text_epochs):
+            raise InputError(
+                "one of text_steps and text_epochs must be at least 1, and the other 0"
+            )
         if not 0 <= self.lstm_dropout < 2:
             raise InputError(
                 f"lstm_dropout must be at least 0 and below 2, not {self.lstm_dropout}"
@@ -118,6 +133,10 @@ class Scale:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise unknown_name(name, getattr(self, name), choices)
+
+    @property
+    def stanza_folder(self) -> Path | None:
+        return None if self.stanza_models == "default" else Path(self.stanza_models).expanduser()
 
     @property
     def architecture(self) -> Architecture:
@@ -196,4 +215,21 @@ def get_scale(name: str, overrides: Mapping[str, Any] | None = None) -> Scale:
     for setting in overrides or {}:
         if setting not in SETTINGS:
             raise unknown_name("setting", setting, SETTINGS)
-    return replace(SCALES[name], **(overrides or {}))
+    given = dict(overrides or {})
+    for one, other in permutations(
+        ["text_steps", "text_epochs"]
+    ):  # naming one sets the other aside
+        if given.get(one):
+            given.setdefault(other, 0)
+    return replace(SCALES[name], **given)
+
+
+def shortened(scale: Scale, steps: int) -> Scale:
+    """For a model that trains while one watches. The paper's is too large, and gives way."""
+    scale = SCALES["laptop"] if scale.name == "paper" else scale
+    return replace(
+        scale,
+        structure_steps=min(steps, scale.structure_steps),
+        text_steps=min(steps, scale.text_steps or steps),
+        text_epochs=0,
+    )

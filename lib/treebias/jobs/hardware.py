@@ -57,7 +57,7 @@ def local_gpus() -> list[str]:
 
 @cache
 def _cuda_count() -> int:
-    """Only torch knows whether its build can use them. A process of its own keeps this one light."""
+    """Only torch knows whether its build can use them. Asking it apart keeps this process light."""
     command = [sys.executable, "-c", "import torch; print(torch.cuda.device_count())"]
     answer = subprocess.run(command, capture_output=True, check=False).stdout.strip()
     return int(answer) if answer.isdigit() else 0

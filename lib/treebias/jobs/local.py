@@ -4,10 +4,11 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import loky
 import psutil
@@ -16,6 +17,8 @@ from treebias.errors import InputError, JobError
 from treebias.jobs import hardware
 from treebias.jobs.job import Job, Record
 from treebias.jobs.workspace import Workspace
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -60,7 +63,9 @@ class Workers:
         for running in list(self._running):
             done = [call for call in running.calls.values() if call.done()]
             errors = [error for call in done if (error := call.exception())]
-            records = [record for call in done if not call.exception() and (record := call.result())]
+            records = [
+                record for call in done if not call.exception() and (record := call.result())
+            ]
             if records or errors:
                 for slot, call in running.calls.items():
                     # One that still waits for its partners would wait for ever.
@@ -80,13 +85,22 @@ class Workers:
     def _executor(self, slot: int) -> loky.Executor:
         if slot not in self._executors:
             gpu = {"CUDA_VISIBLE_DEVICES": self._gpu(slot)} if self._gpus else {}
-            self._executors[slot] = loky.ProcessPoolExecutor(
-                1,
-                initializer=_exit_with,
-                initargs=(os.getpid(),),
-                env=hardware.worker_environment() | gpu,
-            )
+            self._executors[slot] = _new_executor(gpu)
         return self._executors[slot]
+
+
+def in_worker(function: Callable[..., T], *arguments: object) -> T:
+    """Call it in a process that is set up as a job's would be."""
+    with _new_executor({}) as executor:
+        result: T = executor.submit(function, *arguments).result()
+    return result
+
+
+def _new_executor(settings: dict[str, str]) -> loky.Executor:
+    environment = hardware.worker_environment() | settings
+    return loky.ProcessPoolExecutor(
+        1, initializer=_exit_with, initargs=(os.getpid(),), env=environment
+    )
 
 
 def _ranks(size: int) -> list[dict[str, str]]:
@@ -100,7 +114,10 @@ def _ranks(size: int) -> list[dict[str, str]]:
 def _work(space: Workspace, rank: dict[str, str]) -> Record | None:
     os.environ.update(rank)
     try:
-        return space.run() if rank.get("RANK", "0") == "0" else space.assist()
+        if rank.get("RANK", "0") == "0":
+            return space.run()
+        space.assist()
+        return None
     finally:
         for name in rank:
             del os.environ[name]
@@ -123,9 +140,3 @@ def _exit_with(pid: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def run_jobs(jobs):  # SHIM
-    from treebias.jobs import scheduler
-
-    return scheduler.run_jobs(jobs)

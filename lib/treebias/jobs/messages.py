@@ -1,6 +1,7 @@
 """Notes and progress bars. Both go to standard error, which leaves standard output to results."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from tqdm import tqdm
@@ -12,7 +13,10 @@ def note(message: str) -> None:
 
 def progress_bar(title: str, total: float) -> "tqdm[Any]":
     layout = "{desc} {percentage:3.0f}% |{bar:20}| {elapsed} spent, {remaining} left"
-    return tqdm(desc=title, total=total, bar_format=layout, smoothing=0.05, miniters=0, ascii=True)
+    pace: dict[str, Any] = {"smoothing": 0.05, "miniters": 0}
+    if not sys.stderr.isatty() and "ipykernel" not in sys.modules:
+        pace["mininterval"] = 30  # keeps a log file short
+    return tqdm(desc=title, total=total, bar_format=layout, ascii=True, **pace)
 
 
 def duration(seconds: float) -> str:
@@ -20,3 +24,8 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds / 60:.0f} min" if seconds >= 60 else f"{max(1, seconds):.0f} s"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -62,7 +62,9 @@ def run_jobs(jobs: Iterable[Job]) -> dict[str, Record]:
         lines = [f"{title}: {_reason(error)}" for title, error in failures]
         kept = "Finished jobs are kept, and the next run takes up the rest."
         is_bad_input = all(getattr(error, "bad_input", False) for _, error in failures)
-        raise (InputError if is_bad_input else JobError)("\n".join([*lines, kept])) from failures[0][1]
+        raise (InputError if is_bad_input else JobError)("\n".join([*lines, kept])) from failures[
+            0
+        ][1]
     return records
 
 

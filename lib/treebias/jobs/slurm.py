@@ -69,7 +69,9 @@ class _Task:
         try:
             space.assist() if place.global_rank else space.run()
         except TreebiasError as error:
-            write_text(_logs(self.space) / ("bad-input" if error.bad_input else "failed"), str(error))
+            write_text(
+                _logs(self.space) / ("bad-input" if error.bad_input else "failed"), str(error)
+            )
             raise
 
     def checkpoint(self) -> Any:
@@ -113,7 +115,8 @@ class Slurm:
     def ended(self) -> list[tuple[Workspace, Record | BaseException]]:
         if self._running:
             time.sleep(POLL_SECONDS)
-        queue, ended = _queue(), []
+        queue = _queue()
+        ended: list[tuple[Workspace, Record | BaseException]] = []
         self._queue = self._queue if queue is None else queue
         for name, own in list(self._running.items()):
             if queue is None or name in queue:  # a busy controller may fail to answer
@@ -130,7 +133,9 @@ class Slurm:
 
     def close(self) -> None:
         if self._running:
-            subprocess.run(["scancel", *(own.number for own in self._running.values())], check=False)
+            subprocess.run(
+                ["scancel", *(own.number for own in self._running.values())], check=False
+            )
 
     def _submit(self, space: Workspace) -> None:
         import submitit
@@ -149,7 +154,9 @@ class Slurm:
         )
         try:
             with submitit.helpers.clean_env():  # this run may be a Slurm job itself
-                self._running[_name(space)] = _Submitted(space, executor.submit(_Task(space)).job_id)
+                self._running[_name(space)] = _Submitted(
+                    space, executor.submit(_Task(space)).job_id
+                )
         except submitit.core.utils.FailedJobError as error:
             reason = "; ".join(str(error).strip().splitlines()[:2])
             self._refused.append((space, InputError(f"Slurm refused it: {reason}")))

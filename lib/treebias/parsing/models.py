@@ -16,6 +16,7 @@ from treebias.errors import InputError
 from treebias.jobs.files import digest, file_digest, locked
 from treebias.jobs.messages import note
 
+MEGABYTES = 700  # roughly
 PROCESSORS = "tokenize,pos,lemma,depparse,constituency"  # Stanza adds mwt where there is one
 
 

@@ -53,14 +53,14 @@ class Notebook:
                 f"{self.path}: its parameters must be `name = literal` lines"
             ) from None
 
-    def execute(self, to: Path, parameters: Mapping[str, Any], settings: Mapping[str, str]) -> None:
-        """Run it with these environment `settings`. Its notes and bars go to our standard error."""
+    def execute(self, to: Path, parameters: Mapping[str, Any]) -> None:
+        """Its notes and bars go to our standard error."""
         import papermill
 
         logging.getLogger("papermill").setLevel(logging.CRITICAL)
         to.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with _this_python(settings):
+            with _this_python():
                 papermill.execute_notebook(
                     _literal(self.path),
                     _literal(to),
@@ -185,7 +185,7 @@ def _without_progress(notebook: Any) -> Any:
 
 
 @contextmanager
-def _this_python(settings: Mapping[str, str]) -> Iterator[None]:
+def _this_python() -> Iterator[None]:
     """Make the kernel `python3` this interpreter, even if the user has one of that name."""
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     spec = {
@@ -193,13 +193,20 @@ def _this_python(settings: Mapping[str, str]) -> Iterator[None]:
         "display_name": "Python 3",
         "language": "python",
     }
-    before = dict(os.environ)
     with tempfile.TemporaryDirectory() as folder:
         write_text(Path(folder, "kernels", "python3", "kernel.json"), json.dumps(spec))
-        search = os.pathsep.join(filter(None, [folder, before.get("JUPYTER_PATH")]))
-        os.environ.update({**settings, "JUPYTER_PATH": search})
-        try:
+        search = os.pathsep.join(filter(None, [folder, os.environ.get("JUPYTER_PATH")]))
+        with environment({"JUPYTER_PATH": search}):
             yield
-        finally:
-            os.environ.clear()
-            os.environ.update(before)
+
+
+@contextmanager
+def environment(settings: Mapping[str, str]) -> Iterator[None]:
+    """For this process, and the kernels and workers that it starts."""
+    before = dict(os.environ)
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

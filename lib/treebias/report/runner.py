@@ -10,24 +10,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from treebias.errors import InputError, unknown_name
+from treebias.errors import InputError, TreebiasError, unknown_name
 from treebias.experiments.parameters import check_parameters, setting_value
 from treebias.experiments.scales import SETTINGS, Scale
 from treebias.experiments.store import Store
+from treebias.experiments.supply import Supply
 from treebias.jobs.files import locked
-from treebias.jobs.scheduler import RERUN_SETTING
 from treebias.jobs.messages import note
 from treebias.jobs.paths import is_checkout, project_dir
+from treebias.jobs.scheduler import RERUN_SETTING, run_jobs
 from treebias.report import manifest
 from treebias.report.manifest import Manifest
 from treebias.report.notebooks import (
     Notebook,
-    NotebookError,
     commit_outputs,
+    environment,
     find_notebooks,
     render,
 )
 from treebias.report.page import Execution, write_report
+from treebias.report.planning import planned_jobs
 
 _OUTPUTS = ("index.html", "notebooks", "figures", "tables", "results")
 _RUN = "run"  # the manifest that lists the executed notebooks
@@ -38,6 +40,7 @@ class Plan:
     scale: Scale
     out: Path
     parameters: dict[Notebook, dict[str, Any]]  # in the order in which they run
+    recompute: bool
 
 
 def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Plan:
@@ -54,6 +57,8 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Pla
     values["overrides"] = check_parameters({"overrides": values["overrides"]})["overrides"] | {
         name: setting_value(name, text) for name, text in given.items() if name in SETTINGS
     }
+    if values["scale"] == "paper":
+        values.setdefault("glue", True)  # one of Table 1's columns
     values.setdefault("out_dir", Path("runs", values["scale"]))
     checked = check_parameters(values)
     scale, out = checked["scale"], checked["out_dir"]
@@ -69,39 +74,45 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Pla
             own["seeds"] = scale.stored_lm_seeds if is_li else scale.stored_seeds
         check_parameters(notebook.defaults | own)
     _check_ours(out, notebooks)
-    return Plan(scale, out, parameters)
+    return Plan(scale, out, parameters, checked["recompute"])
 
 
-def execute_run(plan: Plan, settings: Mapping[str, str], force: bool, update: bool) -> Path:
+def execute_run(plan: Plan, force: bool, update: bool) -> Path:
     """Returns the report. It is written even when a notebook fails, and then says so."""
-    settings = dict(settings)
-    if force:
-        settings[RERUN_SETTING] = uuid.uuid4().hex
+    settings = {RERUN_SETTING: uuid.uuid4().hex} if force else {}
     if not sys.stderr.isatty():
-        settings["TQDM_MININTERVAL"] = "30"  # keeps a log file short
+        settings["TQDM_MININTERVAL"] = "30"  # a kernel cannot tell that it writes to a log file
     with locked(plan.out / manifest.FOLDER, f"Waiting for another run that writes to {plan.out}."):
         _clear(plan.out)
         Manifest(files=_executed_files(plan.parameters)).save(plan.out, _RUN)
         executions: list[Execution] = []
         failure = None
-        for number, (notebook, parameters) in enumerate(plan.parameters.items(), 1):
-            note(f"[{number}/{len(plan.parameters)}] {notebook.name}")
-            executed, began = plan.out / "notebooks" / f"{notebook.name}.ipynb", time.monotonic()
-            try:
-                notebook.execute(executed, parameters, settings)
-            except NotebookError as error:
-                failure = error
-            if executed.exists():
-                render(executed)
-            executions.append(Execution(notebook, parameters, time.monotonic() - began))
-            if failure:
-                break
+        try:
+            with environment(settings):
+                _execute(plan, executions)
+        except TreebiasError as error:
+            failure = error
         report = write_report(plan.out, plan.scale, executions, failure)
         if failure:
             raise failure
         if update:
-            _update(plan, {k: v for k, v in settings.items() if k != RERUN_SETTING})
+            _update(plan)
     return report
+
+
+def _execute(plan: Plan, executions: list[Execution]) -> None:
+    """All jobs go first and together, so that no worker idles while a notebook waits for one."""
+    if plan.recompute and (jobs := planned_jobs(plan.parameters, Supply())):
+        run_jobs(jobs)
+    for number, (notebook, parameters) in enumerate(plan.parameters.items(), 1):
+        note(f"[{number}/{len(plan.parameters)}] {notebook.name}")
+        executed, began = plan.out / "notebooks" / f"{notebook.name}.ipynb", time.monotonic()
+        try:
+            notebook.execute(executed, parameters)
+        finally:
+            if executed.exists():
+                render(executed)
+            executions.append(Execution(notebook, parameters, time.monotonic() - began))
 
 
 def _executed_files(notebooks: Iterable[Notebook]) -> list[str]:
@@ -126,7 +137,7 @@ def _clear(out: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _update(plan: Plan, settings: Mapping[str, str]) -> None:
+def _update(plan: Plan) -> None:
     fresh = Store(plan.out / "results").records
     if fresh:
         Store.of_scale(plan.scale.name).merge(fresh)
@@ -135,7 +146,7 @@ def _update(plan: Plan, settings: Mapping[str, str]) -> None:
     scratch = Path(tempfile.mkdtemp(prefix="treebias-"))
     for notebook in find_notebooks():
         note(f"Refreshing {notebook.name} from the store")
-        notebook.execute(scratch / "executed.ipynb", {"out_dir": str(scratch)}, settings)
+        notebook.execute(scratch / "executed.ipynb", {"out_dir": str(scratch)})
         commit_outputs(scratch / "executed.ipynb", notebook)
     shutil.copytree(scratch / "figures", project_dir() / "figures", dirs_exist_ok=True)
     shutil.rmtree(scratch)

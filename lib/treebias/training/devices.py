@@ -52,7 +52,9 @@ def pieces(accelerator: Accelerator, batch: int, block_bytes: float) -> list[sli
     first, last = (batch * (accelerator.process_index + i) // processes for i in (0, 1))
     most = blocks_at_once(accelerator.device, block_bytes)
     rows, passes = last - first, -((first - last) // most)
-    return [slice(*ends) for ends in pairwise(first + rows * i // passes for i in range(passes + 1))]
+    return [
+        slice(*ends) for ends in pairwise(first + rows * i // passes for i in range(passes + 1))
+    ]
 
 
 def blocks_at_once(device: torch.device, block_bytes: float) -> int:

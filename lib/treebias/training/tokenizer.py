@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from treebias.corpora.splits import in_batches
+from treebias.errors import InputError
 
 END_OF_TEXT = "<|endoftext|>"
 MASK, SEPARATOR = "[MASK]", "[SEP]"
@@ -50,7 +51,9 @@ def train_wordpiece(paragraphs: Iterable[str], vocabulary: int) -> Tokenizer:
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     special = list(_BERT_TOKENS.values())
     # The trainer numbers these in hash order, which breaks its ties differently in every run.
-    inner = sorted(f"##{c}" for c in set(chain.from_iterable(paragraphs)) if c.isalnum() or not c.isascii())
+    inner = sorted(
+        f"##{c}" for c in set(chain.from_iterable(paragraphs)) if c.isalnum() or not c.isascii()
+    )
     trainer = trainers.WordPieceTrainer(
         vocab_size=vocabulary, special_tokens=special + inner, show_progress=False
     )
@@ -120,3 +123,15 @@ def save_tokenizer(tokenizer: Tokenizer, folder: Path, context: int | None = Non
 
 def load_tokenizer(folder: Path) -> Tokenizer:
     return Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+
+def borrow_tokenizer(file: Path) -> Tokenizer:
+    """Another model's, with the end-of-text token added if it has none."""
+    try:
+        tokenizer = Tokenizer.from_file(str(file))
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"{file}: not a tokenizer: {error}") from None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.add_special_tokens([END_OF_TEXT])
+    return tokenizer

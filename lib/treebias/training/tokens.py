@@ -30,7 +30,7 @@ def load_tokens(folder: Path, name: str) -> Tokens:
 
 
 def release(tokens: Any) -> None:
-    """Give back the pages of a memory map that were read, or a pass would end up holding them all."""
+    """Give back the pages of a memory map that were read, or a pass would hold them all."""
     while hasattr(tokens, "base"):
         tokens = tokens.base
     if isinstance(tokens, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):

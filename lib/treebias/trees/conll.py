@@ -57,7 +57,7 @@ def read_conll(lines: Lines, file: str, columns: int) -> Iterator[DependencyTree
         if not _NUMBER.fullmatch(head.strip()):
             detail = f"the head must be a word's number or 0, not {head[:40]!r}"
             raise FormatError(file, number, "head_not_a_number", detail)
-        rows.append((number, word, tag, int(head)))
+        rows.append((number, word, tag, int(head.strip())))
         if len(rows) > MAX_WORDS:
             detail = f"the sentence that starts here has more than {MAX_WORDS:,} words"
             raise FormatError(file, rows[0][0], "too_large", detail)

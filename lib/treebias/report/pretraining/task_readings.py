@@ -5,8 +5,9 @@ from collections import defaultdict
 from treebias.corpora import blimp
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.experiments.intervals import arms_differ, t_interval
-from treebias.experiments.scoreboard import ALL_TASKS, Scoreboard
+from treebias.experiments.scoreboard import Scoreboard
 from treebias.experiments.table_1 import HEADINGS, PAPER_COLUMNS, Table1, published_ranges
+from treebias.experiments.task_grid import ALL_TASKS
 from treebias.report.formats import listed
 
 LEVEL = 0.05

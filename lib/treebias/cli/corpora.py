@@ -1,0 +1,150 @@
+"""The commands that fetch, parse, read and encode corpora."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from treebias.cli.options import TREEBANK, Device, JobsDir, Sbatch, Slurm, Workers, place_jobs
+from treebias.corpora import wikipedia
+from treebias.corpora.catalogue import CATALOGUE
+from treebias.corpora.fetch import fetch, is_cached, local_copies
+from treebias.corpora.releases import RELEASES
+from treebias.corpora.treebanks import read_treebank
+from treebias.errors import InputError, unknown_name
+from treebias.jobs.messages import aligned, note
+from treebias.jobs.paths import cache_dir
+from treebias.parsing.models import MEGABYTES, download_models, has_models
+from treebias.trees import Sentence, Tree, Treebank
+
+
+def data(
+    names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Fetch these.")] = None,
+    everything: Annotated[
+        bool, Option("--all", help="Fetch the small treebanks and texts.")
+    ] = False,
+) -> None:
+    """List the corpora, after fetching those named."""
+    known = [*CATALOGUE, *RELEASES, wikipedia.NAME, "stanza"]
+    for name in names or []:
+        if name not in known:
+            raise unknown_name("corpus", name, known)
+    corpora = [name for name, corpus in CATALOGUE.items() if everything and corpus.kind != "task"]
+    for name in [*corpora, *(names or [])]:
+        _fetch(name)
+    print(aligned([("name", "kind", "download", "here", "licence"), *map(_row, names or known)]))
+    note(f"Corpora are kept in {cache_dir() / 'corpora'}")
+
+
+def _fetch(name: str) -> None:
+    if name in CATALOGUE:
+        fetch(CATALOGUE[name].package)
+    elif name in RELEASES:
+        RELEASES[name].fetch()
+    elif name == wikipedia.NAME:
+        next(wikipedia.articles())  # the first file; parsing fetches as many more as it reads
+    else:
+        download_models(None)
+
+
+def _row(name: str) -> tuple[str, ...]:
+    if corpus := CATALOGUE.get(name):
+        package = corpus.package
+        here = "yes" if is_cached(package) else "unchecked" if any(local_copies(package)) else "no"
+        return name, corpus.kind, f"{package.megabytes:g} MB", here, corpus.licence
+    if release := RELEASES.get(name):
+        here = "yes" if release.here() else "no"
+        return name, release.kind, f"~{release.megabytes} MB", here, release.licence
+    if name == wikipedia.NAME:
+        here = f"{count} files" if (count := len(wikipedia.files_here())) else "no"
+        return name, "text", f"~{wikipedia.MEGABYTES_PER_FILE} MB a file", here, wikipedia.LICENCE
+    return name, "models", f"~{MEGABYTES} MB", "yes" if has_models(None) else "no", "Apache 2.0"
+
+
+def parse(
+    text: Annotated[
+        list[str], Argument(metavar="TEXT...", help="Files, folders, or the name wikipedia.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the shards.")],
+    models: Annotated[
+        Path | None, Option(metavar="DIR", help="Stanza's models. Default: its own folder.")
+    ] = None,
+    words: Annotated[int | None, Option(min=1, help="Stop after so many words.")] = None,
+    shard_words: Annotated[int, Option(min=1, help="Words of text in a shard.")] = 250_000,
+    max_words: Annotated[int, Option(min=1, help="Drop longer sentences.")] = 100,
+    no_filter: Annotated[
+        bool, Option("--no-filter", help="Keep sentences that the authors' filter drops.")
+    ] = False,
+    workers: Workers = None,
+    jobs: JobsDir = None,
+    device: Device = None,
+    slurm: Slurm = False,
+    sbatch: Sbatch = None,
+) -> None:
+    """Parse raw English with Stanza, into shards of bracketed and CoNLL-U trees."""
+    from treebias.experiments.parsing import parse_text
+
+    place_jobs(workers, jobs, device, slurm, sbatch)
+    counts = parse_text(
+        text,
+        out,
+        models,
+        words=words,
+        shard_words=shard_words,
+        max_words=max_words,
+        filtered=not no_filter,
+    )
+    print(aligned([(outcome, str(count)) for outcome, count in counts.items()]))
+
+
+def read(treebank: Annotated[str, Argument(help=TREEBANK)]) -> None:
+    """Print a JSON line for each sentence: its words, with spans or heads."""
+    for tree in _sentences(read_treebank(treebank)):
+        line: dict[str, object] = {"words": tree.words}
+        if not isinstance(tree, Tree):
+            line["heads"] = tree.heads
+        else:
+            line["spans"] = tree.spans
+            if tree.surface != tree.words:
+                line["surface"] = tree.surface
+        # JSON allows these in a string, but many tools would end the line there.
+        text = json.dumps(line, ensure_ascii=False)
+        print(text.translate({c: f"\\u{c:04x}" for c in (0x85, 0x2028, 0x2029)}))
+
+
+def encode(
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="constituency, arc, depth, nested, random or module:name.")
+    ],
+    treebank: Annotated[str | None, Argument(help=TREEBANK)] = None,
+    seed: Annotated[int, Option(min=0, help="Fixes the ids.")] = 0,
+    lines: Annotated[
+        int | None, Option(min=1, help="Stop after so many. A generator then needs no treebank.")
+    ] = None,
+    length: Annotated[int, Option(min=1, help="Tokens in a generator's line.")] = 512,
+) -> None:
+    """Print a line of ids for each sentence."""
+    from treebias.encoding import draw_ids, find_encoding
+    from treebias.jobs.seeds import random_for
+
+    chosen, rng = find_encoding(encoding), random_for(seed, "encode")
+    source = None if chosen.source == "generator" else chosen.source
+    sentences: Iterable[Any] = range(lines or 0)
+    if treebank is not None:
+        sentences = islice(_sentences(read_treebank(treebank, source)), lines)
+    elif source or not lines:
+        raise InputError(f"{chosen.name} needs a TREEBANK{'' if source else ' or --lines'}")
+    for tree in sentences:
+        shapes = chosen.encode([tree]) if source else chosen.generate(1, length, rng)
+        print(*draw_ids(shapes, rng, distinct=chosen.ids == "distinct").tolist())
+
+
+def _sentences(treebank: Treebank) -> Iterator[Sentence]:
+    yield from treebank
+    if treebank.empty_trees:
+        note(f"Trees skipped because they hold no word: {treebank.empty_trees}")
+    if treebank.discontinuous_phrases:
+        note(f"Phrases left out as discontinuous: {treebank.discontinuous_phrases}")

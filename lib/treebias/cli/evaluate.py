@@ -1,0 +1,63 @@
+"""The command that scores a model on the BabyLM tasks."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from treebias.jobs.messages import aligned
+
+
+def evaluate(
+    model: Annotated[str, Argument(help="A causal model's Hugging Face name or folder.")],
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="BabyLM's evaluation_data. Without it: BLiMP.")
+    ] = None,
+    task: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A task's folder name. Repeatable. Default: all but GLUE."),
+    ] = None,
+    protocol: Annotated[str, Option(help="may, final or corrected.")] = "corrected",
+    sample: Annotated[int | None, Option(min=1, help="Most items to take from a file.")] = None,
+    epochs: Annotated[int | None, Option(min=1, help="For GLUE. Default: the task's.")] = None,
+    rate: Annotated[float, Option(help="GLUE's peak learning rate.")] = 3e-5,
+    seed: Annotated[int, Option(min=0, help="For GLUE.")] = 42,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score a causal language model on the BabyLM 2025 tasks."""
+    from treebias.experiments import suite
+
+    scores = suite.evaluate(
+        model,
+        data,
+        task or [],
+        protocol=protocol,
+        sample=sample,
+        epochs=epochs,
+        rate=rate,
+        seed=seed,
+    )
+    if as_json:
+        print(json.dumps({name: asdict(score) for name, score in scores.items()}))
+        return
+
+    def shown(value: float | None) -> str:
+        return "" if value is None else f"{value:z.2f}"
+
+    rows: list[Sequence[str]] = [
+        ("task", protocol, "measure", "chance", "shortest", "items", "ties")
+    ]
+    for name, own in scores.items():
+        counts = (str(count) if own.items else "" for count in (own.items, own.ties))
+        rows.append(
+            (name, shown(own.score), own.measure, shown(own.chance), shown(own.shortest), *counts)
+        )
+        if name in ("reading", "glue_filtered"):
+            rows += [(f"  {group}", shown(value), *[""] * 5) for group, value in own.groups.items()]
+    print(aligned(rows))
+    for name, own in scores.items():
+        if own.note:
+            print(f"{name}: {own.note}")

@@ -1,0 +1,81 @@
+"""Shapes that are too many to hold: files of about two million tokens, read through memory maps."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from treebias.encoding.shapes import Ints, Shapes
+from treebias.errors import FormatError
+from treebias.jobs.files import check_format, digest, replacing
+
+FORMAT = 1
+SHARD_TOKENS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Shards:
+    """Each file is named by its content, and holds int32s: format, count, offsets, symbols."""
+
+    folder: Path
+    names: list[str]
+    sizes: list[int]  # tokens
+
+    @classmethod
+    def write(cls, parts: Iterable[Shapes], folder: Path) -> "Shards":
+        names, sizes = [], []
+        for shapes in parts:
+            content = np.array([FORMAT, len(shapes)]), shapes.offsets, shapes.symbols
+            with replacing(folder / f"{shapes.digest}.npy") as path, path.open("wb") as file:
+                np.save(file, np.concatenate(content, dtype="<i4", casting="same_kind"))
+            names.append(shapes.digest)
+            sizes.append(shapes.tokens)
+        return cls(folder, names, sizes)
+
+    @property
+    def tokens(self) -> int:
+        return sum(self.sizes)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.names)
+
+    def shard(self, number: int) -> Shapes:
+        path = self.folder / f"{self.names[number]}.npy"
+        try:
+            content = np.asarray(np.load(path, mmap_mode="r"))
+            end = 3 + int(content[1])
+            shapes = Shapes(content[end:], content[2:end].astype(np.int64))
+            if shapes.digest == self.names[number]:
+                return shapes
+            check_format(path, int(content[0]), FORMAT)
+        except (OSError, EOFError, IndexError, ValueError) as error:
+            if getattr(error, "bad_input", False):
+                raise
+        path.unlink(missing_ok=True)
+        raise FormatError(str(path), 1, "damaged", "start the run again, and it is written anew")
+
+    def are_here(self) -> bool:
+        return all((self.folder / f"{name}.npy").is_file() for name in self.names)
+
+
+def in_shards(shapes: Iterable[Ints]) -> Iterator[Shapes]:
+    """At least one, though it may be empty."""
+    held, tokens, is_first = [], 0, True
+    for shape in shapes:
+        held.append(shape)
+        if (tokens := tokens + len(shape)) >= SHARD_TOKENS:
+            yield Shapes.of(held)
+            held, tokens, is_first = [], 0, False
+    if tokens or is_first:
+        yield Shapes.of(held)
+
+
+def keep(shapes: Iterable[Ints], folder: Path) -> Shapes | Shards:
+    """In memory if they make one shard, and else in `folder`."""
+    parts = in_shards(shapes)
+    first, second = next(parts), next(parts, None)
+    return first if second is None else Shards.write(chain([first, second], parts), folder)

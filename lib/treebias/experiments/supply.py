@@ -1,0 +1,52 @@
+"""The data that a run's jobs are built from, each part read once."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from treebias.corpora.locate import TreebankSource
+from treebias.corpora.releases import RELEASES
+from treebias.errors import InputError
+from treebias.evaluation.tasks import TaskData
+from treebias.experiments.language_models import Extraction, ModelGrid
+from treebias.experiments.languages import Language
+from treebias.experiments.pretraining import Grid
+from treebias.experiments.scales import Scale
+from treebias.experiments.task_data import load_task
+from treebias.jobs.messages import note
+
+T = TypeVar("T")
+
+
+class Supply:
+    """Fetches and parses whatever is missing."""
+
+    def __init__(self) -> None:
+        self._made: dict[object, Any] = {}
+
+    def grid(self, scale: Scale) -> Grid:
+        return self._once(Grid, scale)
+
+    def model_grid(
+        self, scale: Scale, treebank: TreebankSource, extraction: Extraction
+    ) -> ModelGrid:
+        return self._once(ModelGrid, scale, treebank, extraction)
+
+    def language(self, name: str, source: TreebankSource) -> Language:
+        return self._once(Language.load, name, source)
+
+    def task(self, task: str, folder: Path | None, sample: int) -> TaskData | str:
+        return self._once(load_task, task, folder, sample)
+
+    def fetch_tasks(self) -> None:
+        """A failure costs only their columns of Table 1."""
+        try:
+            RELEASES["babylm-eval"].fetch()
+        except InputError as error:
+            note(str(error))
+
+    def _once(self, make: Callable[..., T], *arguments: Any) -> T:
+        if (key := (make, repr(arguments))) not in self._made:
+            self._made[key] = make(*arguments)
+        made: T = self._made[key]
+        return made

@@ -1,0 +1,121 @@
+"""`treebias run --dry-run`: the jobs, the missing data, the disk and the time."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Sequence
+
+from treebias.experiments.pace import parsing_pace, training_pace
+from treebias.experiments.scales import Scale
+from treebias.experiments.stand_ins import StandIns
+from treebias.experiments.store import Store
+from treebias.jobs import hardware
+from treebias.jobs.job import Job, with_ancestors
+from treebias.jobs.local import in_worker
+from treebias.jobs.messages import aligned, duration
+from treebias.jobs.paths import jobs_dir
+from treebias.jobs.scheduler import backend_for, chain_costs, workspaces
+from treebias.parsing.models import has_models
+from treebias.report.planning import planned_jobs
+from treebias.report.runner import Plan
+
+_TO_RUN = ("to run", "begun")
+
+
+def dry_run(plan: Plan, force: bool) -> str:
+    supply = StandIns()
+    wanted = planned_jobs(plan.parameters, supply)
+    if any(notebook.name.startswith("pretraining/3.1") for notebook in plan.parameters):
+        for formalism in ("constituency", "dependency"):
+            supply.has_trees(plan.scale, formalism)
+        supply.has("german-dependencies", "dependency")
+    stored = {} if plan.recompute else Store.of_scale(plan.scale.name).records
+    needed = {job.key for job in with_ancestors(j for j in wanted if j.key not in stored)}
+    states, left = {}, {}
+    for space in workspaces([*supply.parsing.values(), *wanted]):
+        job, share = space.job, 0.0 if force else space.progress()
+        if job.key not in needed and job.key not in supply.parsing:
+            states[job] = "stored"
+        elif (job.kind == "parse" or not force) and space.record():
+            states[job] = "done"
+        else:
+            states[job], left[job] = _TO_RUN[share > 0], job.cost * (1 - share)
+    seconds, measured = _measured(left, plan.scale)
+
+    done = sum(state not in _TO_RUN for state in states.values())
+    title = f"Scale {plan.scale.title}. Jobs: {len(states)}, {done} done, {len(left)} to run."
+    missing = [
+        (f"  {name}", _size(1e6 * own.megabytes) if own.megabytes else "", own.remedy)
+        for name, own in supply.missing.items()
+    ]
+    slots = backend_for(list(left)).slots if left else 1
+    return "\n\n".join(
+        [
+            title,
+            *[_job_table(states, seconds)] * bool(states),
+            f"Missing data:\n{aligned(missing)}" if missing else "Missing data: none.",
+            _disk(list(left), supply, slots),
+            f"{_time(seconds, slots)} {measured}".strip(),
+        ]
+    )
+
+
+def _measured(costs: dict[Job, float], scale: Scale) -> tuple[dict[Job, float], str]:
+    """Each job's seconds on one worker of this machine, and what that rests on."""
+    training, parsing, said = 1.0, 1.0, []
+    if any(job.gpus != "none" and job.kind != "parse" for job in costs):
+        training, device = in_worker(training_pace, scale)
+        said.append(f"Models' times come from a few training steps on this machine's {device}.")
+    if any(job.kind == "parse" for job in costs):
+        if is_measured := has_models(scale.stanza_folder):
+            parsing = in_worker(parsing_pace, scale.stanza_folder)
+        said.append(f"Parsing is {'measured too' if is_measured else 'a guess for one CPU core'}.")
+    seconds = {
+        job: cost / (parsing if job.kind == "parse" else 1 if job.gpus == "none" else training)
+        for job, cost in costs.items()
+    }
+    return seconds, " ".join(said)
+
+
+def _job_table(states: dict[Job, str], seconds: dict[Job, float]) -> str:
+    """Jobs that differ only in their task or piece share a row."""
+    groups = defaultdict(list)
+    for job, state in states.items():
+        labels = (
+            f"seed {v}" if k == "seed" else v
+            for k, v in job.labels.items()
+            if k not in ("task", "piece")
+        )
+        groups[job.kind, ", ".join(filter(None, map(str, labels))), state].append(job)
+    rows = [("job", "of", "count", "state", "time")]
+    for (kind, subject, state), jobs in groups.items():
+        time = duration(sum(seconds[job] for job in jobs)) if state in _TO_RUN else ""
+        rows.append((kind, subject, str(len(jobs)), state, time))
+    return aligned(rows)
+
+
+def _disk(jobs: Sequence[Job], supply: StandIns, slots: int) -> str:
+    # A checkpoint holds the weights and two moments, and is there twice while it is replaced.
+    checkpoints = sorted((6 * job.disk for job in jobs if job.gpus == "many"), reverse=True)[:slots]
+    own = sum(job.disk for job in jobs) + sum(checkpoints) + sum(supply.shape_bytes.values())
+    data = 1e6 * sum(missing.megabytes for missing in supply.missing.values())
+    free = shutil.disk_usage(next(p for p in (jobs_dir(), *jobs_dir().parents) if p.exists())).free
+    return (
+        f"Disk: about {_size(own)} for jobs and {_size(data)} for downloads. "
+        f"{jobs_dir()} has {_size(free)} free{', which is too little' * (own > free)}."
+    )
+
+
+def _time(seconds: dict[Job, float], slots: int) -> str:
+    if not seconds:
+        return "Time: only the notebooks' own."
+    shared = {job: s / hardware.processes(job) / hardware.nodes(job) for job, s in seconds.items()}
+    parsing = sum(s for job, s in seconds.items() if job.kind == "parse")  # comes before all else
+    rest = max((sum(seconds.values()) - parsing) / slots, *chain_costs(shared).values())
+    return (
+        f"Time: about {duration(parsing / slots + rest)} with {slots} at a time, "
+        "and a few minutes for the notebooks."
+    )
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
