@@ -11,6 +11,7 @@ def serving(files, headers=lambda body: {}):
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
+            self.path = self.path.partition("?")[0]
             body = files.get(self.path, b"")
             self.send_response(200 if self.path in files else 404)
             for name, value in {"Content-Length": str(len(body)), **headers(body)}.items():

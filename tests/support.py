@@ -6,10 +6,13 @@ import subprocess
 import sys
 import time
 from functools import cache
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 from hypothesis import strategies as st
 
+from treebias.corpora.text import load_text
 from treebias.experiments.languages import Language
 from treebias.trees import DependencyTree, Treebank
 
@@ -37,6 +40,18 @@ def read_text(folder, text, name="treebank"):
     path = folder / name
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return list(Treebank(path))
+
+
+def listed(*sources):
+    """Each split's paragraphs."""
+    return {s: list(own) for s, own in load_text(list(map(str, sources))).paragraphs.items()}
+
+
+def zipped(files):
+    with ZipFile(buffer := BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
 
 
 def conllu(*heads):

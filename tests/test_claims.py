@@ -43,7 +43,7 @@ def judged(perplexities, seeds=3, table=None, whole=False):
         source="fresh",
         grid=SimpleNamespace(
             scale=SimpleNamespace(title="made up"),
-            structure=lambda arm: Structure({"train": Shapes.of([[0, 1, 0, 1]])}, False),
+            structure=lambda arm: Structure({}, False, Shapes.of([[0, 1, 0, 1]])),
         ),
         change=lambda a, b: percent_change(perplexities[a] * noise[a], perplexities[b] * noise[b]),
     )

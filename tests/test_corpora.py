@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from support import conllu
+from support import conllu, listed
 from treebias.api import InputError, read_treebank
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import corpus_files, split_files
@@ -92,7 +92,7 @@ def test_own_files_are_split_by_their_names(tmp_path):
 def test_named_files_keep_their_split_beside_their_own_sources(tmp_path, capsys):
     for name, text in (("train", "a\nb\nc"), ("test", "d"), ("sources", "a\nd"), ("README", "x")):
         (tmp_path / f"{name}.txt").write_bytes(text.encode())
-    paragraphs = load_text([str(tmp_path)]).paragraphs
+    paragraphs = listed(tmp_path)
     assert paragraphs == {"train": ["a", "b"], "validation": ["c"], "test": ["d"]}
     assert re.search(r"(?s)README.txt.*left out.*sources.txt", capsys.readouterr().err)
 
@@ -100,14 +100,14 @@ def test_named_files_keep_their_split_beside_their_own_sources(tmp_path, capsys)
 def test_own_documents_stay_whole(tmp_path):
     for i in range(20):
         (tmp_path / f"{i:02}.txt").write_bytes(f"first of {i}\r\n\r\nsecond of {i}".encode())
-    paragraphs = load_text([str(tmp_path)]).paragraphs
+    paragraphs = listed(tmp_path)
     assert paragraphs["validation"] == ["first of 18", "second of 18"]
     assert paragraphs["test"] == ["first of 19", "second of 19"]
 
 
 def test_one_file_is_cut_into_consecutive_parts(tmp_path):
     (tmp_path / "a.txt").write_bytes("\n".join(map(str, range(40))).encode())
-    assert load_text([str(tmp_path / "a.txt")]).paragraphs["test"] == ["38", "39"]
+    assert listed(tmp_path / "a.txt")["test"] == ["38", "39"]
     (tmp_path / "a.txt").write_bytes(b"one line")
     with pytest.raises(InputError, match="too small to split"):
         load_text([str(tmp_path / "a.txt")])

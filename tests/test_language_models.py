@@ -57,7 +57,7 @@ def test_words_are_reversed_before_they_are_cut_into_pieces(learn):
 def test_a_held_out_sentence_inside_a_paragraph_is_not_trained_on():
     long, short = tuple("abcdef"), tuple("xy")
     lines = [long, ("q", *long, "q"), long[:5], short, ("q", *short)]
-    assert without([long, short], lines) == [long[:5], ("q", *short)]
+    assert list(without([long, short], lines)) == [long[:5], ("q", *short)]
 
 
 def test_berts_validation_masks_each_token_once():

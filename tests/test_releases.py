@@ -8,6 +8,8 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 import pytest
 
+from file_server import serving
+from support import listed, treebias, zipped
 from treebias.corpora import osf
 from treebias.corpora.releases import RELEASES
 from treebias.errors import InputError
@@ -21,7 +23,7 @@ LISTING = "/nodes/ryjfm/files/osfstorage/"
 class Osf(BaseHTTPRequestHandler):
     def do_GET(self):
         address, files = urlsplit(self.path), self.server.files
-        path = unquote(address.path)
+        path = unquote(address.path).replace("ad7qg", "ryjfm")
         self.server.requests.append(path)
         if path.startswith(LISTING):
             page = int(parse_qs(address.query).get("page", [0])[0])
@@ -108,3 +110,30 @@ def test_offline_nothing_is_asked(server, monkeypatch):
     with pytest.raises(InputError, match="TREEBIAS_DATA_SOURCE is local"):
         RELEASES["babylm-eval"].fetch()
     assert server.requests == []
+
+
+def test_babylm_2024_comes_as_three_zips(server):
+    parts = {"train_10M": "a.train", "train_100M": "a.train", "dev": "a.dev", "test": "a.test"}
+    server.files = {f"text_data/{n}.zip": zipped({f"{n}/{f}": n}) for n, f in parts.items()}
+    assert listed("babylm-10m") == {"train": ["train_10M"], "validation": ["dev"], "test": ["test"]}
+    assert not [path for path in server.requests if "100M" in path]
+
+
+def test_babylm_2026_comes_through_the_hubs_own_client(monkeypatch):
+    names = {"2026-Strict-Small": "a.train.txt", "dev": "a.dev", "Test": "a.test"}
+    commit, files = "0" * 40, {}
+    for name, file in names.items():
+        repository = f"datasets/BabyLM-community/BabyLM-{name}"
+        entries = [
+            {"type": "file", "path": p, "size": len(name), "oid": commit} for p in (file, "x.md")
+        ]
+        about = {"id": name, "sha": commit, "siblings": [{"rfilename": p} for p in (file, "x.md")]}
+        files[f"/api/{repository}/revision/main"] = json.dumps(about).encode()
+        files[f"/api/{repository}/tree/{commit}"] = json.dumps(entries).encode()
+        files[f"/{repository}/resolve/{commit}/{file}"] = name.encode()
+    with serving(files, lambda body: {"X-Repo-Commit": commit, "ETag": f'"{len(body)}"'}) as hub:
+        done = treebias("data", "babylm-2026-10m", HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
+        assert done.returncode == 0, done.stderr
+        refused = treebias("data", "babylm-2026-100m", HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
+    assert (refused.returncode, "put it in" in refused.stderr) == (2, True)
+    assert list(listed("babylm-2026-10m").values()) == [[name] for name in names]

@@ -60,7 +60,18 @@ def first_run(tmp_path_factory):
     done = smoke(folder)
     assert done.stdout.strip() == str(folder / "runs" / "smoke" / "index.html")
     assert snapshot(*tracked) == before
+    (folder / "log").write_text(done.stderr, encoding="utf-8")
     return folder
+
+
+def test_the_planned_jobs_are_those_that_the_notebooks_ask_for(first_run):
+    first, *others = re.findall(
+        r"Jobs: \d+ reused, (\d+) to run", (first_run / "log").read_text("utf-8")
+    )
+    assert set(others) == {"0"}
+    assert len(Store(first_run / "runs" / "smoke" / "results").records) == int(first)
+    said = smoke(first_run, "--dry-run").stdout
+    assert f"Jobs: {first}, {first} done, 0 to run" in said
 
 
 def test_fresh_numbers_are_the_stored_ones(first_run):
@@ -231,8 +242,8 @@ def test_force_trains_each_job_again_once(tmp_path):
     smoke(tmp_path, "--only", "4.1")
     done = smoke(tmp_path, "--only", "4.1", "--only", "4.2", "--force")
     counts = re.findall(r"Jobs: (\d+) reused, (\d+) to run", done.stderr)
-    # Each notebook has a second line, for Table 1, if the cache has any task's data.
-    assert (counts[0], counts[len(counts) // 2]) == (("0", "12"), ("8", "0"))
+    assert counts[0][0] == "0"
+    assert {to_run for _, to_run in counts[1:]} == {"0"}
 
 
 @pytest.mark.slow

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import chisquare
@@ -6,7 +8,7 @@ from treebias.encoding import ENCODINGS, Shapes, Structure, TokenStream, draw_id
 from treebias.training.batches import TextStream
 
 MANY_IDS = 10**6  # so that equal ids mean equal symbols
-RUNS = Structure({"train": Shapes.of([[0] * n for n in (1, 0, 2, 3, 4, 5, 6)])}, False)
+RUNS = Structure({}, False, Shapes.of([[0] * n for n in (1, 0, 2, 3, 4, 5, 6)]))
 
 
 def run_lengths(ids):
@@ -62,3 +64,11 @@ def test_text_comes_once_an_epoch_in_an_order_that_the_seed_fixes():
     assert sorted(first[:10]) == sorted(first[10:]) == list(range(0, 40, 4))
     assert first[:10] != first[10:]
     assert starts(0) == first != starts(1)
+
+
+@pytest.mark.parametrize("name", ["nested", "random"])
+def test_lines_in_bulk_are_the_lines_one_by_one(name):
+    encoding = ENCODINGS[name]
+    plain = replace(encoding, shape=lambda length, rng: encoding.shape(length, rng))
+    fast, slow = (own.generate(30, 17, np.random.default_rng(0)) for own in (encoding, plain))
+    assert fast.digest == slow.digest

@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import Path
 
+from treebias.errors import InputError
 from treebias.jobs.job import Job
 
 
@@ -48,3 +49,45 @@ def fail_once(space, value):
 
 def die(space, value):
     os._exit(9)
+
+
+def learn(space, value):
+    """Trains the model that `value` names, and gives its curve and the sum of its weights."""
+    import toy_training
+    from treebias.experiments.work import train_in
+
+    model, recipe, validate, objective = toy_training.setup(*value)
+    curve = train_in(
+        space, model, toy_training.counting, recipe, 0, validate, 0, objective=objective
+    )
+    return {"numbers": [{"value": v} for v in toy_training.fingerprint(model, curve)]}
+
+
+def wait_to_be_requeued(space, value):
+    if not (space.scratch / "tried").exists():
+        (space.scratch / "tried").touch()
+        time.sleep(300)
+    return add(space, value)
+
+
+def refuse(space, value):
+    raise InputError("a.txt:3: on purpose")
+
+
+def learn_halfway(space, value):
+    """Leaves an LSTM's checkpoint of step 4 at the path `value`."""
+    import toy_training
+    from treebias.training.checkpoint import Checkpoint
+    from treebias.training.loop import train
+
+    class Once(Checkpoint):
+        def save(self, state):
+            if state["step"] == 4:
+                super().save(state)
+
+        due = True
+
+    model, recipe, validate, objective = toy_training.setup("lstm", 0.0)
+    options = {"objective": objective, "checkpoint": Once(Path(value), "key"), "progress": float}
+    train(model, toy_training.counting, recipe, validate, seed=0, **options)
+    return {}

@@ -31,6 +31,10 @@ class FormatError(InputError):
         return f"{self.file}:{self.line}: {self.cause}: {self.detail}"
 
 
+def reason(error: BaseException) -> str:
+    return str(error) if isinstance(error, TreebiasError) else f"{type(error).__name__}: {error}"
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, pointing to the nearest valid one."""
     names = list(known)

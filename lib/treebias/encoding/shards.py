@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from treebias.encoding.shapes import Ints, Shapes
-from treebias.errors import FormatError
+from treebias.errors import FormatError, InputError
 from treebias.jobs.files import check_format, digest, replacing
 
 FORMAT = 1
@@ -47,14 +47,15 @@ class Shards:
         path = self.folder / f"{self.names[number]}.npy"
         try:
             content = np.asarray(np.load(path, mmap_mode="r"))
+            check_format(path, int(content[0]), FORMAT)
             end = 3 + int(content[1])
             shapes = Shapes(content[end:], content[2:end].astype(np.int64))
             if shapes.digest == self.names[number]:
                 return shapes
-            check_format(path, int(content[0]), FORMAT)
-        except (OSError, EOFError, IndexError, ValueError) as error:
-            if getattr(error, "bad_input", False):
-                raise
+        except InputError:
+            raise
+        except (FileNotFoundError, EOFError, IndexError, ValueError):
+            pass
         path.unlink(missing_ok=True)
         raise FormatError(str(path), 1, "damaged", "start the run again, and it is written anew")
 

@@ -13,6 +13,7 @@ from treebias.experiments.scales import Scale
 from treebias.training.settings import LAPTOP_OPERATIONS
 
 _SECONDS = 3.0
+_CPU_OPERATIONS = 4e9  # in one step
 _SENTENCE = "When the last ferry had left the harbor, the town council voted to build a new bridge."
 
 
@@ -28,6 +29,10 @@ def training_pace(scale: Scale) -> tuple[float, str]:
     batch = min(
         scale.text_batch, blocks_at_once(device, scale.architecture.block_bytes(vocabulary))
     )
+    if device.type == "cpu":  # where one block of a large model can take a minute
+        tokens = max(32, int(_CPU_OPERATIONS / size.operations_per_token(vocabulary)))
+        size = replace(size, context=min(size.context, tokens))
+        batch = min(batch, tokens // size.context)
     block = np.random.default_rng(0).integers(vocabulary, size=(batch, size.context))
     recipe, ends = replace(scale.finetuning, steps=10**6, batch=batch, rate=1e-4), []
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treebias.corpora import blimp, wikipedia
-from treebias.corpora.catalogue import Corpus
+from treebias.corpora.catalogue import CATALOGUE, Corpus
 from treebias.corpora.fetch import is_cached
 from treebias.corpora.locate import TreebankSource, locate
 from treebias.corpora.releases import RELEASES
@@ -32,6 +32,7 @@ from treebias.trees import Sentence, parse_tree
 
 _TREE = parse_tree("(S (NP (NN this)) (VP (VBZ stands) (RP in)))")
 _TASKS = RELEASES["babylm-eval"]
+_DOWNLOADED = "The run downloads these. `treebias data NAME` does so beforehand."
 _WORDS_PER_LINE = 30  # in Wikipedia
 
 
@@ -98,7 +99,7 @@ class StandIns(Supply):
             return _AbsentTask(task, [], len(blimp.FILES) * min(sample, 1000), 0)
         if self._will_fetch_tasks and task != "ewok_filtered":
             return _AbsentTask(task, [], min(sample, 10_000), 0)
-        self.missing[task] = Missing(0, f"It will not be run. {found}")
+        self.missing[task] = Missing(0, f"Not run. {found}")
         return found
 
     def fetch_tasks(self) -> None:
@@ -112,7 +113,11 @@ class StandIns(Supply):
         if isinstance(source, Mapping) or not isinstance(corpus := locate(source, *kinds), Corpus):
             return True
         if not (is_here := is_cached(corpus.package)):
-            self._fetched(corpus.name, corpus.package.megabytes)
+            is_named = any(
+                c.package == corpus.package for n, c in CATALOGUE.items() if n in self.missing
+            )
+            if not is_named:  # several corpora can come in one download
+                self._fetched(corpus.name, corpus.package.megabytes)
         return is_here
 
     def text(self, sources: Sequence[str]) -> Any:
@@ -143,13 +148,11 @@ class StandIns(Supply):
         if lacking > 0:
             known = self.missing.get(wikipedia.NAME, Missing(0, "")).megabytes
             megabytes = max(known, lacking * wikipedia.MEGABYTES_PER_FILE)
-            self.missing[wikipedia.NAME] = Missing(megabytes, "The run downloads it.")
+            self._fetched(wikipedia.NAME, megabytes)
         return lacking <= 0
 
     def _fetched(self, name: str, megabytes: float) -> None:
-        self.missing[name] = Missing(
-            megabytes, f"The run downloads it, as would `treebias data {name}`."
-        )
+        self.missing[name] = Missing(megabytes, _DOWNLOADED)
 
 
 class _Grid(Grid):

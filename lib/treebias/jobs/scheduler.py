@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Protocol
 
-from treebias.errors import InputError, JobError, TreebiasError
+from treebias.errors import InputError, JobError, reason
 from treebias.jobs.job import Job, Record, with_ancestors
 from treebias.jobs.local import Workers
 from treebias.jobs.messages import duration, note, progress_bar
@@ -59,7 +59,7 @@ def run_jobs(jobs: Iterable[Job]) -> dict[str, Record]:
         note(f"{summary}, {backend.slots} at a time: roughly {time} on laptop cores.")
         failures = _work_through(waiting, records, backend)
     if failures:
-        lines = [f"{title}: {_reason(error)}" for title, error in failures]
+        lines = [f"{title}: {reason(error)}" for title, error in failures]
         kept = "Finished jobs are kept, and the next run takes up the rest."
         is_bad_input = all(getattr(error, "bad_input", False) for _, error in failures)
         raise (InputError if is_bad_input else JobError)("\n".join([*lines, kept])) from failures[
@@ -106,7 +106,3 @@ def _work_through(
                         note(f"Failed, while the others go on: {space.job.title}")
             reached = done + sum(s.job.cost * s.progress() for s in running.values())
             bar.update(max(0.0, min(reached, bar.total or 0.0) - bar.n))
-
-
-def _reason(error: BaseException) -> str:
-    return str(error) if isinstance(error, TreebiasError) else f"{type(error).__name__}: {error}"

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from treebias.errors import InputError, JobError, TreebiasError
+from treebias.errors import InputError, JobError, TreebiasError, reason
 from treebias.jobs import hardware
 from treebias.jobs.files import digest, write_text
 from treebias.jobs.job import Job, Record
@@ -68,10 +68,9 @@ class _Task:
         space = Workspace(self.space.root, self.space.job, self.space.rerun)  # clean at each try
         try:
             space.assist() if place.global_rank else space.run()
-        except TreebiasError as error:
-            write_text(
-                _logs(self.space) / ("bad-input" if error.bad_input else "failed"), str(error)
-            )
+        except Exception as error:
+            name = "bad-input" if getattr(error, "bad_input", False) else "failed"
+            write_text(_logs(space) / name, reason(error))
             raise
 
     def checkpoint(self) -> Any:
@@ -158,8 +157,8 @@ class Slurm:
                     space, executor.submit(_Task(space)).job_id
                 )
         except submitit.core.utils.FailedJobError as error:
-            reason = "; ".join(str(error).strip().splitlines()[:2])
-            self._refused.append((space, InputError(f"Slurm refused it: {reason}")))
+            said = "; ".join(str(error).strip().splitlines()[:2])
+            self._refused.append((space, InputError(f"Slurm refused it: {said}")))
 
 
 def _failure(own: _Submitted) -> TreebiasError | None:

@@ -1,5 +1,6 @@
 """`treebias run --dry-run`: the jobs, the missing data, the disk and the time."""
 
+import math
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
@@ -43,16 +44,12 @@ def dry_run(plan: Plan, force: bool) -> str:
 
     done = sum(state not in _TO_RUN for state in states.values())
     title = f"Scale {plan.scale.title}. Jobs: {len(states)}, {done} done, {len(left)} to run."
-    missing = [
-        (f"  {name}", _size(1e6 * own.megabytes) if own.megabytes else "", own.remedy)
-        for name, own in supply.missing.items()
-    ]
     slots = backend_for(list(left)).slots if left else 1
     return "\n\n".join(
         [
             title,
             *[_job_table(states, seconds)] * bool(states),
-            f"Missing data:\n{aligned(missing)}" if missing else "Missing data: none.",
+            _missing(supply),
             _disk(list(left), supply, slots),
             f"{_time(seconds, slots)} {measured}".strip(),
         ]
@@ -65,6 +62,8 @@ def _measured(costs: dict[Job, float], scale: Scale) -> tuple[dict[Job, float], 
     if any(job.gpus != "none" and job.kind != "parse" for job in costs):
         training, device = in_worker(training_pace, scale)
         said.append(f"Models' times come from a few training steps on this machine's {device}.")
+        if device == "cpu" and scale.precision != "fp32":
+            said.append(f"Many CPUs are far slower in {scale.precision} than in fp32.")
     if any(job.kind == "parse" for job in costs):
         if is_measured := has_models(scale.stanza_folder):
             parsing = in_worker(parsing_pace, scale.stanza_folder)
@@ -93,6 +92,16 @@ def _job_table(states: dict[Job, str], seconds: dict[Job, float]) -> str:
     return aligned(rows)
 
 
+def _missing(supply: StandIns) -> str:
+    by_remedy = defaultdict(list)
+    for name, own in supply.missing.items():
+        by_remedy[own.remedy].append(
+            name + f" ({_size(1e6 * own.megabytes)})" * bool(own.megabytes)
+        )
+    lines = [f"  {', '.join(names)}\n    {remedy}" for remedy, names in by_remedy.items()]
+    return "\n".join(["Missing data:", *lines]) if lines else "Missing data: none."
+
+
 def _disk(jobs: Sequence[Job], supply: StandIns, slots: int) -> str:
     # A checkpoint holds the weights and two moments, and is there twice while it is replaced.
     checkpoints = sorted((6 * job.disk for job in jobs if job.gpus == "many"), reverse=True)[:slots]
@@ -118,4 +127,4 @@ def _time(seconds: dict[Job, float], slots: int) -> str:
 
 
 def _size(count: float) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{math.ceil(count / 1e6)} MB"

@@ -20,6 +20,8 @@ from treebias.training.settings import ACTIVATION_BYTES
 
 PIECE_SETTING = "TREEBIAS_MICRO_BATCH"
 
+_last_group: list[object] = []
+
 
 @contextmanager
 def accelerated(precision: str, model: nn.Module) -> Iterator[Accelerator]:
@@ -42,6 +44,9 @@ def accelerated(precision: str, model: nn.Module) -> Iterator[Accelerator]:
         raise InputError(f"the device ran out of memory; {advice}") from None
     finally:
         accelerator.unwrap_model(model, keep_fp32_wrapper=False)  # final scores are in float32
+        # If the model's wrapper let go of the group last, it would wait for gloo's threads while
+        # holding the interpreter's lock, which they may need.
+        _last_group[:] = [torch.distributed.group.WORLD] if accelerator.num_processes > 1 else []
         accelerator.state.destroy_process_group()
 
 
