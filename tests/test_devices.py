@@ -36,9 +36,11 @@ def trained(name, dropout=0.0, precision="fp32", **options):
 def test_accumulation_gives_the_whole_batchs_updates(name, monkeypatch):
     whole = trained(name)
     monkeypatch.setenv("TREEBIAS_MICRO_BATCH", "3")
-    in_pieces = trained(name)
-    assert in_pieces == pytest.approx(whole, rel=1e-4, abs=1e-5)
-    assert in_pieces != whole  # rounding shows that it really was divided
+    kind, sizes = type(setup(name, 0.0)[-1]), set()
+    loss = kind.loss
+    monkeypatch.setattr(kind, "loss", lambda *a: sizes.add(len(a[2][a[3]])) or loss(*a))
+    assert trained(name) == pytest.approx(whole, rel=1e-4, abs=1e-5)
+    assert sizes == {2, 3}
     assert trained(name, precision="bf16") == pytest.approx(whole, rel=0.1, abs=0.1)
 
 

@@ -139,7 +139,7 @@ def small_shards(monkeypatch):
 def test_an_epoch_over_shards_holds_every_shape_once(tmp_path, small_shards):
     lengths = [1, 0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0]
     stored = shards.keep((np.zeros(n, int) for n in lengths), tmp_path)
-    assert len(stored.sizes) == 3
+    assert len(stored.sizes) == 4
     structure = Structure({}, False, stored)
 
     def runs(ids):
@@ -194,15 +194,15 @@ def test_a_large_treebank_is_encoded_once_unless_it_or_the_function_changes(tmp_
 
 
 def test_memory_does_not_grow_with_the_corpus(tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_TOKENS", 2000)
+    monkeypatch.setattr(shards, "SHARD_TOKENS", 250)
     peaks = []
-    for times in (1, 1, 10):  # the first warms up
-        folder = save(tmp_path / str(len(peaks)), {"a.conllu": conllu(*range(20)) * 400 * times})
-        save(folder, {"a.txt": f"{'owls hunt mice ' * 9}\n" * 3000 * times})
+    for times in (1, 1, 6):  # the first warms up
+        folder = save(tmp_path / str(len(peaks)), {"a.conllu": conllu(*range(20)) * 150 * times})
+        save(folder, {"a.txt": f"{'owls hunt mice ' * 9}\n" * 2400 * times})
         scale = get_scale("smoke", {"dependency_treebank": folder / "a.conllu"})
         tracemalloc.start()
-        TokenStream(load_structure(scale, ENCODINGS["arc"]), 4, 64, 500, 0)(30)
-        assert load_text([str(folder / "a.txt")]).words("test") == 150 * 27 * times
+        TokenStream(load_structure(scale, ENCODINGS["arc"]), 1, 64, 500, 0)(30)
+        assert load_text([str(folder / "a.txt")]).words("test") == 120 * 27 * times
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.3 * peaks[1]

@@ -3,8 +3,8 @@
 import json
 import math
 import os
-import pathlib
 import re
+from pathlib import Path
 
 import pandas as pd
 import pyarrow
@@ -38,7 +38,7 @@ def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
     wanted = [
         r"parse +1600 +to run",
-        r"finetune +arc, seed 0, 2 epochs +1 +to run",
+        r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run",
         r"language-model +lstm, reversed, seed 0",
         r"babylm-100m \(220 MB\).*wikipedia \(.*stanza \(",
         r"Disk: about \d\d\.\d GB",
@@ -74,9 +74,8 @@ def test_the_paper_scale_runs_from_wikipedia_and_babylm_to_table_1(tmp_path):
     (tasks := cache / "corpora" / "babylm-eval" / "supplement_filtered").mkdir(parents=True)
     pair = {"sentence_good": WORDS, "sentence_bad": WORDS[::-1]}
     (tasks / "a.jsonl").write_text(json.dumps(pair), encoding="utf-8")
-    pathlib.Path(cache / "corpora" / "universal_treebanks_v20").symlink_to(
-        cache_dir() / "corpora" / "universal_treebanks_v20"
-    )
+    german = Path("corpora", "universal_treebanks_v20")
+    (cache / german).symlink_to(cache_dir() / german)
 
     small = {"layers": 1, "width": 16, "heads": 2, "context": 32, "wikipedia_words": 6000}
     small |= {"structure_steps": 4, "structure_batch": 4, "text_batch": 32, "evaluations": 2}

@@ -1,51 +1,132 @@
-"""How fast the training loop runs on this machine's device, in each precision.
+"""How fast the training loop runs on this machine's device.
 
     python tests/benchmarks/training_speed.py [--gpt2-small]
 
-Rates are given as a share of the same device's matrix-multiply rate, measured in the same run.
+In one run: the share of a step that goes to feeding batches; the loop against transformers'
+Trainer with the default GPT-2 configuration, at equal size and dropout; and its share of the same
+device's matrix-multiply rate. The two take turns, and each one's best median step counts.
 """
 
 import sys
+import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import torch
+import transformers
 
 from treebias.encoding import ENCODINGS, Structure, TokenStream
 from treebias.experiments.scales import get_scale
+from treebias.experiments.structures import load_structure
+from treebias.hub import best_device
+from treebias.jobs.local import in_worker
+from treebias.training.batches import TextStream
 from treebias.training.gpt2 import new_model
 from treebias.training.loop import train
+from treebias.training.tokens import load_tokens, save_tokens
 
-GPT2_SMALL = {"layers": 12, "width": 768, "heads": 12, "context": 512, "structure_batch": 64}
+GPT2_SMALL = {"layers": 12, "width": 768, "heads": 12, "context": 512, "dropout": 0.1}
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-WARM_UP = 10
 
 
 def matrix_multiply_rate(device, dtype):
     n = 1024 if device.type == "cpu" else 8192
     matrix = torch.randn(n, n, device=device, dtype=dtype)
     times = []
-    for _ in range(10):
+    for _ in range(20):
         began = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
         times.append(time.perf_counter() - began)
     return 2 * n**3 / min(times)
 
 
-def measure(scale):
-    recipe = replace(scale.pretraining, steps=WARM_UP + 40, rate=6e-4)
-    model = new_model(scale.architecture, scale.structure_vocabulary, seed=0)
-    nested = Structure({}, distinct=False, generator=ENCODINGS["nested"])
-    stream = TokenStream(nested, recipe.batch, scale.context, scale.structure_vocabulary, seed=0)
+def ours(size, recipe, vocabulary, batches):
+    ends, model = [], new_model(size, vocabulary, seed=0)
+    options = {"seed": 0, "progress": lambda _: ends.append(time.perf_counter())}
+    train(model, batches, recipe, lambda _: 0.0, **options)
+    return np.median(np.diff(ends))
+
+
+def trainers(size, recipe, vocabulary, batches, folder):
     ends = []
-    train(model, stream, recipe, lambda _: 0.0, seed=0, progress=lambda _: ends.append(time.time()))
-    rate = (len(ends) - WARM_UP) * recipe.batch * scale.context / (ends[-1] - ends[WARM_UP - 1])
-    operations = rate * scale.architecture.operations_per_token(scale.structure_vocabulary)
-    share = operations / matrix_multiply_rate(model.device, TYPES[scale.precision])
-    print(f"{model.device.type} {scale.precision}: {rate:,.0f} tokens/s, {share:.0%} of matmul")
+
+    class Clock(transformers.TrainerCallback):
+        def on_step_end(self, *_, **__):
+            ends.append(time.perf_counter())
+
+    config = transformers.GPT2Config(
+        vocab_size=vocabulary,
+        n_layer=size.layers,
+        n_embd=size.width,
+        n_head=size.heads,
+        n_positions=size.context,
+        **dict.fromkeys(("embd_pdrop", "attn_pdrop", "resid_pdrop"), size.dropout),
+    )
+    rows = [{"input_ids": r, "labels": r} for step in range(recipe.steps) for r in batches(step)]
+    arguments = transformers.TrainingArguments(
+        folder,
+        max_steps=recipe.steps,
+        per_device_train_batch_size=recipe.batch,
+        bf16=recipe.precision == "bf16",
+        fp16=recipe.precision == "fp16",
+        dataloader_pin_memory=torch.cuda.is_available(),
+        save_strategy="no",
+        disable_tqdm=True,
+    )
+    model = transformers.GPT2LMHeadModel(config)
+    trainer = transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Clock()])
+    trainer.remove_callback(transformers.PrinterCallback)
+    trainer.train()
+    return np.median(np.diff(ends))
+
+
+def feeding(batches):
+    batches(0)
+    began = time.perf_counter()
+    for step in range(100):
+        batches(step)
+    return (time.perf_counter() - began) / 100
+
+
+def measure(scale, steps):
+    transformers.logging.set_verbosity_error()
+    size, ids, pieces = scale.architecture, scale.structure_vocabulary, scale.text_vocabulary
+    recipe, device = replace(scale.pretraining, steps=steps, rate=6e-4), best_device()
+    structures = {
+        "constituency": load_structure(scale, ENCODINGS["constituency"]),
+        "nested": Structure({}, False, ENCODINGS["nested"]),
+    }
+    streams = {n: TokenStream(s, recipe.batch, size.context, ids, 0) for n, s in structures.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        save_tokens([np.random.default_rng(0).integers(pieces, size=10**7)], Path(folder), "text")
+        text = TextStream(load_tokens(Path(folder), "text"), recipe.batch, size.context, 0)
+        for stage, vocabulary, own in (
+            ("pretraining", ids, streams),
+            ("finetuning", pieces, {"text": text}),
+        ):
+            given = (size, recipe, vocabulary, next(iter(own.values())))
+            turns = [(ours(*given), trainers(*given, folder)) for _ in range(3)]
+            step, baseline = np.min(turns, axis=0)
+            rate = recipe.batch * size.context / step
+            peak = matrix_multiply_rate(device, TYPES[scale.precision])
+            share = rate * size.operations_per_token(vocabulary) / peak
+            fed = ", ".join(f"{name} {feeding(stream) / step:.2%}" for name, stream in own.items())
+            print(
+                f"{stage}, {device.type} {scale.precision}: {rate:,.0f} tokens/s, "
+                f"{baseline / step:.2f} times Trainer, "
+                f"{share:.0%} of matmul; feeding {fed}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
-    size = GPT2_SMALL if "--gpt2-small" in sys.argv else {}
-    for precision in TYPES if torch.cuda.is_available() else ["fp32"]:
-        measure(get_scale("laptop", size | {"precision": precision}))
+    has_gpu, changes, steps = torch.cuda.is_available(), {}, 40
+    if "--gpt2-small" in sys.argv:
+        changes, steps = (
+            GPT2_SMALL | {"structure_batch": 64 if has_gpu else 1},
+            20 if has_gpu else 3,
+        )
+    for precision in TYPES if has_gpu else ["fp32"]:
+        in_worker(measure, get_scale("laptop", changes | {"precision": precision}), steps)

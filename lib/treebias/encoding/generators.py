@@ -32,19 +32,19 @@ def in_bulk_for(shape: object) -> Callable[[int, int, np.random.Generator], Line
 
 
 def _nested_lines(lines: int, length: int, rng: np.random.Generator) -> Lines:
-    shapes: Lines = _nest(rng.random((lines, length)))
+    shapes: Lines = _nest((rng.random((lines, length)) < OPEN_PROBABILITY).view(np.uint8))
     return shapes
 
 
 @njit(cache=True)
-def _nest(tosses: NDArray[np.float64]) -> Lines:
+def _nest(tosses: NDArray[np.uint8]) -> Lines:
     shapes = np.empty(tosses.shape, np.int32)
     stack = np.empty(tosses.shape[1] + 1, np.int32)
     for line in range(len(tosses)):
         depth = pairs = 0
         for t in range(tosses.shape[1]):
             # Arithmetic in place of a branch, which a processor would guess wrong half the time.
-            opens = int((tosses[line, t] < OPEN_PROBABILITY) | (depth == 0))
+            opens = tosses[line, t] | ((depth - 1) >> 63 & 1)  # the second term: depth is 0
             stack[depth] = pairs
             shapes[line, t] = stack[depth - 1 + opens]
             depth += 2 * opens - 1

@@ -120,18 +120,22 @@ def _draw(
     vocabulary: int,
     distinct: bool,
 ) -> Ints:
-    ids = np.empty(len(symbols), np.int64)
-    drawn = np.empty(len(symbols) + 1, np.int64)
-    deck = np.arange(vocabulary)
+    ids, firsts = np.empty(len(symbols), np.int64), np.empty(len(symbols) + 1)
+    drawn = np.arange(vocabulary) if distinct else np.empty(len(symbols), np.int64)
     for i in range(len(offsets) - 1):
-        seen = 0
-        for t in range(offsets[i], offsets[i + 1]):
-            if not distinct:  # drawn whether or not it is needed, which is faster than asking
-                drawn[seen] = int(uniform[t] * vocabulary)
-            elif symbols[t] == seen:  # one step of a Fisher-Yates shuffle
-                j = seen + int(uniform[t] * (vocabulary - seen))
-                deck[seen], deck[j] = deck[j], deck[seen]
-                drawn[seen] = deck[seen]
-            seen += symbols[t] == seen
-            ids[t] = drawn[symbols[t]]
+        shape, draws = symbols[offsets[i] : offsets[i + 1]], uniform[offsets[i] : offsets[i + 1]]
+        # Each symbol takes the draw at its first token. Plain passes beat one with a branch.
+        seen = np.uint64(0)
+        for t in range(len(shape)):
+            firsts[seen] = draws[t]
+            seen += np.uint64(np.uint64(shape[t]) == seen)
+        for k in range(seen):
+            if distinct:  # one step of a Fisher-Yates shuffle
+                j = np.uint64(k) + np.uint64(firsts[k] * (vocabulary - k))
+                drawn[k], drawn[j] = drawn[j], drawn[k]
+            else:
+                drawn[k] = int(firsts[k] * vocabulary)
+        own = ids[offsets[i] : offsets[i + 1]]
+        for t in range(len(shape)):
+            own[t] = drawn[np.uint32(shape[t])]
     return ids
