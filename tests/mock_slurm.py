@@ -34,6 +34,8 @@ def process(number):
 def sbatch(script):
     if b"--partition=nowhere" in (text := Path(script).read_bytes()):
         sys.exit("sbatch: error: invalid partition specified: nowhere")
+    if len(list(queued())) >= int(os.environ.get("SBATCH_MOCK_LIMIT", 99)):
+        sys.exit("sbatch: error: QOSMaxSubmitJobPerUserLimit")
     number = str(len(list(STATE.glob("*.sh"))) + 1)
     (STATE / f"{number}.sh").write_bytes(text)
     start(number)
@@ -50,10 +52,14 @@ def srun(*arguments):
 
 
 def squeue(*_):
+    print(*queued(), sep="\n")
+
+
+def queued():
     for file in STATE.glob("*.pid"):
         with suppress(psutil.NoSuchProcess, ValueError):
             if process(file.stem).status() != psutil.STATUS_ZOMBIE:
-                print(file.stem, option("job-name", file.stem))
+                yield f"{file.stem}|None|{option('job-name', file.stem)}"
 
 
 def scontrol(_requeue, number):

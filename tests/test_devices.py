@@ -52,7 +52,7 @@ def test_only_what_would_not_fit_is_divided():
 
 def test_two_processes_give_the_loss_of_one(monkeypatch):
     cases = [(name, dropout) for name in MODELS for dropout in (0.0, 0.2)]
-    jobs = [replace(toy(case, "learn"), gpus="many") for case in cases]
+    jobs = [replace(toy(case, "learn"), gpus=7) for case in cases]
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
     records = run_jobs(jobs)
     for (name, dropout), job in zip(cases, jobs, strict=True):
@@ -65,7 +65,7 @@ def test_two_processes_give_the_loss_of_one(monkeypatch):
 
 def test_one_process_resumes_what_two_began(tmp_path, monkeypatch):
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
-    job = replace(toy(str(tmp_path / "state"), "learn_halfway"), gpus="many")
+    job = replace(toy(str(tmp_path / "state"), "learn_halfway"), gpus=7)
     run_jobs([job])
     checkpoint = Checkpoint(tmp_path / "state", "key")
     assert checkpoint.load()["step"] == 4  # within a stretch over which the state is carried

@@ -83,11 +83,11 @@ def test_the_longest_chain_starts_first(monkeypatch):
 
 def test_each_worker_gets_a_gpu_of_its_own(monkeypatch):
     monkeypatch.setattr(hardware, "local_gpus", lambda: ["3", "5"])
-    records = run_jobs([replace(toy(value, "meet"), gpus="one") for value in (0, 1)])
+    records = run_jobs([replace(toy(value, "meet"), gpus=1) for value in (0, 1)])
     assert {record.tables["sums"][0]["gpu"] for record in records.values()} == {"3", "5"}
     monkeypatch.setenv("TREEBIAS_PROCESSES", "3")
     with pytest.raises(InputError, match="3 processes need a GPU each"):
-        run_jobs([replace(toy(2), gpus="many")])
+        run_jobs([replace(toy(2), gpus=7)])
 
 
 def test_a_forced_job_resumes_within_its_run(monkeypatch):

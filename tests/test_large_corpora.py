@@ -1,5 +1,6 @@
 """Corpora that are never held whole: BabyLM's layouts, tokens on disk, and shards of shapes."""
 
+import re
 import tracemalloc
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from treebias.corpora.words import Sentences
 from treebias.encoding import ENCODINGS, Shapes, Structure, TokenStream, shards
 from treebias.encoding.shards import Shards
 from treebias.errors import FormatError, InputError
-from treebias.experiments import language_model_jobs
+from treebias.experiments import language_model_jobs, structures
 from treebias.experiments.scales import get_scale
 from treebias.experiments.structures import load_structure
 from treebias.jobs.files import digest
@@ -164,7 +165,7 @@ def test_a_damaged_shard_is_refused_and_then_written_anew(tmp_path, damage):
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(FormatError, match="start the run again"):
         stored.shard(0)
-    assert not stored.are_here()
+    assert not file.exists()
 
 
 def test_a_newer_shard_is_left_alone(tmp_path, monkeypatch):
@@ -172,25 +173,33 @@ def test_a_newer_shard_is_left_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "FORMAT", 0)
     with pytest.raises(InputError, match="newer treebias"):
         stored.shard(0)
-    assert stored.are_here()
+    assert stored.files[0].exists()
 
 
-def test_a_large_treebank_is_encoded_once_unless_it_or_the_function_changes(tmp_path, small_shards):
-    file = save(tmp_path, {"a.conllu": conllu(2, 0, 2) * 60}) / "a.conllu"
-    scale, arc = get_scale("smoke", {"dependency_treebank": file}), ENCODINGS["arc"]
+def test_a_large_treebank_is_encoded_once_by_jobs_and_anew_where_it_changes(
+    tmp_path, monkeypatch, capsys
+):
+    one = conllu(2, 0, 2)
+    folder = save(tmp_path / "trees", {f"{n:02}.conllu": one for n in range(20)})
+    monkeypatch.setattr(structures, "JOB_BYTES", 6 * len(one))
+    scale, arc = get_scale("smoke", {"dependency_treebank": folder}), ENCODINGS["arc"]
 
-    def written():
-        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("jobs/shapes/*")}
+    def loaded(encoding):
+        structure = load_structure(scale, encoding)
+        TokenStream(structure, 2, 40, 500, 0)(0)
+        return structure.train.sizes, re.findall(r"(\d+) to run", capsys.readouterr().err)
 
-    first, files = load_structure(scale, arc), written()
-    assert (first.train.tokens, first.splits["test"].tokens) == (54 * 4, 12)
-    assert (load_structure(scale, arc).digest, written()) == (first.digest, files)
-    for length in (3, 4):
-        own = replace(arc, shape=lambda tree, length=length: [0] * length)
-        assert load_structure(scale, own).train.tokens == 54 * length
-    assert load_structure(scale, arc).digest == first.digest
-    file.write_text(conllu(0, 1) * 60, encoding="utf-8")
-    assert load_structure(scale, arc).train.tokens == 54 * 2
+    assert loaded(arc) == ([24, 24, 24], ["3"])
+    assert loaded(arc) == ([24, 24, 24], ["0"])
+    assert loaded(replace(arc, shape=lambda tree: [0] * 3)) == ([54], [])
+    save(folder, {"17.conllu": conllu(0, 1)})
+    assert loaded(arc) == ([24, 24, 22], ["1"])
+
+
+@pytest.mark.parametrize("place", ["books/a.txt", "a.txt"])
+def test_a_file_that_is_also_unpacked_counts_once(tmp_path, place):
+    save(tmp_path, {"books.zip": zipped({"a.txt": "x\ny\nz"}), place: "x\ny\nz"})
+    assert listed(tmp_path) == {"train": ["x"], "validation": ["y"], "test": ["z"]}
 
 
 def test_memory_does_not_grow_with_the_corpus(tmp_path, monkeypatch):

@@ -16,10 +16,13 @@ from tiny_stanza import tiny_models
 from treebias.corpora import text as texts
 from treebias.corpora import wikipedia
 from treebias.corpora.treebanks import read_treebank
+from treebias.errors import JobError
+from treebias.experiments import structures
 from treebias.experiments.language_models import MODELS, ModelGrid
 from treebias.experiments.pretraining import Grid
 from treebias.experiments.scales import get_scale
 from treebias.experiments.store import Store
+from treebias.experiments.supply import Supply
 from treebias.jobs.paths import cache_dir
 from treebias.jobs.scheduler import run_jobs
 
@@ -38,6 +41,7 @@ def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
     wanted = [
         r"parse +1600 +to run",
+        r"encode +depth +30 +to run",
         r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run",
         r"language-model +lstm, reversed, seed 0",
         r"babylm-100m \(220 MB\).*wikipedia \(.*stanza \(",
@@ -50,6 +54,19 @@ def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
 def test_naming_steps_or_epochs_sets_the_other_aside():
     assert get_scale("paper", {"text_steps": 9}).text_epochs == 0
     assert get_scale("laptop", {"text_epochs": 2}).text_steps == 0
+
+
+def test_a_failed_parse_holds_up_only_the_arms_that_need_it(monkeypatch):
+    tries = []
+
+    def fail(*_):
+        tries.append(JobError("parse (piece 7): on purpose"))
+        raise tries[-1]
+
+    monkeypatch.setattr(structures, "parsed_wikipedia", fail)
+    grid, supply = Grid(get_scale("smoke", {"dependency_treebank": "wikipedia"})), Supply()
+    assert supply.ready_arms(grid, list(grid.arms)) == ["none", "random", "nested", "constituency"]
+    assert list(supply.failures.values()) == tries
 
 
 def test_li_et_al_read_the_first_lines_of_wikipedia(tmp_path, monkeypatch):

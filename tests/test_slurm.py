@@ -14,10 +14,11 @@ from mock_slurm import COMMANDS
 from support import ROOT, wait_for
 from toy_jobs import toy
 from treebias.errors import InputError, JobError
-from treebias.jobs import slurm
+from treebias.jobs import hardware, slurm
 from treebias.jobs.paths import jobs_dir
+from treebias.jobs.sbatch import sbatch_options
 from treebias.jobs.scheduler import run_jobs, workspaces
-from treebias.jobs.slurm import Slurm, sbatch_options
+from treebias.jobs.slurm import Slurm
 
 IS_REAL = bool(os.environ.get("TREEBIAS_TEST_SLURM"))
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Slurm needs POSIX")
@@ -56,8 +57,8 @@ def test_failed_jobs_are_explained_and_lose_no_other():
 
 def test_what_slurm_refuses_is_bad_input(monkeypatch):
     monkeypatch.setenv("TREEBIAS_SLURM", '{"partition": "nowhere"}')
-    with pytest.raises(InputError, match="invalid partition"):
-        run_jobs([toy(1)])
+    with pytest.raises(InputError, match=r"invalid partition.*2 more failed so"):
+        run_jobs([toy(1), toy(2), toy(3)])
 
 
 @pytest.mark.parametrize("cause", ["time limit", "pre-emption"])
@@ -69,7 +70,7 @@ def test_a_stopped_job_is_requeued_and_resumes(cause):
         run = pool.submit(run_jobs, [space.job])
         wait_for((space.scratch / "tried").exists)
         urgent = ["--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=sleep 1"]
-        warning = ["--signal=USR2", slurm._queue()[slurm._name(space)]]
+        warning = ["--signal=USR2", Slurm([], {}).queue()[slurm.job_name(space)]]
         command = ["sbatch", *urgent] if cause == "pre-emption" else ["scancel", *warning]
         subprocess.run(command, check=True)
         assert run.result(timeout=250)[space.job.key].tables["sums"][0]["total"] == 1
@@ -86,16 +87,32 @@ def test_a_new_run_adopts_the_jobs_of_a_killed_one():
 
 
 def test_two_tasks_share_a_model(monkeypatch):
-    job = replace(toy(("gpt2", 0.0), "learn"), gpus="many")
+    job = replace(toy(("gpt2", 0.0), "learn"), gpus=7)
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
     assert run_jobs([job])[job.key].provenance["processes"] == 2
 
 
-def test_only_jobs_with_models_ask_for_gpus(monkeypatch):
+@pytest.mark.skipif(IS_REAL, reason="a real limit needs an accounting database")
+def test_jobs_beyond_a_limit_on_submissions_wait_their_turn(monkeypatch, capsys):
+    monkeypatch.setenv("SBATCH_MOCK_LIMIT", "1")
+    run_jobs([toy(value, "slow") for value in range(3)])
+    assert ran() == [0, 1, 2]
+    assert capsys.readouterr().err.count("takes no more jobs") == 1
+
+
+def test_each_job_asks_for_the_gpus_that_it_can_use(monkeypatch):
     monkeypatch.setenv("TREEBIAS_DEVICE", "auto")
     monkeypatch.setenv("TREEBIAS_PROCESSES", "4")
-    asked = [sbatch_options(replace(toy(1), gpus=gpus), {}) for gpus in ("none", "one", "many")]
-    assert [options.get("gpus_per_node") for options in asked] == [None, 1, 4]
-    own = {"gres": "gpu:a100:4", "mem_per_cpu": "8G"}
-    assert {"gres", "mem"}.isdisjoint(sbatch_options(toy(1), own))
-    assert "gpus_per_node" not in sbatch_options(replace(toy(1), gpus="many"), own)
+    monkeypatch.setenv("TREEBIAS_NODES", "2")
+    jobs = [replace(toy(1), gpus=gpus) for gpus in (0, 1, 3, 512)]
+
+    def asked(name, **own):
+        return [sbatch_options(job, own).get(name) for job in jobs]
+
+    assert [hardware.nodes(job) for job in jobs] == [1, 1, 1, 2]
+    assert asked("gpus_per_node") == [None, "1", "3", "4"]
+    assert asked("gres", gres="gpu:a100:8") == [None, "gpu:a100:1", "gpu:a100:3", "gpu:a100:4"]
+    assert set(asked("gpus_per_node", gres="gpu") + asked("mem", mem_per_cpu="8G")) == {None}
+    assert asked("partition", **{"cpu:partition": "a", "partition": "b"}) == ["a", "b", "b", "b"]
+    times = [asked("time", time=time)[0] for time in (90, "1:30", "2:00:00", "1-2", "1-0:30")]
+    assert times == [90, 2, 120, 1560, 1470]

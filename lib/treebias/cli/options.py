@@ -10,7 +10,7 @@ from typer import Option
 
 from treebias.errors import InputError
 from treebias.jobs.hardware import chosen_device
-from treebias.jobs.slurm import slurm_options
+from treebias.jobs.sbatch import slurm_options
 
 TREEBANK = "A file, a folder, or a catalogue name such as ptb-sample."
 

@@ -65,9 +65,8 @@ def _files(source: Path) -> list[Path]:
     """A zip counts as a folder, so its files have paths such as dev.zip/dev/childes.dev."""
     found = walk(source) if source.is_dir() else [source]
     plain = [path for path in found if not _is_zip(path)]
-    unpacked = {path.parts[-2:] for path in plain}
     members = [
-        m for z in filter(_is_zip, found) for m in _members(z) if m.parts[-2:] not in unpacked
+        m for z in filter(_is_zip, found) for m in _members(z) if not _is_unpacked(z, m, plain)
     ]
     files = sorted(
         [*plain, *members], key=lambda path: [p.removesuffix(".zip") for p in path.parts]
@@ -84,6 +83,13 @@ def _files(source: Path) -> list[Path]:
     if not (files := [path for path in files if path not in skipped]):
         raise InputError(f"{source}: there is no text here")
     return files
+
+
+def _is_unpacked(archive: Path, member: Path, files: list[Path]) -> bool:
+    """Whether it lies beside the archive too, or in a folder named like it or like its own."""
+    inner = member.relative_to(archive)
+    places = (archive.parent / inner, archive.with_suffix("") / inner)
+    return any(file in places or file.parts[-2:] == member.parts[-2:] for file in files)
 
 
 def _is_zip(path: Path) -> bool:

@@ -20,20 +20,19 @@ SHARD_TOKENS = 2**21
 class Shards:
     """Each file is named by its content, and holds int32s: format, count, offsets, symbols."""
 
-    folder: Path
-    names: list[str]
+    files: list[Path]
     sizes: list[int]  # tokens
 
     @classmethod
     def write(cls, parts: Iterable[Shapes], folder: Path) -> "Shards":
-        names, sizes = [], []
+        files, sizes = [], []
         for shapes in parts:
-            content = np.array([FORMAT, len(shapes)]), shapes.offsets, shapes.symbols
-            with replacing(folder / f"{shapes.digest}.npy") as path, path.open("wb") as file:
-                np.save(file, np.concatenate(content, dtype="<i4", casting="same_kind"))
-            names.append(shapes.digest)
+            files.append(folder / f"{shapes.digest}.npy")
             sizes.append(shapes.tokens)
-        return cls(folder, names, sizes)
+            content = np.array([FORMAT, len(shapes)]), shapes.offsets, shapes.symbols
+            with replacing(files[-1]) as path, path.open("wb") as file:
+                np.save(file, np.concatenate(content, dtype="<i4", casting="same_kind"))
+        return cls(files, sizes)
 
     @property
     def tokens(self) -> int:
@@ -41,16 +40,16 @@ class Shards:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.names)
+        return digest([file.stem for file in self.files])
 
     def shard(self, number: int) -> Shapes:
-        path = self.folder / f"{self.names[number]}.npy"
+        path = self.files[number]
         try:
             content = np.asarray(np.load(path, mmap_mode="r"))
             check_format(path, int(content[0]), FORMAT)
             end = 3 + int(content[1])
             shapes = Shapes(content[end:], content[2:end].astype(np.int64))
-            if shapes.digest == self.names[number]:
+            if shapes.digest == path.stem:
                 return shapes
         except InputError:
             raise
@@ -58,9 +57,6 @@ class Shards:
             pass
         path.unlink(missing_ok=True)
         raise FormatError(str(path), 1, "damaged", "start the run again, and it is written anew")
-
-    def are_here(self) -> bool:
-        return all((self.folder / f"{name}.npy").is_file() for name in self.names)
 
 
 def in_shards(shapes: Iterable[Ints]) -> Iterator[Shapes]:

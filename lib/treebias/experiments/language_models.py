@@ -15,7 +15,7 @@ from treebias.experiments.results import gather
 from treebias.experiments.scales import Scale, settings_like
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
-from treebias.training.settings import training_needs
+from treebias.training.settings import LAPTOP_OPERATIONS, training_needs
 from treebias.trees import DependencyTree, Sentence, Tree
 
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
@@ -111,7 +111,7 @@ class ModelGrid:
     def extraction_job(self, model: str, seed: int, trained: bool = True) -> Job:
         """An untrained model has the weights that both trained ones started from."""
         bearing = self._bearing(model) + settings_like("impact_*") * (model == "bert")
-        size = max(1.0, self.scale.lm_architecture(model).weights(0) / 3e5)  # 1 on a laptop
+        weights = self.scale.lm_architecture(model).weights(0)
         job = Job(
             kind="extract",
             version=1,
@@ -122,9 +122,10 @@ class ModelGrid:
                 direction: self.training_job(model, direction, seed) for direction in DIRECTIONS
             },
             labels={"condition": model, "seed": seed, "changes": self._changes(bearing, True)},
-            cost=(25 if model == "bert" else 8) * size,
-            memory=1.5e9 + 1e7 * size,
-            gpus="one",
+            cost=(20 if model == "bert" else 6)
+            + 4 * weights * self._tokens_read(model) / LAPTOP_OPERATIONS,
+            memory=1.5e9 + 30 * weights,
+            gpus=1,
         )
         if trained:
             return job
@@ -151,7 +152,7 @@ class ModelGrid:
             labels={"condition": name, "changes": self._changes(settings_like("impact_*"), True)},
             cost=600,
             memory=4e9,
-            gpus="one",
+            gpus=1,
         )
 
     def training_jobs(self, seed: int) -> list[Job]:
@@ -171,6 +172,17 @@ class ModelGrid:
         """These models, after any whose results are stored. Only those named are ever loaded."""
         jobs, known = ([*map(self.pretrained_job, own)] for own in (names, STORED_PRETRAINED))
         return Study.once(jobs, self.scale, recompute, self._own_changes(extracts=True), known)
+
+    def _tokens_read(self, model: str) -> float:
+        """Roughly, in one direction. BERT reads a sentence once for each pair of its words."""
+        tokens = 0.0
+        for split in ("validation", "test"):
+            lengths = [len(tree.words) for tree in self.splits[split]]
+            short = [n for n in lengths if n <= self.scale.impact_words][
+                : self.scale.impact_sentences
+            ]
+            tokens += 1.3 * (sum(lengths) + (model == "bert") * sum(n**3 / 2 for n in short))
+        return tokens
 
     def _vocabulary(self, model: str) -> int:
         return self.scale.bert_vocabulary if model == "bert" else self.scale.gpt2_vocabulary

@@ -104,7 +104,7 @@ def _jobs(pieces: Sequence[Piece], models: Models, max_words: int, filtered: boo
             cost=piece.words / WORDS_PER_SECOND,
             disk=60 * piece.words,
             memory=4e9,
-            gpus="one",
+            gpus=1,
         )
         for number, piece in enumerate(pieces)
     ]

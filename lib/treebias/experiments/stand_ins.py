@@ -14,6 +14,7 @@ from treebias.corpora.locate import TreebankSource, locate
 from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Split
 from treebias.corpora.text import WIKIPEDIA_LINES, load_text
+from treebias.corpora.treebanks import treebank_parts
 from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.tasks import TaskData
@@ -23,16 +24,18 @@ from treebias.experiments.model_source import tokenizer_file
 from treebias.experiments.parsing import is_wikipedia_parsed, wikipedia_jobs
 from treebias.experiments.pretraining import Grid
 from treebias.experiments.scales import Scale
-from treebias.experiments.structures import is_slow_to_load
+from treebias.experiments.structures import JOB_BYTES, encoding_job, encoding_jobs, treebank_of
 from treebias.experiments.supply import Supply
 from treebias.experiments.task_data import load_task
 from treebias.jobs.job import Job
+from treebias.jobs.scheduler import workspaces
 from treebias.parsing.models import MEGABYTES, has_models
 from treebias.trees import Sentence, parse_tree
 
-_TREE = parse_tree("(S (NP (NN this)) (VP (VBZ stands) (RP in)))")
+_TREE = parse_tree(f"(S {'(NN word) ' * 25})")
 _TASKS = RELEASES["babylm-eval"]
 _DOWNLOADED = "The run downloads these. `treebias data NAME` does so beforehand."
+_BYTES_PER_WORD = 20  # in either kind of tree, of what passes the filter
 _WORDS_PER_LINE = 30  # in Wikipedia
 
 
@@ -66,13 +69,12 @@ class _AbsentTask(TaskData):
 
 
 class StandIns(Supply):
-    """Downloads and parses nothing. It notes what is `missing`, and the jobs of `parsing`."""
+    """Downloads and parses nothing. It notes what is `missing`, and the jobs `preparing` trees."""
 
     def __init__(self) -> None:
         super().__init__()
         self.missing: dict[str, Missing] = {}
-        self.parsing: dict[str, Job] = {}
-        self.shape_bytes: dict[str, float] = {}
+        self.preparing: dict[str, Job] = {}
         self._will_fetch_tasks = False
 
     def grid(self, scale: Scale) -> Grid:
@@ -133,7 +135,7 @@ class StandIns(Supply):
         if not has_models(scale.stanza_folder):
             self._fetched("stanza", MEGABYTES)
         jobs = wikipedia_jobs(scale.wikipedia_words, scale.stanza_folder)
-        self.parsing |= {job.key: job for job in jobs}
+        self.preparing |= {job.key: job for job in jobs}
         return False
 
     def _has_text(self, source: str) -> bool:
@@ -177,12 +179,16 @@ class _Grid(Grid):
     def structure(self, arm: str) -> Any:
         encoding = self.arms[arm]
         if arm not in self._structures and encoding and encoding.source != "generator":
-            if not self.supply.has_trees(self.scale, encoding.source):
-                is_parsed = getattr(self.scale, f"{encoding.source}_treebank") == wikipedia.NAME
-                self.supply.shape_bytes[arm] = 7.0 * self.scale.wikipedia_words * is_parsed
-                return _Absent(f"absent {arm}")
-            if is_slow_to_load(self.scale, encoding):
-                return _Absent(f"absent {arm}")
+            jobs, scale = [], self.scale
+            if is_here := self.supply.has_trees(scale, encoding.source):
+                part = treebank_parts(treebank_of(scale, encoding), encoding.source)["train"]
+                jobs = encoding_jobs(part, encoding, scale.structure_vocabulary)
+            elif getattr(scale, f"{encoding.source}_treebank") == wikipedia.NAME:
+                parts = range(0, _BYTES_PER_WORD * scale.wikipedia_words, JOB_BYTES)
+                jobs = [encoding_job(encoding, 0, _Absent(f"absent {n}"), JOB_BYTES) for n in parts]
+            self.supply.preparing |= {job.key: job for job in jobs}
+            if not is_here or not all(space.record() for space in workspaces(jobs)):
+                self._structures[arm] = _Absent(f"absent {arm}")  # type: ignore[assignment]
         return super().structure(arm)
 
 
@@ -197,7 +203,7 @@ class _ModelGrid(ModelGrid):
     def splits(self) -> dict[Split, list[Sentence]]:
         if self.supply.has(self.treebank, "constituency", "dependency"):
             return super().splits
-        return {split: [_TREE] for split in SPLITS}
+        return {split: [_TREE] * 400 for split in SPLITS}
 
     @cached_property
     def text(self) -> Any:

@@ -1,12 +1,12 @@
 """The data that a run's jobs are built from, each part read once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from treebias.corpora.locate import TreebankSource
 from treebias.corpora.releases import RELEASES
-from treebias.errors import InputError
+from treebias.errors import InputError, JobError
 from treebias.evaluation.tasks import TaskData
 from treebias.experiments.language_models import Extraction, ModelGrid
 from treebias.experiments.languages import Language
@@ -23,9 +23,25 @@ class Supply:
 
     def __init__(self) -> None:
         self._made: dict[object, Any] = {}
+        self.failures: dict[object, JobError] = {}  # of the jobs that parse and encode, by treebank
 
     def grid(self, scale: Scale) -> Grid:
         return self._once(Grid, scale)
+
+    def ready_arms(self, grid: Grid, arms: Sequence[str]) -> list[str]:
+        """Those whose shapes could be made, so that the failure of others does not hold them up."""
+        ready = []
+        for arm in arms:
+            encoding = grid.arms[arm]
+            treebank = getattr(grid.scale, f"{encoding and encoding.source}_treebank", None)
+            try:
+                if treebank not in self.failures:
+                    if encoding:
+                        grid.structure(arm)
+                    ready.append(arm)
+            except JobError as error:
+                self.failures[treebank] = error
+        return ready
 
     def model_grid(
         self, scale: Scale, treebank: TreebankSource, extraction: Extraction

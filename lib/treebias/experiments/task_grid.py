@@ -136,5 +136,5 @@ def _job(model: Model, task: str, items: Data, sample: int, scale: Scale) -> Job
         labels=model.labels | {"task": task, "changes": changes},
         cost=0.5 + passes * tokens * 2 * model.weights / LAPTOP_OPERATIONS,
         memory=1.5e9 + (60 if task in GLUE_TASKS else 8) * model.weights,
-        gpus="one",
+        gpus=1,
     )

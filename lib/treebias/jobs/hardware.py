@@ -35,12 +35,12 @@ def threads() -> int:
 
 
 def processes(job: Job) -> int:
-    """How many share the job on one machine."""
-    return count("TREEBIAS_PROCESSES", 1) if job.gpus == "many" else 1
+    """How many share the job on each machine."""
+    return min(count("TREEBIAS_PROCESSES", 1), max(1, job.gpus))
 
 
 def nodes(job: Job) -> int:
-    return count("TREEBIAS_NODES", 1) if job.gpus == "many" else 1
+    return min(count("TREEBIAS_NODES", 1), max(1, job.gpus) // processes(job))
 
 
 def worker_environment() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from treebias.jobs.files import digest
 
@@ -31,7 +31,8 @@ class Job:
     cost: float = 1.0  # seconds on one core
     disk: float = 1e4  # bytes that it leaves
     memory: float = 1.5e9  # bytes for each of its processes
-    gpus: Literal["none", "one", "many"] = "none"  # how many it can put to use
+    gpus: int = 0  # the most that it can put to use
+    resumes: bool = False  # from a checkpoint, and not from its start
 
     @cached_property
     def identity(self) -> dict[str, Any]:

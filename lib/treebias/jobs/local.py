@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
@@ -33,7 +34,7 @@ class Workers:
     def __init__(self, jobs: Sequence[Job]) -> None:
         if any(hardware.nodes(job) > 1 for job in jobs):
             raise InputError("several nodes need Slurm")
-        self._gpus = hardware.local_gpus() if any(job.gpus != "none" for job in jobs) else []
+        self._gpus = hardware.local_gpus() if any(job.gpus for job in jobs) else []
         widths = [hardware.processes(job) for job in jobs]
         if 0 < len(self._gpus) < max(widths):
             raise InputError(f"{max(widths)} processes need a GPU each; found {len(self._gpus)}")
@@ -97,6 +98,7 @@ def in_worker(function: Callable[..., T], *arguments: object) -> T:
 
 
 def _new_executor(settings: dict[str, str]) -> loky.Executor:
+    warnings.filterwarnings("ignore", "A worker was restarted")  # as it is after any large model
     environment = hardware.worker_environment() | settings
     return loky.ProcessPoolExecutor(
         1, initializer=_exit_with, initargs=(os.getpid(),), env=environment

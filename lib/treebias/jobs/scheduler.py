@@ -11,7 +11,8 @@ from treebias.jobs.job import Job, Record, with_ancestors
 from treebias.jobs.local import Workers
 from treebias.jobs.messages import duration, note, progress_bar
 from treebias.jobs.paths import jobs_dir
-from treebias.jobs.slurm import Slurm, slurm_options
+from treebias.jobs.sbatch import slurm_options
+from treebias.jobs.slurm import Slurm
 from treebias.jobs.workspace import Workspace
 
 RERUN_SETTING = "_TREEBIAS_RERUN"  # how `treebias run --force` reaches every notebook's jobs
@@ -59,7 +60,13 @@ def run_jobs(jobs: Iterable[Job]) -> dict[str, Record]:
         note(f"{summary}, {backend.slots} at a time: roughly {time} on laptop cores.")
         failures = _work_through(waiting, records, backend)
     if failures:
-        lines = [f"{title}: {reason(error)}" for title, error in failures]
+        titles = defaultdict(list)
+        for title, error in failures:
+            titles[reason(error)].append(title)
+        lines = [
+            f"{first}: {cause}" + f" ({len(others)} more failed so.)" * bool(others)
+            for cause, (first, *others) in titles.items()
+        ]
         kept = "Finished jobs are kept, and the next run takes up the rest."
         is_bad_input = all(getattr(error, "bad_input", False) for _, error in failures)
         raise (InputError if is_bad_input else JobError)("\n".join([*lines, kept])) from failures[
@@ -101,8 +108,10 @@ def _work_through(
                 if isinstance(outcome, Record):
                     records[space.job.key] = outcome
                 else:
+                    if (running or queue) and all(
+                        reason(outcome) != reason(e) for _, e in failures
+                    ):
+                        note(f"The others go on, but {space.job.title} failed: {reason(outcome)}")
                     failures.append((space.job.title, outcome))
-                    if running or queue:
-                        note(f"Failed, while the others go on: {space.job.title}")
             reached = done + sum(s.job.cost * s.progress() for s in running.values())
             bar.update(max(0.0, min(reached, bar.total or 0.0) - bar.n))

@@ -1,8 +1,8 @@
 """Running jobs on Slurm, through submitit. The jobs folder must be shared with the nodes."""
 
-import json
 import math
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -15,41 +15,17 @@ from treebias.errors import InputError, JobError, TreebiasError, reason
 from treebias.jobs import hardware
 from treebias.jobs.files import digest, write_text
 from treebias.jobs.job import Job, Record
+from treebias.jobs.messages import note
+from treebias.jobs.sbatch import sbatch_options
 from treebias.jobs.workspace import Workspace
 
-SETTING = "TREEBIAS_SLURM"
 POLL_SECONDS = 10.0
 LAG_SECONDS = 60.0  # a shared file system may show a node's last writes this late
 
-_OURS = ("job_name", "nodes", "ntasks", "ntasks_per_node", "output", "error", "signal", "array")
-_OF_GPUS = ("gres", "gpus")
 _TIME_OUTS = 100  # how often a job may reach its time limit and be requeued
-
-
-def slurm_options() -> dict[str, Any] | None:
-    """The user's options for sbatch, or None if jobs run on this machine."""
-    if not (text := os.environ.get(SETTING)):
-        return None
-    try:
-        options = {name.lstrip("-").replace("-", "_"): v for name, v in json.loads(text).items()}
-    except (ValueError, AttributeError):
-        raise InputError(f'{SETTING} must look like {{"partition": "gpu"}}, not {text!r}') from None
-    for name in options.keys() & _OURS:
-        raise InputError(f"treebias sets sbatch's --{name.replace('_', '-')} itself")
-    return options
-
-
-def sbatch_options(job: Job, own: Mapping[str, Any]) -> dict[str, Any]:
-    """What the job asks for, unless the user's `own` options say otherwise."""
-    tasks, on_gpus = hardware.processes(job), hardware.chosen_device() != "cpu"
-    options: dict[str, Any] = {"cpus_per_task": hardware.threads(), "requeue": True}
-    if not any(name.startswith("mem") for name in own):
-        options["mem"] = f"{tasks * math.ceil(2 * job.memory / 2**30)}G"
-    if job.gpus == "none" or not on_gpus:
-        return options | {name: v for name, v in own.items() if not name.startswith(_OF_GPUS)}
-    if not any(name.startswith(_OF_GPUS) for name in own):
-        options["gpus_per_node"] = tasks
-    return options | dict(own)
+_OF_THE_SITE = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+_PASSING = re.compile("MaxSubmit|GrpSubmit|timed out|Unable to contact|temporarily", re.I)
+_USUAL_WAITS = ("None", "Priority", "Resources", "BeginTime", "Prolog", "Cleaning")
 
 
 @dataclass
@@ -83,8 +59,9 @@ class _Task:
 @dataclass
 class _Submitted:
     space: Workspace
-    number: str
+    number: str = ""  # none yet, while Slurm takes no more jobs
     adopted: bool = False  # from an earlier run, whose jobs outlived it
+    refusal: InputError | None = None
     left_queue: float = math.inf
 
 
@@ -95,70 +72,102 @@ class Slurm:
         self.slots = min(hardware.count("TREEBIAS_WORKERS", 64), len(jobs))
         self._options = options
         self._running: dict[str, _Submitted] = {}
-        self._refused: list[tuple[Workspace, Record | BaseException]] = []
+        self._refusals: dict[str, InputError] = {}  # by what was asked for
         self._queue: dict[str, str] | None = None
+        self._said: set[str] = set()
 
     def start(self, space: Workspace) -> bool:
-        if len(self._running) >= self.slots:
+        if len(self._running) >= self.slots or self._held_back():
             return False
         if self._queue is None:
             if not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
                 raise InputError("Slurm's sbatch, srun and squeue are not all on PATH")
-            self._queue = _queue() or {}
-        if number := self._queue.get(_name(space)):
-            self._running[_name(space)] = _Submitted(space, number, adopted=True)
-        else:
-            self._submit(space)
+            self._queue = self.queue() or {}
+        number = self._queue.get(name := job_name(space), "")
+        self._running[name] = own = _Submitted(space, number, adopted=bool(number))
+        if not number:
+            self._submit(own)
         return True
 
     def ended(self) -> list[tuple[Workspace, Record | BaseException]]:
-        if self._running:
-            time.sleep(POLL_SECONDS)
-        queue = _queue()
+        refused = {name: own.refusal for name, own in self._running.items() if own.refusal}
+        if refused:
+            return [(self._running.pop(name).space, error) for name, error in refused.items()]
+        time.sleep(POLL_SECONDS)
+        for own in self._held_back():
+            self._submit(own)
+        if (queue := self.queue()) is None:
+            return []
+        self._queue = queue
         ended: list[tuple[Workspace, Record | BaseException]] = []
-        self._queue = self._queue if queue is None else queue
         for name, own in list(self._running.items()):
-            if queue is None or name in queue:  # a busy controller may fail to answer
-                continue
-            own.left_queue = min(own.left_queue, time.monotonic())
-            if outcome := own.space.record() or _failure(own):
-                del self._running[name]
-                if own.adopted and not isinstance(outcome, Record):
-                    self._submit(own.space)
-                else:
-                    ended.append((own.space, outcome))
-        ended, self._refused = ended + self._refused, []
+            if own.number and name not in queue:
+                own.left_queue = min(own.left_queue, time.monotonic())
+                outcome = own.space.record() or _failure(own)
+                if own.adopted and isinstance(outcome, TreebiasError):
+                    self._running[name] = _Submitted(own.space)
+                elif outcome:
+                    ended.append((self._running.pop(name).space, outcome))
         return ended
 
     def close(self) -> None:
-        if self._running:
-            subprocess.run(
-                ["scancel", *(own.number for own in self._running.values())], check=False
-            )
+        if numbers := [own.number for own in self._running.values() if own.number]:
+            subprocess.run(["scancel", *numbers], check=False)
 
-    def _submit(self, space: Workspace) -> None:
+    def queue(self) -> dict[str, str] | None:
+        """The numbers of this user's unfinished jobs, by name; None if Slurm does not answer."""
+        command = ["squeue", "--me", "--all", "--noheader", "--format=%i|%r|%j"]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        if done.returncode:
+            self._say(f"squeue fails, and is tried again: {done.stderr.strip()}")
+            return None
+        rows = [
+            line.strip().split("|", 2) for line in done.stdout.splitlines() if line.count("|") > 1
+        ]
+        for _, cause, name in rows:
+            if name in self._running and cause not in _USUAL_WAITS:
+                self._say(f"Slurm holds back jobs, and gives as the reason: {cause}")
+        return {name: number for number, _, name in rows}
+
+    def _held_back(self) -> list[_Submitted]:
+        return [own for own in self._running.values() if not own.number and not own.refusal]
+
+    def _submit(self, own: _Submitted) -> None:
         import submitit
 
-        shutil.rmtree(_logs(space), ignore_errors=True)
-        executor = submitit.SlurmExecutor(_logs(space), max_num_timeout=_TIME_OUTS)
+        job, logs = own.space.job, _logs(own.space)
+        options = sbatch_options(job, self._options)
+        shape = {"nodes": hardware.nodes(job), "ntasks_per_node": hardware.processes(job)}
+        if refusal := self._refusals.get(asked := repr([options, shape])):
+            own.refusal = refusal
+            return
+        shutil.rmtree(logs, ignore_errors=True)
+        executor = submitit.SlurmExecutor(logs, max_num_timeout=_TIME_OUTS if job.resumes else 0)
         executor.update_parameters(
-            job_name=_name(space),
-            time=12 * 60,
-            nodes=hardware.nodes(space.job),
-            ntasks_per_node=hardware.processes(space.job),
+            job_name=job_name(own.space),
+            time=options.pop("time"),
             stderr_to_stdout=True,
             setup=[f"export {name}={v}" for name, v in hardware.worker_environment().items()],
             srun_args=["--kill-on-bad-exit"],
-            additional_parameters=sbatch_options(space.job, self._options),
+            additional_parameters=options,
+            **shape,
         )
+        kept = {name: value for name, value in os.environ.items() if name.startswith(_OF_THE_SITE)}
         try:
             with submitit.helpers.clean_env():  # this run may be a Slurm job itself
-                self._running[_name(space)] = _Submitted(
-                    space, executor.submit(_Task(space)).job_id
-                )
+                os.environ.update(kept)
+                own.number = executor.submit(_Task(own.space)).job_id
         except submitit.core.utils.FailedJobError as error:
             said = "; ".join(str(error).strip().splitlines()[:2])
-            self._refused.append((space, InputError(f"Slurm refused it: {said}")))
+            if _PASSING.search(said):
+                self._say(f"Slurm takes no more jobs for now, so the rest wait: {said}")
+            else:
+                own.refusal = self._refusals[asked] = InputError(f"Slurm refused it: {said}")
+
+    def _say(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            note(message)
 
 
 def _failure(own: _Submitted) -> TreebiasError | None:
@@ -172,15 +181,7 @@ def _failure(own: _Submitted) -> TreebiasError | None:
     return JobError(f"Slurm job {own.number} ended without a result; its log is in {logs}")
 
 
-def _queue() -> dict[str, str] | None:
-    """The numbers of this user's unfinished Slurm jobs, by name."""
-    command = ["squeue", "--me", "--all", "--noheader", "--format=%i %j"]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-    rows = (line.strip().partition(" ") for line in done.stdout.splitlines())
-    return None if done.returncode else {name: number for number, _, name in rows}
-
-
-def _name(space: Workspace) -> str:
+def job_name(space: Workspace) -> str:
     return f"{space.job.key}-{digest(str(space.root))[:6]}"
 
 

@@ -1,6 +1,5 @@
 """Stanza's two parsers over the same sentences, many at a time."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from treebias.errors import InputError
+from treebias.jobs.hardware import chosen_device
 from treebias.parsing.models import PROCESSORS, has_models, how_to_get, models_folder
 from treebias.parsing.writing import Parse
 from treebias.trees import DependencyTree, Phrase, Tree
@@ -36,7 +36,7 @@ class Parser:
                 processors=PROCESSORS,
                 download_method=None,
                 logging_level="CRITICAL",
-                use_gpu=os.environ.get("TREEBIAS_DEVICE") != "cpu",
+                use_gpu=chosen_device() != "cpu",
                 tokenize_no_ssplit=not split,
                 constituency_batch_size=200,
             )
@@ -63,7 +63,7 @@ class Parser:
             # In two stages, so that a retry repeats only the one that failed.
             for stage in ("pos,lemma,depparse", "constituency"):
                 sentences = _in_halves(partial(self._annotate, stage), sentences, dropped)
-        return [_parse_of(sentence) for sentence in sentences]
+        return _in_halves(lambda own: list(map(_parse_of, own)), sentences, dropped)
 
     def _sentences(self, paragraphs: Sequence[str]) -> list[Any]:
         documents = self.pipeline.bulk_process(paragraphs, processors="tokenize")
@@ -109,13 +109,13 @@ def _in_halves(
         return []
     try:
         return work(items)
-    except (AssertionError, LookupError, ValueError):
+    except Exception as error:
         if len(items) == 1:
+            # A full or broken device is not the sentence's fault.
+            if re.search("memory|cuda|cudnn|cublas", repr(error), re.I):
+                raise
             dropped["failed"] += 1
             return []
-    except RuntimeError:  # such as a full GPU, which is not the sentence's fault
-        if len(items) == 1:
-            raise
     middle = len(items) // 2
     return _in_halves(work, items[:middle], dropped) + _in_halves(work, items[middle:], dropped)
 

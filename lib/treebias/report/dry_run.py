@@ -32,9 +32,9 @@ def dry_run(plan: Plan, force: bool) -> str:
     stored = {} if plan.recompute else Store.of_scale(plan.scale.name).records
     needed = {job.key for job in with_ancestors(j for j in wanted if j.key not in stored)}
     states, left = {}, {}
-    for space in workspaces([*supply.parsing.values(), *wanted]):
+    for space in workspaces([*supply.preparing.values(), *wanted]):
         job, share = space.job, 0.0 if force else space.progress()
-        if job.key not in needed and job.key not in supply.parsing:
+        if job.key not in needed and job.key not in supply.preparing:
             states[job] = "stored"
         elif (job.kind == "parse" or not force) and space.record():
             states[job] = "done"
@@ -59,7 +59,7 @@ def dry_run(plan: Plan, force: bool) -> str:
 def _measured(costs: dict[Job, float], scale: Scale) -> tuple[dict[Job, float], str]:
     """Each job's seconds on one worker of this machine, and what that rests on."""
     training, parsing, said = 1.0, 1.0, []
-    if any(job.gpus != "none" and job.kind != "parse" for job in costs):
+    if any(job.gpus and job.kind != "parse" for job in costs):
         training, device = in_worker(training_pace, scale)
         said.append(f"Models' times come from a few training steps on this machine's {device}.")
         if device == "cpu" and scale.precision != "fp32":
@@ -69,7 +69,7 @@ def _measured(costs: dict[Job, float], scale: Scale) -> tuple[dict[Job, float], 
             parsing = in_worker(parsing_pace, scale.stanza_folder)
         said.append(f"Parsing is {'measured too' if is_measured else 'a guess for one CPU core'}.")
     seconds = {
-        job: cost / (parsing if job.kind == "parse" else 1 if job.gpus == "none" else training)
+        job: cost / (parsing if job.kind == "parse" else training if job.gpus else 1)
         for job, cost in costs.items()
     }
     return seconds, " ".join(said)
@@ -104,8 +104,8 @@ def _missing(supply: StandIns) -> str:
 
 def _disk(jobs: Sequence[Job], supply: StandIns, slots: int) -> str:
     # A checkpoint holds the weights and two moments, and is there twice while it is replaced.
-    checkpoints = sorted((6 * job.disk for job in jobs if job.gpus == "many"), reverse=True)[:slots]
-    own = sum(job.disk for job in jobs) + sum(checkpoints) + sum(supply.shape_bytes.values())
+    checkpoints = sorted((6 * job.disk for job in jobs if job.resumes), reverse=True)[:slots]
+    own = sum(job.disk for job in jobs) + sum(checkpoints)
     data = 1e6 * sum(missing.megabytes for missing in supply.missing.values())
     free = shutil.disk_usage(next(p for p in (jobs_dir(), *jobs_dir().parents) if p.exists())).free
     return (

@@ -3,7 +3,7 @@
 A job left out here is still run by its notebook. A test holds the two to each other.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from treebias.branching.scoring import Scoring
@@ -51,12 +51,13 @@ def planned_jobs(parameters: Mapping[Notebook, Given], supply: Supply) -> list[J
     return jobs
 
 
-def _arms(arms: tuple[str, ...], seeds: list[int], given: Given, supply: Supply) -> list[Job]:
+def _arms(arms: Sequence[str], seeds: list[int], given: Given, supply: Supply) -> list[Job]:
     grid = supply.grid(given["scale"])
     if grid.scale.name == "paper" and not given["task_data"]:
         supply.fetch_tasks()
     # A fault in the text or a task's files should show before days of parsing.
     _tasks([arm_model(grid, "none", 0)], given, supply)
+    arms = supply.ready_arms(grid, arms)
     jobs = [grid.finetuning_job(arm, seed) for seed in seeds for arm in arms]
     return jobs + _tasks([arm_model(grid, arm, s) for s in seeds for arm in arms], given, supply)
 

@@ -102,8 +102,11 @@ def execute_run(plan: Plan, force: bool, update: bool) -> Path:
 
 def _execute(plan: Plan, executions: list[Execution]) -> None:
     """All jobs go first and together, so that no worker idles while a notebook waits for one."""
-    if plan.recompute and (jobs := planned_jobs(plan.parameters, Supply())):
+    supply = Supply()
+    if plan.recompute and (jobs := planned_jobs(plan.parameters, supply)):
         run_jobs(jobs)
+    for failure in supply.failures.values():
+        raise failure
     for number, (notebook, parameters) in enumerate(plan.parameters.items(), 1):
         note(f"[{number}/{len(plan.parameters)}] {notebook.name}")
         executed, began = plan.out / "notebooks" / f"{notebook.name}.ipynb", time.monotonic()

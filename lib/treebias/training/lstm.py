@@ -56,7 +56,9 @@ class Lstm(nn.Module):
             # DropConnect: the same recurrent weights are missing at every token.
             weights = {"weight_hh_l0": self._dropped(layer.get_parameter("weight_hh_l0"), _WEIGHTS)}
             inputs = (self._locked(below, _BETWEEN if i else _INPUT), state[i] if state else None)
-            below, last = functional_call(layer, weights, inputs)
+            # Under autocast, cuDNN would take fp16 even for bf16, whose gradients nothing scales.
+            with torch.autocast(tokens.device.type, enabled=False):
+                below, last = functional_call(layer, weights, inputs)
             outputs.append(below)
             after.append(last)
         return outputs, after

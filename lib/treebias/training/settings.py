@@ -138,5 +138,6 @@ def training_needs(
         "cost": 1 + tokens * architecture.operations_per_token(vocabulary) / LAPTOP_OPERATIONS,
         "disk": 4 * weights + 100 * vocabulary,
         "memory": 1.3e9 + 24 * weights + activations,
-        "gpus": "many",
+        "gpus": recipe.batch,
+        "resumes": True,
     }

@@ -1,0 +1,63 @@
+"""What each job asks of Slurm, and the user's own options for that."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from treebias.errors import InputError
+from treebias.jobs import hardware
+from treebias.jobs.job import Job
+
+SETTING = "TREEBIAS_SLURM"
+
+_OURS = ("job_name", "nodes", "ntasks", "ntasks_per_node", "output", "error", "signal", "array")
+_OF_GPUS = ("gres", "gpus")
+_CPU_ONLY = "cpu:"  # before an option's name
+_TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?")
+
+
+def slurm_options() -> dict[str, Any] | None:
+    """The user's options for sbatch, or None if jobs run on this machine."""
+    if not (text := os.environ.get(SETTING)):
+        return None
+    try:
+        options = {name.lstrip("-").replace("-", "_"): v for name, v in json.loads(text).items()}
+    except (ValueError, AttributeError):
+        raise InputError(f'{SETTING} must look like {{"partition": "gpu"}}, not {text!r}') from None
+    for name in options.keys() & _OURS:
+        raise InputError(f"treebias sets sbatch's --{name.replace('_', '-')} itself")
+    for name in options.keys() & {"time", f"{_CPU_ONLY}time"}:
+        _minutes(options[name])
+    return options
+
+
+def sbatch_options(job: Job, own: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's `own` options win, but the number of GPUs is always the job's."""
+    tasks, has_gpus = hardware.processes(job), job.gpus and hardware.chosen_device() != "cpu"
+    given = {name: value for name, value in own.items() if not name.startswith(_CPU_ONLY)}
+    of_gpus = {name: given.pop(name) for name in list(given) if name.startswith(_OF_GPUS)}
+    if not has_gpus:
+        given |= {n.removeprefix(_CPU_ONLY): v for n, v in own.items() if n.startswith(_CPU_ONLY)}
+    options: dict[str, Any] = {"cpus_per_task": hardware.threads(), "requeue": True}
+    if not any(name.startswith("mem") for name in given):
+        options["mem"] = f"{tasks * math.ceil(2 * job.memory / 2**30)}G"
+    if has_gpus:
+        name, value = next(iter(of_gpus.items()), ("gpus_per_node", ""))
+        kind = re.sub(r"(^|:)\d+$", "", str(value))  # such as gpu:a100
+        options[name if name == "gres" else "gpus_per_node"] = f"{kind}:{tasks}".lstrip(":")
+    return options | given | {"time": _minutes(given.get("time", "12:00:00"))}
+
+
+def _minutes(time: object) -> int:
+    """submitit tells a time limit from a pre-emption by this number."""
+    if not (match := _TIME.fullmatch(str(time))):
+        raise InputError(f"sbatch's time must look like 90, 2:00:00 or 1-12, not {time!r}")
+    days, *rest = match.groups()
+    parts = [int(part) for part in rest if part]
+    units = (60, 1, 1 / 60) if days or len(parts) == 3 else (1, 1 / 60)
+    return math.ceil(
+        1440 * int(days or 0) + sum(n * unit for n, unit in zip(parts, units, strict=False))
+    )
