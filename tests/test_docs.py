@@ -50,11 +50,16 @@ def test_the_readme_gives_the_stored_gaps():
     assert set(shown) <= set(lines)
 
 
-def test_the_warm_up_table_gives_the_stored_results():
-    comparison = compare_pretraining(overrides={"text_warmup": 0.05})
-    assert (comparison.source, len(comparison.seeds)) == ("stored", 5)
-    for arm, mean, low, high in comparison.summary().itertuples(index=False):
-        assert f"| `{arm}` | {mean:.0f} ({low:.0f} to {high:.0f}) |" in page("docs/pretraining.md")
+def test_the_table_of_contexts_and_warm_ups_gives_the_stored_results():
+    short = {"context": 64, "structure_batch": 16, "text_batch": 16}
+    columns = [compare_pretraining(overrides=o) for o in ({}, short, short | {"text_warmup": 0.05})]
+    assert {(own.source, len(own.seeds)) for own in columns} == {("stored", 5)}
+    for rows in zip(*(own.summary().itertuples(index=False) for own in columns), strict=True):
+        cells = " | ".join(f"{mean:.0f} ({low:.0f} to {high:.0f})" for _, mean, low, high in rows)
+        assert f"| `{rows[0].condition}` | {cells} |" in page("docs/pretraining.md")
+    for pair in [("arc", "constituency"), ("constituency", "nested")]:
+        cells = " | ".join(interval_text(*own.change(*pair)) for own in columns)
+        assert f"| `{pair[0]}` against `{pair[1]}` | {cells} |" in page("docs/pretraining.md")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ from treebias.jobs.hardware import chosen_device
 def load_pretrained(source: str | Path, loader: str, **options: Any) -> tuple[Any, Any, float]:
     """Its tokenizer, the model in float32, and its context. `loader` names an Auto class."""
     name = str(source)
-    if (name.startswith((".", "/", "~")) or name.count("/") > 1) and not Path(name).is_dir():
+    if (folder := Path(name).expanduser()).is_dir():
+        source = folder
+    elif name.startswith((".", "/", "~")) or name.count("/") > 1:
         raise InputError(f"{source}: no such folder")
     logging.disable_progress_bar()
     verbosity = logging.get_verbosity()

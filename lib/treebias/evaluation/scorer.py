@@ -90,8 +90,9 @@ class Scorer:
         """Sharing can fail only past the probe's length, so the longest cases are checked too."""
         if self._can_share:
             with suppress(*_UNSHAREABLE):
-                scores = self._run(requests, share=True)
-                row = max(pack(requests), key=lambda row: len(row.tokens), default=Row())
+                rows = list(pack(requests))
+                scores = self._run_rows(rows, len(requests), share=True)
+                row = max(rows, key=lambda row: len(row.tokens), default=Row())
                 if len(row.tokens) <= min(_PROBED, self.context):
                     return scores
                 longest = max(range(len(requests)), key=lambda i: len(requests[i].tokens))
@@ -103,8 +104,10 @@ class Scorer:
         return self._run(requests, share=False)
 
     def _run(self, requests: list[Request], share: bool) -> NDArray[np.float64]:
-        totals = np.zeros(len(requests))
-        rows = sorted(pack(requests, share), key=lambda row: len(row.tokens))
+        return self._run_rows(pack(requests, share), len(requests), share)
+
+    def _run_rows(self, packed: Iterable[Row], count: int, share: bool) -> NDArray[np.float64]:
+        totals, rows = np.zeros(count), sorted(packed, key=lambda row: len(row.tokens))
         while rows:
             size = max(1, _TOKENS_AT_ONCE // len(rows[-1].tokens))
             batch, rows[-size:] = rows[-size:], []
