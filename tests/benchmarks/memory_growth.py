@@ -47,7 +47,8 @@ def work(stage, folder):
         count, batches = structure.train.tokens, TokenStream(structure, 128, 512, 500, seed=0)
     for step in range(count // 128 // 512):
         batches(step)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    processes = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)  # jobs encode a large treebank
+    peak = max(resource.getrusage(which).ru_maxrss for which in processes)
     print(count, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 

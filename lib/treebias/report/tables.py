@@ -72,7 +72,7 @@ def provenance(results: Results) -> pd.DataFrame:
 def interval_text(mean: float, low: float, high: float) -> str:
     if math.isnan(mean):
         return ""
-    return f"{mean:+.1f}%" + ("" if math.isnan(low) else f" ({low:+.1f} to {high:+.1f})")
+    return f"{mean:+z.1f}%" + ("" if math.isnan(low) else f" ({low:+.1f} to {high:+.1f})")
 
 
 def points_text(mean: float, low: float, high: float, decimals: int = 2) -> str:

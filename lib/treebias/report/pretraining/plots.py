@@ -126,7 +126,7 @@ def closing_accuracy(comparison: Comparison) -> Figure:
         axes.set(
             title=arm, xlabel="pair distance", ylabel="closing tokens right", ylim=(-0.04, 1.04)
         )
-        axes.set_xticks(range(len(bins)), [distance_bin(low) for low in bins], rotation=45)
+        axes.set_xticks(range(len(bins)), [distance_bin(low) for low in bins], rotation=90)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     copying = Line2D([], [], color=GREY, ls="--", lw=1.2, label="copying the\nlast token")
     panels[0].legend(handles=[copying], frameon=False, loc="upper right", fontsize="small")
