@@ -96,9 +96,12 @@ def test_encode_takes_a_users_encoding(tmp_path):
 
 def test_data_lists_every_corpus_and_whether_it_is_here(tmp_path):
     rows = treebias("data").stdout.splitlines()[1:]
-    assert [row.split()[0] for row in rows] == [*CATALOGUE, *RELEASES]
-    assert all(" MB " in row and (" yes " in row or " task " in row) for row in rows)
-    assert " yes " not in treebias("data", TREEBIAS_CACHE=tmp_path).stdout
+    assert [row.split()[0] for row in rows] == [*CATALOGUE, *RELEASES, "wikipedia", "stanza"]
+    assert all(
+        " MB " in row and (" yes " in row or " task " in row) for row in rows[: len(CATALOGUE)]
+    )
+    empty = dict.fromkeys(("TREEBIAS_CACHE", "STANZA_RESOURCES_DIR"), tmp_path)
+    assert " yes " not in treebias("data", **empty).stdout
 
 
 def test_reading_and_encoding_import_neither_torch_nor_stanza():

@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -97,11 +97,24 @@ def in_worker(function: Callable[..., T], *arguments: object) -> T:
     return result
 
 
-def _new_executor(settings: dict[str, str]) -> loky.Executor:
+def side_by_side(calls: Sequence[Callable[[], T]], most: int) -> Generator[T, None, None]:
+    """Their results in order, from up to `most` processes. Closing this stops those that run."""
+    size = min(most, len(calls), hardware.count("TREEBIAS_WORKERS", loky.cpu_count()))
+    if size < 2:
+        yield from (call() for call in calls)
+        return
+    executor = _new_executor({}, size)
+    try:
+        yield from (future.result() for future in [executor.submit(call) for call in calls])
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _new_executor(settings: dict[str, str], size: int = 1) -> loky.Executor:
     warnings.filterwarnings("ignore", "A worker was restarted")  # as it is after any large model
     environment = hardware.worker_environment() | settings
     return loky.ProcessPoolExecutor(
-        1, initializer=_exit_with, initargs=(os.getpid(),), env=environment
+        size, initializer=_exit_with, initargs=(os.getpid(),), env=environment
     )
 
 

@@ -6,7 +6,9 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from treebias.experiments.scales import SETTINGS, Scale
 from treebias.experiments.store import Store
 from treebias.experiments.supply import Supply
 from treebias.jobs.files import locked
+from treebias.jobs.local import side_by_side
 from treebias.jobs.messages import note
 from treebias.jobs.paths import is_checkout, project_dir
 from treebias.jobs.scheduler import RERUN_SETTING, run_jobs
@@ -23,6 +26,7 @@ from treebias.report import manifest
 from treebias.report.manifest import Manifest
 from treebias.report.notebooks import (
     Notebook,
+    NotebookError,
     commit_outputs,
     environment,
     find_notebooks,
@@ -33,6 +37,7 @@ from treebias.report.planning import planned_jobs
 
 _OUTPUTS = ("index.html", "notebooks", "figures", "tables", "results")
 _RUN = "run"  # the manifest that lists the executed notebooks
+_NOTEBOOKS_AT_ONCE = 2  # each holds a gigabyte, and this may be a cluster's login node
 
 
 @dataclass(frozen=True)
@@ -107,15 +112,30 @@ def _execute(plan: Plan, executions: list[Execution]) -> None:
         run_jobs(jobs)
     for failure in supply.failures.values():
         raise failure
-    for number, (notebook, parameters) in enumerate(plan.parameters.items(), 1):
-        note(f"[{number}/{len(plan.parameters)}] {notebook.name}")
-        executed, began = plan.out / "notebooks" / f"{notebook.name}.ipynb", time.monotonic()
-        try:
-            notebook.execute(executed, parameters)
-        finally:
-            if executed.exists():
-                render(executed)
-            executions.append(Execution(notebook, parameters, time.monotonic() - began))
+    calls = [
+        partial(_execute_one, f"[{number}/{len(plan.parameters)}]", notebook, own, plan.out)
+        for number, (notebook, own) in enumerate(plan.parameters.items(), 1)
+    ]
+    # Only if their jobs are done, so that the notebooks start no workers of their own.
+    with closing(side_by_side(calls, _NOTEBOOKS_AT_ONCE if plan.recompute else 1)) as outcomes:
+        for execution, error in outcomes:
+            executions.append(execution)
+            if error:
+                raise error
+
+
+def _execute_one(
+    place: str, notebook: Notebook, parameters: dict[str, Any], out: Path
+) -> tuple[Execution, NotebookError | None]:
+    note(f"{place} {notebook.name}")
+    executed, began, failure = out / "notebooks" / f"{notebook.name}.ipynb", time.monotonic(), None
+    try:
+        notebook.execute(executed, parameters)
+    except NotebookError as error:
+        failure = error
+    if executed.exists():
+        render(executed)
+    return Execution(notebook, parameters, time.monotonic() - began), failure
 
 
 def _executed_files(notebooks: Iterable[Notebook]) -> list[str]:
