@@ -1,10 +1,14 @@
 """Notes and progress bars. Both go to standard error, which leaves standard output to results."""
 
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 from tqdm import tqdm
+
+# Its default lock spans processes, and is reported as leaked when a worker is stopped.
+tqdm.set_lock(threading.RLock())
 
 
 def note(message: str) -> None:
