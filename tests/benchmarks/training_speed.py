@@ -4,7 +4,7 @@
 
 In one run: the share of a step that goes to feeding batches; the loop against transformers'
 Trainer with the default GPT-2 configuration, at equal size and dropout; and its share of the same
-device's matrix-multiply rate. The two take turns, and each one's best median step counts.
+device's matrix-multiply rate. The two take short turns, so that a slow spell hits both.
 """
 
 import sys
@@ -90,7 +90,7 @@ def feeding(batches):
     return (time.perf_counter() - began) / 100
 
 
-def measure(scale, steps):
+def measure(scale, steps, rounds):
     transformers.logging.set_verbosity_error()
     size, ids, pieces = scale.architecture, scale.structure_vocabulary, scale.text_vocabulary
     recipe, device = replace(scale.pretraining, steps=steps, rate=6e-4), best_device()
@@ -107,8 +107,8 @@ def measure(scale, steps):
             ("finetuning", pieces, {"text": text}),
         ):
             given = (size, recipe, vocabulary, next(iter(own.values())))
-            turns = [(ours(*given), trainers(*given, folder)) for _ in range(3)]
-            step, baseline = np.min(turns, axis=0)
+            turns = [(ours(*given), trainers(*given, folder)) for _ in range(rounds)]
+            step, baseline = np.median(turns, axis=0)
             rate = recipe.batch * size.context / step
             peak = matrix_multiply_rate(device, TYPES[scale.precision])
             share = rate * size.operations_per_token(vocabulary) / peak
@@ -122,11 +122,12 @@ def measure(scale, steps):
 
 
 if __name__ == "__main__":
-    has_gpu, changes, steps = torch.cuda.is_available(), {}, 40
+    has_gpu, changes, steps, rounds = torch.cuda.is_available(), {}, 8, 15
     if "--gpt2-small" in sys.argv:
         changes, steps = (
             GPT2_SMALL | {"structure_batch": 64 if has_gpu else 1},
             20 if has_gpu else 3,
         )
+        rounds = 3 if has_gpu else 1
     for precision in TYPES if has_gpu else ["fp32"]:
-        in_worker(measure, get_scale("laptop", changes | {"precision": precision}), steps)
+        in_worker(measure, get_scale("laptop", changes | {"precision": precision}), steps, rounds)

@@ -1,5 +1,6 @@
 """Shapes that are too many to hold: files of about two million tokens, read through memory maps."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treebias.encoding.shapes import Ints, Shapes
 from treebias.errors import FormatError, InputError
@@ -18,7 +20,7 @@ SHARD_TOKENS = 2**21
 
 @dataclass(frozen=True, eq=False)
 class Shards:
-    """Each file is named by its content, and holds int32s: format, count, offsets, symbols."""
+    """Each file is named by its content, and holds int32s: format, CRC, count, offsets, symbols."""
 
     files: list[Path]
     sizes: list[int]  # tokens
@@ -29,9 +31,11 @@ class Shards:
         for shapes in parts:
             files.append(folder / f"{shapes.digest}.npy")
             sizes.append(shapes.tokens)
-            content = np.array([FORMAT, len(shapes)]), shapes.offsets, shapes.symbols
+            flat = np.array([FORMAT, 0, len(shapes)]), shapes.offsets, shapes.symbols
+            content = np.concatenate(flat, dtype="<i4", casting="same_kind")
+            content[1] = _crc(content)
             with replacing(files[-1]) as path, path.open("wb") as file:
-                np.save(file, np.concatenate(content, dtype="<i4", casting="same_kind"))
+                np.save(file, content)
         return cls(files, sizes)
 
     @property
@@ -47,16 +51,20 @@ class Shards:
         try:
             content = np.asarray(np.load(path, mmap_mode="r"))
             check_format(path, int(content[0]), FORMAT)
-            end = 3 + int(content[1])
-            shapes = Shapes(content[end:], content[2:end].astype(np.int64))
-            if shapes.digest == path.stem:
-                return shapes
+            if content[1] == _crc(content):
+                end = 4 + int(content[2])
+                return Shapes(content[end:], content[3:end].astype(np.int64))
         except InputError:
             raise
         except (FileNotFoundError, EOFError, IndexError, ValueError):
             pass
         path.unlink(missing_ok=True)
         raise FormatError(str(path), 1, "damaged", "start the run again, and it is written anew")
+
+
+def _crc(content: NDArray[np.int32]) -> int:
+    """Checked at every reading, where SHA-256 would take a quarter of the time."""
+    return zlib.crc32(content[2:].data) >> 1
 
 
 def in_shards(shapes: Iterable[Ints]) -> Iterator[Shapes]:
