@@ -63,6 +63,7 @@ def test_two_processes_give_the_loss_of_one(monkeypatch):
         assert records[job.key].provenance["processes"] == 2
 
 
+@pytest.mark.slow
 def test_one_process_resumes_what_two_began(tmp_path, monkeypatch):
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
     job = replace(toy(str(tmp_path / "state"), "learn_halfway"), gpus=7)

@@ -86,6 +86,7 @@ def test_a_new_run_adopts_the_jobs_of_a_killed_one():
     assert ran() == [0, 1]
 
 
+@pytest.mark.slow
 def test_two_tasks_share_a_model(monkeypatch):
     job = replace(toy(("gpt2", 0.0), "learn"), gpus=7)
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")

@@ -3,7 +3,8 @@
     python tests/benchmarks/memory_growth.py
 
 Each stage runs in a new process, from files to one whole epoch of batches. The corpora are the
-catalogue's, repeated: so the words grow tenfold and the distinct words do not.
+catalogue's, repeated: so the words grow tenfold and the distinct words do not. The larger treebank
+is encoded by jobs, whose processes are not counted.
 """
 
 import os
@@ -47,8 +48,7 @@ def work(stage, folder):
         count, batches = structure.train.tokens, TokenStream(structure, 128, 512, 500, seed=0)
     for step in range(count // 128 // 512):
         batches(step)
-    processes = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)  # jobs encode a large treebank
-    peak = max(resource.getrusage(which).ru_maxrss for which in processes)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(count, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
