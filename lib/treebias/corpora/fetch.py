@@ -80,6 +80,11 @@ def chosen_source() -> str:
     return source
 
 
+def may_download() -> bool:
+    """From a maker's own host, for what no mirror or conda package has."""
+    return chosen_source() in ("auto", "download")
+
+
 def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]:
     yield from local_copies(package)
     if source not in ("conda", "local"):

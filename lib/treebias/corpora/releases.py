@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from treebias.corpora import osf
-from treebias.corpora.fetch import SOURCE_SETTING, chosen_source
+from treebias.corpora.fetch import SOURCE_SETTING, chosen_source, may_download
 from treebias.corpora.sources import SourceError
 from treebias.errors import InputError
 from treebias.jobs.files import locked
@@ -39,7 +39,7 @@ class Release:
                 # The folder gets its name last, so one that has it is whole.
                 unfinished = self.folder.with_name(f".{self.name}.part")
                 try:
-                    if chosen_source() not in ("auto", "download"):
+                    if not may_download():
                         raise SourceError(f"{SOURCE_SETTING} is {chosen_source()}")
                     note(f"{self.name}: downloading about {self.megabytes} MB")
                     self.download(unfinished)
@@ -77,9 +77,7 @@ def _from_hub(patterns: dict[str, str], to: Path) -> None:
         folder = to / name.partition("/")[2]
         try:
             snapshot_download(name, repo_type="dataset", allow_patterns=pattern, local_dir=folder)
-        except (
-            Exception
-        ) as error:  # the client's own errors and its transports' share no other base
+        except Exception as error:  # the client's and its transports' share no other base
             raise SourceError(f"the download of {name} failed ({type(error).__name__})") from None
         if not any(folder.glob(pattern)):
             raise SourceError(f"{name} has no {pattern}")

@@ -17,9 +17,8 @@ from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Part, Split, in_batches
 from treebias.errors import InputError
 
-WIKIPEDIA_LINES = (
-    1_000_000  # for training, as in Li et al.; a hundredth follows for each other split
-)
+# For training, as in Li et al. A hundredth as many follow for each other split.
+WIKIPEDIA_LINES = 1_000_000
 
 _DOWNLOADS = (wikipedia.NAME, *(name for name, own in RELEASES.items() if own.kind == "text"))
 

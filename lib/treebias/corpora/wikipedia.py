@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from treebias.corpora.fetch import SOURCE_SETTING, chosen_source
+from treebias.corpora.fetch import SOURCE_SETTING, chosen_source, may_download
 from treebias.errors import InputError
 from treebias.jobs.messages import note
 from treebias.jobs.paths import cache_dir
@@ -57,8 +57,8 @@ def _here(name: str) -> Path | None:
 
 
 def _download(name: str) -> Path:
-    if (source := chosen_source()) not in ("auto", "download"):
-        raise _cannot_get(name, f"{SOURCE_SETTING} is {source}")
+    if not may_download():
+        raise _cannot_get(name, f"{SOURCE_SETTING} is {chosen_source()}")
     from huggingface_hub import hf_hub_download
 
     note(f"{NAME}: downloading {name}, about {MEGABYTES_PER_FILE} MB")

@@ -11,7 +11,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from treebias.corpora.fetch import SOURCE_SETTING, chosen_source
+from treebias.corpora.fetch import SOURCE_SETTING, chosen_source, may_download
 from treebias.errors import InputError
 from treebias.jobs.files import digest, file_digest, locked
 from treebias.jobs.messages import note
@@ -57,10 +57,6 @@ def find_models(folder: Path | None) -> Models:
     place = models_folder(folder)
     checksums = {f"{path.parent.name}/{path.stem}": file_digest(path) for path in _files(place)}
     return Models(place, digest(checksums), sorted(checksums))
-
-
-def may_download() -> bool:
-    return chosen_source() in ("auto", "download")
 
 
 def download_models(folder: Path | None) -> Path:
