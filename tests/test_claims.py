@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
-from treebias.encoding import Shapes, Structure
 from treebias.experiments.intervals import Interval, is_alike, is_lower, percent_change
 from treebias.experiments.pretraining_claims import claims
 from treebias.experiments.table_1 import Table1, as_published
@@ -41,10 +40,7 @@ def judged(perplexities, seeds=3, table=None, whole=False):
         arms=list(perplexities),
         seeds=range(seeds),
         source="fresh",
-        grid=SimpleNamespace(
-            scale=SimpleNamespace(title="made up"),
-            structure=lambda arm: Structure({}, False, Shapes.of([[0, 1, 0, 1]])),
-        ),
+        grid=SimpleNamespace(scale=SimpleNamespace(title="made up"), arcs_cross=True),
         change=lambda a, b: percent_change(perplexities[a] * noise[a], perplexities[b] * noise[b]),
     )
     rows = pd.concat(claims(comparison, part, table) for part in ("4.1", "4.2")).set_index("claim")

@@ -122,7 +122,7 @@ def test_cutting_into_blocks_leaves_the_pairs_within_one():
 
 def test_a_block_hides_openers_and_distinct_ids_narrow_the_choice():
     shapes = Shapes.of([[0, 1, 1, 2, 0, 2], [0, 1, 0]])
-    free, distinct = (windows(shapes, 4, 10, flag) for flag in (False, True))
+    free, distinct = (windows(shapes, 4, 10, ids) for ids in ("free", "distinct"))
     assert free.distance.tolist() == [[0, 0, 1, 0], [0, 0, 0, 0]]
     assert np.exp(free.surprise).round().tolist() == [[10, 10, 1, 10], [10, 10, 10, 10]]
     assert np.exp(distinct.surprise).round().tolist() == [[10, 9, 1, 8], [10, 9, 10, 9]]

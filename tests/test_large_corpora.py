@@ -141,7 +141,7 @@ def test_an_epoch_over_shards_holds_every_shape_once(tmp_path, small_shards):
     lengths = [1, 0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0]
     stored = shards.keep((np.zeros(n, int) for n in lengths), tmp_path)
     assert len(stored.sizes) == 4
-    structure = Structure({}, False, stored)
+    structure = Structure({}, "free", stored)
 
     def runs(ids):
         return np.diff(np.flatnonzero(np.diff(ids.ravel(), prepend=-1, append=-1))).tolist()

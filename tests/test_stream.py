@@ -8,7 +8,7 @@ from treebias.encoding import ENCODINGS, Shapes, Structure, TokenStream, draw_id
 from treebias.training.batches import TextStream
 
 MANY_IDS = 10**6  # so that equal ids mean equal symbols
-RUNS = Structure({}, False, Shapes.of([[0] * n for n in (1, 0, 2, 3, 4, 5, 6)]))
+RUNS = Structure({}, "free", Shapes.of([[0] * n for n in (1, 0, 2, 3, 4, 5, 6)]))
 
 
 def run_lengths(ids):
@@ -25,7 +25,9 @@ def test_ids_are_uniform_from_0_to_499():
 @pytest.mark.parametrize("distinct", [False, True])
 def test_ids_follow_the_shape_and_collide_unless_distinct(distinct):
     shapes = Shapes.of([[0, 1, 2, 1, 0, 2]] * 2000)
-    ids = draw_ids(shapes, np.random.default_rng(0), 5, distinct).reshape(-1, 6)
+    ids = draw_ids(shapes, np.random.default_rng(0), 5, "distinct" if distinct else "free").reshape(
+        -1, 6
+    )
     assert (ids[:, [0, 1, 2]] == ids[:, [4, 3, 5]]).all()
     assert all(len(set(row)) == 3 for row in ids) == distinct
     assert chisquare(np.bincount(ids[:, 2])).pvalue > 0.001
@@ -46,7 +48,7 @@ def test_batches_continue_where_the_last_one_stopped():
         assert run_lengths(stream(step).ravel()) == run_lengths(expected)
 
 
-@pytest.mark.parametrize("structure", [RUNS, Structure({}, False, ENCODINGS["nested"])])
+@pytest.mark.parametrize("structure", [RUNS, Structure({}, "free", ENCODINGS["nested"])])
 def test_the_seed_and_the_step_alone_fix_a_batch(structure):
     walked = TokenStream(structure, 2, 8, 500, seed=1)
     batches = [walked(step) for step in range(9)]

@@ -66,14 +66,14 @@ def compare(name, structure, plain, billion):
 
 
 def main(billion):
-    compare("nested", Structure({}, False, ENCODINGS["nested"]), lambda _: plain_nested(), billion)
+    compare("nested", Structure({}, "free", ENCODINGS["nested"]), lambda _: plain_nested(), billion)
     for name in ("constituency", "arc", "depth"):
         encoding = ENCODINGS[name]
         shapes = encoding.encode(read_treebank("ptb-sample", encoding.source))
         lists, distinct = [shape.tolist() for shape in shapes], encoding.ids == "distinct"
         shard = Shapes.joined([shapes] * (SHARD_TOKENS // shapes.tokens))
         with tempfile.TemporaryDirectory() as folder:
-            structure = Structure({}, distinct, Shards.write([shard] * 8, Path(folder)))
+            structure = Structure({}, encoding.ids, Shards.write([shard] * 8, Path(folder)))
             compare(name, structure, lambda _, own=(lists, distinct): plain_stored(*own), billion)
 
 

@@ -96,7 +96,7 @@ def measure(scale, steps, rounds):
     recipe, device = replace(scale.pretraining, steps=steps, rate=6e-4), best_device()
     structures = {
         "constituency": load_structure(scale, ENCODINGS["constituency"]),
-        "nested": Structure({}, False, ENCODINGS["nested"]),
+        "nested": Structure({}, "free", ENCODINGS["nested"]),
     }
     streams = {n: TokenStream(s, recipe.batch, size.context, ids, 0) for n, s in structures.items()}
     with tempfile.TemporaryDirectory() as folder:

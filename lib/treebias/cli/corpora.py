@@ -139,7 +139,7 @@ def encode(
         raise InputError(f"{chosen.name} needs a TREEBANK{'' if source else ' or --lines'}")
     for tree in sentences:
         shapes = chosen.encode([tree]) if source else chosen.generate(1, length, rng)
-        print(*draw_ids(shapes, rng, distinct=chosen.ids == "distinct").tolist())
+        print(*draw_ids(shapes, rng, ids=chosen.ids).tolist())
 
 
 def _sentences(treebank: Treebank) -> Iterator[Sentence]:

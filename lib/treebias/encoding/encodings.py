@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from treebias.encoding.generators import in_bulk_for, nested_shape, random_shape
-from treebias.encoding.shapes import Ints, Shapes
+from treebias.encoding.shapes import Ids, Ints, Shapes
 from treebias.encoding.tree_shapes import arc_shape, constituency_shape, depth_shape
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.names import import_named
@@ -21,20 +21,21 @@ class Encoding:
     """A way to get shapes, and to draw ids for them.
 
     `shape` takes a `Tree` or a `DependencyTree`, as `source` says; a generator's takes a length
-    and a NumPy random generator, and gives a shape of that length. Ids are drawn freely, with
-    replacement, or so that the symbols of one shape all get distinct ones.
+    and a NumPy random generator, and gives a shape of that length. Ids are `free`, with
+    replacement; `distinct` for the symbols of one shape; or `apart`, where a symbol opens with an
+    id from the lower half and closes with its twin in the upper half.
     """
 
     name: str
     source: Literal["constituency", "dependency", "generator"]
     shape: Callable[..., Any]
-    ids: Literal["free", "distinct"] = "free"
+    ids: Ids = "free"
 
     def __post_init__(self) -> None:
         if self.source not in (sources := ("constituency", "dependency", "generator")):
             raise unknown_name("source", self.source, sources)
-        if self.ids not in (draws := ("free", "distinct")):
-            raise unknown_name("way to draw ids", self.ids, draws)
+        if self.ids not in get_args(Ids):
+            raise unknown_name("way to draw ids", self.ids, get_args(Ids))
 
     def encode(self, trees: Iterable[Sentence], vocabulary: int = STRUCTURE_VOCABULARY) -> Shapes:
         return Shapes.of(self.each(trees, vocabulary))

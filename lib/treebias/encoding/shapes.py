@@ -4,12 +4,14 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int64]
+Ids = Literal["free", "distinct", "apart"]  # the ways to draw them; see `Encoding`
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from treebias.encoding.shapes import Ints, Shapes
+from treebias.encoding.shapes import Ids, Ints, Shapes
 
 
 def distances(shapes: Shapes) -> Ints:
@@ -55,7 +55,12 @@ class Windows:
     surprise: NDArray[np.float64]  # nats that no model can save on that token
 
 
-def windows(shapes: Shapes, context: int, vocabulary: int, distinct: bool) -> Windows:
+def opening_ids(vocabulary: int, ids: Ids) -> int:
+    """How many ids a new symbol may take."""
+    return vocabulary // 2 if ids == "apart" else vocabulary
+
+
+def windows(shapes: Shapes, context: int, vocabulary: int, ids: Ids) -> Windows:
     """Cut into whole blocks. A new symbol's id is uniform over the ids that it may still take."""
     context = min(context, shapes.tokens)
     position = np.arange(shapes.tokens // context * context)
@@ -63,11 +68,11 @@ def windows(shapes: Shapes, context: int, vocabulary: int, distinct: bool) -> Wi
     distance[distance > position % context] = 0
     new = distance == 0
     taken = 0
-    if distinct:
+    if ids == "distinct":
         shape_start = np.repeat(shapes.offsets[:-1], shapes.lengths)[position]
         new_before = np.cumsum(new) - new
         taken = new_before - new_before[np.maximum(shape_start, position - position % context)]
-    surprise = np.log(np.where(new, vocabulary - taken, 1))
+    surprise = np.log(np.where(new, opening_ids(vocabulary, ids) - taken, 1))
     return Windows(distance.reshape(-1, context), surprise.reshape(-1, context))
 
 

@@ -13,8 +13,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from treebias.encoding.encodings import STRUCTURE_VOCABULARY, Encoding
-from treebias.encoding.shapes import Ints, Shapes
+from treebias.encoding.shapes import Ids, Ints, Shapes
 from treebias.encoding.shards import Shards
+from treebias.encoding.statistics import distances, opening_ids
 from treebias.errors import InputError
 from treebias.jobs.files import digest
 from treebias.jobs.seeds import random_for
@@ -24,15 +25,14 @@ def draw_ids(
     shapes: Shapes,
     rng: np.random.Generator,
     vocabulary: int = STRUCTURE_VOCABULARY,
-    distinct: bool = False,
+    ids: Ids = "free",
 ) -> Ints:
     """A uniform id for each symbol of each shape, in one flat array like `shapes.symbols`."""
-    if distinct and shapes.symbols.max(initial=0) >= vocabulary:
+    if ids == "distinct" and shapes.symbols.max(initial=0) >= vocabulary:
         raise InputError(f"a shape has more symbols than there are ids ({vocabulary})")
-    ids: Ints = _draw(
-        shapes.symbols, shapes.offsets, rng.random(shapes.tokens), vocabulary, distinct
-    )
-    return ids
+    uniform, choices = rng.random(shapes.tokens), opening_ids(vocabulary, ids)
+    drawn: Ints = _draw(shapes.symbols, shapes.offsets, uniform, choices, ids == "distinct")
+    return drawn + choices * (distances(shapes) > 0) if ids == "apart" else drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Structure:
     """
 
     splits: dict[str, Shapes]  # validation and test
-    distinct: bool
+    ids: Ids
     train: Shapes | Shards | Encoding  # the last is a generator
 
     @cached_property
@@ -51,7 +51,8 @@ class Structure:
         digests = {name: part.digest for name, part in self.splits.items()}
         if not isinstance(self.train, Encoding):
             digests["train"] = self.train.digest
-        return digest([self.distinct, digests])
+        # Stored results' keys spell the paper's two ways as a flag.
+        return digest([{"free": False, "distinct": True}.get(self.ids, self.ids), digests])
 
 
 class _Shuffled(NamedTuple):
@@ -78,15 +79,25 @@ class TokenStream:
         self._shard: _Shuffled | None = None
 
     def __call__(self, step: int) -> Ints:
+        shapes, skip = self._shapes(step)
+        rng = random_for(self.seed, "ids", step)
+        return self._blocks(draw_ids(shapes, rng, self.vocabulary, self.structure.ids), skip)
+
+    def closing(self, step: int) -> NDArray[np.bool_]:
+        """Which of that step's tokens close a pair that opens in their block."""
+        shapes, skip = self._shapes(step)
+        distance = self._blocks(distances(shapes), skip)
+        return (distance > 0) & (distance <= np.arange(self.context))
+
+    def _shapes(self, step: int) -> tuple[Shapes, int]:
         size, train = self.batch * self.context, self.structure.train
         if isinstance(train, Encoding):
             rng = random_for(self.seed, "lines", step)
-            shapes, skip = train.generate(self.batch, self.context, rng, self.vocabulary), 0
-        else:
-            shapes, skip = self._covering(train, step * size, (step + 1) * size)
-        rng = random_for(self.seed, "ids", step)
-        ids = draw_ids(shapes, rng, self.vocabulary, self.structure.distinct)
-        return ids[skip : skip + size].reshape(self.batch, self.context)
+            return train.generate(self.batch, self.context, rng, self.vocabulary), 0
+        return self._covering(train, step * size, (step + 1) * size)
+
+    def _blocks(self, values: Ints, skip: int) -> Ints:
+        return values[skip : skip + self.batch * self.context].reshape(self.batch, self.context)
 
     def _covering(self, train: Shapes | Shards, start: int, stop: int) -> tuple[Shapes, int]:
         """The shapes that cover tokens `start` to `stop`, and how far before `start` they begin."""

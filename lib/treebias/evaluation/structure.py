@@ -26,8 +26,8 @@ class HeldOut:
         tokens: int | None = None,
     ) -> None:
         shapes = structure.splits[split]
-        seen = windows(shapes, context, vocabulary, structure.distinct)
-        ids = draw_ids(shapes, random_for(0, f"{split} ids"), vocabulary, structure.distinct)
+        seen = windows(shapes, context, vocabulary, structure.ids)
+        ids = draw_ids(shapes, random_for(0, f"{split} ids"), vocabulary, structure.ids)
         blocks = ids[: seen.distance.size].reshape(seen.distance.shape)
         tokens = tokens or blocks.size
         self.blocks = spread(blocks, tokens)

@@ -1,7 +1,14 @@
 """The rows of `claims.csv`."""
 
 import math
+from collections.abc import Collection
 from typing import Any
+
+from treebias.experiments.intervals import Interval, has_sign
+from treebias.experiments.pretraining import Grid
+from treebias.experiments.study import Study
+
+OURS = "Open questions"  # in place of a paper
 
 
 def not_run(paper: str, section: str, claim: str, published: str) -> dict[str, Any]:
@@ -17,3 +24,24 @@ def not_run(paper: str, section: str, claim: str, published: str) -> dict[str, A
         "seeds": 0,
         "note": "",
     }
+
+
+def of_ours(
+    section: str, study: Study, table: str, claim: str, found: Interval, sign: int, measure: str
+) -> dict[str, Any]:
+    """A claim that neither paper makes: that what was `found` has that `sign`."""
+    return not_run(OURS, section, claim, "") | {
+        **{name: round(v, 2) for name, v in zip(("ours", "low", "high"), found, strict=True)},
+        "verdict": has_sign(found, sign),
+        "measure": measure,
+        "source": study.source(table),
+        "scale": study.title,
+        "seeds": len(study.seeds),
+    }
+
+
+def caveat(grid: Grid, arms: Collection[str]) -> str:
+    """The note on any claim about these arms."""
+    if "arc" not in arms or grid.arcs_cross:
+        return ""
+    return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."

@@ -1,8 +1,10 @@
 """The pretraining comparison: a grid's results, stored or fresh, as tidy tables."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +14,7 @@ from treebias.experiments.intervals import Interval, geometric_interval, percent
 from treebias.experiments.pretraining import Grid, output_of
 from treebias.experiments.results import Results, gather
 from treebias.experiments.scales import Scale
-from treebias.jobs.job import Job, with_ancestors
+from treebias.jobs.job import Job
 
 _MEASURES = {"perplexity": "perplexity", "structure": "loss"}  # table: its column of results
 
@@ -45,6 +47,12 @@ class Comparison:
     def closing(self) -> pd.DataFrame:
         """condition, seed, distance, tokens, correct, copied, source"""
         return self._judged("closing")
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        """condition, rate, perplexity, chosen, source; empty if no finetuning rates were tried"""
+        rows = self._judged("rates")
+        return rows[rows.seed == self.seeds[0]].drop(columns="seed") if len(rows) else rows
 
     @property
     def source(self) -> str:
@@ -109,10 +117,18 @@ class Comparison:
         rows = []
         for arm in self.arms:
             for seed in seeds:
-                for job in with_ancestors([self.grid.finetuning_job(arm, seed)]):
+                last = self.grid.finetuning_job(arm, seed)
+                for job in filter(None, [last.parents.get("pretrained"), last]):
                     found = self.results.rows(job, table, sources)
                     rows += [{"condition": arm, "seed": seed, **row} for row in found]
         return pd.DataFrame(rows)
+
+
+def far_accuracy(closing: Iterable[Mapping[Any, Any]]) -> float:
+    """The percentage right beyond distance 1, pooled over rows of `closing`; NaN without any."""
+    far = [row for row in closing if row["distance"] > 1]
+    tokens = sum(row["tokens"] for row in far)
+    return float(100 * sum(row["correct"] for row in far) / tokens) if tokens else math.nan
 
 
 def compare(

@@ -1,6 +1,7 @@
 """95% intervals over seeds, and the verdicts that follow from them."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,11 +19,27 @@ class Interval(NamedTuple):
     high: float
 
 
-def t_interval(values: ArrayLike) -> Interval:
+def t_interval(values: ArrayLike, risk: float = 0.05) -> Interval:
     sample = np.asarray(values, dtype=float)
     n, mean = len(sample), float(sample.mean())
-    half = float(stdtrit(n - 1, 0.975) * sample.std(ddof=1) / math.sqrt(n)) if n > 1 else math.nan
+    if n < 2:
+        return Interval(mean, math.nan, math.nan)
+    half = float(stdtrit(n - 1, 1 - risk / 2) * sample.std(ddof=1) / math.sqrt(n))
     return Interval(mean, mean - half, mean + half)
+
+
+def screened(samples: Sequence[ArrayLike]) -> list[Interval]:
+    """t intervals, widened so that of those that exclude zero, at most 5% are expected to miss.
+
+    This is Benjamini and Yekutieli's rule. Of m intervals, it finds the most, r, that exclude zero
+    when each may miss with a risk of 5% times r / m. Those are Benjamini and Hochberg's findings.
+    """
+    intervals = []
+    for found in range(len(samples), 0, -1):
+        intervals = [t_interval(sample, 0.05 * found / len(samples)) for sample in samples]
+        if sum(low > 0 or high < 0 for _, low, high in intervals) >= found:
+            break
+    return intervals
 
 
 def geometric_interval(values: ArrayLike) -> Interval:
@@ -32,7 +49,11 @@ def geometric_interval(values: ArrayLike) -> Interval:
 
 def percent_change(first: ArrayLike, second: ArrayLike) -> Interval:
     """How far `first` lies above `second`, paired in order."""
-    return Interval(*(100 * (ratio - 1) for ratio in geometric_interval(np.divide(first, second))))
+    return as_percent(t_interval(np.log(np.divide(first, second))))
+
+
+def as_percent(log_ratio: Interval) -> Interval:
+    return Interval(*(100 * math.expm1(value) for value in log_ratio))
 
 
 def arms_differ(scores: ArrayLike) -> float:

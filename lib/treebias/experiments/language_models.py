@@ -166,12 +166,12 @@ class ModelGrid:
     ) -> Study:
         """One recomputed seed is checked against its stored twin, and the stored seeds judge."""
         found = gather(jobs_of, self.scale, self.scale.stored_lm_seeds, seeds, recompute, True)
-        return Study(self.scale, jobs_of, *found, self._own_changes(extracts=True))
+        return Study(self.scale, jobs_of, *found, self.own_changes(extracts=True))
 
     def pretrained_study(self, names: Sequence[str], recompute: bool) -> Study:
         """These models, after any whose results are stored. Only those named are ever loaded."""
         jobs, known = ([*map(self.pretrained_job, own)] for own in (names, STORED_PRETRAINED))
-        return Study.once(jobs, self.scale, recompute, self._own_changes(extracts=True), known)
+        return Study.once(jobs, self.scale, recompute, self.own_changes(extracts=True), known)
 
     def _tokens_read(self, model: str) -> float:
         """Roughly, in one direction. BERT reads a sentence once for each pair of its words."""
@@ -200,9 +200,9 @@ class ModelGrid:
         )
 
     def _changes(self, bearing: list[str], extracts: bool = False) -> str:
-        return ", ".join(filter(None, [self.scale.changes(bearing), *self._own_changes(extracts)]))
+        return ", ".join(filter(None, [self.scale.changes(bearing), *self.own_changes(extracts)]))
 
-    def _own_changes(self, extracts: bool) -> list[str]:
+    def own_changes(self, extracts: bool) -> list[str]:
         changes = [f"treebank={self.treebank}"] * (self.treebank != "ptb-sample")
         changes += ["derived phrases"] * isinstance(self.splits["test"][0], DependencyTree)
         return changes + self.extraction.changes() * extracts

@@ -5,6 +5,7 @@ from typing import Any
 LAPTOP: dict[str, Any] = {
     "stored_seeds": 5,
     "stored_lm_seeds": 3,
+    "stored_control_seeds": 3,
     "precision": "fp32",
     # Ju et al.
     "constituency_treebank": "ptb-sample",
@@ -17,19 +18,26 @@ LAPTOP: dict[str, Any] = {
     "heads": 4,
     "context": 320,  # holds 94% of the entity-tracking items, and all of the other ranking tasks'
     "dropout": 0.0,  # finetuning sees a quarter of the text once, so there is nothing to overfit
+    "initialisation": "gpt2",
     "structure_vocabulary": 500,
     "structure_steps": 1000,
     "structure_batch": 3,
     "structure_rate": 3e-3,
     "structure_warmup": 0.2,
+    "structure_optimizer": "adamw",
+    "structure_curriculum": 0.0,
+    "transfer": "all",
     "text_tokenizer": "learned",
     "text_vocabulary": 2048,
     "text_separator": "end-of-text",
+    "text_share": 1.0,
     "text_steps": 800,
     "text_epochs": 0,
     "text_batch": 3,
     "text_rate": 3e-3,
+    "text_rate_trials": 1,
     "text_warmup": 0.2,  # the authors' 5% is only 40 steps here, and training then stalls
+    "text_optimizer": "adamw",
     "evaluations": 8,
     "validation_tokens": 16_384,
     "task_epochs": 0,
@@ -71,6 +79,7 @@ LAPTOP: dict[str, Any] = {
 SMOKE = LAPTOP | {
     "stored_seeds": 2,
     "stored_lm_seeds": 2,
+    "stored_control_seeds": 2,
     "text": ("brown",),
     "width": 32,
     "heads": 2,
@@ -106,6 +115,7 @@ SMOKE = LAPTOP | {
 PAPER = LAPTOP | {
     "stored_seeds": 1,
     "stored_lm_seeds": 1,
+    "stored_control_seeds": 1,
     "precision": "bf16",
     "constituency_treebank": "wikipedia",
     "dependency_treebank": "wikipedia",

@@ -1,14 +1,17 @@
 """Ju et al.'s grid: for each arm and seed, a pretraining job and a finetuning job."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 from treebias.corpora import wikipedia
 from treebias.corpora.splits import SPLITS
 from treebias.corpora.text import Text, load_text
-from treebias.encoding import ENCODINGS, Encoding, find_encoding
+from treebias.encoding import ENCODINGS, Encoding, Shapes, find_encoding
+from treebias.encoding.statistics import crossings
 from treebias.encoding.stream import Structure
 from treebias.errors import InputError, unknown_name
 from treebias.experiments.model_source import tokenizer_file
@@ -25,6 +28,9 @@ ARMS = (NO_PRETRAINING, *ENCODINGS)
 
 _WORK = "treebias.experiments.pretraining_jobs"
 _TOKENS_PER_WORD = 1.6  # for estimates
+_OF_TEXT = ("text_tokenizer", "text_vocabulary", "text_separator")
+_OF_DATA = (*_OF_TEXT, "context", "structure_vocabulary", "constituency", "dependency")
+SEARCH_SEED = 0  # on which finetuning rates are tried
 
 
 class Grid:
@@ -38,6 +44,15 @@ class Grid:
             raise InputError(f"every arm needs a name of its own: {[name for name, _ in found]}")
         self._structures: dict[str, Structure] = {}
 
+    def varied(self, *encodings: Encoding, **settings: Any) -> Self:
+        """With further arms, or other settings of training. What was read already is shared."""
+        assert not any(name.startswith(_OF_DATA) for name in settings)
+        _ = self.text_job
+        varied = copy(self)
+        varied.arms = self.arms | {encoding.name: encoding for encoding in encodings}
+        varied.scale = replace(self.scale, **settings)
+        return varied
+
     def structure(self, arm: str) -> Structure:
         if arm not in self._structures:
             encoding = self.arms[arm]
@@ -45,6 +60,15 @@ class Grid:
                 raise InputError(f"the arm {arm!r} is not pretrained")
             self._structures[arm] = load_structure(self.scale, encoding)
         return self._structures[arm]
+
+    def shapes(self, arm: str) -> Shapes:
+        """A treebank's training shapes, or their first shard; a generator's validation lines."""
+        train, splits = self.structure(arm).train, self.structure(arm).splits
+        return splits["validation"] if isinstance(train, Encoding) else train.shard(0)
+
+    @cached_property
+    def arcs_cross(self) -> bool:
+        return bool(crossings(self.shapes("arc")).any())
 
     def epochs(self, arm: str) -> float | None:
         """How often pretraining passes over the arm's shapes; None if they are always fresh."""
@@ -70,27 +94,27 @@ class Grid:
         settings: dict[str, object] = (
             {} if self.tokenizer else {"vocabulary": scale.text_vocabulary}
         )
-        bearing = ["text", "text_tokenizer", "text_vocabulary", "text_separator"]
         return Job(
             kind="text",
             version=1,
             function=f"{_WORK}:prepare_text",
             settings=settings | ({"separated": False} if scale.text_separator == "none" else {}),
             data={"text": self.text} | ({"given": self.tokenizer} if self.tokenizer else {}),
-            labels={"changes": scale.changes(bearing)},
+            labels={"changes": scale.changes(["text", *_OF_TEXT])},
             cost=8 + words / 2e5,
             disk=4 * _TOKENS_PER_WORD * words,
         )
 
     def pretraining_job(self, arm: str, seed: int) -> Job:
         recipe, vocabulary = self.scale.pretraining, self.scale.structure_vocabulary
+        added = _unless(0, curriculum=self.scale.structure_curriculum)
         return Job(
             kind="pretrain",
             version=1,
             function=f"{_WORK}:pretrain",
-            settings=self._settings(recipe, seed) | {"vocabulary": vocabulary},
+            settings=self._settings(recipe, seed) | {"vocabulary": vocabulary} | added,
             data={"structure": self.structure(arm)},
-            labels=self._labels(arm, seed, "text"),
+            labels=self._labels(arm, seed, "text", "transfer"),
             **training_needs(self.scale.architecture, recipe, vocabulary),
         )
 
@@ -101,9 +125,7 @@ class Grid:
         """The model that Table 1 scores. The paper finetunes one of its own, for fewer epochs."""
         if (epochs := self.scale.task_epochs) in (0, self.scale.text_epochs):
             return self.finetuning_job(arm, seed)
-        job = self._finetuning_job(arm, seed, epochs)
-        changes = ", ".join(filter(None, [str(job.labels["changes"]), f"{epochs} epochs"]))
-        return replace(job, labels=job.labels | {"changes": changes})
+        return with_change(self._finetuning_job(arm, seed, epochs), f"{epochs} epochs")
 
     def _finetuning_job(self, arm: str, seed: int, epochs: int) -> Job:
         scale, parents = self.scale, {"text": self.text_job}
@@ -112,12 +134,18 @@ class Grid:
         settings, likely = self._settings(scale.finetuning, seed), scale.finetuning
         if epochs:  # the steps are known only once the text is tokenized
             settings |= {"recipe": replace(likely, steps=0), "epochs": epochs}
-            tokens = epochs * _TOKENS_PER_WORD * self.text.words("train")
+            tokens = epochs * _TOKENS_PER_WORD * self.text.words("train") * scale.text_share
             likely = replace(likely, steps=int(tokens / likely.batch / scale.context))
+        settings |= _unless("all", transfer=scale.transfer if self.arms[arm] else "all")
+        settings |= _unless(1, share=scale.text_share)
+        if searches := scale.text_rate_trials > 1:
+            for rate in scale.text_rates:
+                trial = self.varied(text_rate=rate, text_rate_trials=1)
+                parents[f"trial {rate}"] = trial.finetuning_job(arm, SEARCH_SEED)
         return Job(
             kind="finetune",
             version=1,
-            function=f"{_WORK}:finetune",
+            function=f"{_WORK}:finetune_at_best_rate" if searches else f"{_WORK}:finetune",
             settings=settings,
             parents=parents,
             labels=self._labels(arm, seed),
@@ -130,6 +158,7 @@ class Grid:
             "recipe": recipe,
             "validation_tokens": self.scale.validation_tokens,
             "seed": seed,
+            **_unless("gpt2", initialisation=self.scale.initialisation),
         }
 
     def _labels(self, arm: str, seed: int, *unused: str) -> Row:
@@ -137,17 +166,28 @@ class Grid:
         encoding = self.arms[arm]
         source = encoding.source if encoding else None
         unused += ("task", "glue", *{"constituency", "dependency"} - {source})
-        unused += () if encoding else ("structure",)
+        unused += () if encoding else ("structure", "transfer")
         if getattr(self.scale, f"{source}_treebank", "") != wikipedia.NAME:
             unused += ("wikipedia", "stanza")
         bearing = [name for name in PRETRAINING_SETTINGS if not name.startswith(unused)]
         return {"condition": arm, "seed": seed, "changes": self.scale.changes(bearing)}
 
 
+def with_change(job: Job, *changes: str) -> Job:
+    """Labelled as differing from the usual in these ways too."""
+    text = ", ".join(filter(None, [str(job.labels["changes"]), *changes]))
+    return replace(job, labels=job.labels | {"changes": text})
+
+
 def output_of(job: Job) -> Path:
     """The folder with a job's files, such as a model. Runs the job first if need be."""
     run_jobs([job])
     return Workspace(jobs_dir(), job).output
+
+
+def _unless(usual: object, **settings: object) -> dict[str, object]:
+    """What the paper does not vary enters a job's key only where it is varied."""
+    return {name: value for name, value in settings.items() if value != usual}
 
 
 def _find_arm(arm: str | Encoding) -> tuple[str, Encoding | None]:

@@ -4,9 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from treebias.encoding import Encoding
-from treebias.encoding.statistics import crossings
-from treebias.experiments.claims import not_run
+from treebias.experiments.claims import caveat, not_run
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import has_sign, is_alike, is_lower, t_interval
 from treebias.experiments.published import published
@@ -49,7 +47,11 @@ def claims(comparison: Comparison, section: str, table: Table1 | None = None) ->
 def _judge(claim: _Claim, comparison: Comparison, table: Table1 | None) -> dict[str, Any]:
     text, figure = _as_published(claim, table.accuracies if table else [])
     row = not_run("Ju et al.", claim.section, text, figure)
-    if claim.kind == "crossings" or {claim.arm, claim.baseline} - set(comparison.arms):
+    if claim.kind == "crossings":
+        return row | {
+            "note": "pretraining/5_open_questions makes arcs cross, to see if that helps."
+        }
+    if {claim.arm, claim.baseline} - set(comparison.arms):
         return row
     if claim.kind == "tasks":
         return row | (_on_tasks(claim, table) if table else {})
@@ -61,7 +63,7 @@ def _judge(claim: _Claim, comparison: Comparison, table: Table1 | None) -> dict[
         "source": comparison.source,
         "scale": comparison.grid.scale.title,
         "seeds": len(comparison.seeds),
-        "note": _caveat(comparison) if "arc" in (claim.arm, claim.baseline) else "",
+        "note": caveat(comparison.grid, [claim.arm, claim.baseline]),
     }
 
 
@@ -81,13 +83,6 @@ def _on_tasks(claim: _Claim, table: Table1) -> dict[str, Any]:
         "seeds": len(means),
         "note": f"Both figures average these columns: {', '.join(HEADINGS[c] for c in columns)}.",
     }
-
-
-def _caveat(comparison: Comparison) -> str:
-    train = comparison.grid.structure("arc").train
-    if isinstance(train, Encoding) or crossings(train.shard(0)).any():
-        return ""
-    return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
 
 
 def _as_published(claim: _Claim, averaged: list[str]) -> tuple[str, str]:

@@ -1,8 +1,10 @@
 """The work of Ju et al.'s experiment, as it runs in worker processes."""
 
 import math
+import shutil
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from treebias.corpora.text import Text
 from treebias.encoding.stream import Structure, TokenStream
@@ -12,9 +14,10 @@ from treebias.evaluation.structure import HeldOut
 from treebias.experiments.model_source import TokenizerFile
 from treebias.experiments.work import train_in
 from treebias.jobs.job import Row, Tables
-from treebias.jobs.workspace import Workspace
+from treebias.jobs.workspace import Assisted, Workspace
 from treebias.training import gpt2
 from treebias.training.batches import TextStream
+from treebias.training.objectives import ClosingFirst
 from treebias.training.settings import Architecture, Recipe
 from treebias.training.tokenizer import (
     borrow_tokenizer,
@@ -24,7 +27,7 @@ from treebias.training.tokenizer import (
     tokenize,
     train_tokenizer,
 )
-from treebias.training.tokens import load_tokens, save_tokens
+from treebias.training.tokens import Tokens, load_tokens, save_tokens
 
 
 def prepare_text(
@@ -54,13 +57,16 @@ def pretrain(
     vocabulary: int,
     validation_tokens: int,
     seed: int,
+    initialisation: str = "gpt2",
+    curriculum: float = 0.0,
 ) -> Tables:
     context = architecture.context
-    model = gpt2.new_model(architecture, vocabulary, seed)
+    model = gpt2.new_model(architecture, vocabulary, seed, initialisation=initialisation)
     batches = TokenStream(structure, recipe.batch, context, vocabulary, seed)
     validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
     size = architecture.block_bytes(vocabulary)
-    curve = train_in(space, model, batches, recipe, size, validation.loss, seed)
+    goal = ClosingFirst(batches.closing, curriculum * recipe.steps) if curriculum else None
+    curve = train_in(space, model, batches, recipe, size, validation.loss, seed, objective=goal)
     gpt2.save_model(model, structure_tokenizer(vocabulary), space.output)
 
     test = HeldOut(structure, "test", context, vocabulary)
@@ -81,32 +87,68 @@ def finetune(
     recipe: Recipe,
     validation_tokens: int,
     seed: int,
+    initialisation: str = "gpt2",
     epochs: int = 0,
+    transfer: str = "all",
+    share: float = 1.0,
+    direction: str = "",
 ) -> Tables:
     """Train on text, from the parent `pretrained` if there is one and else from scratch.
 
-    `epochs` take the place of the recipe's steps.
+    `epochs` take the place of the recipe's steps. With a `direction`, the text is Li et al.'s
+    corpus, which has no test split: the last score is then on all its validation sentences.
     """
     context, text = architecture.context, space.parent("text")
     tokenizer = load_tokenizer(text)
     vocabulary = tokenizer.get_vocab_size()
+    model = gpt2.new_model(architecture, vocabulary, seed, initialisation=initialisation)
     if "pretrained" in space.job.parents:
-        model = gpt2.transfer(gpt2.load_model(space.parent("pretrained")), vocabulary, seed)
-    else:
-        model = gpt2.new_model(architecture, vocabulary, seed)
-    batches = TextStream(load_tokens(text, "train"), recipe.batch, context, seed)
+        model = gpt2.transfer(gpt2.load_model(space.parent("pretrained")), model, seed, transfer)
+
+    def tokens(split: str) -> Tokens:
+        return load_tokens(text, f"{direction}-{split}" if direction else split)
+
+    batches = TextStream(
+        tokens("train"), recipe.batch, context, seed, direction == "reversed", share
+    )
     if epochs:
-        recipe = replace(recipe, steps=math.ceil(epochs * len(batches.blocks) / recipe.batch))
-    validation = spread(text_blocks(load_tokens(text, "validation"), context), validation_tokens)
+        recipe = replace(recipe, steps=math.ceil(epochs * batches.size / recipe.batch))
+    validation = spread(text_blocks(tokens("validation"), context), validation_tokens)
     size, validate = architecture.block_bytes(vocabulary), partial(mean_loss, blocks=validation)
     curve = train_in(space, model, batches, recipe, size, validate, seed)
     gpt2.save_model(model, tokenizer, space.output)
 
     scores = [(step, "validation", math.exp(loss)) for step, loss in curve.items()]
-    scores.append((recipe.steps, "test", perplexity(model, load_tokens(text, "test"))))
+    split, name = ("validation", "whole validation") if direction else ("test", "test")
+    scores.append((recipe.steps, name, perplexity(model, tokens(split))))
     return {
         "perplexity": [
             {"step": step, "split": split, "perplexity": round(value, 4)}
             for step, split, value in scores
         ]
     }
+
+
+def finetune_at_best_rate(space: Workspace, recipe: Recipe, **settings: Any) -> Tables:
+    """`finetune`, at the rate of the parent `trial` that ended best on the validation text."""
+    trials = {name: job for name, job in space.job.parents.items() if name.startswith("trial")}
+    tables = {name: space.parent_tables(name) for name in trials}
+    ends = {
+        name: [row["perplexity"] for row in own["perplexity"] if row["split"] == "validation"][-1]
+        for name, own in tables.items()
+    }
+    best = min(ends, key=ends.__getitem__)
+    rates = {name: job.settings["recipe"].rate for name, job in trials.items()}
+    settings["recipe"] = replace(recipe, rate=rates[best])
+    if settings != trials[best].settings:
+        result = finetune(space, **settings)
+    elif space.assisting:
+        raise Assisted
+    else:  # the trial was this very run
+        shutil.copytree(space.parent(best), space.output, dirs_exist_ok=True)
+        result = tables[best]
+    rows: list[Row] = [
+        {"rate": rates[name], "perplexity": end, "chosen": int(name == best)}
+        for name, end in ends.items()
+    ]
+    return result | {"rates": rows}

@@ -1,7 +1,7 @@
 """Scales: frozen, validated presets that choose the size of every experiment."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from itertools import permutations
@@ -11,14 +11,21 @@ from typing import Any
 from treebias.errors import InputError, unknown_name
 from treebias.experiments.presets import PRESETS
 from treebias.training.settings import (
+    TRANSFERS,
     AnyRecipe,
     Architecture,
     AveragingRecipe,
     LstmArchitecture,
+    MuonRecipe,
     Recipe,
 )
 
-_CHOICES = {
+_OPTIMIZERS = {"adamw": Recipe, "muon": MuonRecipe}
+_CHOICES: dict[str, Collection[str]] = {
+    "initialisation": ("gpt2", "mimetic"),
+    "structure_optimizer": _OPTIMIZERS,
+    "text_optimizer": _OPTIMIZERS,
+    "transfer": TRANSFERS,
     "precision": ("fp32", "bf16", "fp16"),
     "text_separator": ("end-of-text", "none"),
     "lstm_optimizer": ("adamw", "averaged-sgd"),
@@ -36,6 +43,7 @@ class Scale:
     name: str
     stored_seeds: int  # for Ju et al.
     stored_lm_seeds: int  # for Li et al.
+    stored_control_seeds: int  # for the questions that the papers leave open
 
     constituency_treebank: str = _setting("catalogue name or path, for the constituency arm")
     dependency_treebank: str = _setting("catalogue name or path, for the arc and depth arms")
@@ -48,6 +56,7 @@ class Scale:
     heads: int = _setting("attention heads in a block")
     context: int = _setting("tokens in a block of data", least=2)
     dropout: float = _setting("on embeddings, attention and residuals")
+    initialisation: str = _setting("gpt2, or mimetic, where queries start equal to keys")
     precision: str = _setting("fp32, or mixed bf16 or fp16; for both papers")
 
     structure_vocabulary: int = _setting("ids that are drawn for shapes", least=2)
@@ -55,15 +64,22 @@ class Scale:
     structure_batch: int = _setting("blocks in a pretraining update")
     structure_rate: float = _setting("peak learning rate in pretraining")
     structure_warmup: float = _setting("share of the pretraining steps that warm up")
+    structure_optimizer: str = _setting("adamw or muon, in pretraining")
+    structure_curriculum: float = _setting("share of its steps in which closing tokens count more")
+
+    transfer: str = _setting(f"the pretrained weights to keep: {', '.join(TRANSFERS)}")
 
     text_tokenizer: str = _setting("learned, or a Hugging Face model's name or folder")
     text_vocabulary: int = _setting("BPE pieces, if they are learned", least=257)
     text_separator: str = _setting("end-of-text before each paragraph, or none")
+    text_share: float = _setting("share of the training text that finetuning reads")
     text_steps: int = _setting("updates in finetuning; 0 if it goes by epochs", least=0)
     text_epochs: int = _setting("passes over the text; 0 if it goes by steps", least=0)
     text_batch: int = _setting("blocks in a finetuning update")
     text_rate: float = _setting("peak learning rate in finetuning")
+    text_rate_trials: int = _setting("rates around that one, from which each arm takes its best")
     text_warmup: float = _setting("share of the finetuning steps that warm up")
+    text_optimizer: str = _setting("adamw or muon, in finetuning")
 
     evaluations: int = _setting("points on a validation curve, after step 0")
     validation_tokens: int = _setting("held-out tokens behind each such point")
@@ -124,9 +140,11 @@ class Scale:
             raise InputError(
                 f"lstm_dropout must be at least 0 and below 2, not {self.lstm_dropout}"
             )
-        for name in ("dropout", "structure_warmup", "text_warmup", "lm_dropout", "lm_warmup"):
+        for name in settings_like("dropout", "lm_dropout", "*_warmup", "*_curriculum"):
             if not 0 <= (value := getattr(self, name)) < 1:
                 raise InputError(f"{name} must be at least 0 and below 1, not {value}")
+        if not 0 < self.text_share <= 1:
+            raise InputError(f"text_share must be above 0 and at most 1, not {self.text_share}")
         for name in settings_like("*_rate"):
             if getattr(self, name) <= 0:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}")
@@ -146,12 +164,20 @@ class Scale:
     @property
     def pretraining(self) -> Recipe:
         size = (self.structure_steps, self.structure_batch, self.structure_rate)
-        return Recipe(*size, self.structure_warmup, 0.95, 1e-8, self.evaluations, self.precision)
+        recipe = _OPTIMIZERS[self.structure_optimizer]
+        return recipe(*size, self.structure_warmup, 0.95, 1e-8, self.evaluations, self.precision)
 
     @property
     def finetuning(self) -> Recipe:
         size = (self.text_steps, self.text_batch, self.text_rate)
-        return Recipe(*size, self.text_warmup, 0.98, 1e-6, self.evaluations, self.precision)
+        recipe = _OPTIMIZERS[self.text_optimizer]
+        return recipe(*size, self.text_warmup, 0.98, 1e-6, self.evaluations, self.precision)
+
+    @property
+    def text_rates(self) -> list[float]:
+        """Those that are tried: each twice the one before, with `text_rate` in the middle."""
+        lowest = -((self.text_rate_trials - 1) // 2)
+        return [self.text_rate * 2.0**n for n in range(lowest, lowest + self.text_rate_trials)]
 
     def lm_architecture(self, model: str) -> Architecture | LstmArchitecture:
         """`model` is bert, gpt2 or lstm."""

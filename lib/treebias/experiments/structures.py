@@ -35,14 +35,14 @@ def treebank_of(scale: Scale, encoding: Encoding) -> str | Path:
 
 def load_structure(scale: Scale, encoding: Encoding) -> Structure:
     """Of a treebank's validation and test parts, only the first shard of each is used."""
-    distinct, vocabulary = encoding.ids == "distinct", scale.structure_vocabulary
+    vocabulary = scale.structure_vocabulary
     if encoding.source == "generator":
         lines = max(1, _HELD_OUT_TOKENS // scale.context)
         held_out = {
             split: encoding.generate(lines, scale.context, random_for(0, split), vocabulary)
             for split in ("validation", "test")
         }
-        return Structure(held_out, distinct, encoding)
+        return Structure(held_out, encoding.ids, encoding)
     parts = treebank_parts(treebank := treebank_of(scale, encoding), encoding.source)
     part = parts.pop("train")
     if jobs := encoding_jobs(part, encoding, vocabulary):
@@ -53,7 +53,7 @@ def load_structure(scale: Scale, encoding: Encoding) -> Structure:
     for split, own in [("train", train), *held_out.items()]:
         if own.tokens < 2:
             raise InputError(f"{treebank}: its {split} part gives no {encoding.name} tokens")
-    return Structure(held_out, distinct, train)
+    return Structure(held_out, encoding.ids, train)
 
 
 def first_shapes(encoding: Encoding, trees: Iterable[Sentence]) -> Shapes:

@@ -1,4 +1,4 @@
-"""The results of some of Li et al.'s jobs, stored or fresh, as tidy tables."""
+"""The results of some jobs, stored or fresh, as tidy tables."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ import pandas as pd
 from treebias.experiments.results import Results, gather
 from treebias.experiments.scales import Scale
 from treebias.experiments.store import Store
-from treebias.jobs.job import Job, with_ancestors
+from treebias.jobs.job import Job, Row, with_ancestors
 
 # For each table: the columns that name a row, and those that hold its results.
 _TWINS = {
+    "perplexity": ([], {"perplexity": "perplexity"}),
     "curves": (["direction"], {"perplexity": "validation perplexity"}),
     "extraction": (
         ["method", "protocol", "level"],
@@ -55,11 +56,13 @@ class Study:
         changes = ", ".join(filter(None, [self.scale.changes(), *self.changes]))
         return f"{self.scale.name} ({changes})" if changes else self.scale.name
 
+    def rows(self, job: Job, table: str) -> list[Row]:
+        sources = ["stored"] if self.judged_on_stored else ["fresh", "stored"]
+        return self.results.rows(job, table, sources)
+
     def table(self, name: str, /, **wanted: object) -> pd.DataFrame:
         """The rows with the `wanted` values, each after its job's labels and with its `source`."""
-        sources = ["stored"] if self.judged_on_stored else ["fresh", "stored"]
-        jobs = self._jobs(self.seeds)
-        rows = (job.labels | row for job in jobs for row in self.results.rows(job, name, sources))
+        rows = (job.labels | row for job in self._jobs(self.seeds) for row in self.rows(job, name))
         return pd.DataFrame([row for row in rows if wanted.items() <= row.items()])
 
     def source(self, table: str) -> str:
@@ -83,7 +86,7 @@ class Study:
                         "condition": ", ".join(str(row[name]) for name in ["condition", *names]),
                         "seed": row.get("seed", ""),
                         "step": row.get("step", ""),
-                        "split": "validation" if table == "curves" else "test",
+                        "split": row.get("split", "validation" if table == "curves" else "test"),
                     }
                     rows += [
                         place | {"measure": name, "stored": stored[column], "fresh": fresh[column]}

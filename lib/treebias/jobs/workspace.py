@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from treebias import __version__
-from treebias.errors import FormatError
+from treebias.errors import FormatError, JobError
 from treebias.jobs.files import digest, file_digest, locked, read_json, write_json
 from treebias.jobs.job import Job, Record, Tables
 
@@ -55,6 +55,12 @@ class Workspace:
 
     def parent(self, name: str) -> Path:
         return Workspace(self.root, self.job.parents[name]).output
+
+    def parent_tables(self, name: str) -> Tables:
+        record = Workspace(self.root, self.job.parents[name]).record()
+        if not record:
+            raise JobError(f"{self.parent(name)}: damaged; start the run again")
+        return record.tables
 
     def report(self, share: float) -> None:
         """Tell whoever waits, in any process, how far the job has come."""

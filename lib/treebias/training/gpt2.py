@@ -1,7 +1,8 @@
 """transformers' GPT-2: building it, moving it to another vocabulary, and saving it."""
 
-from copy import deepcopy
+import re
 from pathlib import Path
+from typing import Any
 
 import torch
 from tokenizers import Tokenizer
@@ -9,14 +10,18 @@ from transformers import GPT2Config, GPT2LMHeadModel
 from transformers.utils import logging
 
 from treebias.jobs.seeds import random_for
-from treebias.training.settings import Architecture
+from treebias.training.settings import TRANSFERS, Architecture
 from treebias.training.tokenizer import END_OF_TEXT, save_tokenizer
 
 logging.disable_progress_bar()
 
 
 def new_model(
-    architecture: Architecture, vocabulary: int, seed: int, scale_by_layer: bool = True
+    architecture: Architecture,
+    vocabulary: int,
+    seed: int,
+    scale_by_layer: bool = True,
+    initialisation: str = "gpt2",
 ) -> GPT2LMHeadModel:
     """Ju et al. divide attention logits by the layer's number, and Li et al. do not."""
     config = GPT2Config(
@@ -34,22 +39,40 @@ def new_model(
         eos_token_id=None,
     )
     torch.manual_seed(seed)
-    return GPT2LMHeadModel(config)
-
-
-def transfer(pretrained: GPT2LMHeadModel, vocabulary: int, seed: int) -> GPT2LMHeadModel:
-    """A copy for a new vocabulary, each of whose embeddings is a randomly chosen pretrained one."""
-    config = deepcopy(pretrained.config)
-    rows = random_for(seed, "transfer").integers(config.vocab_size, size=vocabulary)
-    config.vocab_size = vocabulary
-    weights = pretrained.state_dict()
-    embedding = weights["transformer.wte.weight"].cpu()[torch.from_numpy(rows)]
     model = GPT2LMHeadModel(config)
-    model.load_state_dict(
-        weights | {"transformer.wte.weight": embedding, "lm_head.weight": embedding}
-    )
-    assert model.lm_head.weight is model.transformer.wte.weight
+    if initialisation == "mimetic":
+        _attend_to_likeness(model)
     return model
+
+
+@torch.no_grad()
+def _attend_to_likeness(model: Any) -> None:
+    """After Trockman and Kolter: queries start equal to keys, so a token attends to its repeats.
+
+    The embeddings start five times as large, or the blocks' first updates would drown them.
+    """
+    for table in (model.transformer.wte, model.transformer.wpe):
+        table.weight.mul_(5)
+    for block in model.transformer.h:
+        queries, keys, _ = block.attn.c_attn.weight.chunk(3, dim=1)
+        keys.copy_(queries.copy_(torch.nn.init.orthogonal_(torch.empty(queries.shape))))
+
+
+def transfer(
+    pretrained: GPT2LMHeadModel, fresh: GPT2LMHeadModel, seed: int, part: str = "all"
+) -> GPT2LMHeadModel:
+    """`fresh`, with that `part` of the pretrained weights in place of its own.
+
+    Its vocabulary is another, so each of its embeddings is a randomly chosen pretrained one.
+    """
+    sizes = pretrained.config.vocab_size, fresh.config.vocab_size
+    rows = torch.from_numpy(random_for(seed, "transfer").integers(sizes[0], size=sizes[1]))
+    weights = {name: w.detach().cpu() for name, w in pretrained.named_parameters()}
+    weights["transformer.wte.weight"] = weights["transformer.wte.weight"][rows]
+    kept = {name: w for name, w in weights.items() if re.search(TRANSFERS[part], name)}
+    fresh.load_state_dict(kept, strict=False)
+    assert fresh.lm_head.weight is fresh.transformer.wte.weight
+    return fresh
 
 
 def save_model(model: GPT2LMHeadModel, tokenizer: Tokenizer, folder: Path) -> None:

@@ -1,9 +1,12 @@
 """What a model is trained to predict."""
 
+from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
@@ -28,6 +31,27 @@ class Objective:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+
+
+class ClosingFirst(Objective):
+    """GPT-2's, with a curriculum: at first, a token that closes a pair counts ten times.
+
+    That lasts for half of `steps`. The extra weight then fades, and after `steps` it is gone.
+    """
+
+    def __init__(self, closing: Callable[[int], NDArray[np.bool_]], steps: float) -> None:
+        self.closing, self.steps = closing, steps
+
+    def begin(self, block: Tensor, step: int) -> None:
+        extra = 10 ** min(1, max(0, 2 * (1 - step / self.steps)))
+        closing = torch.from_numpy(self.closing(step)[:, 1:]).to(block.device)
+        weights = torch.where(closing, float(extra), 1.0)
+        self.weights = weights / weights.mean()
+
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        logits = model(input_ids=block[rows, :-1], use_cache=False).logits
+        losses = cross_entropy(logits.flatten(0, 1), block[rows, 1:].flatten(), reduction="none")
+        return (losses * self.weights[rows].flatten()).mean()
 
 
 class MaskedTokens(Objective):

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from treebias.training.settings import AnyRecipe, AveragingRecipe, CosineRecipe
+from treebias.training.muon import Muon
+from treebias.training.settings import AnyRecipe, AveragingRecipe, CosineRecipe, MuonRecipe
 
 
 def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
@@ -16,12 +17,15 @@ def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
     if isinstance(recipe, CosineRecipe):
         return torch.optim.AdamW(model.parameters(), weight_decay=recipe.decay, fused=True)
     # As in transformers' Trainer, biases and layer norms do not decay.
-    groups = [
-        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.decay},
-        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    betas = (recipe.beta1, recipe.beta2)
-    return torch.optim.AdamW(groups, recipe.rate, betas, recipe.epsilon, fused=True)
+    matrices = [p for p in model.parameters() if p.ndim > 1]
+    vectors = {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0}
+    adamw = (recipe.rate, (recipe.beta1, recipe.beta2), recipe.epsilon, recipe.decay)
+    if isinstance(recipe, MuonRecipe):
+        tables = [m.weight for m in model.modules() if isinstance(m, nn.Embedding)]
+        inner = [p for p in matrices if all(p is not table for table in tables)]
+        muon = {"params": inner, "momentum": recipe.momentum}
+        return Muon([muon, {"params": tables}, vectors], *adamw)
+    return torch.optim.AdamW([{"params": matrices}, vectors], *adamw, fused=True)
 
 
 class AveragedSGD(torch.optim.SGD):

@@ -7,6 +7,16 @@ from typing import Any
 LAPTOP_OPERATIONS = 35e9  # a second, on one core; the unit of a job's `cost`
 ACTIVATION_BYTES = 2e9  # what one pass may hold, on a device whose memory others share
 
+# The parts of a pretrained GPT-2 that finetuning may start from, as patterns of weights' names.
+TRANSFERS = {
+    "all": r".",
+    "attention": r"\.(ln_1|attn)\.",
+    "mlp": r"\.(ln_2|mlp)\.",
+    "positions": r"\.wpe\.",
+    "embeddings": r"\.wte\.",
+    "all-but-embeddings": r"^(?!.*\.wte\.)",
+}
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -79,6 +89,13 @@ class Recipe:
         if step < warmup:
             return self.rate * (step + 1) / warmup
         return self.rate * (self.steps - step) / (self.steps - warmup)
+
+
+@dataclass(frozen=True)
+class MuonRecipe(Recipe):
+    """Muon for the blocks' matrices, and AdamW for the rest, both at the one rate."""
+
+    momentum: float = 0.95
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,146 @@
+"""The questions that Ju et al. leave open: for each, the models to train and the claims to judge.
+
+A question's claims are fixed before its models are trained, and every one of them is reported.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from treebias.errors import InputError
+from treebias.experiments.pretraining import ARMS
+from treebias.experiments.scales import Scale
+
+STRUCTURED = ("nested", "constituency", "arc", "depth")
+DIALS = (0.03, 0.3, 1.0)
+
+
+@dataclass(frozen=True)
+class Run:
+    """An arm, with some settings of the scale changed. `note` says how, in a few words."""
+
+    arm: str
+    note: str = ""
+    changes: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.arm}, {self.note}" if self.note else self.arm
+
+
+class Claim(NamedTuple):
+    """That `run` ends with a lower test perplexity than `baseline`.
+
+    With a pair in `more_than`, that it does so by a larger share than the first of those does.
+    """
+
+    text: str
+    run: Run
+    baseline: Run
+    more_than: tuple[Run, ...] = ()
+
+
+class Question(NamedTuple):
+    runs: list[Run]  # in the order in which they are shown
+    claims: list[Claim]
+
+
+NONE, CONSTITUENCY, ARC = Run("none"), Run("constituency"), Run("arc")
+
+
+def _steps(scale: Scale) -> Question:
+    longer, arms = _unpretrained(scale)[-1], [Run(arm) for arm in STRUCTURED]
+    claims = [Claim(f"{run} beats as many steps spent on text", run, longer) for run in arms]
+    return Question([NONE, longer, *arms], claims)
+
+
+def _tokens(scale: Scale) -> Question:
+    """Its claims are of another kind; see `Controls.saved_tokens`."""
+    return Question([*_unpretrained(scale), *map(Run, ARMS[1:])], [])
+
+
+def _muon(scale: Scale) -> Question:
+    muon = {"structure_optimizer": "muon", "text_optimizer": "muon"}
+    none, *arms = (Run(arm, "Muon", muon) for arm in ARMS)
+    claims = [Claim(f"{run.arm} beats none under Muon", run, none) for run in arms]
+    claims.append(Claim("Muon alone beats constituency under AdamW", none, CONSTITUENCY))
+    return Question([NONE, CONSTITUENCY, none, *arms], claims)
+
+
+def _naturalness(scale: Scale) -> Question:
+    imitations = [Run(arm) for arm in ("matched", "bigram", "shuffle-dyck", "repetition")]
+    claims = [Claim(f"constituency beats {run}", CONSTITUENCY, run) for run in imitations]
+    claims += [Claim(f"{run} beats none", run, NONE) for run in imitations]
+    return Question([NONE, CONSTITUENCY, *imitations], claims)
+
+
+def _crossings(scale: Scale) -> Question:
+    crossed = [Run(f"crossed {dial:g}") for dial in DIALS]
+    claims = [Claim(f"crossings help: {run} beats arc", run, ARC) for run in crossed]
+    return Question([NONE, ARC, *crossed], claims)
+
+
+def _encodings(scale: Scale) -> Question:
+    heads, apart = Run("heads"), Run("apart")
+    claims = [
+        Claim("the whole tree helps: heads beats arc", heads, ARC),
+        Claim("closing ids of their own help: apart beats constituency", apart, CONSTITUENCY),
+        *(Claim(f"{run} beats none", run, NONE) for run in (heads, apart)),
+    ]
+    return Question([NONE, ARC, heads, CONSTITUENCY, apart], claims)
+
+
+def _weights(scale: Scale) -> Question:
+    parts = ("attention", "mlp", "positions", "embeddings")
+    alone = [Run("constituency", f"{part} alone", {"transfer": part}) for part in parts]
+    fresh = Run("constituency", "fresh embeddings", {"transfer": "all-but-embeddings"})
+    claims = [Claim(f"keeping {run.note} beats none", run, NONE) for run in alone]
+    claims.append(Claim("sampled embeddings beat fresh ones", CONSTITUENCY, fresh))
+    return Question([NONE, *alone, fresh, CONSTITUENCY], claims)
+
+
+def _length(scale: Scale) -> Question:
+    short, long = (
+        Run("constituency", f"{steps:,} steps", {"structure_steps": steps})
+        for steps in (max(1, scale.structure_steps // 4), 4 * scale.structure_steps)
+    )
+    claims = [
+        Claim("a quarter of the pretraining beats none", short, NONE),
+        Claim("the usual pretraining beats a quarter of it", CONSTITUENCY, short),
+        Claim("four times the pretraining beats the usual", long, CONSTITUENCY),
+    ]
+    return Question([NONE, short, CONSTITUENCY, long], claims)
+
+
+def _tenth(scale: Scale) -> Question:
+    less = {"text_share": scale.text_share / 10}
+    none, real = (Run(arm, "a tenth of the text", less) for arm in ("none", "constituency"))
+    claims = [
+        Claim("constituency beats none on a tenth of the text", real, none),
+        Claim("it gains more there than on all the text", real, none, (CONSTITUENCY, NONE)),
+    ]
+    return Question([NONE, CONSTITUENCY, none, real], claims)
+
+
+def _unpretrained(scale: Scale) -> list[Run]:
+    """Shortest first. The last takes as many steps as pretraining and finetuning together."""
+    if not (usual := scale.text_steps):
+        raise InputError("the questions steps and tokens count steps: set text_steps")
+    total = usual + scale.structure_steps
+    lengths = {n for n in (usual // 2, usual, 3 * usual // 2) if 0 < n < total} | {total}
+    return [
+        NONE if n == usual else Run("none", f"{n:,} steps", {"text_steps": n})
+        for n in sorted(lengths)
+    ]
+
+
+QUESTIONS: dict[str, Callable[[Scale], Question]] = {
+    "steps": _steps,
+    "tokens": _tokens,
+    "muon": _muon,
+    "naturalness": _naturalness,
+    "crossings": _crossings,
+    "encodings": _encodings,
+    "weights": _weights,
+    "length": _length,
+    "tenth": _tenth,
+}
