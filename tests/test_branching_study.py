@@ -114,6 +114,8 @@ def test_stored_hub_models_are_shown_without_being_loaded():
 def changed(scale, name):
     value = getattr(scale, name)
     others = {"precision": "bf16", "lstm_optimizer": "averaged-sgd", "text_separator": "none"}
+    others |= {"initialisation": "mimetic", "transfer": "mlp", "text_share": 0.5}
+    others |= {"structure_optimizer": "muon", "text_optimizer": "muon"}
     return others.get(name) or value * 2 or (1 if type(value) is int else 0.1)
 
 

@@ -30,7 +30,19 @@ def test_the_arms_of_a_seed_are_finetuned_alike():
 
 
 @pytest.mark.parametrize(
-    "change", [{"structure_steps": 9}, {"text_steps": 9}, {"text_vocabulary": 300}, {"width": 8}]
+    "change",
+    [
+        {"structure_steps": 9},
+        {"text_steps": 9},
+        {"text_vocabulary": 300},
+        {"width": 8},
+        {"initialisation": "mimetic"},
+        {"structure_optimizer": "muon"},
+        {"structure_curriculum": 0.5},
+        {"transfer": "mlp"},
+        {"text_share": 0.5},
+        {"text_optimizer": "muon"},
+    ],
 )
 def test_a_job_is_labelled_as_changed_exactly_when_its_key_is(change):
     arms = ["none", "nested"]

@@ -1,4 +1,4 @@
-"""Each language of the controls keeps what it says it keeps, and changes what it says it changes."""
+"""Each language of the controls keeps and changes just what it says it does."""
 
 from collections import Counter
 from itertools import pairwise

@@ -72,8 +72,9 @@ def crossed_shape(tree: DependencyTree, dial: float) -> list[int]:
     Pairs open and close in the same places at every setting, so the depths do not change.
     """
     real = arc_shape(tree)
+    draws = _seeded_by(real).random((len(real), 2)).tolist()
     shape, unclosed = [], dict[int, int]()  # for each open arc, the symbol that will close it
-    for arc, (toss, pick) in zip(real, _seeded_by(real).random((len(real), 2)), strict=True):
+    for arc, (toss, pick) in zip(real, draws, strict=True):
         if arc not in unclosed:
             unclosed[arc] = arc
             shape.append(arc)
@@ -119,4 +120,6 @@ def repetition_shape(length: int, rng: np.random.Generator) -> list[int]:
 
 def _seeded_by(shape: list[int]) -> np.random.Generator:
     """Equal real shapes get equal imitations, which keeps the number of distinct shapes."""
-    return np.random.default_rng([len(shape), *Shapes.of([shape]).symbols.tolist()])
+    numbers: dict[int, int] = {}
+    renumbered = [numbers.setdefault(symbol, len(numbers)) for symbol in shape]
+    return np.random.default_rng(np.array([len(shape), *renumbered], np.uint32))

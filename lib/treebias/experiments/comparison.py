@@ -16,6 +16,8 @@ from treebias.experiments.results import Results, gather
 from treebias.experiments.scales import Scale
 from treebias.jobs.job import Job
 
+LEARNED_PERCENT = 80  # of closing tokens beyond distance 1
+
 _MEASURES = {"perplexity": "perplexity", "structure": "loss"}  # table: its column of results
 
 

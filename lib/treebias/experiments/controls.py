@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from treebias.encoding import Encoding, constituency_shape, controls
 from treebias.experiments.claims import caveat, of_ours
 from treebias.experiments.comparison import far_accuracy
-from treebias.experiments.intervals import as_percent, geometric_interval, screened
+from treebias.experiments.intervals import as_percent, screened
 from treebias.experiments.pretraining import NO_PRETRAINING, Grid
-from treebias.experiments.questions import DIALS, QUESTIONS, STRUCTURED, Claim, Question, Run
+from treebias.experiments.questions import DIALS, NONE, STRUCTURED, Claim, Question, Run
 from treebias.experiments.results import gather
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
@@ -54,11 +54,14 @@ class Controls:
 
     @classmethod
     def of(
-        cls, grid: Grid, names: Sequence[str], seeds: Sequence[int] | None, recompute: bool
+        cls,
+        grid: Grid,
+        questions: Mapping[str, Question],
+        seeds: Sequence[int] | None,
+        recompute: bool,
     ) -> "Controls":
-        """The results behind those of `QUESTIONS`; see `results.gather`."""
+        """The results behind these questions; see `results.gather`."""
         grid, scale = control_grid(grid), grid.scale
-        questions = {name: QUESTIONS[name](scale) for name in names}
         jobs = partial(control_jobs, grid, questions.values())
         found = gather(jobs, scale, scale.stored_control_seeds, seeds, recompute, True)
         return cls(grid, questions, Study(scale, jobs, *found))
@@ -72,24 +75,19 @@ class Controls:
         jobs = (job_of(self.grid, run, seed) for seed in self.study.seeds)
         return np.array([self.study.rows(job, "perplexity")[-1]["perplexity"] for job in jobs])
 
-    def closing_accuracy(self, run: Run) -> float:
+    def far_accuracy(self, run: Run) -> float:
         """In percent, beyond distance 1, pooled over seeds; NaN if there is nothing to close."""
         jobs = [job_of(self.grid, run, seed).parents.get("pretrained") for seed in self.study.seeds]
         return far_accuracy([r for job in jobs if job for r in self.study.rows(job, "closing")])
-
-    def summary(self, name: str) -> pd.DataFrame:
-        """model, perplexity, low, high: geometric means over seeds, with plain 95% intervals."""
-        runs = self.questions[name].runs
-        rows = [(str(run), *geometric_interval(self.test_perplexity(run))) for run in runs]
-        return pd.DataFrame(rows, columns=["model", "perplexity", "low", "high"])
 
     def claims(self, name: str) -> pd.DataFrame:
         """Rows of `claims.csv`, whose intervals allow for the other claims of their question."""
         about = partial(of_ours, SECTION, self.study, "perplexity")
         if name == "tokens":
-            saved = {arm: self.saved_tokens(arm) / 1000 for arm in STRUCTURED}
+            read = self.text_tokens(NONE)
+            saved = {arm: 100 * self.saved_tokens(arm) / read for arm in STRUCTURED}
             return pd.DataFrame(
-                about(f"{arm} saves text", interval, 1, "thousands of text tokens saved")
+                about(f"{arm} saves text", interval, 1, "further text needed without it, %")
                 | {"note": caveat(self.grid, [arm])}
                 for arm, interval in zip(saved, screened(list(saved.values())), strict=True)
             )
@@ -112,7 +110,7 @@ class Controls:
         curves = np.transpose([self.test_perplexity(run) for run in runs])
         targets = self.test_perplexity(Run(arm))
         needed = [tokens_to_reach(*own, tokens) for own in zip(targets, curves, strict=True)]
-        return np.array(needed) - self.text_tokens(Run(arm))
+        return np.array([own - self.text_tokens(Run(arm)) for own in needed])
 
     def _log_ratios(self, claim: Claim) -> NDArray[np.float64]:
         pairs = [(claim.run, claim.baseline), *filter(None, [claim.more_than])]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from treebias.branching.scoring import Scoring
 from treebias.experiments.claims import of_ours
+from treebias.experiments.comparison import far_accuracy
 from treebias.experiments.controls import control_grid
 from treebias.experiments.intervals import as_percent, screened
 from treebias.experiments.language_models import DIRECTIONS, ModelGrid
@@ -73,6 +74,9 @@ class Directions:
         """On all the validation sentences, which choose nothing in training; one for each seed."""
         jobs = (self.grid.finetuning_job(arm, direction, seed) for seed in self.study.seeds)
         return np.array([self.study.rows(job, "perplexity")[-1]["perplexity"] for job in jobs])
+
+    def far_accuracy(self, arm: str) -> float:
+        return far_accuracy(self.study.table("closing", condition=arm).to_dict("records"))
 
     def gaps(self, arm: str, method: str = METHOD) -> pd.DataFrame:
         """A row of the table `extraction` for each seed."""

@@ -16,6 +16,7 @@ from treebias.encoding import ENCODINGS
 from treebias.errors import InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import TASKS, task_files
+from treebias.experiments.questions import QUESTIONS
 from treebias.experiments.scales import SCALES, Scale, get_scale
 from treebias.trees import DependencyTree, parse_tree
 
@@ -177,6 +178,14 @@ def _glue(name: str, value: Any) -> list[str]:
     return [_one_of(GLUE_TASKS)("(Super)GLUE task", task) for task in _names(name, value)]
 
 
+def _questions(name: str, value: Any) -> list[str] | None:
+    if literal(value) is None:
+        return None
+    if not (names := _names(name, value)):
+        raise _refuse(name, 'a list such as ["muon"], or None for all', value)
+    return [_one_of(QUESTIONS)("question", question) for question in names]
+
+
 def _treebank(name: str, value: Any) -> TreebankSource:
     """A folder called 2024 stays a name."""
     source = literal(value) if str(value).lstrip().startswith("{") else value
@@ -203,6 +212,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "seed": _whole(0, _MAX_SEED),
     "steps": _whole(1, 10**9),
     "encoding": _one_of(ENCODINGS),
+    "questions": _questions,
     "tree": _tree,
     "sentence": _text,
     "word_heads": _numbers,

@@ -3,7 +3,7 @@
 A question's claims are fixed before its models are trained, and every one of them is reported.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -144,3 +144,8 @@ QUESTIONS: dict[str, Callable[[Scale], Question]] = {
     "length": _length,
     "tenth": _tenth,
 }
+
+
+def questions_at(scale: Scale, names: Iterable[str] | None = None) -> dict[str, Question]:
+    """All of them, or those named."""
+    return {name: QUESTIONS[name](scale) for name in names or QUESTIONS}

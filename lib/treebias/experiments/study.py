@@ -82,8 +82,9 @@ class Study:
                 twins = (self.results.rows(job, table, [source]) for source in ("stored", "fresh"))
                 for stored, fresh in zip(*twins, strict=False):  # either may be missing
                     row = job.labels | stored
+                    parts = [str(row[name]) for name in ["condition", *names, "changes"]]
                     place = {
-                        "condition": ", ".join(str(row[name]) for name in ["condition", *names]),
+                        "condition": ", ".join(filter(None, parts)),
                         "seed": row.get("seed", ""),
                         "step": row.get("step", ""),
                         "split": row.get("split", "validation" if table == "curves" else "test"),

@@ -28,6 +28,13 @@ def mark_interval(axes: Any, y: float, interval: Sequence[float], colour: str) -
     axes.plot(mean, y, "o", color=colour, markersize=7)
 
 
+def mark_seeds(axes: Any, y: float, values: Any, interval: Sequence[float], colour: str) -> None:
+    """An interval, with its middle written above it and each seed's value as a dot below."""
+    axes.scatter(values, [y + 0.22] * len(values), s=16, color=colour, alpha=0.5, lw=0)
+    mark_interval(axes, y, interval, colour)
+    axes.text(interval[0], y - 0.14, f"{interval[0]:.1f}", ha="center", va="bottom", size="small")
+
+
 def name_rows(axes: Any, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)

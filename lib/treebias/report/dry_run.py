@@ -24,7 +24,7 @@ _TO_RUN = ("to run", "begun")
 
 def dry_run(plan: Plan, force: bool) -> str:
     supply = StandIns()
-    wanted = planned_jobs(plan.parameters, supply)
+    wanted = planned_jobs(plan.asked, supply)
     if any(notebook.name.startswith("pretraining/3.1") for notebook in plan.parameters):
         for formalism in ("constituency", "dependency"):
             supply.has_trees(plan.scale, formalism)

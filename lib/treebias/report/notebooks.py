@@ -21,7 +21,8 @@ from treebias.jobs.files import write_text
 from treebias.jobs.paths import is_checkout, project_dir
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
-_FOLDERS = (".", "pretraining", "branching")  # in reading order
+_FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order
+_BEYOND_THE_PAPERS = ("pretraining/5_", "beyond/")
 
 
 class NotebookError(TreebiasError):
@@ -36,6 +37,10 @@ class NotebookError(TreebiasError):
 class Notebook:
     name: str  # its path below notebooks/, without .ipynb
     path: Path
+
+    @property
+    def is_beyond_the_papers(self) -> bool:
+        return self.name.startswith(_BEYOND_THE_PAPERS)
 
     @cached_property
     def title(self) -> str:

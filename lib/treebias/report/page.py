@@ -73,7 +73,7 @@ def _claims(claims: pd.DataFrame) -> dict[str, Any]:
         f"{row.seeds} {row.source} seed{'s' * (row.seeds > 1)}" if row.seeds else ""
         for row in claims.itertuples()
     ]
-    rows = tables.claims(claims).assign(basis=bases)
+    rows = tables.claims(claims).assign(basis=bases, scale=claims.scale)
     return {
         "rows": rows.to_dict("records"),
         "footnotes": tables.footnotes(claims),
@@ -84,7 +84,7 @@ def _claims(claims: pd.DataFrame) -> dict[str, Any]:
 
 def _title(notebook: Notebook) -> str:
     """With its paper, since both have a section 3.1."""
-    paper = _PAPERS.get(notebook.name.partition("/")[0])
+    paper = not notebook.is_beyond_the_papers and _PAPERS.get(notebook.name.partition("/")[0])
     return f"{paper}, {notebook.title}" if paper else notebook.title
 
 

@@ -7,10 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from treebias.branching.scoring import Scoring
+from treebias.experiments.controls import control_grid, control_jobs
+from treebias.experiments.direction import DirectionGrid
 from treebias.experiments.language_models import Extraction
 from treebias.experiments.languages import ENGLISH, chance_jobs
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.pretraining import ARMS
+from treebias.experiments.questions import questions_at
 from treebias.experiments.scales import shortened
 from treebias.experiments.supply import Supply
 from treebias.experiments.task_grid import Model, arm_model, named_model, task_jobs
@@ -36,6 +39,17 @@ def planned_jobs(parameters: Mapping[Notebook, Given], supply: Supply) -> list[J
                 jobs += _arms(ARMS, seeds, given, supply)
             case "pretraining_4.2":
                 jobs += _arms(("none", "random", "nested", "constituency"), seeds, given, supply)
+            case "pretraining_5":
+                grid = control_grid(supply.grid(given["scale"]))
+                questions = questions_at(grid.scale, given["questions"]).values()
+                jobs += [job for seed in seeds for job in control_jobs(grid, questions, seed)]
+            case "beyond_structure_and_direction":
+                models = supply.model_grid(given["scale"], given["treebank"], Extraction())
+                both = DirectionGrid(supply.grid(given["scale"]), models)
+                jobs += [job for seed in seeds for job in both.jobs(seed)]
+            case "beyond_bring_your_own":  # only the notebook knows its own encoding
+                grid = supply.grid(given["scale"])
+                jobs += [grid.finetuning_job(arm, s) for s in seeds for arm in ("none", "arc")]
             case "branching_3.1":
                 models = supply.model_grid(given["scale"], given["treebank"], Extraction())
                 jobs += [job for seed in seeds for job in models.training_jobs(seed)]

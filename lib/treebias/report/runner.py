@@ -46,6 +46,11 @@ class Plan:
     out: Path
     parameters: dict[Notebook, dict[str, Any]]  # in the order in which they run
     recompute: bool
+    unasked: Sequence[Notebook] = ()  # these only show their stored results
+
+    @property
+    def asked(self) -> dict[Notebook, dict[str, Any]]:
+        return {n: own for n, own in self.parameters.items() if n not in self.unasked}
 
 
 def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Plan:
@@ -75,11 +80,30 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Pla
     parameters = {n: {k: v for k, v in values.items() if k in n.defaults} for n in notebooks}
     for notebook, own in parameters.items():
         if update and "seeds" in notebook.defaults and own.get("seeds") is None:
-            is_li = notebook.name.startswith("branching/")
-            own["seeds"] = scale.stored_lm_seeds if is_li else scale.stored_seeds
+            own["seeds"] = _stored_seeds(notebook, scale)
         check_parameters(notebook.defaults | own)
+    asks_for_all = scale.name == "smoke" or ("recompute" in given and checked["recompute"])
+    unasked = [] if asks_for_all else _unasked(notebooks, only, given)
+    parameters |= {notebook: {"out_dir": str(out)} for notebook in unasked}
     _check_ours(out, notebooks)
-    return Plan(scale, out, parameters, checked["recompute"])
+    return Plan(scale, out, parameters, checked["recompute"], unasked)
+
+
+def _unasked(
+    notebooks: list[Notebook], only: Sequence[str], given: Iterable[str]
+) -> list[Notebook]:
+    """Those beyond the papers take hours, so they wait to be named, or given a parameter."""
+    beyond = [notebook for notebook in notebooks if notebook.is_beyond_the_papers]
+    selections = [find_notebooks([name]) for name in only]
+    selections += [[n for n in find_notebooks() if name in n.defaults] for name in given]
+    asked = {notebook for own in selections if set(own) <= set(beyond) for notebook in own}
+    return [notebook for notebook in beyond if notebook not in asked]
+
+
+def _stored_seeds(notebook: Notebook, scale: Scale) -> int:
+    if notebook.is_beyond_the_papers:
+        return scale.stored_control_seeds
+    return scale.stored_lm_seeds if notebook.name.startswith("branching/") else scale.stored_seeds
 
 
 def execute_run(plan: Plan, force: bool, update: bool) -> Path:
@@ -108,7 +132,7 @@ def execute_run(plan: Plan, force: bool, update: bool) -> Path:
 def _execute(plan: Plan, executions: list[Execution]) -> None:
     """All jobs go first and together, so that no worker idles while a notebook waits for one."""
     supply = Supply()
-    if plan.recompute and (jobs := planned_jobs(plan.parameters, supply)):
+    if plan.recompute and (jobs := planned_jobs(plan.asked, supply)):
         run_jobs(jobs)
     for failure in supply.failures.values():
         raise failure

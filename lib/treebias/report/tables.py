@@ -32,7 +32,8 @@ def claims(table: pd.DataFrame) -> pd.DataFrame:
         in_percent = row.measure.endswith("%")
         ours.append((interval_text if in_percent else points_text)(row.ours, row.low, row.high))
         marked.append(f"{row.claim} {marks[row.note]}" if row.note else row.claim)
-    return table.assign(claim=marked, ours=ours)[["claim", "published", "ours", "verdict"]]
+    columns = ["claim", *["published"] * any(table.published), "ours", "verdict"]
+    return table.assign(claim=marked, ours=ours)[columns]
 
 
 def footnotes(claims: pd.DataFrame) -> str:

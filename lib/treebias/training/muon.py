@@ -30,7 +30,7 @@ class Muon(torch.optim.AdamW):
                 size = group["lr"] * 0.2 * math.sqrt(max(weight.shape))
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
                 weight.grad = None  # so that AdamW passes it by
-        return super().step(closure)  # type: ignore[no-untyped-call]
+        return super().step(closure)
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

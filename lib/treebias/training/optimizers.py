@@ -18,7 +18,8 @@ def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
         return torch.optim.AdamW(model.parameters(), weight_decay=recipe.decay, fused=True)
     # As in transformers' Trainer, biases and layer norms do not decay.
     matrices = [p for p in model.parameters() if p.ndim > 1]
-    vectors = {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0}
+    vectors: dict[str, Any] = {"params": [p for p in model.parameters() if p.ndim <= 1]}
+    vectors["weight_decay"] = 0.0
     adamw = (recipe.rate, (recipe.beta1, recipe.beta2), recipe.epsilon, recipe.decay)
     if isinstance(recipe, MuonRecipe):
         tables = [m.weight for m in model.modules() if isinstance(m, nn.Embedding)]

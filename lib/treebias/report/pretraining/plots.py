@@ -20,7 +20,15 @@ from treebias.encoding import Shapes
 from treebias.encoding.statistics import depths, distances
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import geometric_interval, t_interval
-from treebias.report.axes import GREY, PLAIN, mark_interval, mark_level, name_rows, new_figure
+from treebias.report.axes import (
+    GREY,
+    PLAIN,
+    mark_interval,
+    mark_level,
+    mark_seeds,
+    name_rows,
+    new_figure,
+)
 from treebias.report.colours import palette
 from treebias.report.pretraining.tables import distance_bin
 
@@ -61,11 +69,7 @@ def figure_4(comparison: Comparison) -> Figure:
     summary = comparison.summary().set_index("condition")
     fresh = comparison.fresh("perplexity") if comparison.judged_on_stored else rows[:0]
     for y, arm in enumerate(comparison.arms):
-        values = comparison.test_perplexity(arm)
-        right.scatter(values, [y + 0.22] * len(values), s=16, color=colours[arm], alpha=0.5, lw=0)
-        mark_interval(right, y, list(summary.loc[arm]), colours[arm])
-        mean = summary.perplexity[arm]
-        right.text(mean, y - 0.14, f"{mean:.1f}", ha="center", va="bottom", fontsize="small")
+        mark_seeds(right, y, comparison.test_perplexity(arm), list(summary.loc[arm]), colours[arm])
         twin = fresh.perplexity[(fresh.condition == arm) & (fresh.split == "test")]
         right.scatter(twin, [y + 0.22] * len(twin), marker="x", s=36, color="black", lw=1)
     right.set(title="Test text, after the last step", xlabel="perplexity")

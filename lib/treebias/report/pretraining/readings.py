@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 from treebias.encoding import Shapes
 from treebias.encoding.statistics import crossings, is_paired
-from treebias.experiments.comparison import Comparison
+from treebias.experiments.comparison import LEARNED_PERCENT, Comparison
 from treebias.experiments.intervals import is_lower
 from treebias.report.formats import listed
 from treebias.report.pretraining import tables
-
-LEARNED_PERCENT = 80
 
 
 def against(comparison: Comparison, baseline: str, arms: Sequence[str] = ()) -> str:

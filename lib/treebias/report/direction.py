@@ -1,0 +1,82 @@
+"""The tables and the figure of the experiment that joins the two papers."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from treebias.experiments.comparison import LEARNED_PERCENT
+from treebias.experiments.direction import ARMS, METHOD, Directions
+from treebias.experiments.intervals import geometric_interval, t_interval
+from treebias.experiments.language_models import DIRECTIONS
+from treebias.report.axes import mark_seeds, name_rows, new_figure
+from treebias.report.branching.tables import METHOD_NAMES
+from treebias.report.colours import DIRECTION_COLOURS
+from treebias.report.formats import listed
+from treebias.report.tables import points_text
+
+_LANGUAGES = {"original": "English", "reversed": "reversed English"}
+
+
+def perplexity_table(found: Directions) -> pd.DataFrame:
+    rows = [
+        (arm, _LANGUAGES[direction], *geometric_interval(found.perplexity(arm, direction)))
+        for direction in DIRECTIONS
+        for arm in ARMS
+    ]
+    columns = ["pretraining", "finetuned on", "perplexity", "low", "high"]
+    return pd.DataFrame(rows, columns=columns).round(1)
+
+
+def perplexity_figure(found: Directions) -> Figure:
+    figure, panels = new_figure(2, height=2.6, sharex=True, sharey=True)
+    for axes, (direction, colour) in zip(panels, DIRECTION_COLOURS.items(), strict=True):
+        for y, arm in enumerate(ARMS):
+            values = found.perplexity(arm, direction)
+            mark_seeds(axes, y, values, geometric_interval(values), colour)
+        axes.set(title=f"Finetuned on {_LANGUAGES[direction]}", xlabel="perplexity")
+        name_rows(axes, list(ARMS))
+    return figure
+
+
+def gaps(found: Directions, method: str = METHOD) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Means over seeds and single seeds, as `branching.plots.gaps` takes them."""
+    seeds = {arm: found.gaps(arm, method).assign(name=arm) for arm in ARMS}
+    rows = [
+        (arm, own.original.mean(), own["reversed"].mean(), *t_interval(own.gap))
+        for arm, own in seeds.items()
+    ]
+    columns = ["name", "original", "reversed", "gap", "low", "high"]
+    return pd.DataFrame(rows, columns=columns), pd.concat(seeds.values())
+
+
+def gaps_by_method(found: Directions) -> pd.DataFrame:
+    rows = [
+        {"method": name} | {arm: points_text(*t_interval(found.gaps(arm, own).gap)) for arm in ARMS}
+        for own, name in METHOD_NAMES.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def reading(claims: pd.DataFrame) -> str:
+    """The answer to the notebook's question, from the first claim's verdict."""
+    first = claims.iloc[0]
+    if first.seeds < 2:
+        return "One seed gives no interval, so no difference here can be told from chance."
+    answers = {
+        "holds": "Here the shapes plant a bias: the trees lean the way that they did.",
+        "reversed": "Here the trees lean against the shapes, which is the opposite of planting.",
+        "undecided": "No planted bias shows here.",
+    }
+    return (
+        f"{answers[first.verdict]} Real shapes in place of their mirror images move the gap by "
+        f"between {first.low:+.1f} and {first.high:+.1f} points."
+    )
+
+
+def learning(found: Directions) -> str:
+    shares = {arm: found.far_accuracy(arm) for arm in ARMS[1:]}
+    scores = listed(f"{share:.0f}% for {arm}" for arm, share in shares.items())
+    side = "Both are above" if min(shares.values()) >= LEARNED_PERCENT else "That is short of"
+    return (
+        f"Of the closing tokens beyond distance 1, the pretrained models get right {scores}. "
+        f"{side} our bar of {LEARNED_PERCENT}% for having learned the pairs."
+    )

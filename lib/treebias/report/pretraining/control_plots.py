@@ -1,0 +1,86 @@
+"""The figures of the controls."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from treebias.encoding.statistics import crossings
+from treebias.experiments.controls import Controls
+from treebias.experiments.intervals import geometric_interval
+from treebias.experiments.questions import NONE, Run
+from treebias.report.axes import GREY, PLAIN, mark_level, mark_seeds, name_rows, new_figure
+from treebias.report.colours import ARM_COLOURS
+
+_CONTROL = "#7B5EA7"  # any language that is not one of the paper's
+
+
+def models(controls: Controls, name: str) -> Figure:
+    """A row for each model of a question, beside the level of no pretraining."""
+    runs = controls.questions[name].runs
+    figure, (axes,) = new_figure(1, height=0.9 + 0.44 * len(runs))
+    for y, run in enumerate(runs):
+        values = controls.test_perplexity(run)
+        mark_seeds(axes, y, values, geometric_interval(values), _colour(run))
+    axes.axvline(_mean(controls, NONE), color=GREY, ls="--", lw=1.2, zorder=1)
+    axes.set(xlabel="test perplexity (lower is better)")
+    axes.margins(x=0.06)
+    name_rows(axes, list(map(str, runs)))
+    return figure
+
+
+def tokens(controls: Controls, name: str) -> Figure:
+    """Whole runs without pretraining, and how far along them each pretrained arm would stand."""
+    figure, (axes,) = new_figure(1, height=4.0)
+    runs = controls.questions[name].runs
+    plain = [run for run in runs if run.arm == NONE.arm]
+    xs = [controls.text_tokens(run) for run in plain]
+    _line(axes, controls, plain, xs, _colour(NONE), label="no pretraining")
+    for run in (run for run in runs if run not in plain):
+        x, y = controls.text_tokens(run), _mean(controls, run)
+        axes.plot(x, y, "D", color=_colour(run), markersize=5, label=run.arm)
+        if not np.isnan(saved := controls.saved_tokens(run.arm).mean()):
+            axes.plot([x, x + saved], [y, y], color=_colour(run), lw=1.2)
+    axes.set(xscale="log", yscale="log", xlabel="text tokens read", ylabel="test perplexity")
+    axes.set_xticks(xs, [f"{x:,}" for x in xs])
+    axes.set_xticks([], minor=True)
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)))
+    axes.yaxis.set_major_formatter(PLAIN)
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.legend(frameon=False, ncols=2)
+    return figure
+
+
+def dial(controls: Controls, name: str) -> Figure:
+    """Perplexity against the number of crossings."""
+    figure, (axes,) = new_figure(1)
+    runs = [run for run in controls.questions[name].runs if run != NONE]
+    xs = [crossings(controls.grid.shapes(run.arm)).mean() for run in runs]
+    _line(axes, controls, runs, xs, ARM_COLOURS["arc"])
+    mark_level(axes, _mean(controls, NONE), "no pretraining")
+    axes.set_xscale("symlog", linthresh=0.5)
+    axes.set_xticks(xs, [f"{x:.1f}\n{run}" for x, run in zip(xs, runs, strict=True)])
+    axes.set_xticks([], minor=True)
+    axes.set(xlabel="crossings in a sentence, on average", ylabel="test perplexity")
+    axes.margins(y=0.12)
+    return figure
+
+
+def _line(
+    axes: Any, controls: Controls, runs: list[Run], xs: Sequence[float], colour: str, **style: Any
+) -> None:
+    values = [controls.test_perplexity(run) for run in runs]
+    mean, low, high = np.transpose([geometric_interval(own) for own in values])
+    axes.plot(xs, mean, "o-", color=colour, **style)
+    axes.fill_between(xs, low, high, color=colour, alpha=0.15, lw=0)
+    axes.plot(xs, values, ".", color=colour, alpha=0.5, markersize=5)
+
+
+def _mean(controls: Controls, run: Run) -> float:
+    return geometric_interval(controls.test_perplexity(run)).mean
+
+
+def _colour(run: Run) -> str:
+    return ARM_COLOURS.get(run.arm, _CONTROL)
