@@ -15,7 +15,9 @@ from treebias.errors import InputError
 
 
 def run(
-    scale: Annotated[str | None, Option(help="smoke, laptop (the default) or paper.")] = None,
+    scale: Annotated[
+        str | None, Option(help="smoke, laptop (the default), workstation or paper.")
+    ] = None,
     only: Annotated[
         list[str] | None, Option(metavar="NOTEBOOK", help="Run this one, such as 4.1. Repeatable.")
     ] = None,

@@ -19,8 +19,6 @@ from treebias.experiments.results import gather
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
 
-SECTION = "5"
-
 
 def control_grid(grid: Grid) -> Grid:
     """With an arm for each language of the controls."""
@@ -75,14 +73,15 @@ class Controls:
         jobs = (job_of(self.grid, run, seed) for seed in self.study.seeds)
         return np.array([self.study.rows(job, "perplexity")[-1]["perplexity"] for job in jobs])
 
-    def far_accuracy(self, run: Run) -> float:
+    def far_accuracy(self, run: Run, seeds: Sequence[int] = ()) -> float:
         """In percent, beyond distance 1, pooled over seeds; NaN if there is nothing to close."""
-        jobs = [job_of(self.grid, run, seed).parents.get("pretrained") for seed in self.study.seeds]
+        seeds = seeds or self.study.seeds
+        jobs = [job_of(self.grid, run, seed).parents.get("pretrained") for seed in seeds]
         return far_accuracy([r for job in jobs if job for r in self.study.rows(job, "closing")])
 
-    def claims(self, name: str) -> pd.DataFrame:
+    def claims(self, name: str, section: str = "5") -> pd.DataFrame:
         """Rows of `claims.csv`, whose intervals allow for the other claims of their question."""
-        about = partial(of_ours, SECTION, self.study, "perplexity")
+        about = partial(of_ours, section, self.study, "perplexity")
         if name == "tokens":
             read = self.text_tokens(NONE)
             saved = {arm: 100 * self.saved_tokens(arm) / read for arm in STRUCTURED}

@@ -111,6 +111,27 @@ SMOKE = LAPTOP | {
     "impact_words": 8,
 }
 
+# The cheapest pretraining that we found to learn the brackets. Finetuning reads about as much
+# text as on the laptop, and Li et al.'s models are the laptop's.
+WORKSTATION = LAPTOP | {
+    "stored_seeds": 3,
+    "layers": 4,
+    "width": 64,
+    "heads": 2,
+    "context": 64,
+    "initialisation": "mimetic",
+    "structure_steps": 4800,
+    "structure_batch": 16,
+    "structure_rate": 1e-2,
+    "structure_warmup": 0.1,
+    "structure_optimizer": "muon",
+    "structure_curriculum": 0.8,
+    "text_batch": 16,
+    "text_rate": 4e-3,
+    "text_rate_trials": 4,
+    "evaluations": 12,
+}
+
 # The papers' settings. Li et al. give no steps, batches or rates, so BERT's and GPT-2's are ours.
 PAPER = LAPTOP | {
     "stored_seeds": 1,
@@ -171,4 +192,4 @@ PAPER = LAPTOP | {
     "impact_words": 10_000,
 }
 
-PRESETS = {"smoke": SMOKE, "laptop": LAPTOP, "paper": PAPER}
+PRESETS = {"smoke": SMOKE, "laptop": LAPTOP, "workstation": WORKSTATION, "paper": PAPER}

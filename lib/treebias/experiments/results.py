@@ -32,6 +32,12 @@ class Gathered(NamedTuple):
     judged_on_stored: bool  # one fresh seed supports no interval, so stored seeds stand in
 
 
+def stored_at(scale: Scale) -> dict[str, Record]:
+    """The workstation's jobs for Li et al. are the laptop's, and are stored only there."""
+    shared = Store.of_scale("laptop").records if scale.name == "workstation" else {}
+    return shared | Store.of_scale(scale.name).records
+
+
 def gather(
     jobs_of: Callable[[int], list[Job]],
     scale: Scale,
@@ -47,7 +53,7 @@ def gather(
     With `stored_may_judge`, one recomputed seed only checks its stored twin, and the tables hold
     the stored seeds.
     """
-    stored = Store.of_scale(scale.name).records
+    stored = stored_at(scale)
 
     def jobs(chosen: Iterable[int]) -> list[Job]:
         return [job for seed in chosen for job in jobs_of(seed)]

@@ -251,10 +251,15 @@ def get_scale(name: str, overrides: Mapping[str, Any] | None = None) -> Scale:
 
 
 def shortened(scale: Scale, steps: int) -> Scale:
-    """For a model that trains while one watches. The paper's is too large, and gives way."""
+    """For a model that trains while one watches, by the paper's method.
+
+    The paper's own is too large, and gives way.
+    """
     scale = SCALES["laptop"] if scale.name == "paper" else scale
+    ours = ("initialisation", "structure_curriculum", "transfer", "text_share", "text_rate_trials")
     return replace(
         scale,
+        **{name: getattr(SCALES["paper"], name) for name in ours},
         structure_steps=min(steps, scale.structure_steps),
         text_steps=min(steps, scale.text_steps or steps),
         text_epochs=0,

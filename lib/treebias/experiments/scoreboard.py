@@ -9,7 +9,7 @@ import pandas as pd
 
 from treebias.evaluation.layout import source_of
 from treebias.experiments.comparison import Comparison
-from treebias.experiments.results import Results
+from treebias.experiments.results import Results, stored_at
 from treebias.experiments.scales import Scale
 from treebias.experiments.store import Store
 from treebias.experiments.task_grid import OPT_IN, TaskJobs, arm_model, named_model, task_jobs
@@ -93,7 +93,7 @@ def score_arms(
     sources = ["fresh"] if recompute else ["fresh", "stored"]
     if comparison.judged_on_stored:
         sources = ["stored", "fresh"]
-    stored = Store.of_scale(grid.scale.name).records
+    stored = stored_at(grid.scale)
     jobs = task_jobs(models, grid.scale, data, glue, stored)
     return _gather(jobs, grid.scale, stored, sources, recompute)
 

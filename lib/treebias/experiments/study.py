@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from treebias.experiments.results import Results, gather
+from treebias.experiments.results import Results, gather, stored_at
 from treebias.experiments.scales import Scale
-from treebias.experiments.store import Store
 from treebias.jobs.job import Job, Row, with_ancestors
 
 # For each table: the columns that name a row, and those that hold its results.
@@ -46,7 +45,7 @@ class Study:
     ) -> "Study":
         """Of jobs that have no training seed. Those `if_stored` are only read, and never run."""
         gathered = gather(lambda _: jobs, scale, 1, [0], recompute)
-        stored, named = Store.of_scale(scale.name).records, {job.key for job in jobs}
+        stored, named = stored_at(scale), {job.key for job in jobs}
         extra = [job for job in if_stored if job.key in stored.keys() - named]
         gathered.results.stored.update({job.key: stored[job.key] for job in extra})
         return cls(scale, lambda _: extra + jobs, *gathered, changes)

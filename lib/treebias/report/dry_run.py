@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from treebias.experiments.pace import parsing_pace, training_pace
+from treebias.experiments.results import stored_at
 from treebias.experiments.scales import Scale
 from treebias.experiments.stand_ins import StandIns
-from treebias.experiments.store import Store
 from treebias.jobs import hardware
 from treebias.jobs.job import Job, with_ancestors
 from treebias.jobs.local import in_worker
@@ -29,7 +29,7 @@ def dry_run(plan: Plan, force: bool) -> str:
         for formalism in ("constituency", "dependency"):
             supply.has_trees(plan.scale, formalism)
         supply.has("german-dependencies", "dependency")
-    stored = {} if plan.recompute else Store.of_scale(plan.scale.name).records
+    stored = {} if plan.recompute else stored_at(plan.scale)
     needed = {job.key for job in with_ancestors(j for j in wanted if j.key not in stored)}
     states, left = {}, {}
     for space in workspaces([*supply.preparing.values(), *wanted]):

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from treebias.branching.scoring import Scoring
+from treebias.experiments import learning
 from treebias.experiments.controls import control_grid, control_jobs
 from treebias.experiments.direction import DirectionGrid
 from treebias.experiments.language_models import Extraction
@@ -42,6 +43,11 @@ def planned_jobs(parameters: Mapping[Notebook, Given], supply: Supply) -> list[J
             case "pretraining_5":
                 grid = control_grid(supply.grid(given["scale"]))
                 questions = questions_at(grid.scale, given["questions"]).values()
+                jobs += [job for seed in seeds for job in control_jobs(grid, questions, seed)]
+            case "beyond_learning_the_brackets":
+                grid = supply.grid(given["scale"])
+                jobs += learning.search_jobs(grid).values()
+                questions = learning.QUESTIONS.values()
                 jobs += [job for seed in seeds for job in control_jobs(grid, questions, seed)]
             case "beyond_structure_and_direction":
                 models = supply.model_grid(given["scale"], given["treebank"], Extraction())

@@ -84,6 +84,10 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], update: bool) -> Pla
         check_parameters(notebook.defaults | own)
     asks_for_all = scale.name == "smoke" or ("recompute" in given and checked["recompute"])
     unasked = [] if asks_for_all else _unasked(notebooks, only, given)
+    for notebook in notebooks:
+        if notebook not in unasked and notebook.own_scale not in (None, scale.name):
+            note(f"{notebook.name} is recomputed only with --scale {notebook.own_scale}.")
+            unasked.append(notebook)
     parameters |= {notebook: {"out_dir": str(out)} for notebook in unasked}
     _check_ours(out, notebooks)
     return Plan(scale, out, parameters, checked["recompute"], unasked)
