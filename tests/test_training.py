@@ -169,6 +169,15 @@ def test_muon_is_torchs_on_the_blocks_and_adamw_on_the_rest():
         assert (first - second).norm() < 0.05 * (second - start).norm()  # torch's is in bfloat16
 
 
+def test_large_embeddings_change_nothing_else():
+    usual, large = (
+        dict(new_model(TINY, 10, seed=0, initialisation=name).named_parameters())
+        for name in ("gpt2", "large-embeddings")
+    )
+    assert torch.equal(large.pop("transformer.wte.weight"), 3.5 * usual["transformer.wte.weight"])
+    assert all(torch.equal(weights, usual[name]) for name, weights in large.items())
+
+
 def test_a_mimetic_start_attends_to_repeats():
     block = torch.tensor([[1, 2, 3, 4, 5, 6, 3]])
     shares = {}

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treebias.encoding import Encoding, constituency_shape, controls
+from treebias.errors import unknown_name
 from treebias.experiments.claims import caveat, of_ours
 from treebias.experiments.comparison import far_accuracy
 from treebias.experiments.intervals import as_percent, screened
@@ -29,18 +30,20 @@ def control_grid(grid: Grid) -> Grid:
         Encoding("shuffle-dyck", "generator", controls.shuffled_shape),
         Encoding("repetition", "generator", controls.repetition_shape),
         *(Encoding(name, "dependency", shape) for name, shape in crossed.items()),
-        Encoding("heads", "dependency", controls.head_shape),
+        Encoding("heads", "dependency", controls.head_shape, ids="distinct"),
         Encoding("apart", "constituency", constituency_shape, ids="apart"),
         Encoding("mirrored", "constituency", controls.mirrored_shape),
     )
 
 
 def job_of(grid: Grid, run: Run, seed: int) -> Job:
+    if run.arm not in grid.arms:
+        raise unknown_name("arm", run.arm, grid.arms)
     return grid.varied(**run.changes).finetuning_job(run.arm, seed)
 
 
 def control_jobs(grid: Grid, questions: Iterable[Question], seed: int) -> list[Job]:
-    runs = dict.fromkeys(run for question in questions for run in question.runs)
+    runs = dict.fromkeys(run for question in questions for run in question.models)
     return [job_of(grid, run, seed) for run in runs]
 
 

@@ -18,7 +18,7 @@ from treebias.jobs.job import Job
 
 SEARCHED = (CONSTITUENCY, ARC)
 
-_NO_CURRICULUM = Run("constituency", "no curriculum", {"structure_curriculum": 0.0})
+NO_CURRICULUM = Run("constituency", "no curriculum", {"structure_curriculum": 0.0})
 _USUAL_START = {"initialisation": "gpt2"}
 _MUON = {"text_optimizer": "muon"}
 
@@ -36,13 +36,15 @@ def ladder(scale: Scale) -> list[Run]:
 def ablations(scale: Scale) -> list[Run]:
     """The scale's own pretraining, and that with one thing changed."""
     longer = {"context": 2 * scale.context, "structure_batch": max(1, scale.structure_batch // 2)}
-    changed = {
+    adamw: dict[str, object] = {"structure_optimizer": "adamw"}
+    changed: dict[str, Mapping[str, object]] = {
         "GPT-2's initialisation": _USUAL_START,
-        "AdamW": {"structure_optimizer": "adamw"},
+        "AdamW": adamw,
+        "AdamW, a third of the rate": adamw | {"structure_rate": scale.structure_rate / 3},
         "half the layers": {"layers": max(1, scale.layers // 2)},
         "twice the context": longer,
     }
-    return [CONSTITUENCY, _NO_CURRICULUM, *(Run("constituency", *own) for own in changed.items())]
+    return [CONSTITUENCY, NO_CURRICULUM, *(Run("constituency", *own) for own in changed.items())]
 
 
 def _questions() -> dict[str, Question]:
@@ -50,15 +52,20 @@ def _questions() -> dict[str, Question]:
     orders = [("arc", "constituency"), ("depth", "constituency"), ("constituency", "nested")]
     usual = Run("none", "GPT-2's initialisation", _USUAL_START)
     muon = [Run(arm, "finetuned with Muon", _MUON) for arm in ("none", "constituency")]
+    sampled = Run("constituency", "embeddings alone", {"transfer": "embeddings"})
+    fresh = Run("constituency", "fresh embeddings", {"transfer": "all-but-embeddings"})
     rivals = [
-        Claim("learned brackets beat those without a curriculum", CONSTITUENCY, _NO_CURRICULUM),
-        Claim("learned brackets beat none with GPT-2's initialisation", CONSTITUENCY, usual),
-        Claim("learned brackets beat none, both finetuned with Muon", muon[1], muon[0]),
+        Claim("constituency beats itself without a curriculum", CONSTITUENCY, NO_CURRICULUM),
+        Claim("constituency beats its embeddings alone", CONSTITUENCY, sampled),
+        Claim("with fresh embeddings, it beats none", fresh, NONE),
+        Claim("it beats none with GPT-2's initialisation", CONSTITUENCY, usual),
+        Claim("it beats none when both are finetuned with Muon", muon[1], muon[0]),
     ]
+    shown = [NONE, usual, NO_CURRICULUM, sampled, fresh, CONSTITUENCY, *muon]
     return {
         "gain": Question(arms, [Claim(f"{run} beats none", run, none) for run in pretrained]),
         "order": Question(arms, [Claim(f"{a} beats {b}", Run(a), Run(b)) for a, b in orders]),
-        "rivals": Question([NONE, usual, _NO_CURRICULUM, CONSTITUENCY, *muon], rivals),
+        "rivals": Question(shown, rivals),
     }
 
 
@@ -104,5 +111,6 @@ def learned(controls: Controls) -> pd.DataFrame:
     measure = f"far pairs closed, points above {LEARNED_PERCENT}"
     return pd.DataFrame(
         about(f"{run} closes over {LEARNED_PERCENT}% of far pairs", interval, 1, measure)
+        | {"note": "The scale was chosen on seed 0 of these same shapes."}
         for run, interval in zip(SEARCHED, screened(margins), strict=True)
     )

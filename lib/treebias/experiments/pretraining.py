@@ -29,7 +29,8 @@ ARMS = (NO_PRETRAINING, *ENCODINGS)
 _WORK = "treebias.experiments.pretraining_jobs"
 _TOKENS_PER_WORD = 1.6  # for estimates
 _OF_TEXT = ("text_tokenizer", "text_vocabulary", "text_separator")
-_OF_DATA = (*_OF_TEXT, "context", "structure_vocabulary", "constituency", "dependency")
+_OF_SHAPES = ("constituency_treebank", "dependency_treebank", "wikipedia_words", "stanza_models")
+_OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text", "context", "structure_vocabulary")
 SEARCH_SEED = 0  # on which finetuning rates are tried
 
 
@@ -46,7 +47,11 @@ class Grid:
 
     def varied(self, *encodings: Encoding, **settings: Any) -> Self:
         """With further arms, or other settings of training. What was read already is shared."""
-        assert not any(name.startswith(_OF_DATA) for name in settings)
+        for name in settings:
+            if name not in PRETRAINING_SETTINGS:
+                raise unknown_name("setting", name, PRETRAINING_SETTINGS)
+            if name in _OF_DATA:
+                raise InputError(f"{name} changes the data, which runs share: put it in overrides")
         _ = self.text_job
         varied = copy(self)
         varied.arms = self.arms | {encoding.name: encoding for encoding in encodings}

@@ -1,10 +1,12 @@
 """The questions that Ju et al. leave open: for each, the models to train and the claims to judge.
 
 A question's claims are fixed before its models are trained, and every one of them is reported.
+`fortieth` and `size` are follow-ups, which seed 0 of `tenth` and `weights` suggested.
 """
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from treebias.errors import InputError
@@ -21,10 +23,11 @@ class Run:
 
     arm: str
     note: str = ""
-    changes: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    changes: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def __str__(self) -> str:
-        return f"{self.arm}, {self.note}" if self.note else self.arm
+        how = [self.note] if self.note else [f"{k}={v}" for k, v in self.changes.items()]
+        return ", ".join([self.arm, *how])
 
 
 class Claim(NamedTuple):
@@ -42,6 +45,12 @@ class Claim(NamedTuple):
 class Question(NamedTuple):
     runs: list[Run]  # in the order in which they are shown
     claims: list[Claim]
+
+    @property
+    def models(self) -> list[Run]:
+        """`runs`, and any other that a claim names."""
+        named = [run for own in self.claims for run in (own.run, own.baseline, *own.more_than)]
+        return list(dict.fromkeys([*self.runs, *named]))
 
 
 NONE, CONSTITUENCY, ARC = Run("none"), Run("constituency"), Run("arc")
@@ -111,12 +120,23 @@ def _length(scale: Scale) -> Question:
     return Question([NONE, short, CONSTITUENCY, long], claims)
 
 
-def _tenth(scale: Scale) -> Question:
-    less = {"text_share": scale.text_share / 10}
-    none, real = (Run(arm, "a tenth of the text", less) for arm in ("none", "constituency"))
+def _size(scale: Scale) -> Question:
+    large = Run("none", "large embeddings", {"initialisation": "large-embeddings"})
+    sampled = Run("constituency", "embeddings alone", {"transfer": "embeddings"})
     claims = [
-        Claim("constituency beats none on a tenth of the text", real, none),
-        Claim("it gains more there than on all the text", real, none, (CONSTITUENCY, NONE)),
+        Claim("large random embeddings beat none", large, NONE),
+        Claim("constituency beats large random embeddings", CONSTITUENCY, large),
+        Claim("its embeddings alone beat large random ones", sampled, large),
+    ]
+    return Question([NONE, large, sampled, CONSTITUENCY], claims)
+
+
+def _less_text(part: str, divisor: int, scale: Scale) -> Question:
+    less = {"text_share": scale.text_share / divisor}
+    none, real = (Run(arm, f"a {part} of the text", less) for arm in ("none", "constituency"))
+    claims = [
+        Claim(f"constituency beats none on a {part} of the text", real, none),
+        Claim(f"it gains more on a {part} than on all", real, none, (CONSTITUENCY, NONE)),
     ]
     return Question([NONE, CONSTITUENCY, none, real], claims)
 
@@ -141,8 +161,10 @@ QUESTIONS: dict[str, Callable[[Scale], Question]] = {
     "crossings": _crossings,
     "encodings": _encodings,
     "weights": _weights,
+    "size": _size,
     "length": _length,
-    "tenth": _tenth,
+    "tenth": partial(_less_text, "tenth", 10),
+    "fortieth": partial(_less_text, "fortieth", 40),
 }
 
 

@@ -22,7 +22,7 @@ from treebias.training.settings import (
 
 _OPTIMIZERS = {"adamw": Recipe, "muon": MuonRecipe}
 _CHOICES: dict[str, Collection[str]] = {
-    "initialisation": ("gpt2", "mimetic"),
+    "initialisation": ("gpt2", "large-embeddings", "mimetic"),
     "structure_optimizer": _OPTIMIZERS,
     "text_optimizer": _OPTIMIZERS,
     "transfer": TRANSFERS,
@@ -56,7 +56,7 @@ class Scale:
     heads: int = _setting("attention heads in a block")
     context: int = _setting("tokens in a block of data", least=2)
     dropout: float = _setting("on embeddings, attention and residuals")
-    initialisation: str = _setting("gpt2, or mimetic, where queries start equal to keys")
+    initialisation: str = _setting("gpt2, large-embeddings, or mimetic (queries equal to keys)")
     precision: str = _setting("fp32, or mixed bf16 or fp16; for both papers")
 
     structure_vocabulary: int = _setting("ids that are drawn for shapes", least=2)

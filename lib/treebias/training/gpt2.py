@@ -42,6 +42,8 @@ def new_model(
     model = GPT2LMHeadModel(config)
     if initialisation == "mimetic":
         _attend_to_likeness(model)
+    elif initialisation == "large-embeddings":  # as large as pretraining leaves the laptop's
+        model.transformer.wte.weight.detach().mul_(3.5)
     return model
 
 

@@ -19,12 +19,13 @@ _CONTROL = "#7B5EA7"  # any language that is not one of the paper's
 
 def models(controls: Controls, name: str) -> Figure:
     """A row for each model of a question, beside the level of no pretraining."""
-    runs = controls.questions[name].runs
+    runs = controls.questions[name].models
     figure, (axes,) = new_figure(1, height=0.9 + 0.44 * len(runs))
     for y, run in enumerate(runs):
         values = controls.test_perplexity(run)
         mark_seeds(axes, y, values, geometric_interval(values), _colour(run))
-    axes.axvline(_mean(controls, NONE), color=GREY, ls="--", lw=1.2, zorder=1)
+    if NONE in runs:
+        axes.axvline(_mean(controls, NONE), color=GREY, ls="--", lw=1.2, zorder=1)
     axes.set(xlabel="test perplexity (lower is better)")
     axes.margins(x=0.06)
     name_rows(axes, list(map(str, runs)))

@@ -22,7 +22,7 @@ def languages(grid: Grid, arms: Sequence[str]) -> pd.DataFrame:
 
 def models(controls: Controls) -> pd.DataFrame:
     """Every model of every question, once."""
-    runs = dict.fromkeys(run for question in controls.questions.values() for run in question.runs)
+    runs = dict.fromkeys(run for own in controls.questions.values() for run in own.models)
     rows = [
         (str(run), *geometric_interval(controls.test_perplexity(run)), controls.far_accuracy(run))
         for run in runs

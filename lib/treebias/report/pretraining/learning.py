@@ -5,7 +5,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from treebias.experiments.comparison import LEARNED_PERCENT, Comparison
-from treebias.experiments.learning import SEARCHED, Search, ablations, ladder
+from treebias.experiments.controls import Controls
+from treebias.experiments.learning import NO_CURRICULUM, SEARCHED, Search, ablations, ladder
+from treebias.experiments.questions import CONSTITUENCY
 from treebias.report.axes import GREY, PLAIN, mark_level, name_rows, new_figure
 from treebias.report.colours import ARM_COLOURS, palette
 from treebias.report.formats import listed
@@ -81,3 +83,12 @@ def rates_reading(comparison: Comparison) -> str:
         f"For {listed(ends)}, the best rate is at an end of those tried, "
         "so a wider search might do better."
     )
+
+
+def curriculum_reading(controls: Controls) -> str:
+    """Whether the curriculum parts a model that learned the brackets from one that did not."""
+    helped, plain = map(controls.far_accuracy, (CONSTITUENCY, NO_CURRICULUM))
+    shares = f"With the curriculum, {helped:.0f}% of far pairs are closed; without, {plain:.0f}%."
+    if plain < LEARNED_PERCENT <= helped:
+        return f"{shares} So the first claim sets learned brackets against unlearned ones."
+    return f"{shares} Our bar does not part them so, and the first claim is not about learning."
