@@ -112,8 +112,10 @@ def test_ids_apart_close_with_the_twin_of_the_opening_id():
     assert np.exp(windows(shapes, 4, 11, "apart").surprise[0]).round().tolist() == [5, 5, 1, 1]
 
 
-def test_a_stream_marks_the_closing_tokens_whose_opening_is_in_the_block():
-    stream = TokenStream(Structure({}, "distinct", of([0, 1, 2, 2, 1, 0])), 3, 4, 10**6, seed=0)
+def test_a_stream_marks_the_far_closing_tokens_whose_opening_is_in_the_block():
+    stream = TokenStream(Structure({}, "distinct", of([0, 1, 2, 2, 1, 0])), 3, 5, 10**6, seed=0)
     for step in range(3):
-        repeats = [[id in row[:i] for i, id in enumerate(row)] for row in stream(step).tolist()]
-        assert stream.closing(step).tolist() == repeats
+        rows = stream(step).tolist()
+        repeats = [[id in row[:i][:-1] for i, id in enumerate(row)] for row in rows]
+        assert stream.far_closing(step).tolist() == repeats
+        assert np.any(repeats)

@@ -13,7 +13,7 @@ from treebias.training.batches import TextStream
 from treebias.training.checkpoint import Checkpoint
 from treebias.training.gpt2 import new_model, save_model, transfer
 from treebias.training.loop import DivergenceError, train
-from treebias.training.objectives import ClosingFirst, Objective
+from treebias.training.objectives import FarPairsFirst, Objective
 from treebias.training.optimizers import new_optimizer
 from treebias.training.settings import Architecture, MuonRecipe, Recipe
 from treebias.training.tokenizer import structure_tokenizer, tokenize, train_tokenizer
@@ -187,15 +187,18 @@ def test_a_mimetic_start_attends_to_repeats():
         last = model(block, output_attentions=True).attentions[0][0, :, -1, :-1].mean(0)
         shares[name] = last[2] / last.sum()
     assert shares["gpt2"] < 0.25 < 0.5 < shares["mimetic"]
+    attention = model.transformer.h[0].attn
+    passed_on = attention.c_attn.weight[:, -256:] @ attention.c_proj.weight
+    torch.testing.assert_close(passed_on, -0.3 * torch.eye(256))
 
 
 def test_the_curriculum_weighs_closing_tokens_and_ends_in_the_plain_loss():
     model, block = new_model(TINY, 10, seed=0).eval(), torch.from_numpy(counting(0))
     closing = np.tile(np.arange(8) == 7, (8, 1))
-    curriculum = ClosingFirst(lambda _: closing, steps=100)
+    curriculum = FarPairsFirst(lambda _: closing, steps=100)
     plain, early = (Objective().loss(model, own, slice(None)) for own in (block, block[:, :-1]))
     last = 7 * plain - 6 * early
-    for step, weight in [(0, 10), (50, 10), (75, 10**0.5), (100, 1), (500, 1)]:
+    for step, weight in [(0, 50), (50, 50), (75, 50**0.5), (100, 1), (500, 1)]:
         curriculum.begin(block, step)
         halves = [curriculum.loss(model, block, rows) for rows in (slice(4), slice(4, 8))]
         torch.testing.assert_close(sum(halves) / 2, (6 * early + weight * last) / (6 + weight))

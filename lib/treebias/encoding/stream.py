@@ -83,11 +83,11 @@ class TokenStream:
         rng = random_for(self.seed, "ids", step)
         return self._blocks(draw_ids(shapes, rng, self.vocabulary, self.structure.ids), skip)
 
-    def closing(self, step: int) -> NDArray[np.bool_]:
-        """Which of that step's tokens close a pair that opens in their block."""
+    def far_closing(self, step: int) -> NDArray[np.bool_]:
+        """Which of that step's tokens close a pair that opens in their block, but not next door."""
         shapes, skip = self._shapes(step)
         distance = self._blocks(distances(shapes), skip)
-        return (distance > 0) & (distance <= np.arange(self.context))
+        return (distance > 1) & (distance <= np.arange(self.context))
 
     def _shapes(self, step: int) -> tuple[Shapes, int]:
         size, train = self.batch * self.context, self.structure.train

@@ -120,7 +120,7 @@ WORKSTATION = LAPTOP | {
     "heads": 2,
     "context": 64,
     "initialisation": "mimetic",
-    "structure_steps": 4800,
+    "structure_steps": 3600,
     "structure_batch": 16,
     "structure_rate": 1e-2,
     "structure_warmup": 0.1,

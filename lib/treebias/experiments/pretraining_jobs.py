@@ -17,7 +17,7 @@ from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Assisted, Workspace
 from treebias.training import gpt2
 from treebias.training.batches import TextStream
-from treebias.training.objectives import ClosingFirst
+from treebias.training.objectives import FarPairsFirst
 from treebias.training.settings import Architecture, Recipe
 from treebias.training.tokenizer import (
     borrow_tokenizer,
@@ -65,7 +65,7 @@ def pretrain(
     batches = TokenStream(structure, recipe.batch, context, vocabulary, seed)
     validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
     size = architecture.block_bytes(vocabulary)
-    goal = ClosingFirst(batches.closing, curriculum * recipe.steps) if curriculum else None
+    goal = FarPairsFirst(batches.far_closing, curriculum * recipe.steps) if curriculum else None
     curve = train_in(space, model, batches, recipe, size, validation.loss, seed, objective=goal)
     gpt2.save_model(model, structure_tokenizer(vocabulary), space.output)
 

@@ -65,7 +65,7 @@ class Scale:
     structure_rate: float = _setting("peak learning rate in pretraining")
     structure_warmup: float = _setting("share of the pretraining steps that warm up")
     structure_optimizer: str = _setting("adamw or muon, in pretraining")
-    structure_curriculum: float = _setting("share of its steps in which closing tokens count more")
+    structure_curriculum: float = _setting("share of its steps in which far pairs count more")
 
     transfer: str = _setting(f"the pretrained weights to keep: {', '.join(TRANSFERS)}")
 

@@ -22,6 +22,7 @@ from treebias.jobs.paths import is_checkout, project_dir
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
 _FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order
+_LAST = "bring_your_own"  # of its folder, whose notebooks have no numbers
 _BEYOND_THE_PAPERS = ("pretraining/5_", "beyond/")
 
 
@@ -155,9 +156,10 @@ def commit_outputs(executed: Path, notebook: Notebook) -> None:
     write_text(notebook.path, nbformat.writes(result) + "\n")
 
 
-def _place(path: Path) -> tuple[int, tuple[str, ...]]:
+def _place(path: Path) -> tuple[int, bool, tuple[str, ...]]:
     folder = path.parent.as_posix()
-    return _FOLDERS.index(folder) if folder in _FOLDERS else len(_FOLDERS), path.parts
+    rank = _FOLDERS.index(folder) if folder in _FOLDERS else len(_FOLDERS)
+    return rank, path.stem == _LAST, path.parts
 
 
 def _read(path: Path) -> Any:

@@ -51,13 +51,17 @@ def new_model(
 def _attend_to_likeness(model: Any) -> None:
     """After Trockman and Kolter: queries start equal to keys, so a token attends to its repeats.
 
-    The embeddings start five times as large, or the blocks' first updates would drown them.
+    Values and their projection multiply to -0.3 times the identity, so what a token attends to
+    is subtracted from it. The embeddings start five times as large, or the blocks' first updates
+    would drown them.
     """
     for table in (model.transformer.wte, model.transformer.wpe):
         table.weight.mul_(5)
     for block in model.transformer.h:
-        queries, keys, _ = block.attn.c_attn.weight.chunk(3, dim=1)
+        queries, keys, values = block.attn.c_attn.weight.chunk(3, dim=1)
         keys.copy_(queries.copy_(torch.nn.init.orthogonal_(torch.empty(queries.shape))))
+        values.copy_(torch.nn.init.orthogonal_(torch.empty(values.shape), gain=0.3**0.5))
+        block.attn.c_proj.weight.copy_(-values.T)
 
 
 def transfer(

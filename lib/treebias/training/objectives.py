@@ -33,8 +33,8 @@ class Objective:
         vars(self).update(state)
 
 
-class ClosingFirst(Objective):
-    """GPT-2's, with a curriculum: at first, a token that closes a pair counts ten times.
+class FarPairsFirst(Objective):
+    """GPT-2's, with a curriculum: at first, a token that closes a far pair counts fifty times.
 
     That lasts for half of `steps`. The extra weight then fades, and after `steps` it is gone.
     """
@@ -43,7 +43,7 @@ class ClosingFirst(Objective):
         self.closing, self.steps = closing, steps
 
     def begin(self, block: Tensor, step: int) -> None:
-        extra = 10 ** min(1, max(0, 2 * (1 - step / self.steps)))
+        extra = 50 ** min(1, max(0, 2 * (1 - step / self.steps)))
         closing = torch.from_numpy(self.closing(step)[:, 1:]).to(block.device)
         weights = torch.where(closing, float(extra), 1.0)
         self.weights = weights / weights.mean()
