@@ -14,6 +14,9 @@ from hypothesis import strategies as st
 
 from treebias.corpora.text import load_text
 from treebias.experiments.languages import Language
+from treebias.experiments.results import Results
+from treebias.experiments.study import Study
+from treebias.jobs.job import Record
 from treebias.trees import DependencyTree, Treebank
 
 ROOT = Path(__file__).parents[1]
@@ -110,3 +113,13 @@ def tiny_model(folder, flat=False):
     model.lm_head.weight.data *= 0 if flat else 10
     gpt2.save_model(model, tokenizer, folder)
     return folder
+
+
+def made_up(scale, tables):
+    """A study of these jobs, on three seeds, which gave these tables."""
+    records = {job.key: Record(job.labels, {}, {}, own) for job, own in tables.items()}
+
+    def jobs(seed):
+        return [job for job in tables if job.labels["seed"] == seed]
+
+    return Study(scale, jobs, [0, 1, 2], [], Results(records, {}), False)

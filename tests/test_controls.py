@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import false_discovery_control, ttest_1samp
 
+from support import made_up
 from treebias.branching.scoring import Scoring
 from treebias.errors import InputError
 from treebias.experiments.comparison import compare
@@ -20,31 +21,20 @@ from treebias.experiments.direction import ARMS, DirectionGrid, Directions
 from treebias.experiments.intervals import screened, t_interval
 from treebias.experiments.language_models import DIRECTIONS, ModelGrid
 from treebias.experiments.pretraining import Grid
-from treebias.experiments.questions import questions_at
-from treebias.experiments.results import Results
+from treebias.experiments.questions import Claim, Question, Run, questions_at
 from treebias.experiments.scales import get_scale
-from treebias.experiments.study import Study
-from treebias.jobs.job import Record, with_ancestors
+from treebias.jobs.job import with_ancestors
+from treebias.report.pretraining import control_plots
 from treebias.report.runner import plan_run
 
 SMOKE = get_scale("smoke")
 SEEDS = [0, 1, 2]
-BEYOND = {"5_open_questions", "structure_and_direction", "bring_your_own"}
+BEYOND = {"5_open_questions", "structure_and_direction", "bring_your_own"}  # at any scale
 
 
 @pytest.fixture(scope="module")
 def grid():
     return control_grid(Grid(SMOKE))
-
-
-def made_up(tables):
-    """A study of these jobs, which gave these tables."""
-    records = {job.key: Record(job.labels, {}, {}, own) for job, own in tables.items()}
-
-    def jobs(seed):
-        return [job for job in tables if job.labels["seed"] == seed]
-
-    return Study(SMOKE, jobs, SEEDS, [], Results(records, {}), False)
 
 
 def answered(grid, name, perplexities, otherwise=100):
@@ -56,7 +46,7 @@ def answered(grid, name, perplexities, otherwise=100):
         for run in questions[name].runs
         for seed in SEEDS
     }
-    return Controls(grid, questions, made_up(tables)).claims(name).set_index("claim")
+    return Controls(grid, questions, made_up(SMOKE, tables)).claims(name).set_index("claim")
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -114,6 +104,30 @@ def test_every_claim_is_about_its_questions_runs_and_every_run_is_another_model(
     assert len(set(keys.values())) == len(keys)
 
 
+@pytest.mark.parametrize(
+    ("run", "cause"),
+    [
+        (Run("arcs"), "unknown arm"),
+        (Run("arc", changes={"layer": 3}), "unknown setting"),
+        (Run("arc", changes={"layers": 0}), "layers must be"),
+        (Run("arc", changes={"context": 64}), "context changes the data"),
+        (Run("arc", changes={"text": "gutenberg"}), "text changes the data"),
+    ],
+)
+def test_a_run_that_cannot_be_trained_as_written_is_refused(grid, run, cause):
+    with pytest.raises(InputError, match=cause):
+        control_jobs(grid, [Question([run], [])], seed=0)
+
+
+def test_a_question_needs_no_notes_no_baseline_and_no_list_of_runs(grid):
+    usual, kept = Run("constituency"), Run("constituency", changes={"transfer": "mlp"})
+    mine = {"mine": Question([], [Claim("more is better", usual, kept)])}
+    controls = Controls.of(grid, mine, None, recompute=False)
+    assert controls.claims("mine").ours[0] != 0
+    names = control_plots.models(controls, "mine").axes[0].get_yticklabels()
+    assert [name.get_text() for name in names] == ["constituency", "constituency, transfer=mlp"]
+
+
 def test_questions_that_count_steps_refuse_epochs():
     by_epochs = get_scale("smoke", {"text_epochs": 1})
     assert list(questions_at(by_epochs, ["muon"])) == ["muon"]
@@ -148,7 +162,7 @@ def test_a_planted_bias_would_be_found(grid, sign):
                 assert job.parents[direction].settings["direction"] == direction
                 value = noise.normal(100 - 5 * lean * way, 0.01)
                 tables[job.parents[direction]] = {"perplexity": [{"perplexity": value}]}
-    claims = Directions(both, made_up(tables), Scoring()).claims()
+    claims = Directions(both, made_up(SMOKE, tables), Scoring()).claims()
     assert list(claims.verdict) == ["holds" if sign > 0 else "reversed"] * 5
 
 

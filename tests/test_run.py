@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from support import ROOT, TREEBIAS, run, treebias, wait_for
+from treebias.experiments.claims import OURS
 from treebias.experiments.pretraining import ARMS
 from treebias.experiments.store import Store
 from treebias.report.notebooks import find_notebooks
@@ -68,8 +69,10 @@ def test_the_planned_jobs_are_those_that_the_notebooks_ask_for(first_run):
     first, *others = re.findall(
         r"Jobs: \d+ reused, (\d+) to run", (first_run / "log").read_text("utf-8")
     )
-    assert set(others) == {"0"}
-    assert len(Store(first_run / "runs" / "smoke" / "results").records) == int(first)
+    records = Store(first_run / "runs" / "smoke" / "results").records.values()
+    # Only bring_your_own knows its own encoding, which takes two jobs.
+    assert [count for count in others if count != "0"] == ["2"]
+    assert sum(record.labels.get("condition") != "siblings" for record in records) == int(first)
     said = smoke(first_run, "--dry-run").stdout
     assert f"Jobs: {first}, {first} done, 0 to run" in said
 
@@ -84,7 +87,10 @@ def test_fresh_numbers_are_the_stored_ones(first_run):
     assert (
         largest[["perplexity", "structure loss", "validation perplexity"]].max() < 100 * TOLERANCE
     )
-    assert len(list((first_run / "jobs").glob("finetune-*/output/model.safetensors"))) == 6
+    assert {"heads", "mirrored, reversed words"} < set(drift.condition)
+    finetuned = list((first_run / "jobs").glob("finetune-*"))
+    assert len(finetuned) > len(ARMS)
+    assert all((job / "output" / "model.safetensors").exists() for job in finetuned)
 
 
 def test_fresh_trees_score_as_the_stored_ones(first_run):
@@ -115,8 +121,9 @@ def test_the_tolerance_notices_two_swapped_arms(first_run, a, b):
 
 def test_one_fresh_seed_leaves_the_claims_to_the_stored_seeds(first_run):
     claims = table(first_run, "claims").query("verdict != 'not run'")
-    trained = claims[(claims.paper == "Ju et al.") | claims.claim.str.match("BERT|GPT-2|LSTM")]
-    assert (len(trained), set(trained.source), set(trained.seeds)) == (13 + 9, {"stored"}, {2})
+    trained = claims[(claims.paper != "Li et al.") | claims.claim.str.match("BERT|GPT-2|LSTM")]
+    assert dict(trained.paper.value_counts()) == {"Ju et al.": 13, "Li et al.": 9, OURS: 49}
+    assert (set(trained.source), set(trained.seeds)) == ({"stored"}, {2})
     assert set(claims.source.drop(trained.index)) == {"fresh"}
 
 

@@ -1,6 +1,7 @@
 """The figures of the controls."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ def models(controls: Controls, name: str) -> Figure:
         mark_seeds(axes, y, values, geometric_interval(values), _colour(run))
     if NONE in runs:
         axes.axvline(_mean(controls, NONE), color=GREY, ls="--", lw=1.2, zorder=1)
+        for number in axes.texts:
+            number.set_bbox({"color": "white", "pad": 0})
     axes.set(xlabel="test perplexity (lower is better)")
     axes.margins(x=0.06)
     name_rows(axes, list(map(str, runs)))
@@ -39,9 +42,10 @@ def tokens(controls: Controls, name: str) -> Figure:
     plain = [run for run in runs if run.arm == NONE.arm]
     xs = [controls.text_tokens(run) for run in plain]
     _line(axes, controls, plain, xs, _colour(NONE), label="no pretraining")
-    for run in (run for run in runs if run not in plain):
+    # Hollow and of unlike shapes, since some arms end on top of each other.
+    for run, marker in zip((run for run in runs if run not in plain), cycle("osxD^")):
         x, y = controls.text_tokens(run), _mean(controls, run)
-        axes.plot(x, y, "D", color=_colour(run), markersize=5, label=run.arm)
+        axes.plot(x, y, marker, color=_colour(run), markersize=8, mfc="none", label=run.arm)
         if not np.isnan(saved := controls.saved_tokens(run.arm).mean()):
             axes.plot([x, x + saved], [y, y], color=_colour(run), lw=1.2)
     axes.set(xscale="log", yscale="log", xlabel="text tokens read", ylabel="test perplexity")
@@ -58,14 +62,13 @@ def dial(controls: Controls, name: str) -> Figure:
     """Perplexity against the number of crossings."""
     figure, (axes,) = new_figure(1)
     runs = [run for run in controls.questions[name].runs if run != NONE]
-    xs = [crossings(controls.grid.shapes(run.arm)).mean() for run in runs]
+    counts = [crossings(controls.grid.shapes(run.arm)).mean() for run in runs]
+    xs = range(len(runs))
     _line(axes, controls, runs, xs, ARM_COLOURS["arc"])
     mark_level(axes, _mean(controls, NONE), "no pretraining")
-    axes.set_xscale("symlog", linthresh=0.5)
-    axes.set_xticks(xs, [f"{x:.1f}\n{run}" for x, run in zip(xs, runs, strict=True)])
-    axes.set_xticks([], minor=True)
-    axes.set(xlabel="crossings in a sentence, on average", ylabel="test perplexity")
-    axes.margins(y=0.12)
+    axes.set_xticks(xs, [f"{run}\n{count:.1f}" for count, run in zip(counts, runs, strict=True)])
+    axes.set(xlabel="the arm, and its mean number of crossings in a sentence", ylabel="test perplexity")
+    axes.margins(x=0.08, y=0.12)
     return figure
 
 

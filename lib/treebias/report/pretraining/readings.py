@@ -16,14 +16,14 @@ def against(comparison: Comparison, baseline: str, arms: Sequence[str] = ()) -> 
         return "One seed gives no interval, so no difference here can be told from chance."
     others = arms or [arm for arm in comparison.arms if arm != baseline]
     found = {arm: is_lower(comparison.change(arm, baseline)) for arm in others}
-    name = "no pretraining" if baseline == "none" else baseline
+    names = {arm: arm for arm in comparison.arms} | {"none": "no pretraining"}
     openings = {
-        "holds": f"Better than {name}",
-        "reversed": f"Worse than {name}",
-        "undecided": f"Not told apart from {name} by these seeds",
+        "holds": f"Better than {names[baseline]}",
+        "reversed": f"Worse than {names[baseline]}",
+        "undecided": f"Not told apart from {names[baseline]} by these seeds",
     }
     return " ".join(
-        f"{opening}: {listed(arm for arm in others if found[arm] == verdict)}."
+        f"{opening}: {listed(names[arm] for arm in others if found[arm] == verdict)}."
         for verdict, opening in openings.items()
         if verdict in found.values()
     )
