@@ -67,7 +67,9 @@ def dial(controls: Controls, name: str) -> Figure:
     _line(axes, controls, runs, xs, ARM_COLOURS["arc"])
     mark_level(axes, _mean(controls, NONE), "no pretraining")
     axes.set_xticks(xs, [f"{run}\n{count:.1f}" for count, run in zip(counts, runs, strict=True)])
-    axes.set(xlabel="the arm, and its mean number of crossings in a sentence", ylabel="test perplexity")
+    axes.set(
+        xlabel="the arm, and its mean number of crossings in a sentence", ylabel="test perplexity"
+    )
     axes.margins(x=0.08, y=0.12)
     return figure
 
