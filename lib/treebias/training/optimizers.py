@@ -24,7 +24,7 @@ def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
     if isinstance(recipe, MuonRecipe):
         tables = [m.weight for m in model.modules() if isinstance(m, nn.Embedding)]
         inner = [p for p in matrices if all(p is not table for table in tables)]
-        muon = {"params": inner, "momentum": recipe.momentum}
+        muon: dict[str, Any] = {"params": inner, "momentum": recipe.momentum}
         return Muon([muon, {"params": tables}, vectors], *adamw)
     return torch.optim.AdamW([{"params": matrices}, vectors], *adamw, fused=True)
 
