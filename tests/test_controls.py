@@ -24,6 +24,7 @@ from treebias.experiments.pretraining import Grid
 from treebias.experiments.questions import Claim, Question, Run, questions_at
 from treebias.experiments.scales import get_scale
 from treebias.jobs.job import with_ancestors
+from treebias.report import direction
 from treebias.report.pretraining import control_plots
 from treebias.report.runner import plan_run
 
@@ -128,6 +129,18 @@ def test_a_question_needs_no_notes_no_baseline_and_no_list_of_runs(grid):
     assert [name.get_text() for name in names] == ["constituency", "constituency, transfer=mlp"]
 
 
+def test_a_claim_about_adamw_or_the_usual_start_keeps_them_at_a_scale_with_others(grid):
+    for name, other in [
+        ("size", {"initialisation": "mimetic"}),
+        ("muon", {"text_optimizer": "muon"}),
+    ]:
+        keys = [
+            [job_of(own, run, 0).key for run in questions_at(own.scale)[name].claims[-1][1:3]]
+            for own in (grid, grid.varied(**other))
+        ]
+        assert keys[0] == keys[1]
+
+
 def test_questions_that_count_steps_refuse_epochs():
     by_epochs = get_scale("smoke", {"text_epochs": 1})
     assert list(questions_at(by_epochs, ["muon"])) == ["muon"]
@@ -150,20 +163,32 @@ def test_each_arm_is_finetuned_at_the_rate_that_did_best_in_validation():
     assert weights[0].read_bytes() == weights[1].read_bytes()
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_planted_bias_would_be_found(grid, sign):
+def leaning(grid, *leans):
     both, noise = DirectionGrid(grid, ModelGrid(SMOKE, "ptb-sample")), np.random.default_rng(0)
     how, tables = {"method": "hidden-dist", "protocol": "evalb", "level": "corpus"}, {}
     for seed in SEEDS:
-        for arm, lean in zip(ARMS, (0, sign, -sign), strict=True):
+        for arm, lean in zip(ARMS, leans, strict=True):
             job = both.extraction_job(arm, seed)
             tables[job] = {"extraction": [how | {"gap": noise.normal(lean, 0.01)}]}
             for direction, way in zip(DIRECTIONS, (1, -1), strict=True):
                 assert job.parents[direction].settings["direction"] == direction
                 value = noise.normal(100 - 5 * lean * way, 0.01)
                 tables[job.parents[direction]] = {"perplexity": [{"perplexity": value}]}
-    claims = Directions(both, made_up(SMOKE, tables), Scoring()).claims()
+    return Directions(both, made_up(SMOKE, tables), Scoring()).claims()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_planted_bias_would_be_found(grid, sign):
+    claims = leaning(grid, 0, sign, -sign)
     assert list(claims.verdict) == ["holds" if sign > 0 else "reversed"] * 5
+    assert "both kinds" not in direction.reading(claims)
+
+
+@pytest.mark.parametrize(("lean", "side"), [(2, "right"), (-2, "left")])
+def test_a_move_that_both_kinds_of_shape_give_is_not_read_as_planted(grid, lean, side):
+    said = direction.reading(leaning(grid, 0, lean, lean))
+    assert said.startswith("No planted bias")
+    assert f"both kinds of shape move it to the {side}" in said
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,19 @@
 
 import re
 
+import pandas as pd
 import pytest
 
 from support import ROOT, english
 from treebias.api import compare_pretraining
 from treebias.branching.scoring import Scoring
+from treebias.experiments import learning
+from treebias.experiments.controls import Controls
+from treebias.experiments.direction import DirectionGrid, Directions
 from treebias.experiments.language_models import MODELS, ModelGrid
 from treebias.experiments.languages import by_chance
+from treebias.experiments.pretraining import Grid
+from treebias.experiments.questions import questions_at
 from treebias.experiments.scales import get_scale
 from treebias.report.branching import tables
 from treebias.report.tables import interval_text, points_text
@@ -25,6 +31,27 @@ def test_the_readme_gives_the_stored_results():
         assert f"| `{arm}` | {perplexity:.1f} | {change}|" in page("README.md")
     for pair in [("arc", "constituency"), ("constituency", "nested")]:
         assert interval_text(*comparison.change(*pair)) in page("README.md")
+
+
+def test_the_readme_gives_the_stored_verdicts_of_our_own_experiments(monkeypatch):
+    monkeypatch.delattr("treebias.experiments.results.run_jobs")  # so all must be stored
+    stored = set()
+    for scale in map(get_scale, ("laptop", "workstation")):
+        questions = questions_at(scale) if scale.name == "laptop" else learning.QUESTIONS
+        controls = Controls.of(Grid(scale), questions, None, recompute=False)
+        both = DirectionGrid(Grid(scale), ModelGrid(scale, "ptb-sample"))
+        directions = Directions.of(both, Scoring(), None, recompute=False)
+        claims = pd.concat([*map(controls.claims, questions), directions.claims()])
+        assert set(claims.seeds) == {3}
+        for row in claims.itertuples():
+            stored |= {text(row.ours, row.low, row.high) for text in (interval_text, points_text)}
+    section = page("README.md").split("## Findings: what the gain")[1].split("\n## ")[0]
+    shown = re.findall(r"[+-][\d.]+%? \(.*?\)", section)
+    assert len(shown) > 8
+    assert set(shown) <= stored
+    assert set(learning.learned(controls).verdict) == {"holds"}
+    shares = [controls.far_accuracy(run) for run in learning.SEARCHED]
+    assert "{:.0f}% and {:.0f}%".format(*shares) in section
 
 
 def test_the_readme_gives_the_stored_gaps():

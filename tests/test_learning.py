@@ -6,13 +6,16 @@ import pandas as pd
 import pytest
 
 from support import made_up, treebias
-from treebias.experiments.controls import Controls, control_jobs
+from treebias.experiments.controls import Controls, control_jobs, job_of
 from treebias.experiments.learning import QUESTIONS, SEARCHED, learned, search_jobs
 from treebias.experiments.pretraining import Grid
+from treebias.experiments.questions import Run
+from treebias.experiments.rates import Rates, rate_jobs
 from treebias.experiments.results import stored_at
 from treebias.experiments.scales import get_scale
 from treebias.experiments.store import Store
 from treebias.jobs.job import with_ancestors
+from treebias.report.pretraining import rates
 from treebias.report.runner import plan_run
 
 WORKSTATION = get_scale("workstation")
@@ -36,6 +39,30 @@ def test_every_model_chooses_among_the_same_rates_on_one_seed(grid):
         trials = [own.settings for name, own in job.parents.items() if name.startswith("trial")]
         assert [own["recipe"].rate for own in trials] == WORKSTATION.text_rates
         assert {own["seed"] for own in trials} == {0}
+
+
+def test_a_further_rate_is_never_chosen_but_shows_which_winners_it_would_change(grid):
+    jobs = rate_jobs(grid, QUESTIONS.values())
+    curves = {"none": (9, 8, 7, 8, 9), "arc": (9, 9, 9, 8, 6), "depth": (12, 12, 12, 12, 11)}
+    tables = {
+        job: {"perplexity": [{"split": "validation", "perplexity": value}]}
+        for run, own in jobs.items()
+        for job, value in zip(own.values(), curves.get(str(run), [10] * 5), strict=True)
+    }
+    found = Rates(jobs, made_up(WORKSTATION, tables))
+    assert [found.chosen(Run(arm)) for arm in ("none", "arc")] == [0.008, 0.016]
+    assert rates.reading(found, QUESTIONS) == (
+        "The further rate is better for “arc” and “depth”, by up to 25.0%. "
+        "Allowing it would change the winner, on this seed, of “arc beats none”."
+    )
+
+
+def test_the_rates_shown_as_chosen_are_those_that_were_used(grid):
+    found = Rates.of(grid, QUESTIONS, recompute=False)
+    study = Controls.of(grid, QUESTIONS, None, recompute=False).study
+    for run in found.jobs:
+        (used,) = (row for row in study.rows(job_of(grid, run, 2), "rates") if row["chosen"])
+        assert used["rate"] == found.chosen(run)
 
 
 def test_brackets_count_as_learned_only_if_the_seeds_agree(grid):

@@ -120,7 +120,7 @@ def test_the_tolerance_notices_two_swapped_arms(first_run, a, b):
 
 
 def test_one_fresh_seed_leaves_the_claims_to_the_stored_seeds(first_run):
-    claims = table(first_run, "claims").query("verdict != 'not run'")
+    claims = table(first_run, "claims").query("verdict != 'not run' and scale != 'workstation'")
     trained = claims[(claims.paper != "Li et al.") | claims.claim.str.match("BERT|GPT-2|LSTM")]
     assert dict(trained.paper.value_counts()) == {"Ju et al.": 13, "Li et al.": 9, OURS: 49}
     assert (set(trained.source), set(trained.seeds)) == ({"stored"}, {2})

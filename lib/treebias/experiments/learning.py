@@ -111,6 +111,6 @@ def learned(controls: Controls) -> pd.DataFrame:
     measure = f"far pairs closed, points above {LEARNED_PERCENT}"
     return pd.DataFrame(
         about(f"{run} closes over {LEARNED_PERCENT}% of far pairs", interval, 1, measure)
-        | {"note": "The scale was chosen on seed 0 of these same shapes."}
+        | {"note": "The scale was chosen on seeds 0 to 2, by this score on these same shapes."}
         for run, interval in zip(SEARCHED, screened(margins), strict=True)
     )

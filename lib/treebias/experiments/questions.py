@@ -71,8 +71,9 @@ def _muon(scale: Scale) -> Question:
     muon = {"structure_optimizer": "muon", "text_optimizer": "muon"}
     none, *arms = (Run(arm, "Muon", muon) for arm in ARMS)
     claims = [Claim(f"{run.arm} beats none under Muon", run, none) for run in arms]
-    claims.append(Claim("Muon alone beats constituency under AdamW", none, CONSTITUENCY))
-    return Question([NONE, CONSTITUENCY, none, *arms], claims)
+    adamw = _pinned(CONSTITUENCY, scale, "AdamW", **dict.fromkeys(muon, "adamw"))
+    claims.append(Claim("Muon alone beats constituency under AdamW", none, adamw))
+    return Question([NONE, adamw, none, *arms], claims)
 
 
 def _naturalness(scale: Scale) -> Question:
@@ -122,13 +123,17 @@ def _length(scale: Scale) -> Question:
 
 def _size(scale: Scale) -> Question:
     large = Run("none", "large embeddings", {"initialisation": "large-embeddings"})
-    sampled = Run("constituency", "embeddings alone", {"transfer": "embeddings"})
+    alone = Run("constituency", "embeddings alone", {"transfer": "embeddings"})
+    none, sampled, real = (
+        _pinned(run, scale, "GPT-2's initialisation", initialisation="gpt2")
+        for run in (NONE, alone, CONSTITUENCY)
+    )
     claims = [
-        Claim("large random embeddings beat none", large, NONE),
-        Claim("constituency beats large random embeddings", CONSTITUENCY, large),
+        Claim("large random embeddings beat none", large, none),
+        Claim("constituency beats large random embeddings", real, large),
         Claim("its embeddings alone beat large random ones", sampled, large),
     ]
-    return Question([NONE, large, sampled, CONSTITUENCY], claims)
+    return Question([none, large, sampled, real], claims)
 
 
 def _less_text(part: str, divisor: int, scale: Scale) -> Question:
@@ -139,6 +144,13 @@ def _less_text(part: str, divisor: int, scale: Scale) -> Question:
         Claim(f"it gains more on a {part} than on all", real, none, (CONSTITUENCY, NONE)),
     ]
     return Question([NONE, CONSTITUENCY, none, real], claims)
+
+
+def _pinned(run: Run, scale: Scale, note: str, **settings: str) -> Run:
+    """With the settings that a claim takes for granted, even if the scale has others."""
+    if all(getattr(scale, name) == value for name, value in settings.items()):
+        return run
+    return Run(run.arm, ", ".join(filter(None, [run.note, note])), {**run.changes, **settings})
 
 
 def _unpretrained(scale: Scale) -> list[Run]:

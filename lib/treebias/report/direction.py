@@ -57,7 +57,7 @@ def gaps_by_method(found: Directions) -> pd.DataFrame:
 
 
 def reading(claims: pd.DataFrame) -> str:
-    """The answer to the notebook's question, from the first claim's verdict."""
+    """The answer to the notebook's question, from the verdicts on the gap."""
     first = claims.iloc[0]
     if first.seeds < 2:
         return "One seed gives no interval, so no difference here can be told from chance."
@@ -66,10 +66,17 @@ def reading(claims: pd.DataFrame) -> str:
         "reversed": "Here the trees lean against the shapes, which is the opposite of planting.",
         "undecided": "No planted bias shows here.",
     }
-    return (
+    answer = (
         f"{answers[first.verdict]} Real shapes in place of their mirror images move the gap by "
         f"between {first.low:+.1f} and {first.high:+.1f} points."
     )
+    sides = {("holds", "reversed"): "right", ("reversed", "holds"): "left"}
+    if side := sides.get(tuple(claims.verdict.iloc[1:3])):
+        answer += (
+            f" Against no pretraining, both kinds of shape move it to the {side}. So that move "
+            "comes from pretraining as such, and not from the shapes' direction."
+        )
+    return answer
 
 
 def learning(found: Directions) -> str:

@@ -15,6 +15,7 @@ from treebias.experiments.languages import ENGLISH, chance_jobs
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.pretraining import ARMS
 from treebias.experiments.questions import questions_at
+from treebias.experiments.rates import rate_jobs
 from treebias.experiments.scales import shortened
 from treebias.experiments.supply import Supply
 from treebias.experiments.task_grid import Model, arm_model, named_model, task_jobs
@@ -48,6 +49,7 @@ def planned_jobs(parameters: Mapping[Notebook, Given], supply: Supply) -> list[J
                 grid = supply.grid(given["scale"])
                 jobs += learning.search_jobs(grid).values()
                 questions = learning.QUESTIONS.values()
+                jobs += [job for own in rate_jobs(grid, questions).values() for job in own.values()]
                 jobs += [job for seed in seeds for job in control_jobs(grid, questions, seed)]
             case "beyond_structure_and_direction":
                 models = supply.model_grid(given["scale"], given["treebank"], Extraction())

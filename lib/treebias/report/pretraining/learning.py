@@ -1,16 +1,15 @@
-"""The search for a scale that learns the brackets, and the search for finetuning rates."""
+"""The search for a scale that learns the brackets."""
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from treebias.experiments.comparison import LEARNED_PERCENT, Comparison
+from treebias.experiments.comparison import LEARNED_PERCENT
 from treebias.experiments.controls import Controls
 from treebias.experiments.learning import NO_CURRICULUM, SEARCHED, Search, ablations, ladder
 from treebias.experiments.questions import CONSTITUENCY
-from treebias.report.axes import GREY, PLAIN, mark_level, name_rows, new_figure
-from treebias.report.colours import ARM_COLOURS, palette
-from treebias.report.formats import listed
+from treebias.report.axes import GREY, mark_level, name_rows, new_figure
+from treebias.report.colours import ARM_COLOURS
 
 
 def search_figure(search: Search) -> Figure:
@@ -44,45 +43,6 @@ def search_table(search: Search) -> pd.DataFrame:
     runs = [*ladder(search.study.scale), *ablations(search.study.scale)[1:]]
     rows = [(str(run), search.far_accuracy(run)) for run in runs]
     return pd.DataFrame(rows, columns=["pretraining", "far pairs closed %"]).round(1)
-
-
-def rates_figure(comparison: Comparison) -> Figure:
-    figure, (axes,) = new_figure(1)
-    rates = comparison.rates
-    for arm, colour in palette(comparison.arms).items():
-        own = rates[rates.condition == arm]
-        axes.plot(own.rate, own.perplexity, ".-", color=colour, label=arm)
-        best = own[own.chosen == 1]
-        axes.plot(best.rate, best.perplexity, "o", color=colour, markersize=9, mfc="none", mew=1.5)
-    axes.set(xscale="log", yscale="log", xlabel="peak learning rate in finetuning")
-    axes.set(ylabel="validation perplexity")
-    axes.set_xticks(sorted(set(rates.rate)))
-    axes.set_xticks([], minor=True)
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 4, 5, 6, 8)))
-    axes.yaxis.set_minor_formatter(NullFormatter())
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PLAIN)
-    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), title="pretraining")
-    return figure
-
-
-def rates_table(comparison: Comparison) -> pd.DataFrame:
-    rates = comparison.rates
-    table = rates.pivot(index="condition", columns="rate", values="perplexity").round(1)
-    table = table.rename(columns="{:g}".format).rename_axis(columns=None).loc[comparison.arms]
-    chosen = rates[rates.chosen == 1].set_index("condition").rate
-    return table.assign(chosen=chosen.map("{:g}".format)).reset_index()
-
-
-def rates_reading(comparison: Comparison) -> str:
-    rates, tried = comparison.rates, comparison.grid.scale.text_rates
-    ends = rates.condition[(rates.chosen == 1) & rates.rate.isin([tried[0], tried[-1]])]
-    if ends.empty:
-        return "Every arm's best rate has a worse one on each side."
-    return (
-        f"For {listed(ends)}, the best rate is at an end of those tried, "
-        "so a wider search might do better."
-    )
 
 
 def curriculum_reading(controls: Controls) -> str:

@@ -1,0 +1,58 @@
+"""The search for finetuning rates, and a check on whether it stopped too soon."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from treebias.experiments.pretraining import SEARCH_SEED, Grid
+from treebias.experiments.questions import Claim, Question, Run
+from treebias.experiments.study import Study
+from treebias.jobs.job import Job
+
+
+def rate_jobs(grid: Grid, questions: Iterable[Question]) -> dict[Run, dict[float, Job]]:
+    """Each model's trials, and last one at twice the highest rate, which is never chosen."""
+    rates = [*grid.scale.text_rates, 2 * grid.scale.text_rates[-1]]
+
+    def trial(run: Run, rate: float) -> Job:
+        varied = grid.varied(**run.changes).varied(text_rate=rate, text_rate_trials=1)
+        return varied.finetuning_job(run.arm, SEARCH_SEED)
+
+    runs = dict.fromkeys(run for question in questions for run in question.models)
+    return {run: {rate: trial(run, rate) for rate in rates} for run in runs}
+
+
+@dataclass(frozen=True)
+class Rates:
+    jobs: Mapping[Run, Mapping[float, Job]]
+    study: Study
+
+    @classmethod
+    def of(cls, grid: Grid, questions: Mapping[str, Question], recompute: bool) -> "Rates":
+        jobs = rate_jobs(grid, questions.values())
+        every = [job for own in jobs.values() for job in own.values()]
+        return cls(jobs, Study.once(every, grid.scale, recompute, ()))
+
+    @cached_property
+    def curves(self) -> dict[Run, dict[float, float]]:
+        """The last validation perplexity at each rate."""
+
+        def last(job: Job) -> float:
+            rows = self.study.rows(job, "perplexity")
+            return float([row for row in rows if row["split"] == "validation"][-1]["perplexity"])
+
+        return {run: {rate: last(own[rate]) for rate in own} for run, own in self.jobs.items()}
+
+    def chosen(self, run: Run) -> float:
+        return min(self.study.scale.text_rates, key=self.curves[run].__getitem__)
+
+    def missed(self, run: Run) -> float:
+        """By how many percent the further rate beats the chosen one; 0 if it does not."""
+        return 100 * (1 - min(self.curves[run].values()) / self.curves[run][self.chosen(run)])
+
+    def turns(self, claim: Claim) -> bool:
+        """Whether the other model would win on this seed, were the further rate allowed."""
+        pair = claim.run, claim.baseline
+        run, baseline = (self.curves[own][self.chosen(own)] for own in pair)
+        best_run, best_baseline = (min(self.curves[own].values()) for own in pair)
+        return (run < baseline) != (best_run < best_baseline)
