@@ -24,7 +24,7 @@ from treebias.experiments.pretraining import Grid
 from treebias.experiments.questions import Claim, Question, Run, questions_at
 from treebias.experiments.scales import get_scale
 from treebias.jobs.job import with_ancestors
-from treebias.report import direction
+from treebias.report.direction import reading
 from treebias.report.pretraining import control_plots
 from treebias.report.runner import plan_run
 
@@ -181,12 +181,12 @@ def leaning(grid, *leans):
 def test_a_planted_bias_would_be_found(grid, sign):
     claims = leaning(grid, 0, sign, -sign)
     assert list(claims.verdict) == ["holds" if sign > 0 else "reversed"] * 5
-    assert "both kinds" not in direction.reading(claims)
+    assert "both kinds" not in reading(claims)
 
 
 @pytest.mark.parametrize(("lean", "side"), [(2, "right"), (-2, "left")])
 def test_a_move_that_both_kinds_of_shape_give_is_not_read_as_planted(grid, lean, side):
-    said = direction.reading(leaning(grid, 0, lean, lean))
+    said = reading(leaning(grid, 0, lean, lean))
     assert said.startswith("No planted bias")
     assert f"both kinds of shape move it to the {side}" in said
 
