@@ -191,6 +191,13 @@ def test_a_move_that_both_kinds_of_shape_give_is_not_read_as_planted(grid, lean,
     assert f"both kinds of shape move it to the {side}" in said
 
 
+def test_shapes_that_win_in_both_languages_are_not_read_as_a_match(grid):
+    claims = leaning(grid, 0, 1, -1)
+    assert "both languages" not in reading(claims)
+    claims.loc[4, "verdict"] = "reversed"
+    assert "Real shapes give the lower perplexity in both languages" in reading(claims)
+
+
 @pytest.mark.parametrize(
     ("given", "only", "asked"),
     [

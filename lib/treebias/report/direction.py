@@ -57,7 +57,7 @@ def gaps_by_method(found: Directions) -> pd.DataFrame:
 
 
 def reading(claims: pd.DataFrame) -> str:
-    """The answer to the notebook's question, from the verdicts on the gap."""
+    """The answer to the notebook's question, from the verdicts in the order of `Directions.claims`."""
     first = claims.iloc[0]
     if first.seeds < 2:
         return "One seed gives no interval, so no difference here can be told from chance."
@@ -76,6 +76,9 @@ def reading(claims: pd.DataFrame) -> str:
             f" Against no pretraining, both kinds of shape move it to the {side}. So that move "
             "comes from pretraining as such, and not from the shapes' direction."
         )
+    winners = {("holds", "reversed"): "Real shapes", ("reversed", "holds"): "Mirror images"}
+    if winner := winners.get(tuple(claims.verdict.iloc[3:5])):
+        answer += f" {winner} give the lower perplexity in both languages, so no match is at work."
     return answer
 
 
