@@ -57,7 +57,7 @@ def gaps_by_method(found: Directions) -> pd.DataFrame:
 
 
 def reading(claims: pd.DataFrame) -> str:
-    """The answer to the notebook's question, from the verdicts in the order of `Directions.claims`."""
+    """The answer to the notebook's question, from the rows of `Directions.claims`."""
     first = claims.iloc[0]
     if first.seeds < 2:
         return "One seed gives no interval, so no difference here can be told from chance."
