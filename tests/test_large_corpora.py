@@ -95,6 +95,7 @@ def test_the_real_samples_read(real_data):
         (zipped({"a.dev": "fine"}).replace(b"fine", b"fene"), r"a\.dev:1: damaged_zip"),
         (zipped({"a.dev": b"fine\n\xe9"}), r"dev\.zip.a\.dev:2: encoding"),
     ],
+    ids=["cut short", "changed", "not UTF-8"],  # a zip holds the time, which ids must not
 )
 def test_a_fault_in_a_zip_is_named(tmp_path, content, message):
     with pytest.raises(FormatError, match=message):

@@ -33,7 +33,7 @@ def search_figure(search: Search) -> Figure:
     bars = right.barh(range(len(runs)), shares, 0.6, color=ARM_COLOURS["constituency"])
     right.bar_label(bars, fmt="%.0f%%", padding=3, size="small", bbox={"color": "white", "pad": 1})
     right.axvline(LEARNED_PERCENT, color=GREY, ls="--", lw=1.2)
-    right.set(title="With one thing changed", xlabel="far constituency pairs closed", xlim=(0, 100))
+    right.set(title="With one thing changed", xlabel="far constituency pairs closed", xlim=(0, 112))
     right.xaxis.set_major_formatter(PercentFormatter())
     name_rows(right, [run.note or "nothing" for run in runs])
     return figure

@@ -133,7 +133,7 @@ def closing_accuracy(comparison: Comparison) -> Figure:
         axes.set_xticks(range(len(bins)), [distance_bin(low) for low in bins], rotation=90)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     copying = Line2D([], [], color=GREY, ls="--", lw=1.2, label="copying the\nlast token")
-    panels[0].legend(handles=[copying], frameon=False, loc="upper right", fontsize="small")
+    panels[-1].legend(handles=[copying], frameon=False, loc="best", fontsize="small")
     return figure
 
 

@@ -12,7 +12,7 @@ from treebias.report.axes import GREY, PLAIN, new_figure
 from treebias.report.colours import ARM_COLOURS
 from treebias.report.formats import listed
 
-_MARKERS = "^svDxP"
+_STYLES = ("^-", "s-", "v--", "D:", "x--", "P-.")  # for variants, which share their arm's colour
 
 
 def figure(rates: Rates) -> Figure:
@@ -23,8 +23,8 @@ def figure(rates: Rates) -> Figure:
     for axes, runs, title in zip(panels, (arms, variants), ("The arms", "The rivals"), strict=True):
         for index, run in enumerate(runs):
             curve, colour = rates.curves[run], ARM_COLOURS[run.arm]
-            marker = _MARKERS[index % len(_MARKERS)] if run.changes else "o"
-            axes.plot(*zip(*curve.items(), strict=True), marker=marker, ms=4, c=colour, label=run)
+            style = _STYLES[index % len(_STYLES)] if run.changes else "o-"
+            axes.plot(list(curve), list(curve.values()), style, ms=5, color=colour, label=run)
             chosen = rates.chosen(run)
             axes.plot(chosen, curve[chosen], "o", color=colour, markersize=10, mfc="none", mew=1.2)
         axes.axvline(max(curve) / 2**0.5, color=GREY, ls=":")
