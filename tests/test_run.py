@@ -12,6 +12,8 @@ import psutil
 import pytest
 
 from support import ROOT, TREEBIAS, run, treebias, wait_for
+from treebias.corpora.catalogue import CATALOGUE
+from treebias.corpora.fetch import is_cached
 from treebias.experiments.claims import OURS
 from treebias.experiments.pretraining import ARMS
 from treebias.experiments.store import Store
@@ -74,7 +76,10 @@ def test_the_planned_jobs_are_those_that_the_notebooks_ask_for(first_run):
     assert [count for count in others if count != "0"] == ["2"]
     assert sum(record.labels.get("condition") != "siblings" for record in records) == int(first)
     said = smoke(first_run, "--dry-run").stdout
-    assert f"Jobs: {first}, {first} done, 0 to run" in said
+    assert f", {first} done, " in said
+    # A dry run expects to download BLiMP, which tests may not do.
+    left = re.findall(r"^(\w+) .*  to run", said, re.MULTILINE)
+    assert left == ([] if is_cached(CATALOGUE["blimp"].package) else ["task"] * len(ARMS))
 
 
 def test_fresh_numbers_are_the_stored_ones(first_run):
