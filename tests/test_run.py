@@ -264,10 +264,9 @@ def test_a_diverging_job_stops_the_run_with_its_cause(tmp_path):
         "run", "--scale", "smoke", "--only", "4.2", "-p", "text_rate", "1e30", cwd=tmp_path
     )
     assert done.returncode == 1
-    assert (
-        "finetune (condition none, seed 0, changes text_rate=1e+30): training diverged"
-        in done.stderr
-    )
+    # Which arm fails first depends on the order of the jobs.
+    job = r"finetune \(condition \w+, seed 0, changes text_rate=1e\+30\)"
+    assert re.search(f"{job}: training diverged", done.stderr)
 
 
 @pytest.mark.slow
