@@ -15,7 +15,7 @@ from treebias.experiments.claims import caveat, of_ours
 from treebias.experiments.comparison import far_accuracy
 from treebias.experiments.intervals import as_percent, screened
 from treebias.experiments.pretraining import NO_PRETRAINING, Grid
-from treebias.experiments.questions import DIALS, NONE, STRUCTURED, Claim, Question, Run
+from treebias.experiments.questions import DIALS, NONE, STRUCTURED, Claim, Question, Run, models_of
 from treebias.experiments.results import gather
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
@@ -43,8 +43,7 @@ def job_of(grid: Grid, run: Run, seed: int) -> Job:
 
 
 def control_jobs(grid: Grid, questions: Iterable[Question], seed: int) -> list[Job]:
-    runs = dict.fromkeys(run for question in questions for run in question.models)
-    return [job_of(grid, run, seed) for run in runs]
+    return [job_of(grid, run, seed) for run in models_of(questions)]
 
 
 @dataclass(frozen=True)

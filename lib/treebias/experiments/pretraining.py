@@ -184,6 +184,11 @@ def with_change(job: Job, *changes: str) -> Job:
     return replace(job, labels=job.labels | {"changes": text})
 
 
+def last_validation(perplexities: Sequence[Row]) -> float:
+    """What a finetuning rate is judged by, from the rows of its table `perplexity`."""
+    return float([row for row in perplexities if row["split"] == "validation"][-1]["perplexity"])
+
+
 def output_of(job: Job) -> Path:
     """The folder with a job's files, such as a model. Runs the job first if need be."""
     run_jobs([job])

@@ -12,6 +12,7 @@ from treebias.evaluation.perplexity import perplexity, text_blocks
 from treebias.evaluation.predictions import mean_loss, spread
 from treebias.evaluation.structure import HeldOut
 from treebias.experiments.model_source import TokenizerFile
+from treebias.experiments.pretraining import last_validation
 from treebias.experiments.work import train_in
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Assisted, Workspace
@@ -133,10 +134,7 @@ def finetune_at_best_rate(space: Workspace, recipe: Recipe, **settings: Any) -> 
     """`finetune`, at the rate of the parent `trial` that ended best on the validation text."""
     trials = {name: job for name, job in space.job.parents.items() if name.startswith("trial")}
     tables = {name: space.parent_tables(name) for name in trials}
-    ends = {
-        name: [row["perplexity"] for row in own["perplexity"] if row["split"] == "validation"][-1]
-        for name, own in tables.items()
-    }
+    ends = {name: last_validation(own["perplexity"]) for name, own in tables.items()}
     best = min(ends, key=ends.__getitem__)
     rates = {name: job.settings["recipe"].rate for name, job in trials.items()}
     settings["recipe"] = replace(recipe, rate=rates[best])

@@ -53,6 +53,11 @@ class Question(NamedTuple):
         return list(dict.fromkeys([*self.runs, *named]))
 
 
+def models_of(questions: Iterable[Question]) -> list[Run]:
+    """Each once, though questions share some."""
+    return list(dict.fromkeys(run for question in questions for run in question.models))
+
+
 NONE, CONSTITUENCY, ARC = Run("none"), Run("constituency"), Run("arc")
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from treebias.experiments.pretraining import SEARCH_SEED, Grid
-from treebias.experiments.questions import Claim, Question, Run
+from treebias.experiments.pretraining import SEARCH_SEED, Grid, last_validation
+from treebias.experiments.questions import Claim, Question, Run, models_of
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
 
@@ -18,8 +18,7 @@ def rate_jobs(grid: Grid, questions: Iterable[Question]) -> dict[Run, dict[float
         varied = grid.varied(**run.changes).varied(text_rate=rate, text_rate_trials=1)
         return varied.finetuning_job(run.arm, SEARCH_SEED)
 
-    runs = dict.fromkeys(run for question in questions for run in question.models)
-    return {run: {rate: trial(run, rate) for rate in rates} for run in runs}
+    return {run: {rate: trial(run, rate) for rate in rates} for run in models_of(questions)}
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,10 @@ class Rates:
     @cached_property
     def curves(self) -> dict[Run, dict[float, float]]:
         """The last validation perplexity at each rate."""
-
-        def last(job: Job) -> float:
-            rows = self.study.rows(job, "perplexity")
-            return float([row for row in rows if row["split"] == "validation"][-1]["perplexity"])
-
-        return {run: {rate: last(own[rate]) for rate in own} for run, own in self.jobs.items()}
+        return {
+            run: {rate: last_validation(self.study.rows(own[rate], "perplexity")) for rate in own}
+            for run, own in self.jobs.items()
+        }
 
     def chosen(self, run: Run) -> float:
         return min(self.study.scale.text_rates, key=self.curves[run].__getitem__)
