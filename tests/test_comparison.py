@@ -21,6 +21,18 @@ def test_stored_results_match_the_code_and_are_read_without_training(scale, seed
     assert not jobs_dir().exists()
 
 
+def test_a_comparison_prints_its_summary_and_its_empty_tables_have_their_columns():
+    comparison = compare_pretraining(baselines=["none"], scale="smoke")
+    basis, _, row = repr(comparison).splitlines()
+    assert basis == "Stored results, scale smoke, 2 seeds"
+    assert row.split()[:2] == ["none", f"{comparison.summary().perplexity[0]:.1f}"]
+    full = compare_pretraining(scale="workstation", baselines=["arc"])
+    for name in ("structure", "closing", "rates"):
+        empty, filled = getattr(comparison, name), getattr(full, name)
+        assert empty.empty and filled.notna().all(axis=None) and not filled.empty
+        assert list(empty) == list(filled)
+
+
 def test_the_arms_of_a_seed_are_finetuned_alike():
     grid = Grid(get_scale("smoke"))
     jobs = [grid.finetuning_job(arm, 3) for arm in ARMS]

@@ -10,6 +10,8 @@ from treebias.experiments.study import Study
 
 OURS = "Open questions"  # in place of a paper
 
+_FIGURES = ("ours", "low", "high")
+
 
 def not_run(paper: str, section: str, claim: str, published: str) -> dict[str, Any]:
     """A claim with every column, before a result fills them."""
@@ -18,7 +20,7 @@ def not_run(paper: str, section: str, claim: str, published: str) -> dict[str, A
         "section": section,
         "claim": claim,
         "published": published,
-        **dict.fromkeys(("ours", "low", "high"), math.nan),
+        **dict.fromkeys(_FIGURES, math.nan),
         "verdict": "not run",
         **dict.fromkeys(("measure", "source", "scale"), ""),
         "seeds": 0,
@@ -26,12 +28,17 @@ def not_run(paper: str, section: str, claim: str, published: str) -> dict[str, A
     }
 
 
+def figures(found: Interval, decimals: int) -> dict[str, float]:
+    """The columns that hold our result."""
+    return {name: round(value, decimals) for name, value in zip(_FIGURES, found, strict=True)}
+
+
 def of_ours(
     section: str, study: Study, table: str, claim: str, found: Interval, sign: int, measure: str
 ) -> dict[str, Any]:
     """A claim that neither paper makes: that what was `found` has that `sign`."""
     return not_run(OURS, section, claim, "") | {
-        **{name: round(v, 2) for name, v in zip(("ours", "low", "high"), found, strict=True)},
+        **figures(found, 2),
         "verdict": has_sign(found, sign),
         "measure": measure,
         "source": study.source(table),

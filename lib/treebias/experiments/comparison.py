@@ -1,8 +1,9 @@
 """The pretraining comparison: a grid's results, stored or fresh, as tidy tables."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,59 +13,74 @@ from treebias.encoding import Encoding
 from treebias.errors import unknown_name
 from treebias.experiments.intervals import Interval, geometric_interval, percent_change
 from treebias.experiments.pretraining import Grid, output_of
-from treebias.experiments.results import Results, gather
+from treebias.experiments.results import Results, drift_table, sources_of
 from treebias.experiments.scales import Scale
-from treebias.jobs.job import Job
+from treebias.experiments.study import Study
+from treebias.jobs.job import Job, Row
 
 LEARNED_PERCENT = 80  # of closing tokens beyond distance 1
 
-_MEASURES = {"perplexity": "perplexity", "structure": "loss"}  # table: its column of results
+_COLUMNS = {
+    "perplexity": ("step", "split", "perplexity"),
+    "structure": ("step", "split", "loss", "bound"),
+    "closing": ("distance", "tokens", "correct", "copied"),
+    "rates": ("rate", "perplexity", "chosen"),
+}
+# What `drift` compares: a table, its column, and the name of that measure.
+_MEASURES = [("perplexity", "perplexity", "perplexity"), ("structure", "loss", "structure loss")]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
     """Its tables cover `seeds`, and their `source` column says where each row comes from."""
 
     grid: Grid
-    seeds: list[int]
-    fresh_seeds: list[int]  # those with results from this machine
-    results: Results
-    judged_on_stored: bool  # one fresh seed supports no interval, so stored seeds stand in
+    study: Study
+
+    def __repr__(self) -> str:
+        return f"{self.basis}\n{self.summary().round(1).to_string(index=False)}"
 
     @property
     def arms(self) -> list[str]:
         return list(self.grid.arms)
 
     @property
+    def seeds(self) -> list[int]:
+        return self.study.seeds
+
+    @property
+    def fresh_seeds(self) -> list[int]:
+        return self.study.fresh_seeds
+
+    @property
+    def results(self) -> Results:
+        return self.study.results
+
+    @property
     def perplexity(self) -> pd.DataFrame:
-        """condition, seed, step, split, perplexity, source"""
         return self._judged("perplexity")
 
     @property
     def structure(self) -> pd.DataFrame:
-        """condition, seed, step, split, loss, bound, source"""
         return self._judged("structure")
 
     @property
     def closing(self) -> pd.DataFrame:
-        """condition, seed, distance, tokens, correct, copied, source"""
         return self._judged("closing")
 
     @property
     def rates(self) -> pd.DataFrame:
-        """condition, rate, perplexity, chosen, source; empty if no finetuning rates were tried"""
+        """Those that were tried for finetuning, if any. All seeds share them."""
         rows = self._judged("rates")
-        return rows[rows.seed == self.seeds[0]].drop(columns="seed") if len(rows) else rows
+        return rows[rows.seed == self.seeds[0]].drop(columns="seed")
 
     @property
     def source(self) -> str:
-        return " and ".join(sorted(set(self.perplexity.source), reverse=True))
+        return sources_of(self.perplexity)
 
     @property
     def basis(self) -> str:
-        """What the numbers rest on, for captions."""
-        seeds = "1 seed" if len(self.seeds) == 1 else f"{len(self.seeds)} seeds"
-        return f"{self.source.capitalize()} results, scale {self.grid.scale.title}, {seeds}"
+        return self.study.basis("perplexity")
 
     def test_perplexity(self, arm: str) -> list[float]:
         """One for each of `seeds`, in that order."""
@@ -91,39 +107,42 @@ class Comparison:
         return output_of(self.grid.finetuning_job(arm, seed))
 
     def fresh(self, table: str) -> pd.DataFrame:
-        return self._rows(table, self.fresh_seeds, ["fresh"])
+        fresh = partial(self.results.rows, sources=["fresh"])
+        return self._table(table, self.fresh_seeds, fresh)
 
     def drift(self) -> pd.DataFrame:
         """Each fresh number beside the stored one from the same settings and seed."""
-        keys, parts = ["condition", "seed", "step", "split"], []
-        for table, column in _MEASURES.items():
-            stored, fresh = (self._rows(table, self.fresh_seeds, [s]) for s in ("stored", "fresh"))
-            if len(stored) and len(fresh):
-                both = stored.rename(columns={column: "stored"})[[*keys, "stored"]].merge(
-                    fresh.rename(columns={column: "fresh"})[[*keys, "fresh"]]
-                )
-                parts.append(both.assign(measure=f"{table} {column}" if table != column else table))
-        columns = [*keys, "measure", "stored", "fresh"]
-        drift = pd.concat(parts)[columns] if parts else pd.DataFrame(columns=columns)
-        return drift.assign(**{"difference %": 100 * (drift.fresh / drift.stored - 1)})
+        return drift_table(
+            (arm, seed, stored["step"], stored["split"], name, stored[column], fresh[column])
+            for table, column, name in _MEASURES
+            for arm, seed, job in self._jobs(self.fresh_seeds)
+            for stored, fresh in self.results.twins(job, table)
+        )
 
     def _check_arm(self, arm: str) -> None:
         if arm not in self.arms:
             raise unknown_name("arm", arm, self.arms)
 
     def _judged(self, table: str) -> pd.DataFrame:
-        sources = ["stored"] if self.judged_on_stored else ["fresh", "stored"]
-        return self._rows(table, self.seeds, sources)
+        return self._table(table, self.seeds, self.study.rows)
 
-    def _rows(self, table: str, seeds: list[int], sources: list[str]) -> pd.DataFrame:
-        rows = []
+    def _table(
+        self, table: str, seeds: list[int], rows_of: Callable[[Job, str], list[Row]]
+    ) -> pd.DataFrame:
+        rows = [
+            {"condition": arm, "seed": seed, **row}
+            for arm, seed, job in self._jobs(seeds)
+            for row in rows_of(job, table)
+        ]
+        return pd.DataFrame(rows, columns=["condition", "seed", *_COLUMNS[table], "source"])
+
+    def _jobs(self, seeds: list[int]) -> Iterator[tuple[str, int, Job]]:
+        """Each arm's pretraining and finetuning, without the trials of rates."""
         for arm in self.arms:
             for seed in seeds:
                 last = self.grid.finetuning_job(arm, seed)
                 for job in filter(None, [last.parents.get("pretrained"), last]):
-                    found = self.results.rows(job, table, sources)
-                    rows += [{"condition": arm, "seed": seed, **row} for row in found]
-        return pd.DataFrame(rows)
+                    yield arm, seed, job
 
 
 def far_accuracy(closing: Iterable[Mapping[Any, Any]]) -> float:
@@ -140,12 +159,13 @@ def compare(
     recompute: bool = False,
     stored_may_judge: bool = False,
 ) -> Comparison:
-    """Pretrain, finetune and test every arm on every seed; see `results.gather`."""
+    """Pretrain, finetune and test every arm on every seed; see `Study.of`."""
     grid = Grid(scale, arms)
 
     def jobs(seed: int) -> list[Job]:
         return [grid.finetuning_job(arm, seed) for arm in grid.arms]
 
-    return Comparison(
-        grid, *gather(jobs, scale, scale.stored_seeds, seeds, recompute, stored_may_judge)
+    study = Study.of(
+        jobs, scale, scale.stored_seeds, seeds, recompute, stored_may_judge=stored_may_judge
     )
+    return Comparison(grid, study)

@@ -16,7 +16,6 @@ from treebias.experiments.comparison import far_accuracy
 from treebias.experiments.intervals import as_percent, screened
 from treebias.experiments.pretraining import NO_PRETRAINING, Grid
 from treebias.experiments.questions import DIALS, NONE, STRUCTURED, Claim, Question, Run, models_of
-from treebias.experiments.results import gather
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
 
@@ -60,11 +59,11 @@ class Controls:
         seeds: Sequence[int] | None,
         recompute: bool,
     ) -> "Controls":
-        """The results behind these questions; see `results.gather`."""
+        """The results behind these questions; see `Study.of`."""
         grid, scale = control_grid(grid), grid.scale
         jobs = partial(control_jobs, grid, questions.values())
-        found = gather(jobs, scale, scale.stored_control_seeds, seeds, recompute, True)
-        return cls(grid, questions, Study(scale, jobs, *found))
+        study = Study.of(jobs, scale, scale.stored_control_seeds, seeds, recompute)
+        return cls(grid, questions, study)
 
     @cached_property
     def basis(self) -> str:

@@ -15,7 +15,6 @@ from treebias.experiments.controls import control_grid
 from treebias.experiments.intervals import as_percent, screened
 from treebias.experiments.language_models import DIRECTIONS, ModelGrid
 from treebias.experiments.pretraining import Grid, with_change
-from treebias.experiments.results import gather
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
 
@@ -66,9 +65,9 @@ class Directions:
     def of(
         cls, grid: DirectionGrid, scoring: Scoring, seeds: Sequence[int] | None, recompute: bool
     ) -> "Directions":
-        scale = grid.models.scale
-        found = gather(grid.jobs, scale, scale.stored_control_seeds, seeds, recompute, True)
-        return cls(grid, Study(scale, grid.jobs, *found, grid.models.own_changes(True)), scoring)
+        scale, changes = grid.models.scale, grid.models.own_changes(extracts=True)
+        study = Study.of(grid.jobs, scale, scale.stored_control_seeds, seeds, recompute, changes)
+        return cls(grid, study, scoring)
 
     def perplexity(self, arm: str, direction: str) -> NDArray[np.float64]:
         """On all the validation sentences, which choose nothing in training; one for each seed."""

@@ -11,7 +11,6 @@ from treebias.corpora.text import Text, load_text
 from treebias.corpora.treebanks import TreebankSource, split_treebank
 from treebias.corpora.words import Sentences
 from treebias.experiments.model_source import keyed_model
-from treebias.experiments.results import gather
 from treebias.experiments.scales import Scale, settings_like
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
@@ -164,9 +163,8 @@ class ModelGrid:
     def study(
         self, jobs_of: Callable[[int], list[Job]], seeds: Sequence[int] | None, recompute: bool
     ) -> Study:
-        """One recomputed seed is checked against its stored twin, and the stored seeds judge."""
-        found = gather(jobs_of, self.scale, self.scale.stored_lm_seeds, seeds, recompute, True)
-        return Study(self.scale, jobs_of, *found, self.own_changes(extracts=True))
+        scale, changes = self.scale, self.own_changes(extracts=True)
+        return Study.of(jobs_of, scale, scale.stored_lm_seeds, seeds, recompute, changes)
 
     def pretrained_study(self, names: Sequence[str], recompute: bool) -> Study:
         """These models, after any whose results are stored. Only those named are ever loaded."""

@@ -95,7 +95,7 @@ class Search:
     def of(cls, grid: Grid, recompute: bool) -> "Search":
         jobs = search_jobs(grid)
         distinct = {job.key: job for job in jobs.values()}
-        return cls(jobs, Study.once(list(distinct.values()), grid.scale, recompute, ()))
+        return cls(jobs, Study.once(list(distinct.values()), grid.scale, recompute))
 
     def far_accuracy(self, run: Run) -> float:
         return far_accuracy(self.study.rows(self.jobs[run], "closing"))

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from treebias.experiments.claims import caveat, not_run
+from treebias.experiments.claims import caveat, figures, not_run
 from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import has_sign, is_alike, is_lower, t_interval
 from treebias.experiments.published import published
+from treebias.experiments.results import sources_of
 from treebias.experiments.table_1 import ACCURACIES, HEADINGS, Table1, as_published
 
 ALIKE_PERCENT = 2.0
@@ -57,7 +58,7 @@ def _judge(claim: _Claim, comparison: Comparison, table: Table1 | None) -> dict[
         return row | (_on_tasks(claim, table) if table else {})
     change = comparison.change(claim.arm, claim.baseline)
     return row | {
-        **{name: round(v, 1) for name, v in zip(("ours", "low", "high"), change, strict=True)},
+        **figures(change, 1),
         "verdict": is_alike(change, ALIKE_PERCENT) if claim.kind == "alike" else is_lower(change),
         "measure": "change in test perplexity, %",
         "source": comparison.source,
@@ -73,12 +74,11 @@ def _on_tasks(claim: _Claim, table: Table1) -> dict[str, Any]:
         return {}
     change = t_interval(means[claim.arm] - means[claim.baseline])
     columns = table.accuracies
-    sources = set(table.scores.source[table.scores.column.isin(columns)])
     return {
-        **{name: round(v, 2) for name, v in zip(("ours", "low", "high"), change, strict=True)},
+        **figures(change, 2),
         "verdict": has_sign(change, 1),
         "measure": "change in mean accuracy, points",
-        "source": " and ".join(sorted(sources, reverse=True)),
+        "source": sources_of(table.scores[table.scores.column.isin(columns)]),
         "scale": table.board.scale.title,
         "seeds": len(means),
         "note": f"Both figures average these columns: {', '.join(HEADINGS[c] for c in columns)}.",

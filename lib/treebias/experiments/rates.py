@@ -30,7 +30,7 @@ class Rates:
     def of(cls, grid: Grid, questions: Mapping[str, Question], recompute: bool) -> "Rates":
         jobs = rate_jobs(grid, questions.values())
         every = [job for own in jobs.values() for job in own.values()]
-        return cls(jobs, Study.once(every, grid.scale, recompute, ()))
+        return cls(jobs, Study.once(every, grid.scale, recompute))
 
     @cached_property
     def curves(self) -> dict[Run, dict[float, float]]:

@@ -1,12 +1,13 @@
 """Getting the results of jobs: from the store where that may serve, and else by running them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+
+import pandas as pd
 
 from treebias.experiments.scales import Scale
 from treebias.experiments.store import Store
-from treebias.jobs.job import Job, Record, Row, with_ancestors
+from treebias.jobs.job import Job, Record, Row
 from treebias.jobs.scheduler import run_jobs
 
 
@@ -17,6 +18,22 @@ class Results:
     stored: dict[str, Record]
     fresh: dict[str, Record]
 
+    @classmethod
+    def of(
+        cls,
+        needed: Iterable[Job],
+        read: Iterable[Job],
+        stored: Mapping[str, Record],
+        recompute: bool,
+    ) -> "Results":
+        """Run the `needed` jobs that are not stored, or with `recompute` all of them.
+
+        Of the stored records, those of the jobs in `read` are kept.
+        """
+        missing = [job for job in needed if recompute or job.key not in stored]
+        fresh = run_jobs(missing) if missing else {}
+        return cls({job.key: stored[job.key] for job in read if job.key in stored}, fresh)
+
     def rows(self, job: Job, table: str, sources: Sequence[str]) -> list[Row]:
         """From the first of the `sources` that has the job, with that as their `source`."""
         for source in sources:
@@ -24,12 +41,10 @@ class Results:
                 return [row | {"source": source} for row in record.tables.get(table, [])]
         return []
 
-
-class Gathered(NamedTuple):
-    seeds: list[int]  # those that tables and claims rest on
-    fresh_seeds: list[int]  # those with results from this machine
-    results: Results
-    judged_on_stored: bool  # one fresh seed supports no interval, so stored seeds stand in
+    def twins(self, job: Job, table: str) -> Iterator[tuple[Row, Row]]:
+        """Each stored row with its fresh twin; none unless the job has both."""
+        stored, fresh = (self.rows(job, table, [source]) for source in ("stored", "fresh"))
+        return zip(stored, fresh, strict=False)
 
 
 def stored_at(scale: Scale) -> dict[str, Record]:
@@ -38,36 +53,13 @@ def stored_at(scale: Scale) -> dict[str, Record]:
     return shared | Store.of_scale(scale.name).records
 
 
-def gather(
-    jobs_of: Callable[[int], list[Job]],
-    scale: Scale,
-    stored_count: int,
-    seeds: Sequence[int] | None,
-    recompute: bool,
-    stored_may_judge: bool = False,
-) -> Gathered:
-    """The results of each seed's jobs, of which the store may have the first `stored_count`.
+def sources_of(rows: pd.DataFrame) -> str:
+    """`stored`, `fresh`, or `stored and fresh`."""
+    return " and ".join(sorted(set(rows.source), reverse=True))
 
-    With `recompute`, stored results do not count as done. Without `seeds`, all the stored seeds
-    are read if there are any and nothing is recomputed; otherwise seed 0 is run.
-    With `stored_may_judge`, one recomputed seed only checks its stored twin, and the tables hold
-    the stored seeds.
-    """
-    stored = stored_at(scale)
 
-    def jobs(chosen: Iterable[int]) -> list[Job]:
-        return [job for seed in chosen for job in jobs_of(seed)]
-
-    stored_seeds = [s for s in range(stored_count) if all(j.key in stored for j in jobs([s]))]
-    if seeds is None:
-        seeds = stored_seeds if stored_seeds and not recompute else [0]
-    missing = [job for job in jobs(seeds) if recompute or job.key not in stored]
-    fresh = run_jobs(missing) if missing else {}
-
-    has_twin = recompute and len(seeds) == 1 and seeds[0] in stored_seeds
-    judged_on_stored = stored_may_judge and has_twin and len(stored_seeds) > 1
-    judged = stored_seeds if judged_on_stored else list(seeds)
-    used = [job.key for job in with_ancestors(jobs([*judged, *seeds]))]
-    results = Results({key: stored[key] for key in used if key in stored}, fresh)
-    fresh_seeds = [seed for seed in seeds if any(job.key in fresh for job in jobs([seed]))]
-    return Gathered(judged, fresh_seeds, results, judged_on_stored)
+def drift_table(rows: Iterable[Sequence[object]]) -> pd.DataFrame:
+    """From a condition, seed, step, split and measure, and its stored and its fresh number."""
+    columns = ["condition", "seed", "step", "split", "measure", "stored", "fresh"]
+    drift = pd.DataFrame(rows, columns=columns).astype({"stored": float, "fresh": float})
+    return drift.assign(**{"difference %": (100 * (drift.fresh / drift.stored - 1)).fillna(0)})

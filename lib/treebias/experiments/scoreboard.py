@@ -3,18 +3,18 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from treebias.evaluation.layout import source_of
 from treebias.experiments.comparison import Comparison
-from treebias.experiments.results import Results, stored_at
+from treebias.experiments.results import Results, drift_table, stored_at
 from treebias.experiments.scales import Scale
 from treebias.experiments.store import Store
 from treebias.experiments.task_grid import OPT_IN, TaskJobs, arm_model, named_model, task_jobs
 from treebias.jobs.job import Job, Record
-from treebias.jobs.scheduler import run_jobs
 
 _NUMBERS = ("score", "chance", "shortest")
 _COLUMNS = ("condition", "seed", "task", "column", "protocol", *_NUMBERS, "items", "of", "files")
@@ -54,20 +54,14 @@ class Scoreboard:
     def drift(self) -> pd.DataFrame:
         """Each fresh score beside the stored one from the same model and items."""
         rows = []
-        for job in (job for jobs in self.jobs.values() for job in jobs):
-            twins = (self.results.rows(job, "tasks", [source]) for source in ("stored", "fresh"))
+        for job in chain.from_iterable(self.jobs.values()):
+            place = (job.labels["condition"], job.labels.get("seed", ""), "", "test")
             rows += [
-                (
-                    *(job.labels.get(name, "") for name in ("condition", "seed")),
-                    *("", "test", f"{old['column']}, {old['protocol']}"),
-                    *(old["score"], new["score"]),
-                )
-                for old, new in zip(*twins, strict=False)  # either may be missing
+                (*place, f"{old['column']}, {old['protocol']}", old["score"], new["score"])
+                for old, new in self.results.twins(job, "tasks")
                 if "" not in (old["score"], new["score"])
             ]
-        columns = ["condition", "seed", "step", "split", "measure", "stored", "fresh"]
-        drift = pd.DataFrame(rows, columns=columns).astype({"stored": float, "fresh": float})
-        return drift.assign(**{"difference %": (100 * (drift.fresh / drift.stored - 1)).fillna(0)})
+        return drift_table(rows)
 
     def _on_whole_seeds(self, jobs: list[Job]) -> list[Job]:
         """Differences are paired by seed, so a seed counts only if every arm has it."""
@@ -91,7 +85,7 @@ def score_arms(
         for seed in comparison.seeds
     ]
     sources = ["fresh"] if recompute else ["fresh", "stored"]
-    if comparison.judged_on_stored:
+    if comparison.study.judged_on_stored:
         sources = ["stored", "fresh"]
     stored = stored_at(grid.scale)
     jobs = task_jobs(models, grid.scale, data, glue, stored)
@@ -116,8 +110,6 @@ def score_model(
 def _gather(
     jobs: TaskJobs, scale: Scale, stored: dict[str, Record], sources: list[str], recompute: bool
 ) -> Scoreboard:
-    waiting = [job for job in jobs.runnable if recompute or job.key not in stored]
-    fresh = run_jobs(waiting) if waiting else {}
-    keys = [job.key for own in jobs.by_task.values() for job in own]
-    results = Results({key: stored[key] for key in keys if key in stored}, fresh)
+    every = chain.from_iterable(jobs.by_task.values())
+    results = Results.of(jobs.runnable, every, stored, recompute)
     return Scoreboard(scale, jobs.by_task, results, sources, jobs.not_run)

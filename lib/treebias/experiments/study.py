@@ -1,11 +1,11 @@
 """The results of some jobs, stored or fresh, as tidy tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from treebias.experiments.results import Results, gather, stored_at
+from treebias.experiments.results import Results, drift_table, sources_of, stored_at
 from treebias.experiments.scales import Scale
 from treebias.jobs.job import Job, Row, with_ancestors
 
@@ -24,15 +24,47 @@ _TWINS = {
 
 @dataclass(frozen=True)
 class Study:
-    """`seeds` to `judged_on_stored` are as in `results.Gathered`."""
-
     scale: Scale
-    jobs_of: Callable[[int], list[Job]]
-    seeds: list[int]
-    fresh_seeds: list[int]
+    jobs_of: Callable[[int], list[Job]]  # a seed's
+    seeds: list[int]  # those that tables and claims rest on
+    fresh_seeds: list[int]  # those with results from this machine
     results: Results
-    judged_on_stored: bool
+    judged_on_stored: bool  # one fresh seed supports no interval, so stored seeds stand in
     changes: Sequence[str] = ()  # what differs from the usual, besides the scale's settings
+
+    @classmethod
+    def of(
+        cls,
+        jobs_of: Callable[[int], list[Job]],
+        scale: Scale,
+        stored_count: int,
+        seeds: Sequence[int] | None,
+        recompute: bool,
+        changes: Sequence[str] = (),
+        *,
+        stored_may_judge: bool = True,
+    ) -> "Study":
+        """The results of each seed's jobs, of which the store may have the first `stored_count`.
+
+        With `recompute`, stored results do not count as done. Without `seeds`, all the stored seeds
+        are read if there are any and nothing is recomputed; otherwise seed 0 is run.
+        With `stored_may_judge`, one recomputed seed only checks its stored twin, and the tables
+        hold the stored seeds.
+        """
+        stored = stored_at(scale)
+
+        def jobs(chosen: Iterable[int]) -> list[Job]:
+            return [job for seed in chosen for job in jobs_of(seed)]
+
+        stored_seeds = [s for s in range(stored_count) if all(j.key in stored for j in jobs_of(s))]
+        if seeds is None:
+            seeds = stored_seeds if stored_seeds and not recompute else [0]
+        has_twin = recompute and len(seeds) == 1 and seeds[0] in stored_seeds
+        judged_on_stored = stored_may_judge and has_twin and len(stored_seeds) > 1
+        judged = stored_seeds if judged_on_stored else list(seeds)
+        results = Results.of(jobs(seeds), with_ancestors(jobs(judged)), stored, recompute)
+        fresh_seeds = [s for s in seeds if any(job.key in results.fresh for job in jobs_of(s))]
+        return cls(scale, jobs_of, judged, fresh_seeds, results, judged_on_stored, changes)
 
     @classmethod
     def once(
@@ -40,15 +72,22 @@ class Study:
         jobs: list[Job],
         scale: Scale,
         recompute: bool,
-        changes: Sequence[str],
+        changes: Sequence[str] = (),
         if_stored: Sequence[Job] = (),
     ) -> "Study":
         """Of jobs that have no training seed. Those `if_stored` are only read, and never run."""
-        gathered = gather(lambda _: jobs, scale, 1, [0], recompute)
         stored, named = stored_at(scale), {job.key for job in jobs}
         extra = [job for job in if_stored if job.key in stored.keys() - named]
-        gathered.results.stored.update({job.key: stored[job.key] for job in extra})
-        return cls(scale, lambda _: extra + jobs, *gathered, changes)
+        results = Results.of(jobs, with_ancestors(jobs + extra), stored, recompute)
+        return cls(
+            scale,
+            lambda _: extra + jobs,
+            [0],
+            [0] if results.fresh else [],
+            results,
+            False,
+            changes,
+        )
 
     @property
     def title(self) -> str:
@@ -65,7 +104,7 @@ class Study:
         return pd.DataFrame([row for row in rows if wanted.items() <= row.items()])
 
     def source(self, table: str) -> str:
-        return " and ".join(sorted(set(self.table(table).source), reverse=True))
+        return sources_of(self.table(table))
 
     def basis(self, table: str) -> str:
         """What the numbers rest on, for captions."""
@@ -78,23 +117,14 @@ class Study:
         rows = []
         for table, (names, measures) in _TWINS.items():
             for job in self._jobs(self.fresh_seeds):
-                twins = (self.results.rows(job, table, [source]) for source in ("stored", "fresh"))
-                for stored, fresh in zip(*twins, strict=False):  # either may be missing
+                for stored, fresh in self.results.twins(job, table):
                     row = job.labels | stored
-                    parts = [str(row[name]) for name in ["condition", *names, "changes"]]
-                    place = {
-                        "condition": ", ".join(filter(None, parts)),
-                        "seed": row.get("seed", ""),
-                        "step": row.get("step", ""),
-                        "split": row.get("split", "validation" if table == "curves" else "test"),
-                    }
-                    rows += [
-                        place | {"measure": name, "stored": stored[column], "fresh": fresh[column]}
-                        for column, name in measures.items()
-                    ]
-        columns = ["condition", "seed", "step", "split", "measure", "stored", "fresh"]
-        drift = pd.DataFrame(rows, columns=columns)
-        return drift.assign(**{"difference %": (100 * (drift.fresh / drift.stored - 1)).fillna(0)})
+                    parts = (str(row[name]) for name in ["condition", *names, "changes"])
+                    condition = ", ".join(filter(None, parts))
+                    split = row.get("split", "validation" if table == "curves" else "test")
+                    place = (condition, row.get("seed", ""), row.get("step", ""), split)
+                    rows += [(*place, name, stored[c], fresh[c]) for c, name in measures.items()]
+        return drift_table(rows)
 
     def _jobs(self, seeds: list[int]) -> list[Job]:
         # Not by key alone: two languages may be given one treebank, and each keeps its rows.

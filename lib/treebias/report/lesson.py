@@ -94,7 +94,8 @@ class Lesson:
         if main_result:
             self._share("fresh_vs_stored", outcome.drift())
         if main_result and isinstance(outcome, Comparison):
-            rows = outcome.fresh("perplexity") if outcome.judged_on_stored else outcome.perplexity
+            is_twin = outcome.study.judged_on_stored
+            rows = outcome.fresh("perplexity") if is_twin else outcome.perplexity
             self._share("perplexity", rows.drop(columns="source"))
         if main_result and isinstance(outcome, Scoreboard):
             self._share("tasks", outcome.scores)

@@ -67,7 +67,7 @@ def figure_4(comparison: Comparison) -> Figure:
     left.yaxis.set_minor_formatter(NullFormatter())
 
     summary = comparison.summary().set_index("condition")
-    fresh = comparison.fresh("perplexity") if comparison.judged_on_stored else rows[:0]
+    fresh = comparison.fresh("perplexity") if comparison.study.judged_on_stored else rows[:0]
     for y, arm in enumerate(comparison.arms):
         mark_seeds(right, y, comparison.test_perplexity(arm), list(summary.loc[arm]), colours[arm])
         twin = fresh.perplexity[(fresh.condition == arm) & (fresh.split == "test")]

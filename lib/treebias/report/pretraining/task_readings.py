@@ -5,6 +5,7 @@ from collections import defaultdict
 from treebias.corpora import blimp
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.experiments.intervals import arms_differ, t_interval
+from treebias.experiments.results import sources_of
 from treebias.experiments.scoreboard import Scoreboard
 from treebias.experiments.table_1 import HEADINGS, PAPER_COLUMNS, Table1, published_ranges
 from treebias.experiments.task_grid import ALL_TASKS
@@ -106,8 +107,7 @@ def drift(board: Scoreboard) -> str:
 
 
 def _source(board: Scoreboard) -> str:
-    sources = " and ".join(sorted(set(board.scores.source), reverse=True)) or "no"
-    return f"{sources.capitalize()} results"
+    return f"{sources_of(board.scores) or 'no'} results".capitalize()
 
 
 def _some(names: list[str]) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.experiments.intervals import Interval, arms_differ, has_sign, t_interval
+from treebias.experiments.results import sources_of
 from treebias.experiments.scoreboard import Scoreboard
 from treebias.experiments.table_1 import (
     FURTHER_COLUMNS,
@@ -53,7 +54,7 @@ def basis(board: Scoreboard) -> pd.DataFrame:
         rows.append(
             {
                 "task": task,
-                "results": " and ".join(sorted(set(own.source), reverse=True)),
+                "results": sources_of(own),
                 "seeds": max(1, own.seed.nunique()),
                 "files": first.files,
                 "items": first["items"],
