@@ -142,11 +142,20 @@ def test_extract_trees(folders):
     assert len(extract_trees(folders["lstm"], [WORDS], layer=3)[0]) == 4
 
 
+@pytest.mark.parametrize("kind", ["gpt2", "lstm"])
+def test_a_models_folder_may_be_named_from_the_home_folder(folders, kind, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folders[kind].parent))
+    found = extract_trees(f"~/{folders[kind].name}", [WORDS], layer=1)
+    assert found == extract_trees(folders[kind], [WORDS], layer=1)
+
+
 @pytest.mark.parametrize(
     ("sentence", "options", "message"),
     [
         (WORDS, {"layer": 3}, "layer here: 3. Choose from: 1, 2"),
         (WORDS, {"layer": 1, "parser": "mart", "feature": "impact"}, "Choose from: attention"),
+        (WORDS, {"layer": 1, "feature": "attention", "head": 0}, "head here: 0. .*1, 2, all"),
         ("a string", {"layer": 1}, "must be a list of words"),
         (WORDS * 9, {"layer": 1}, "sentence 1 is longer than the model's context"),
     ],

@@ -56,6 +56,8 @@ def compare_pretraining(
     given = {"scale": scale, "overrides": overrides or {}, "seeds": seeds, "recompute": recompute}
     checked = check_parameters(given)
     arms = [*([baselines] if isinstance(baselines, str) else baselines), *encodings]
+    if not arms:
+        raise InputError("there is nothing to compare: give an encoding or a baseline")
     return compare(arms, checked["scale"], checked["seeds"], checked["recompute"])
 
 
@@ -66,8 +68,8 @@ def extract_trees(
     layer: int,
     parser: str = "dist",
     feature: str = "hidden",
-    head: int | str = "",
-    distance: str = "",
+    head: int | str | None = None,
+    distance: str | None = None,
     pooling: str = "mean",
     right_bias: float = 0.0,
 ) -> list[set[Span]]:
@@ -78,5 +80,5 @@ def extract_trees(
     from treebias.experiments.extraction_jobs import load_model
 
     checked = check_parameters({"pooling": pooling, "right_bias": right_bias})
-    choice = Choice(parser, feature, layer, head, distance).with_defaults()
-    return load_model(model).extract(sentences, choice, checked["pooling"], checked["right_bias"])
+    choice = Choice(parser, feature, layer, "" if head is None else head, distance or "")
+    return load_model(model).extract(sentences, choice.with_defaults(), **checked)

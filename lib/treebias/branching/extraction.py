@@ -38,8 +38,9 @@ class Choice(NamedTuple):
     def with_defaults(self) -> "Choice":
         """All heads, and L2 or Hellinger, wherever a head or a distance is needed."""
         distance = {"hidden": "l2", "attention": "hellinger"}.get(self.feature, "")
+        heads = ALL_HEADS * (self.feature in ("attention", "accumulated"))
         return self._replace(
-            head=self.head or ALL_HEADS * (self.feature in ("attention", "accumulated")),
+            head=heads if self.head == "" else self.head,
             distance=self.distance or distance * (self.parser == "dist"),
         )
 

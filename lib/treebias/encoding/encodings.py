@@ -32,6 +32,8 @@ class Encoding:
     ids: Ids = "free"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip() or not callable(self.shape):
+            raise InputError("an Encoding takes a name, a source and a function, in that order")
         if self.source not in (sources := ("constituency", "dependency", "generator")):
             raise unknown_name("source", self.source, sources)
         if self.ids not in get_args(Ids):

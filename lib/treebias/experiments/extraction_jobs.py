@@ -73,11 +73,12 @@ def from_pretrained(space: Workspace, model: Any, **settings: Any) -> Tables:
 
 def load_model(source: str | Path) -> LanguageModel:
     """A Hugging Face name or folder, or the folder of one of our LSTMs."""
-    if not (Path(source) / lstm.SETTINGS_FILE).exists():
-        return LanguageModel.load(source)
+    folder = Path(source).expanduser()
+    if not (folder / lstm.SETTINGS_FILE).exists():
+        return LanguageModel.load(folder if folder.is_dir() else source)
     device = best_device()
-    model = lstm.Lstm.load(Path(source)).to(device).eval()
-    tokenizer = PreTrainedTokenizerFast.from_pretrained(source)
+    model = lstm.Lstm.load(folder).to(device).eval()
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
     return LanguageModel(
         tokenizer, lambda tokens, *_: (model.read(tokens.to(device))[0], ()), math.inf
     )

@@ -27,9 +27,9 @@ WORDS_PER_SECOND = 100
 
 
 def parse_text(
-    sources: Sequence[str | Path],
-    out: Path,
-    models: Path | None = None,
+    sources: str | Path | Sequence[str | Path],
+    out: str | Path,
+    models: str | Path | None = None,
     *,
     words: int | None = None,
     shard_words: int = SHARD_WORDS,
@@ -40,10 +40,11 @@ def parse_text(
     for name, value in {"words": words, "shard_words": shard_words, "max_words": max_words}.items():
         if value is not None and value < 1:
             raise InputError(f"{name} must be at least 1, not {value}")
-    out = out.expanduser()
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    out = Path(out).expanduser()
     shards.refuse_foreign(out)
     files = find_sources(sources)
-    found = find_models(download_models(None) if models is None else models)
+    found = find_models(download_models(None) if models is None else Path(models).expanduser())
     if not (pieces := cut(paragraphs(files), _pieces_dir(), shard_words, words)):
         raise InputError(f"{', '.join(map(str, sources))}: there is no text here")
     jobs = _jobs(pieces, found, max_words, filtered)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def evaluate(
     model: str | Path,
     data: str | Path | None = None,
-    tasks: Sequence[str] = (),
+    tasks: str | Sequence[str] = (),
     *,
     protocol: str = "corrected",
     sample: int | None = None,
@@ -39,6 +39,8 @@ def evaluate(
     for name, value in (("sample", sample), ("epochs", epochs)):
         if value is not None and (type(value) is not int or value < 1):
             raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
+    if type(seed) is not int or seed < 0:
+        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
     if not 0 < rate < float("inf"):
         raise InputError(f"rate must be above 0, not {rate!r}")
     named = [tasks] if isinstance(tasks, str) else list(tasks)
