@@ -20,21 +20,50 @@ from treebias.jobs.paths import cache_dir
 from treebias.parsing.models import MEGABYTES, download_models, has_models
 from treebias.trees import Sentence, Tree, Treebank
 
+_BUNDLE_SCALES = ("laptop", "smoke")
+
 
 def data(
     names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Fetch these.")] = None,
     everything: Annotated[
         bool, Option("--all", help="Fetch the small treebanks and texts.")
     ] = False,
+    bundle: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Gather corpora and trained models here, for a class."),
+    ] = None,
+    scale: Annotated[
+        str | None, Option(help="Of the bundle's models: laptop (the default) or smoke.")
+    ] = None,
+    source: Annotated[
+        Path | None, Option("--from", metavar="DIR", help="Copy a bundle into the cache.")
+    ] = None,
 ) -> None:
-    """List the corpora, after fetching those named."""
+    """List the corpora, after fetching those named; or make a bundle, or take one in."""
     known = [*CATALOGUE, *RELEASES, wikipedia.NAME, "stanza"]
     for name in names or []:
         if name not in known:
             raise unknown_name("corpus", name, known)
+        if bundle and name not in CATALOGUE:
+            raise InputError(f"a bundle cannot hold {name}, only these: {', '.join(CATALOGUE)}")
+    if scale and not bundle:
+        raise InputError("--scale goes with --bundle")
+    if scale not in (None, *_BUNDLE_SCALES):
+        raise unknown_name("scale for a bundle:", scale, _BUNDLE_SCALES)
+    if source:
+        from treebias.classroom.bundle import take_bundle
+
+        counts = take_bundle(source.expanduser())
+        note(f"Took in {counts['corpora']} packages of corpora and {counts['jobs']} finished jobs.")
     corpora = [name for name, corpus in CATALOGUE.items() if everything and corpus.kind != "task"]
     for name in [*corpora, *(names or [])]:
         _fetch(name)
+    if bundle:
+        from treebias.classroom.bundle import make_bundle
+        from treebias.experiments.scales import get_scale
+
+        print(make_bundle(bundle.expanduser().absolute(), get_scale(scale or "laptop")))
+        return
     print(aligned([("name", "kind", "download", "here", "licence"), *map(_row, names or known)]))
     note(f"Corpora are kept in {cache_dir() / 'corpora'}")
 

@@ -17,13 +17,15 @@ from typing import Any
 import nbformat
 
 from treebias.errors import InputError, TreebiasError, unknown_name
-from treebias.jobs.files import write_text
+from treebias.jobs.files import replacing, write_text
 from treebias.jobs.paths import is_checkout, project_dir
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
 _FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order
 _LAST = "bring_your_own"  # of its folder, whose notebooks have no numbers
 _BEYOND_THE_PAPERS = ("pretraining/5_", "beyond/")
+_CLASSROOM = "classroom/"
+_WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 class NotebookError(TreebiasError):
@@ -100,11 +102,8 @@ class Notebook:
 
 
 def find_notebooks(only: Sequence[str] = ()) -> list[Notebook]:
-    """All of them in reading order, or those named by path, file name, section number or folder."""
-    root = project_dir() / "notebooks"
-    paths = sorted(root.rglob("*.ipynb"), key=lambda path: _place(path.relative_to(root)))
-    names = {path.relative_to(root).as_posix().removesuffix(".ipynb"): path for path in paths}
-    notebooks = [Notebook(n, path) for n, path in names.items() if ".ipynb_checkpoints" not in n]
+    """All but the classroom's in reading order, or those named by path, section or folder."""
+    notebooks = [n for n in _every_notebook() if not n.name.startswith(_CLASSROOM)]
     wanted = {
         n.replace("\\", "/").removeprefix("notebooks/").removesuffix(".ipynb").rstrip("/")
         for n in only
@@ -115,15 +114,21 @@ def find_notebooks(only: Sequence[str] = ()) -> list[Notebook]:
     return [notebook for notebook in notebooks if not only or wanted & _aliases(notebook)]
 
 
+def classroom_notebooks() -> list[Notebook]:
+    """Those that are committed with outputs: not the students' copies, which have a solution."""
+    found = [n for n in _every_notebook() if n.name.startswith(_CLASSROOM)]
+    return [n for n in found if not (n.path.parent / "solutions" / n.path.name).exists()]
+
+
 def notebooks_to_open(folder: Path | None) -> Path:
     """A clone's own notebooks; or else copies in `folder`, where the reader's edits are kept."""
     if folder is None and is_checkout():
         return project_dir() / "notebooks"
     folder = folder or Path("treebias-notebooks")
-    for notebook in find_notebooks():
-        if not (copy := folder / f"{notebook.name}.ipynb").exists():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(notebook.path, copy)
+    for name, path in _files("*").items():
+        if not (folder / name).exists():
+            with replacing(folder / name) as temporary:
+                shutil.copyfile(path, temporary)
     return folder
 
 
@@ -151,9 +156,22 @@ def commit_outputs(executed: Path, notebook: Notebook) -> None:
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count
+            output.get("data", {}).pop(_WIDGET, None)  # it dies with its kernel
     for cell in result.cells:
         cell.metadata = {"tags": _tags(cell)} if _tags(cell) else {}
     write_text(notebook.path, nbformat.writes(result) + "\n")
+
+
+def _files(pattern: str) -> dict[str, Path]:
+    """By their paths below notebooks/, without hidden ones such as Jupyter's checkpoints."""
+    root = project_dir() / "notebooks"
+    paths = {p.relative_to(root).as_posix(): p for p in root.rglob(pattern) if p.is_file()}
+    return {name: path for name, path in paths.items() if "/." not in f"/{name}"}
+
+
+def _every_notebook() -> list[Notebook]:
+    files = sorted(_files("*.ipynb").items(), key=lambda file: _place(Path(file[0])))
+    return [Notebook(name.removesuffix(".ipynb"), path) for name, path in files]
 
 
 def _place(path: Path) -> tuple[int, bool, tuple[str, ...]]:

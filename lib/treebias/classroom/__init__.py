@@ -1,0 +1,1 @@
+"""What the lessons in `notebooks/classroom/` use: checks, an explorer, and models to probe."""

@@ -1,0 +1,99 @@
+"""The sentence explorer: widgets around the panels, and a still copy where widgets cannot run."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import ipywidgets as widgets
+from IPython.display import display
+
+from treebias.classroom._drawings import as_image
+from treebias.classroom.panels import TITLES, Picture, panels
+from treebias.errors import InputError, unknown_name
+from treebias.report.formats import PLAIN_TEXT
+
+# Each has its tree, and its words' heads.
+EXAMPLES = {
+    "Owls hunt mice in the barn.": (
+        "(S (NP (NNS Owls)) (VP (VBP hunt) (NP (NNS mice)) "
+        "(PP (IN in) (NP (DT the) (NN barn)))) (. .))",
+        "2 0 2 6 6 2 2",
+    ),
+    "I think you know she left. (grows to the right)": (
+        "(S (NP (PRP I)) (VP (VBP think) (S (NP (PRP you)) (VP (VBP know) "
+        "(S (NP (PRP she)) (VP (VBD left)))))) (. .))",
+        "2 0 4 2 6 4 2",
+    ),
+    "My aunt's cat's bowl broke. (grows to the left)": (
+        "(S (NP (NP (NP (PRP$ My) (NN aunt) (POS 's)) (NN cat) (POS 's)) (NN bowl)) "
+        "(VP (VBD broke)) (. .))",
+        "2 4 2 6 4 7 0 7",
+    ),
+    "A letter came today from Oslo. (arcs that cross)": (
+        "(S (NP (DT A) (NN letter)) (VP (VBD came) (NP (NN today)) "
+        "(PP (IN from) (NP (NNP Oslo)))) (. .))",
+        "2 3 0 3 6 2 3",
+    ),
+    "猫が魚を食べた。 (Japanese: the cat ate a fish)": (
+        "(S (PP (N 猫) (P が)) (VP (PP (N 魚) (P を)) (V 食べた)) (PU 。))",
+        "5 1 5 3 0 5",
+    ),
+}
+
+
+def explore(tree: str | None = None, heads: Sequence[int] | str = "", tab: str = TITLES[0]) -> None:
+    """Show the explorer, at that tab. Without a `tree` it starts with the first example."""
+    if tab not in TITLES:
+        raise unknown_name("tab", tab, TITLES)
+    heads = heads if isinstance(heads, str) else " ".join(map(str, heads))
+    text, heads = (str(tree), heads) if tree else next(iter(EXAMPLES.values()))
+    first = panels(text, heads, 0)
+    still = "".join(
+        f"<details{' open' * (title == tab)}><summary>{title}</summary>{_html(own)}</details>"
+        for title, own in first.items()
+    )
+    note = "<p><i>This is a still picture. Run the cell in JupyterLab to edit the sentence.</i></p>"
+    plain = "\n".join(picture.caption for picture in first[tab])
+    # A front end shows the richest form that it can.
+    live = explorer(text, heads, tab)._repr_mimebundle_()
+    display(live | {"text/html": note + still, "text/plain": plain}, raw=True)
+
+
+def explorer(text: str, heads: str, tab: str) -> Any:
+    wide = {"layout": {"width": "auto"}}
+    shown = next((title for title, own in EXAMPLES.items() if own == (text, heads)), None)
+    example = widgets.Dropdown(options=list(EXAMPLES), value=shown, description="Example", **wide)
+    tree_box = widgets.Textarea(text, description="Tree", rows=3, **wide)
+    heads_box = widgets.Text(heads, description="Heads", **wide)
+    draw = widgets.IntSlider(0, min=0, max=20, description="Draw")
+    problem, pages = widgets.HTML(), [widgets.HTML() for _ in TITLES]
+    tabs = widgets.Tab(pages, titles=TITLES, selected_index=TITLES.index(tab))
+
+    def redraw(_: object = None) -> None:
+        """While a tree is half typed, the last whole one stays."""
+        try:
+            found = panels(tree_box.value, heads_box.value, draw.value)
+        except InputError as error:
+            problem.value = f'<p class="{PLAIN_TEXT}" role="alert"><b>{escape(str(error))}</b></p>'
+        else:
+            problem.value = ""
+            for page, pictures in zip(pages, found.values(), strict=True):
+                page.value = _html(pictures)
+
+    def choose(_: object) -> None:
+        tree_box.value, heads_box.value = EXAMPLES[example.value]
+
+    example.observe(choose, "value")
+    for control in (tree_box, heads_box, draw):
+        control.observe(redraw, "value")
+    redraw()
+    return widgets.VBox([example, tree_box, heads_box, draw, problem, tabs])
+
+
+def _html(pictures: list[Picture]) -> str:
+    style = "line-height:1.4;margin:.8em 0 .3em"
+    return "".join(
+        f'<p class="{PLAIN_TEXT}" style="{style}">{escape(own.caption)}</p>'
+        + (as_image(own.svg, own.caption) if own.svg else "")
+        for own in pictures
+    )

@@ -1,0 +1,62 @@
+"""The trained models that the lessons probe: both papers' own, on the first seed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from treebias.branching.brackets import Floats
+from treebias.branching.models import LanguageModel
+from treebias.errors import InputError
+from treebias.jobs.job import Job
+from treebias.jobs.paths import jobs_dir
+from treebias.jobs.scheduler import run_jobs
+from treebias.jobs.workspace import Workspace
+from treebias.training import gpt2
+from treebias.training.tokenizer import load_tokenizer
+
+
+class Probe:
+    """A trained GPT-2, to put questions to."""
+
+    def __init__(self, folder: Path) -> None:
+        self._model, self._tokenizer = gpt2.load_model(folder).eval(), load_tokenizer(folder)
+        self._reader = LanguageModel.load(folder)
+
+    def next_id(self, ids: Sequence[int]) -> dict[int, float]:
+        """The chance of each id to follow these."""
+        return dict(enumerate(np.exp(self._log_chances(ids)[-1]).tolist()))
+
+    def chances(self, text: str) -> list[float]:
+        """The chance that the model gave to each piece of the text, before it saw that piece."""
+        ids = [self._model.config.bos_token_id, *self._tokenizer.encode(text).ids]
+        if len(ids) < 2:
+            raise InputError("give the model some text")
+        logs = self._log_chances(ids[:-1])
+        return [float(np.exp(row[piece])) for row, piece in zip(logs, ids[1:], strict=True)]
+
+    def states(self, words: Sequence[str], layer: int = 1) -> Floats:
+        """A vector for each word: the mean of its pieces' hidden states. Layers count from 1."""
+        ((_, weights),) = self._reader.read([words], "mean")
+        if not 1 <= layer <= len(weights.hidden):
+            raise InputError(f"this model has layers 1 to {len(weights.hidden)}, not {layer}")
+        states: Floats = weights.hidden[layer - 1]
+        return states
+
+    @torch.inference_mode()
+    def _log_chances(self, ids: Sequence[int]) -> Floats:
+        context, vocabulary = self._model.config.n_positions, self._model.config.vocab_size
+        if not 0 < len(ids) <= context:
+            raise InputError(f"this model reads from 1 to {context} tokens, not {len(ids)}")
+        if strays := [i for i in ids if i not in range(vocabulary)]:
+            raise InputError(f"this model knows the ids 0 to {vocabulary - 1}, not {strays[0]!r}")
+        logits = self._model(torch.tensor([list(ids)])).logits[0]
+        logs: Floats = logits.double().log_softmax(-1).numpy()
+        return logs
+
+
+def probes(*jobs: Job) -> list[Probe]:
+    """Those that are not in the cache are trained first, side by side."""
+    run_jobs(jobs)
+    return [Probe(Workspace(jobs_dir(), job).output) for job in jobs]
