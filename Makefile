@@ -14,8 +14,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+# The students' copies of the lessons stop at their first blank, so nbval leaves them out.
+HANDOUTS := notebooks/classroom/[0-9]*
 
-.PHONY: reproduce test test-slow test-all lab install corpora lock
+.PHONY: reproduce test test-slow test-all lab classroom install corpora lock
 
 reproduce: corpora
 	$(BIN)/treebias run --scale $(SCALE) $(if $(SEEDS),-p seeds "$(SEEDS)") \
@@ -27,7 +29,8 @@ test: corpora
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(PYTEST) --dist loadfile --no-loadscope-reorder -m "not slow"
-	$(PYTEST) --dist loadfile --nbval --nbval-current-env --nbval-cell-timeout 600 notebooks
+	$(PYTEST) --dist loadfile --nbval --nbval-current-env --nbval-cell-timeout 600 notebooks \
+		--ignore-glob "$(HANDOUTS)"
 
 test-slow: corpora
 	$(PYTEST) --dist worksteal -m slow
@@ -36,6 +39,10 @@ test-all: test test-slow
 
 lab: install
 	$(BIN)/treebias lab
+
+# Executes the solutions and the explorer, and writes the students' copies.
+classroom: corpora
+	$(BIN)/python -m treebias.classroom.handouts
 
 corpora: install
 	$(BIN)/treebias data --all

@@ -44,8 +44,8 @@ def make_bundle(folder: Path, scale: Scale) -> Path:
     BLiMP and the first seed's other models come too, if they are here.
     """
     index = folder / _INDEX
-    if folder.exists() and not index.exists() and any(_visible_files(folder)):
-        raise InputError(f"{folder}: holds files and is no bundle; name a new or empty folder")
+    if folder.is_file() or (not index.exists() and any(_visible_files(folder))):
+        raise InputError(f"{folder}: is in use and is no bundle; name a new or empty folder")
     earlier = _read_index(folder) if index.exists() else {}
     corpora = [c for c in CATALOGUE.values() if c.kind != "task" or is_cached(c.package)]
     parts = {f"corpora/{c.package.name}": fetch(c.package) for c in corpora}

@@ -1,16 +1,14 @@
 """The sentence explorer: widgets around the panels, and a still copy where widgets cannot run."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
 from IPython.display import display
 
-from treebias.classroom._drawings import as_image
 from treebias.classroom.panels import TITLES, Picture, panels
 from treebias.errors import InputError, unknown_name
-from treebias.report.formats import PLAIN_TEXT
+from treebias.report.display import as_image, as_paragraph
 
 # Each has its tree, and its words' heads.
 EXAMPLES = {
@@ -74,7 +72,7 @@ def explorer(text: str, heads: str, tab: str) -> Any:
         try:
             found = panels(tree_box.value, heads_box.value, draw.value)
         except InputError as error:
-            problem.value = f'<p class="{PLAIN_TEXT}" role="alert"><b>{escape(str(error))}</b></p>'
+            problem.value = as_paragraph(str(error), "font-weight:bold")
         else:
             problem.value = ""
             for page, pictures in zip(pages, found.values(), strict=True):
@@ -93,7 +91,6 @@ def explorer(text: str, heads: str, tab: str) -> Any:
 def _html(pictures: list[Picture]) -> str:
     style = "line-height:1.4;margin:.8em 0 .3em"
     return "".join(
-        f'<p class="{PLAIN_TEXT}" style="{style}">{escape(own.caption)}</p>'
-        + (as_image(own.svg, own.caption) if own.svg else "")
+        as_paragraph(own.caption, style) + (as_image(own.svg, own.caption) if own.svg else "")
         for own in pictures
     )

@@ -10,13 +10,12 @@ from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS
 from treebias.branching.reversal import mirror
 from treebias.branching.scoring import Scoring
-from treebias.classroom._drawings import draw_parses
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.encoding import ENCODINGS, draw_ids
 from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
 from treebias.parsing.models import has_models
-from treebias.report.branching.drawings import draw_reversal
+from treebias.report.branching.drawings import draw_parses, draw_reversal
 from treebias.report.pretraining.drawings import draw_arcs, draw_constituency, draw_depths
 from treebias.trees import DependencyTree, Tree, parse_tree
 

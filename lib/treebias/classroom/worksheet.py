@@ -3,16 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
-from html import escape
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from IPython.display import display
 
 from treebias.errors import reason
-from treebias.report import formats
+from treebias.report.display import as_paragraph, show, show_table
 
 Case = tuple[tuple[Any, ...], Any]  # a function's arguments, and what it should return
 
@@ -91,10 +89,6 @@ class Worksheet:
         self._marks[name][""] = "✓" if right else "✗"
 
 
-def show_table(table: pd.DataFrame) -> None:
-    display({"text/html": formats.as_html(table), "text/plain": formats.as_plain(table)}, raw=True)
-
-
 def _as_kind_of(value: Any, model: Any) -> Any:
     """Any collection may stand for a set or a list. None if `value` cannot."""
     if not isinstance(model, set | list):
@@ -123,5 +117,4 @@ def _shown(value: Any) -> str:
 def _say(text: str, right: bool) -> None:
     head, colour = ("✓ Right.", _RIGHT) if right else ("✗ Not so.", _WRONG)
     style = f"border-left:4px solid {colour};padding:.3em .7em"
-    html = f'<p class="{formats.PLAIN_TEXT}" style="{style}"><b>{head}</b> {escape(text)}</p>'
-    display({"text/html": html, "text/plain": f"{head} {text}"}, raw=True)
+    show(as_paragraph(f"{head} {text}", style), f"{head} {text}")

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from treebias.experiments.store import Store
 from treebias.experiments.study import Study
 from treebias.jobs.files import replacing
 from treebias.report import formats, tables
+from treebias.report.display import as_caption, as_image, as_paragraph, show, show_table
 from treebias.report.manifest import Manifest, file_prefix
 
 
@@ -42,28 +42,22 @@ class Lesson:
         return scale
 
     def say(self, text: str) -> None:
-        _show(
-            {"text/html": f'<p class="{formats.PLAIN_TEXT}">{escape(text)}</p>', "text/plain": text}
-        )
+        show(as_paragraph(text), text)
         self._note({"text": text})
 
     def figure(self, name: str, figure: Figure | str, caption: str) -> None:
         """Show a plot, or a drawing given as SVG."""
         if isinstance(figure, str):
             suffix, content = "svg", figure.encode()
-            # As an image, so that no page takes a word in the drawing for markup or mathematics.
-            source = "data:image/svg+xml;base64," + base64.b64encode(content).decode()
-            image = f'<img src="{source}" alt="{escape(caption)}" style="max-width:100%">'
-            _show({"text/html": image, "text/plain": f"[{name}]"})
+            show(as_image(figure, caption), f"[{name}]")
         else:
             buffer = io.BytesIO()
             figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
             suffix, content = "png", buffer.getvalue()
             size = {"image/png": {"width": round(90 * figure.get_figwidth())}, "alt": caption}
-            _show(
-                {"image/png": base64.b64encode(content).decode(), "text/plain": f"[{name}]"}, size
-            )
-        _show({"text/html": _caption(caption), "text/plain": caption})
+            image = {"image/png": base64.b64encode(content).decode(), "text/plain": f"[{name}]"}
+            display(image, raw=True, metadata=size)
+        show(as_caption(caption), caption)
         file = f"figures/{self._prefix}_{name}.{suffix}"
         if self._out:
             with replacing(self._out / file) as temporary:
@@ -71,15 +65,16 @@ class Lesson:
             self._note({"image": file, "caption": caption}, [self._out / file])
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
-        html = self._show_table(table, caption)
+        show_table(table, caption)
         if self._out:
             files = formats.write_table(table, self._out / "tables", f"{self._prefix}_{name}")
+            html = formats.as_html(table)
             self._note({"table": html, "name": files[0].stem, "caption": caption}, files)
 
     def claims(self, claims: pd.DataFrame, caption: str) -> None:
         """Show claims with their verdicts, and add them to the run's `claims.csv`."""
         caption = f"{caption} {tables.verdicts(claims)} {tables.footnotes(claims)}"
-        self._show_table(tables.claims(claims), caption.strip())
+        show_table(tables.claims(claims), caption.strip())
         self._share("claims", claims)
 
     def keep(self, outcome: Comparison | Scoreboard | Study, main_result: bool = True) -> None:
@@ -122,12 +117,6 @@ class Lesson:
         else:
             self.say(f"All {len(rows)} fresh numbers equal their stored twins.")
 
-    def _show_table(self, table: pd.DataFrame, caption: str) -> str:
-        html = formats.as_html(table)
-        plain = f"{formats.as_plain(table)}\n{caption}"
-        _show({"text/html": f"{html}\n{_caption(caption)}", "text/plain": plain})
-        return html
-
     def _share(self, name: str, table: pd.DataFrame) -> None:
         if self._out and len(table):
             self._manifest.shared.setdefault(name, []).extend(table.to_dict("records"))
@@ -138,11 +127,3 @@ class Lesson:
             self._manifest.items += [item] if item else []
             self._manifest.files += [f.relative_to(self._out).as_posix() for f in files or []]
             self._manifest.save(self._out, self._prefix)
-
-
-def _caption(caption: str) -> str:
-    return f'<p class="{formats.PLAIN_TEXT}"><small>{escape(caption)}</small></p>'
-
-
-def _show(data: dict[str, str], metadata: dict[str, Any] | None = None) -> None:
-    display(data, raw=True, metadata=metadata)

@@ -19,11 +19,12 @@ _ORIGINAL, _REVERSED = DIRECTION_COLOURS.values()
 
 
 def draw_reversal(tree: Tree) -> str:
-    canvas, left, bottom = Canvas(), 0.0, 0.0
-    for title, own, colour in (("L", tree, _ORIGINAL), ("L′", reverse(tree), _REVERSED)):
-        xs, bottom = _tree(canvas, left, title, own.surface, counted(own), colour)
-        left = xs[-1] + text_width(own.surface[-1]) / 2 + 2 * _MARGIN
-    return canvas.render(left - _MARGIN, bottom + 16)
+    return _side_by_side(tree.surface, counted(tree), counted(reverse(tree)))
+
+
+def draw_parses(words: Sequence[str], original: Iterable[Span], reversed_: Iterable[Span]) -> str:
+    """Unlabelled trees over the words, and over their reversal."""
+    return _side_by_side(words, _phrases(original), _phrases(reversed_))
 
 
 def draw_trees(words: Sequence[str], trees: Mapping[str, Iterable[Span]]) -> str:
@@ -49,6 +50,17 @@ def draw_asymmetry(found: Asymmetry) -> str:
         xs, bottom = _tree(canvas, place * width, title, own, _phrases(spans), colour)
         height = max(height, _numbers(canvas, xs, bottom + 26, own, scores))
     return canvas.render(3 * width + _MARGIN, height)
+
+
+def _side_by_side(
+    words: Sequence[str], original: Sequence[Phrase], reversed_: Sequence[Phrase]
+) -> str:
+    canvas, left, bottom = Canvas(), 0.0, 0.0
+    sides = ("L", words, original, _ORIGINAL), ("L′", words[::-1], reversed_, _REVERSED)
+    for title, own, phrases, colour in sides:
+        xs, base = _tree(canvas, left, title, own, phrases, colour)
+        left, bottom = xs[-1] + text_width(own[-1]) / 2 + 2 * _MARGIN, max(bottom, base)
+    return canvas.render(left - _MARGIN, bottom + 16)
 
 
 def _phrases(spans: Iterable[Span]) -> list[Phrase]:
