@@ -95,7 +95,7 @@ def test_a_folder_is_read_whatever_its_files_look_like(tmp_path, capsys):
         saved(tmp_path / stray, ["Not this."])
     expected = ["One thing.", "Two things.", "Thrée.", "Four.", "Five.", "Six.", "Seven.", "Eight."]
     assert read(tmp_path) == expected
-    assert "README.md, Thumbs.db, 00000.mrg" in capsys.readouterr().err
+    assert "README.md, Thumbs.db, trees/00000.mrg" in capsys.readouterr().err
     (tmp_path / "wide").write_text("Nine.", encoding="utf-16")
     with pytest.raises(FormatError, match="wide:1: encoding: the file is UTF-16"):
         read(tmp_path)

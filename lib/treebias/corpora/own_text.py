@@ -1,21 +1,16 @@
-"""Text files with a paragraph on each line: a user's own, or BabyLM's as they are released."""
+"""The splits of text with a paragraph on each line: a user's own, or BabyLM's as it is released."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
-from io import BufferedReader, RawIOBase
-from pathlib import Path, PurePosixPath
-from typing import cast
+from pathlib import Path
 
 from treebias.corpora.splits import SPLITS, Part, Split, group_by_name, split_by_name, split_own
-from treebias.errors import FormatError, InputError
+from treebias.corpora.text_files import text_files, text_lines
+from treebias.errors import InputError
 from treebias.jobs.messages import note
-from treebias.trees.lines import Lines, read_lines, split_lines, walk
 
 Parts = dict[Split, list[Part[str]]]
 
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 _TRACK = re.compile(r"(?<![a-z\d])(10|100)m(?![a-z])", re.I)  # as in train_10M
 
 
@@ -27,7 +22,7 @@ def own_parts(sources: Sequence[Path]) -> list[Parts]:
     groups: dict[Split | None, list[Path]] = {split: [] for split in SPLITS}
     for path, split in named.items():
         groups.get(split, []).extend(_files(path))
-    joined = _by_names(Path(next(p for p in sources if named[p] == "train")), groups)
+    joined = _by_names(next(path for path in sources if named[path] == "train"), groups)
     first = next(path for path in sources if named[path])
     return [
         _divided(path, _files(path)) if not named[path] else joined if path == first else {}
@@ -62,71 +57,16 @@ def _by_names(root: Path, named: dict[Split | None, list[Path]]) -> Parts:
 
 
 def _files(source: Path) -> list[Path]:
-    """A zip counts as a folder, so its files have paths such as dev.zip/dev/childes.dev."""
-    found = walk(source) if source.is_dir() else [source]
-    plain = [path for path in found if not _is_zip(path)]
-    members = [
-        m for z in filter(_is_zip, found) for m in _members(z) if not _is_unpacked(z, m, plain)
-    ]
-    files = sorted(
-        [*plain, *members], key=lambda path: [p.removesuffix(".zip") for p in path.parts]
-    )
-    if files == [source]:
-        return files
-    skipped = [f for f in files if f.stem.upper() in ("README", "LICENSE", "LICENCE")]
-    if skipped:
-        note(f"{source}: skipped, as not part of the text: {', '.join(f.name for f in skipped)}")
+    files = text_files(source)
     tracks = {f: set(_TRACK.findall(f.relative_to(source).as_posix())) for f in files}
-    if {"10"} in tracks.values() and {"100"} in tracks.values():
-        note(f"{source}: holds the 10M and the 100M words; taking the 100M")
-        skipped += [file for file in files if tracks[file] == {"10"}]
-    if not (files := [path for path in files if path not in skipped]):
-        raise InputError(f"{source}: there is no text here")
-    return files
-
-
-def _is_unpacked(archive: Path, member: Path, files: list[Path]) -> bool:
-    """Whether it lies beside the archive too, or in a folder named like it or like its own."""
-    inner = member.relative_to(archive)
-    places = (archive.parent / inner, archive.with_suffix("") / inner)
-    return any(file in places or file.parts[-2:] == member.parts[-2:] for file in files)
-
-
-def _is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and path.is_file()
-
-
-def _members(archive: Path) -> list[Path]:
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            names = [
-                PurePosixPath(m.filename.lstrip("/")) for m in opened.infolist() if not m.is_dir()
-            ]
-    except _ZIP_ERRORS as error:
-        raise FormatError(str(archive), 1, "damaged_zip", str(error)) from None
-    hidden = (".", "__MACOSX")
-    return [archive / name for name in names if not any(p.startswith(hidden) for p in name.parts)]
-
-
-def _read(path: Path) -> Lines:
-    if not (archive := next(filter(_is_zip, path.parents), None)):
-        yield from read_lines(path)
-        return
-    number = 0
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            wanted = path.relative_to(archive).as_posix()
-            name = next(n for n in opened.namelist() if str(PurePosixPath(n.lstrip("/"))) == wanted)
-            for number, line in split_lines(
-                BufferedReader(cast(RawIOBase, opened.open(name))), path
-            ):
-                yield number, line
-    except _ZIP_ERRORS as error:
-        raise FormatError(str(path), number + 1, "damaged_zip", str(error)) from None
+    if {"10"} not in tracks.values() or {"100"} not in tracks.values():
+        return files
+    note(f"{source}: holds the 10M and the 100M words; taking the 100M")
+    return [file for file in files if tracks[file] != {"10"}]
 
 
 def _lines(paths: Sequence[Path]) -> Iterator[str]:
-    return filter(None, (line.strip() for path in paths for _, line in _read(path)))
+    return filter(None, map(str.strip, text_lines(paths)))
 
 
 def _paragraphs(paths: Sequence[Path]) -> Iterator[str]:

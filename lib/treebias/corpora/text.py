@@ -15,6 +15,7 @@ from treebias.corpora.locate import locate, split_files
 from treebias.corpora.own_text import Parts, own_parts
 from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Part, Split, in_batches
+from treebias.corpora.text_files import lines_in
 from treebias.errors import InputError
 
 # For training, as in Li et al. A hundredth as many follow for each other split.
@@ -87,8 +88,7 @@ def _named(name: str) -> Parts:
 
 
 def _wikipedia(_: Sequence[Path]) -> Iterator[str]:
-    lines = (line for article in wikipedia.articles() for line in article.split("\n"))
-    return filter(None, map(str.strip, lines))
+    return filter(None, map(str.strip, lines_in(wikipedia.articles())))
 
 
 def _each(read: Callable[[Path], Iterator[str]], paths: Sequence[Path]) -> Iterator[str]:

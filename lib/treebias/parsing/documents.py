@@ -6,9 +6,9 @@ from itertools import chain, groupby, islice, pairwise
 from pathlib import Path
 
 from treebias.corpora import wikipedia
+from treebias.corpora.text_files import lines_in, text_files, text_lines
 from treebias.errors import InputError
 from treebias.jobs.messages import note
-from treebias.trees.lines import HEAD_BYTES, opened, read_lines, walk, wide_encoding
 
 MAX_CHARACTERS = 10_000  # in a paragraph: Stanza needs hundreds of times a text's size in memory
 
@@ -24,49 +24,28 @@ def find_sources(sources: Sequence[str | Path]) -> list[Path | None]:
         elif not source or not (path := Path(source).expanduser()).exists():
             raise InputError(f"{source}: no such file or folder, nor the name {wikipedia.NAME}")
         else:
-            found += _text_files(path) if path.is_dir() else [path]
+            found += text_files(path)
     return found
 
 
 def paragraphs(files: Iterable[Path | None]) -> Iterator[str]:
     """None is empty or too long, and their only white space is single spaces."""
-    for path in files:
-        if path and path.suffix.lower() != ".parquet":
-            lines = _unwrapped(path)
+    for are_files, group in groupby(files, bool):
+        if are_files:
+            lines = text_lines(filter(None, group), _unwrapped)
         else:
-            texts = wikipedia.parquet_texts(path) if path else wikipedia.articles()
-            lines = (_tidy(line) for text in texts for line in text.split("\n"))
-        for line in filter(None, lines):
+            lines = lines_in(text for _ in group for text in wikipedia.articles())
+        for line in filter(None, map(_tidy, lines)):
             yield from _divided(line)
-
-
-def _text_files(folder: Path) -> list[Path]:
-    is_text = {path: _is_text(path) for path in walk(folder)}
-    if strays := [path.name for path in is_text if not is_text[path]]:
-        more = f" and {len(strays) - 3} more" if len(strays) > 3 else ""
-        note(f"{folder}: skipped, as not part of the text: {', '.join(strays[:3])}{more}")
-    return [path for path in is_text if is_text[path]]
-
-
-def _is_text(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    # The trees may be our own, written below the text's folder by an earlier run.
-    if path.stem.upper() in ("README", "LICENSE", "LICENCE") or suffix in (".mrg", ".conllu"):
-        return False
-    if suffix in (".txt", ".parquet"):
-        return True
-    with opened(path) as stream:
-        head = stream.peek(HEAD_BYTES)
-    return 0 not in head or bool(wide_encoding(head))  # UTF-16 is to be refused, not skipped
 
 
 def _tidy(line: str) -> str:
     return " ".join(line.replace("\0", " ").split())
 
 
-def _unwrapped(path: Path) -> Iterator[str]:
+def _unwrapped(lines: Iterator[str], path: Path) -> Iterator[str]:
     """The file's lines, or its paragraphs if they were broken into lines of one width."""
-    lines = (_tidy(line) for _, line in read_lines(path))
+    lines = map(_tidy, lines)
     head = list(islice(lines, 2000))
     if not (width := _wrapping_width(head)):
         yield from chain(head, lines)

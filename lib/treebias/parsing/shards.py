@@ -9,6 +9,7 @@ from typing import Any
 
 from treebias.errors import FormatError, InputError
 from treebias.jobs.files import read_json, write_json, write_text
+from treebias.trees.strays import is_litter
 
 FORMAT = 1
 SUFFIXES = (".mrg", ".conllu")
@@ -40,7 +41,7 @@ def refuse_foreign(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
     ours = {*shard_files(folder), folder / _UNFINISHED} if manifest(folder) else set()
-    if others := sorted(p.name for p in folder.glob("[!.]*") if p not in ours):
+    if others := sorted(p.name for p in folder.glob("[!.]*") if p not in ours and not is_litter(p)):
         raise InputError(
             f"{folder}: holds other files, such as {others[0]}. Choose a new or empty folder."
         )

@@ -3,12 +3,13 @@
 import codecs
 import gzip
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader, RawIOBase
 from pathlib import Path
-from typing import cast
+from typing import IO, cast
 
 from treebias.errors import FormatError, InputError
 
@@ -16,6 +17,7 @@ Lines = Iterator[tuple[int, str]]
 
 MAX_LINE_BYTES = 64 * 2**20
 HEAD_BYTES = 2**16
+HIDDEN = (".", "__MACOSX")  # how the names of hidden files and folders start
 
 _GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 _WIDE_MARKS = {
@@ -24,21 +26,38 @@ _WIDE_MARKS = {
     codecs.BOM_UTF16_LE: "UTF-16",
     codecs.BOM_UTF16_BE: "UTF-16",
 }
+# What gets taken for a text file, by its first bytes. Some of these would even decode.
+_NOT_TEXT = {
+    rb"PK\x03\x04": "a zip archive or an office document; unpack it, or save it as plain text",
+    rb"BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar(?:  )?\0": (
+        "an archive; unpack it first"
+    ),
+    rb"%PDF-\d\.\d\s|\{\\rtf1|\xd0\xcf\x11\xe0": "a PDF or office document; save it as plain text",
+    rb"version https://git-lfs\S+\s+oid ": "a Git LFS pointer; fetch the file with `git lfs pull`",
+}
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[BufferedReader]:
-    """The file's bytes, unpacked. Its head can be peeked at, since a pipe opens only once."""
     try:
         file = path.open("rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    with file:
-        inner = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        try:
-            yield BufferedReader(cast(RawIOBase, inner), HEAD_BYTES)
-        except _GZIP_ERRORS as error:
-            raise FormatError(str(path), 1, "damaged_gzip", str(error)) from None
+    with file, unpacked(file, path) as stream:
+        yield stream
+
+
+@contextmanager
+def unpacked(file: IO[bytes], path: Path) -> Iterator[BufferedReader]:
+    """The bytes, without any gzip. Their head can be peeked at, since a pipe opens only once."""
+    stream = BufferedReader(cast(RawIOBase, file), HEAD_BYTES)
+    if not stream.peek().startswith(b"\x1f\x8b"):
+        yield stream
+        return
+    try:
+        yield BufferedReader(cast(RawIOBase, gzip.GzipFile(fileobj=stream)), HEAD_BYTES)
+    except _GZIP_ERRORS as error:
+        raise FormatError(str(path), 1, "damaged_gzip", str(error)) from None
 
 
 def read_lines(path: Path) -> Lines:
@@ -47,21 +66,23 @@ def read_lines(path: Path) -> Lines:
 
 
 def split_lines(stream: BufferedReader, path: Path) -> Lines:
-    """Lines without their LF or CRLF. No other character ends a line: U+2028 may be in a word."""
+    """Lines without their LF, CRLF or CR. Nothing else ends a line: U+2028 may be in a word."""
+    if kind := other_kind(stream.peek()):
+        raise FormatError(str(path), 1, "not_text", f"this is {kind}")
     number = 0
     try:
         while raw := stream.readline(MAX_LINE_BYTES + 1):
             if len(raw) > MAX_LINE_BYTES:
                 detail = f"a line of more than {MAX_LINE_BYTES >> 20} MiB"
                 raise FormatError(str(path), number + 1, "too_large", detail)
-            # A file with no LF at all may end its lines in CR alone.
-            for part in raw.split(b"\r") if not number and raw[-1:] != b"\n" else (raw,):
+            # CR CR LF, as text mode on Windows makes of CRLF, is one line end.
+            for part in raw.rstrip(b"\r\n").split(b"\r"):
                 number += 1
                 if 0 in part:
                     problem = "a zero byte, as in UTF-16 or a binary file"
                     raise _not_utf8(part, path, number, problem)
                 # Joined files have a byte order mark on later lines too.
-                yield number, part.decode().rstrip("\r\n").removeprefix("\ufeff")
+                yield number, part.decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         problem = f"byte 0x{part[error.start]:02x} is not UTF-8"
         raise _not_utf8(part, path, number, problem) from None
@@ -69,9 +90,14 @@ def split_lines(stream: BufferedReader, path: Path) -> Lines:
         raise FormatError(str(path), number + 1, "damaged_gzip", str(error)) from None
 
 
+def other_kind(head: bytes) -> str | None:
+    """What a file that starts so is in place of plain text, and what to do about it."""
+    return next((kind for start, kind in _NOT_TEXT.items() if re.match(start, head)), None)
+
+
 def preview(stream: BufferedReader) -> str:
     """The head in whatever encoding, to tell the format. The stream stays at its start."""
-    head = stream.peek(HEAD_BYTES)
+    head = stream.peek()
     return head.decode(wide_encoding(head) or "utf-8-sig", errors="replace").replace("\0", "")
 
 
@@ -92,8 +118,8 @@ def walk(folder: Path, strict: bool = True) -> list[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
+        folders[:] = sorted(name for name in folders if not name.startswith(HIDDEN))
+        found += [Path(parent, name) for name in names if not name.startswith(HIDDEN)]
     return sorted(found, key=lambda path: path.parts)
 
 

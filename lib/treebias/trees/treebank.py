@@ -6,16 +6,16 @@ from itertools import chain
 from pathlib import Path
 
 from treebias.errors import FormatError, InputError
-from treebias.jobs.messages import note
 from treebias.trees.brackets import read_brackets
 from treebias.trees.conll import read_conll
 from treebias.trees.formats import Format, content, guess, is_tiger, line_format
 from treebias.trees.lines import opened, preview, split_lines, walk
 from treebias.trees.sinica import read_sinica
+from treebias.trees.strays import last_suffix, note_skipped, strays_among
 from treebias.trees.tiger import read_tiger
 from treebias.trees.types import Formalism, Sentence
 
-_SUFFIXES = {
+TREEBANK_SUFFIXES = {
     ".mrg", ".ptb", ".psd", ".penn", ".tree", ".trees", ".parse", ".parsed", ".fid",
     ".conll", ".conllu", ".conllx", ".dp",
 }  # fmt: skip
@@ -89,17 +89,16 @@ def treebank_files(folder: Path, formalism: Formalism | None) -> dict[Path, Form
 
     The rest are listed in a note: a stray file must not fail the whole folder.
     """
-    files, strays = {}, []
-    for path in walk(folder):
+    paths = walk(folder)
+    files, strays = {}, strays_among(paths)
+    for path in [path for path in paths if path not in strays]:
         with opened(path) as stream:
             found, plausible = guess(preview(stream))
-        if not plausible and not _SUFFIXES & {suffix.lower() for suffix in path.suffixes}:
-            strays.append(path.relative_to(folder).as_posix())
+        if not plausible and last_suffix(path) not in TREEBANK_SUFFIXES:
+            strays.add(path)
         elif found is None or formalism in (None, found.formalism):
             files[path] = found.formalism if found else None
-    if strays:
-        more = f" and {len(strays) - 3} more" if len(strays) > 3 else ""
-        note(f"{folder}: skipped, as not treebanks: {', '.join(strays[:3])}{more}")
+    note_skipped(folder, "not treebanks", [path for path in paths if path in strays])
     if not files:
         raise InputError(f"{folder}: no file in this folder holds {formalism or 'any'} trees")
     return files
