@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import islice, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from treebias.branching import features
 from treebias.branching.brackets import Brackets, Floats, Ints
 from treebias.branching.parsers import PARSERS, Rows
 from treebias.branching.scoring import Counts, Scoring
+from treebias.corpora.splits import in_batches
 from treebias.errors import unknown_name
 from treebias.jobs.seeds import random_for
 
@@ -101,7 +102,7 @@ def sweep(sentences: Iterator[tuple[int, Candidates]], lengths: Ints, threads: i
 
     decoded: list[dict[tuple[Choice, ...], Rows]] = []
     with ThreadPoolExecutor(threads) as pool:
-        while some := list(islice(sentences, _SENTENCES_AT_ONCE)):
+        for some in in_batches(sentences, _SENTENCES_AT_ONCE):
             decoded += pool.map(decode, *zip(*some, strict=True))
     parts = {choices: [own[choices] for own in decoded] for own in decoded[:1] for choices in own}
     return {

@@ -62,9 +62,8 @@ def examine(
         if feature and stages["feature"].excludes_zero:
             remarks.append("Behind a biased feature, the language model's share cannot be told.")
         else:
-            stages["language model" if feature else "language model or its feature"] = gap(
-                fair_trees
-            )
+            name = "language model" if feature else "language model or its feature"
+            stages[name] = gap(fair_trees)
     # Random scores never tie, so a parser's way with ties shows only in the whole.
     if not is_symmetric and not any(own.excludes_zero for own in stages.values()):
         stages["parser"] = whole if (whole := gap(trees)).excludes_zero else stages["parser"]

@@ -41,9 +41,10 @@ class Pipeline:
 
         if models:
             (seen,) = own.each_sentence(models[0], gold.only([0]), "model", look)
-            width, gives = (
-                (max(seen, default=width), None) if feature is not None else (width, seen)
-            )
+            if feature is None:
+                gives = seen
+            else:
+                width = max(seen, default=width)
         if feature is not None:
             found, gives = own.find_feature(feature, weights, width)
             names.append(feature if isinstance(feature, str) else own.name_of(feature))
@@ -60,9 +61,8 @@ class Pipeline:
         if not self.feature:
             return own.checked(result, self.parser.takes, len(words))
         weights, is_hidden = as_numbers(result, "its result"), self.feature.weights == "hidden"
-        if weights.shape != (
-            wanted := (len(words), self.feature.width if is_hidden else len(words))
-        ):
+        wanted = (len(words), self.feature.width if is_hidden else len(words))
+        if weights.shape != wanted:
             raise InputError(f"its result has shape {weights.shape}, not {wanted}")
         if not is_hidden and weights.min() < 0:
             raise InputError("attention cannot be negative; give it after the softmax")

@@ -16,7 +16,6 @@ def reverse(tree: Tree) -> Tree:
     """The tree of the reversed sentence: every phrase has its children in the opposite order."""
     n = len(tree.words)
     phrases = [Phrase(label, n - end, n - start) for label, start, end in tree.phrases]
-    phrases.sort(
-        key=lambda phrase: (phrase.start, -phrase.end)
-    )  # stable, so a chain keeps its order
+    # The sort is stable, so a unary chain keeps its order.
+    phrases.sort(key=lambda phrase: (phrase.start, -phrase.end))
     return Tree(tree.words[::-1], tree.tags[::-1], tuple(phrases), tree.origin)

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy
 
+from treebias.evaluation.rows import evenly
 from treebias.training.tokens import release
 
 
@@ -37,6 +38,4 @@ def mean_loss(model: Any, blocks: NDArray[Any]) -> float:
 
 def spread(blocks: NDArray[Any], tokens: int) -> NDArray[Any]:
     """About `tokens` tokens' worth of the blocks, evenly spaced, or all if they are fewer."""
-    count = min(len(blocks), max(1, tokens // blocks.shape[1]))
-    chosen: NDArray[Any] = blocks[np.arange(count) * len(blocks) // count]
-    return chosen
+    return blocks[evenly(range(len(blocks)), max(1, tokens // blocks.shape[1]))]

@@ -9,7 +9,6 @@ from treebias.errors import unknown_name
 class Protocol:
     """`may` and `final` are versions of the official pipeline, and `corrected` mends its faults."""
 
-    name: str
     start_token: bool  # put BOS before a ranked text, so that its first token is scored
     wug_correlation: bool  # with human choices, and not the share of wins for the first form
     ties_as_chance: bool = False  # and not as a win for the first candidate, which is the answer
@@ -18,9 +17,15 @@ class Protocol:
 
 
 PROTOCOLS = {
-    "may": Protocol("may", start_token=True, wug_correlation=False),
-    "final": Protocol("final", start_token=False, wug_correlation=True),
-    "corrected": Protocol("corrected", True, True, True, True, True),
+    "may": Protocol(start_token=True, wug_correlation=False),
+    "final": Protocol(start_token=False, wug_correlation=True),
+    "corrected": Protocol(
+        start_token=True,
+        wug_correlation=True,
+        ties_as_chance=True,
+        reading_space=True,
+        pools_last=True,
+    ),
 }
 
 

@@ -68,31 +68,19 @@ def judge(task: str, ranking: Ranking, protocol: Protocol) -> TaskScore:
     items, scores, notes = ranking.items, ranking.scores, list(ranking.notes)
     brevity = [-own for own in ranking.lengths]
     ties = sum(int((own == own.max()).sum() > 1) for own in scores)
-    counts: dict[str, Any] = {"items": len(items), "ties": ties, "too_long": ranking.too_long}
     if task.startswith("wug") and protocol.wug_correlation:
+        measure, chance = "Spearman's rho", 0.0
         score, shortest = correlation(items, scores), correlation(items, brevity)
-        notes += ["A correlation is undefined where one side never varies."] * (score is None)
         groups = {} if score is None else {task: score}
-        return TaskScore(
-            score,
-            groups,
-            "Spearman's rho",
-            chance=0.0,
-            shortest=shortest,
-            note=" ".join(notes),
-            **counts,
-        )
-    score, groups = accuracy(items, scores, protocol.ties_as_chance)
-    chance = accuracy(items, [np.zeros_like(own) for own in scores], True)[0]
-    shortest = accuracy(items, brevity, True)[0]
+        notes += ["A correlation is undefined where one side never varies."] * (score is None)
+    else:
+        measure = "accuracy, %"
+        score, groups = accuracy(items, scores, protocol.ties_as_chance)
+        chance = accuracy(items, [np.zeros_like(own) for own in scores], True)[0]
+        shortest = accuracy(items, brevity, True)[0]
+    note = " ".join(notes)
     return TaskScore(
-        score,
-        groups,
-        "accuracy, %",
-        chance=chance,
-        shortest=shortest,
-        note=" ".join(notes),
-        **counts,
+        score, groups, measure, len(items), chance, shortest, ties, ranking.too_long, note
     )
 
 

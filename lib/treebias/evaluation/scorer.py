@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from treebias.corpora.splits import in_batches
 from treebias.errors import InputError, TreebiasError
 from treebias.evaluation.packing import Request, Row, in_windows, pack
 
@@ -22,13 +22,10 @@ _UNSHAREABLE = (TypeError, ValueError, RuntimeError, IndexError)
 
 
 class Scorer:
-    """`report` is told the share of a task that is done."""
-
-    def __init__(
-        self, model: Any, tokenizer: Any, context: float, report: Callable[[float], object] = float
-    ) -> None:
-        self.model, self.tokenizer, self.report = model.eval(), tokenizer, report
+    def __init__(self, model: Any, tokenizer: Any, context: float) -> None:
+        self.model, self.tokenizer = model.eval(), tokenizer
         self.context = int(min(context, 2**30))
+        self.report: Callable[[float], object] = lambda _: None  # told the share of a task done
 
     def requests(self, candidates: Sequence[tuple[str, str]], start_token: bool) -> list[Request]:
         """Each context and its continuation is tokenized whole. Tokens that reach into the
@@ -58,8 +55,8 @@ class Scorer:
         self, items: Iterable[Sequence[Request]], count: int
     ) -> Iterator[NDArray[np.float64]]:
         """The log-probabilities of `count` items. What is too long is read in sliding windows."""
-        rest, done = iter(items), 0
-        while chunk := list(islice(rest, _ITEMS_AT_ONCE)):
+        done = 0
+        for chunk in in_batches(items, _ITEMS_AT_ONCE):
             own = [(r, max(len(r.tokens) for r in item)) for item in chunk for r in item]
             windows = [in_windows(request, self.context, longest) for request, longest in own]
             scores = self._checked_run([w for parts in windows for w in parts])

@@ -83,6 +83,7 @@ def train_model(
 ) -> Tables:
     corpus, context = space.parent("corpus"), architecture.context
     tokenizer = load_tokenizer(corpus)
+    vocabulary = tokenizer.get_vocab_size()
     network = new_model(model, architecture, tokenizer, seed)
     train, validation = (load_tokens(corpus, f"{direction}-{s}") for s in ("train", "validation"))
     stream = partial(TextStream, train, recipe.batch, seed=seed, from_end=direction == "reversed")
@@ -91,22 +92,21 @@ def train_model(
     objective, validate = Objective(), partial(mean_loss, blocks=text_blocks(validation, context))
     if model == "bert":
         mask = tokenizer.get_vocab()[MASK]
-        objective = MaskedTokens(mask, tokenizer.get_vocab_size())
+        objective = MaskedTokens(mask, vocabulary)
         validate = partial(masked_loss, tokens=validation, context=context, mask=mask)
     elif model == "lstm":
         batches = in_turn(stream(context * architecture.carry), context)
         objective = CarriedState(architecture.carry)
         validate = partial(carried_loss, tokens=validation)
-    vocabulary = tokenizer.get_vocab_size()
     size = architecture.block_bytes(vocabulary)
     curve = train_in(
         space, network, batches, recipe, size, validate, seed, objective=objective, keep_best=True
     )
     save_model(network, tokenizer, space.output)
 
-    counts = (
-        np.sum([np.bincount(own, minlength=vocabulary) for own in in_chunks(train)], axis=0) + 1
-    )
+    counts = np.ones(vocabulary, np.int64)
+    for chunk in in_chunks(train):
+        counts += np.bincount(chunk, minlength=vocabulary)
     unigram = math.exp(-np.log(counts / counts.sum())[validation].mean())
     return {
         "curves": [

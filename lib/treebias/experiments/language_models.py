@@ -171,15 +171,20 @@ class ModelGrid:
         jobs, known = ([*map(self.pretrained_job, own)] for own in (names, STORED_PRETRAINED))
         return Study.once(jobs, self.scale, recompute, self.own_changes(extracts=True), known)
 
+    def own_changes(self, extracts: bool) -> list[str]:
+        """What differs from the usual besides the scale's settings, in training or extraction."""
+        changes = [f"treebank={self.treebank}"] * (self.treebank != "ptb-sample")
+        changes += ["derived phrases"] * isinstance(self.splits["test"][0], DependencyTree)
+        return changes + self.extraction.changes() * extracts
+
     def _tokens_read(self, model: str) -> float:
         """Roughly, in one direction. BERT reads a sentence once for each pair of its words."""
         tokens = 0.0
         for split in ("validation", "test"):
             lengths = [len(tree.words) for tree in self.splits[split]]
-            short = [n for n in lengths if n <= self.scale.impact_words][
-                : self.scale.impact_sentences
-            ]
-            tokens += 1.3 * (sum(lengths) + (model == "bert") * sum(n**3 / 2 for n in short))
+            short = [n for n in lengths if n <= self.scale.impact_words]
+            masked = sum(n**3 / 2 for n in short[: self.scale.impact_sentences])
+            tokens += 1.3 * (sum(lengths) + (model == "bert") * masked)
         return tokens
 
     def _vocabulary(self, model: str) -> int:
@@ -199,8 +204,3 @@ class ModelGrid:
 
     def _changes(self, bearing: list[str], extracts: bool = False) -> str:
         return ", ".join(filter(None, [self.scale.changes(bearing), *self.own_changes(extracts)]))
-
-    def own_changes(self, extracts: bool) -> list[str]:
-        changes = [f"treebank={self.treebank}"] * (self.treebank != "ptb-sample")
-        changes += ["derived phrases"] * isinstance(self.splits["test"][0], DependencyTree)
-        return changes + self.extraction.changes() * extracts

@@ -48,9 +48,7 @@ def tokenizer_file(name: str, fetches: bool = True) -> TokenizerFile:
         try:
             path = Path(hf_hub_download(name, "tokenizer.json", local_files_only=offline))
             return TokenizerFile(path, file_digest(path))
-        except (
-            Exception
-        ) as error:  # the client's own errors and its transports' share no other base
+        except Exception as error:  # the client's errors and its transports' share no other base
             reason = type(error).__name__
     raise InputError(
         f"{name}: no such folder, and its tokenizer.json cannot be fetched from Hugging Face "

@@ -25,13 +25,13 @@ from treebias.training.settings import Recipe, training_needs
 
 NO_PRETRAINING = "none"
 ARMS = (NO_PRETRAINING, *ENCODINGS)
+SEARCH_SEED = 0  # on which finetuning rates are tried
 
 _WORK = "treebias.experiments.pretraining_jobs"
 _TOKENS_PER_WORD = 1.6  # for estimates
 _OF_TEXT = ("text_tokenizer", "text_vocabulary", "text_separator")
 _OF_SHAPES = ("constituency_treebank", "dependency_treebank", "wikipedia_words", "stanza_models")
 _OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text", "context", "structure_vocabulary")
-SEARCH_SEED = 0  # on which finetuning rates are tried
 
 
 class Grid:
@@ -63,8 +63,12 @@ class Grid:
             encoding = self.arms[arm]
             if encoding is None:
                 raise InputError(f"the arm {arm!r} is not pretrained")
-            self._structures[arm] = load_structure(self.scale, encoding)
+            self._structures[arm] = self.load_structure(encoding)
         return self._structures[arm]
+
+    def load_structure(self, encoding: Encoding) -> Structure:
+        """A dry run overrides this, as it does `text` and `tokenizer`."""
+        return load_structure(self.scale, encoding)
 
     def shapes(self, arm: str) -> Shapes:
         """A treebank's training shapes, or their first shard; a generator's validation lines."""
@@ -75,11 +79,15 @@ class Grid:
     def arcs_cross(self) -> bool:
         return bool(crossings(self.shapes("arc")).any())
 
+    @property
+    def structure_tokens(self) -> int:
+        """Those that pretraining reads."""
+        return self.scale.structure_steps * self.scale.structure_batch * self.scale.context
+
     def epochs(self, arm: str) -> float | None:
         """How often pretraining passes over the arm's shapes; None if they are always fresh."""
-        shapes, scale = self.structure(arm).train, self.scale
-        tokens = scale.structure_steps * scale.structure_batch * scale.context
-        return None if isinstance(shapes, Encoding) else tokens / shapes.tokens
+        shapes = self.structure(arm).train
+        return None if isinstance(shapes, Encoding) else self.structure_tokens / shapes.tokens
 
     @cached_property
     def text(self) -> Text:
@@ -126,6 +134,10 @@ class Grid:
     def finetuning_job(self, arm: str, seed: int) -> Job:
         return self._finetuning_job(arm, seed, self.scale.text_epochs)
 
+    def trial_job(self, arm: str, rate: float) -> Job:
+        """Finetuning at one rate of a search."""
+        return self.varied(text_rate=rate, text_rate_trials=1).finetuning_job(arm, SEARCH_SEED)
+
     def task_model_job(self, arm: str, seed: int) -> Job:
         """The model that Table 1 scores. The paper finetunes one of its own, for fewer epochs."""
         if (epochs := self.scale.task_epochs) in (0, self.scale.text_epochs):
@@ -145,8 +157,7 @@ class Grid:
         settings |= _unless(1, share=scale.text_share)
         if searches := scale.text_rate_trials > 1:
             for rate in scale.text_rates:
-                trial = self.varied(text_rate=rate, text_rate_trials=1)
-                parents[f"trial {rate}"] = trial.finetuning_job(arm, SEARCH_SEED)
+                parents[f"trial {rate}"] = self.trial_job(arm, rate)
         return Job(
             kind="finetune",
             version=1,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from treebias.experiments.pretraining import SEARCH_SEED, Grid, last_validation
+from treebias.experiments.pretraining import Grid, last_validation
 from treebias.experiments.questions import Claim, Question, Run, models_of
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
@@ -13,12 +13,10 @@ from treebias.jobs.job import Job
 def rate_jobs(grid: Grid, questions: Iterable[Question]) -> dict[Run, dict[float, Job]]:
     """Each model's trials, and last one at twice the highest rate, which is never chosen."""
     rates = [*grid.scale.text_rates, 2 * grid.scale.text_rates[-1]]
-
-    def trial(run: Run, rate: float) -> Job:
-        varied = grid.varied(**run.changes).varied(text_rate=rate, text_rate_trials=1)
-        return varied.finetuning_job(run.arm, SEARCH_SEED)
-
-    return {run: {rate: trial(run, rate) for rate in rates} for run in models_of(questions)}
+    return {
+        run: {rate: grid.varied(**run.changes).trial_job(run.arm, rate) for rate in rates}
+        for run in models_of(questions)
+    }
 
 
 @dataclass(frozen=True)

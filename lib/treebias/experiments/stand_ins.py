@@ -15,6 +15,7 @@ from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Split
 from treebias.corpora.text import WIKIPEDIA_LINES, load_text
 from treebias.corpora.treebanks import treebank_parts
+from treebias.encoding import Encoding
 from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.tasks import TaskData
@@ -78,12 +79,12 @@ class StandIns(Supply):
         self._will_fetch_tasks = False
 
     def grid(self, scale: Scale) -> Grid:
-        return self._once(_Grid, scale, self)
+        return self.once(_Grid, scale, self)
 
     def model_grid(
         self, scale: Scale, treebank: TreebankSource, extraction: Extraction
     ) -> ModelGrid:
-        return self._once(_ModelGrid, scale, treebank, extraction, self)
+        return self.once(_ModelGrid, scale, treebank, extraction, self)
 
     def language(self, name: str, source: TreebankSource) -> Language:
         if self.has(source, "constituency", "dependency"):
@@ -92,7 +93,7 @@ class StandIns(Supply):
         return Language(name, source, "", gold, gold)
 
     def task(self, task: str, folder: Path | None, sample: int) -> TaskData | str:
-        found = self._once(load_task, task, folder, sample, False)
+        found = self.once(load_task, task, folder, sample, False)
         if isinstance(found, TaskData):
             return found
         if task == "blimp":
@@ -176,20 +177,20 @@ class _Grid(Grid):
             self.supply.missing[f"{name}'s tokenizer"] = Missing(2, "The run downloads it.")
             return _Absent(f"absent {name}", 1)
 
-    def structure(self, arm: str) -> Any:
-        encoding = self.arms[arm]
-        if arm not in self._structures and encoding and encoding.source != "generator":
-            jobs, scale = [], self.scale
-            if is_here := self.supply.has_trees(scale, encoding.source):
-                part = treebank_parts(treebank_of(scale, encoding), encoding.source)["train"]
-                jobs = encoding_jobs(part, encoding, scale.structure_vocabulary)
-            elif getattr(scale, f"{encoding.source}_treebank") == wikipedia.NAME:
-                parts = range(0, _BYTES_PER_WORD * scale.wikipedia_words, JOB_BYTES)
-                jobs = [encoding_job(encoding, 0, _Absent(f"absent {n}"), JOB_BYTES) for n in parts]
-            self.supply.preparing |= {job.key: job for job in jobs}
-            if not is_here or not all(space.record() for space in workspaces(jobs)):
-                self._structures[arm] = _Absent(f"absent {arm}")  # type: ignore[assignment]
-        return super().structure(arm)
+    def load_structure(self, encoding: Encoding) -> Any:
+        if encoding.source == "generator":
+            return super().load_structure(encoding)
+        jobs, scale = [], self.scale
+        if is_here := self.supply.has_trees(scale, encoding.source):
+            part = treebank_parts(treebank_of(scale, encoding), encoding.source)["train"]
+            jobs = encoding_jobs(part, encoding, scale.structure_vocabulary)
+        elif getattr(scale, f"{encoding.source}_treebank") == wikipedia.NAME:
+            parts = range(0, _BYTES_PER_WORD * scale.wikipedia_words, JOB_BYTES)
+            jobs = [encoding_job(encoding, 0, _Absent(f"absent {n}"), JOB_BYTES) for n in parts]
+        self.supply.preparing |= {job.key: job for job in jobs}
+        if is_here and all(space.record() for space in workspaces(jobs)):
+            return super().load_structure(encoding)
+        return _Absent(f"absent {encoding.name}")
 
 
 class _ModelGrid(ModelGrid):

@@ -26,7 +26,7 @@ class Supply:
         self.failures: dict[object, JobError] = {}  # of the jobs that parse and encode, by treebank
 
     def grid(self, scale: Scale) -> Grid:
-        return self._once(Grid, scale)
+        return self.once(Grid, scale)
 
     def ready_arms(self, grid: Grid, arms: Sequence[str]) -> list[str]:
         """Those whose shapes could be made, so that the failure of others does not hold them up."""
@@ -46,13 +46,13 @@ class Supply:
     def model_grid(
         self, scale: Scale, treebank: TreebankSource, extraction: Extraction
     ) -> ModelGrid:
-        return self._once(ModelGrid, scale, treebank, extraction)
+        return self.once(ModelGrid, scale, treebank, extraction)
 
     def language(self, name: str, source: TreebankSource) -> Language:
-        return self._once(Language.load, name, source)
+        return self.once(Language.load, name, source)
 
     def task(self, task: str, folder: Path | None, sample: int) -> TaskData | str:
-        return self._once(load_task, task, folder, sample)
+        return self.once(load_task, task, folder, sample)
 
     def fetch_tasks(self) -> None:
         """A failure costs only their columns of Table 1."""
@@ -61,7 +61,8 @@ class Supply:
         except InputError as error:
             note(str(error))
 
-    def _once(self, make: Callable[..., T], *arguments: Any) -> T:
+    def once(self, make: Callable[..., T], *arguments: Any) -> T:
+        """`make(*arguments)`, which is called only the first time."""
         if (key := (make, repr(arguments))) not in self._made:
             self._made[key] = make(*arguments)
         made: T = self._made[key]

@@ -54,9 +54,8 @@ class Table1:
         rows = self.board.scores
         parts = rows[rows.task.isin(list(GLUE_TASKS))]
         seeds = parts.groupby("task").seed.transform("nunique")
-        parts = parts[
-            seeds == seeds.max()
-        ]  # a task with one fresh seed would cost the others theirs
+        # A task with one fresh seed would cost the others theirs.
+        parts = parts[seeds == seeds.max()]
         means = parts.groupby(["condition", "seed", "protocol"], as_index=False).agg(
             score=("score", "mean"), chance=("chance", "mean"), tasks=("task", "size")
         )

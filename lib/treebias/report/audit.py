@@ -1,6 +1,6 @@
 """The audit: a researcher's way of getting trees, measured on a language and on its reversal."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Function = Callable[..., Any] | str
+Function = own.Function | str
 
 _WHOLE = (
     "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
@@ -124,10 +124,8 @@ def audit(
     elif extractor is not None:
         first, second = pair = own.find_pair(extractor, "extractor")
         trees = [own.extracted_trees(first, gold)], [own.extracted_trees(second, gold.reversed)]
-        name, found = (
-            own.name_of(first),
-            Findings(trees, {}, [_WHOLE, *_untrained("extractor", pair)]),
-        )
+        name = own.name_of(first)
+        found = Findings(trees, remarks=[_WHOLE, *_untrained("extractor", pair)])
     else:
         name, found = "predicted trees", _of_files(sentences, tags, predicted)
     gap = branching_gap(gold, *found.trees, scoring)

@@ -146,10 +146,8 @@ def training_needs(
     architecture: Architecture | LstmArchitecture, recipe: AnyRecipe, vocabulary: int
 ) -> dict[str, Any]:
     """The estimates that a `Job` takes."""
-    tokens, weights = (
-        recipe.steps * recipe.batch * architecture.context,
-        architecture.weights(vocabulary),
-    )
+    tokens = recipe.steps * recipe.batch * architecture.context
+    weights = architecture.weights(vocabulary)
     activations = min(ACTIVATION_BYTES, recipe.batch * architecture.block_bytes(vocabulary))
     return {
         "cost": 1 + tokens * architecture.operations_per_token(vocabulary) / LAPTOP_OPERATIONS,

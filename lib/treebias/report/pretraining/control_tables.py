@@ -7,6 +7,7 @@ import pandas as pd
 from treebias.experiments.controls import Controls
 from treebias.experiments.intervals import geometric_interval, t_interval
 from treebias.experiments.pretraining import NO_PRETRAINING, Grid
+from treebias.experiments.questions import models_of
 from treebias.report.pretraining.tables import shape_statistics
 
 
@@ -22,10 +23,9 @@ def languages(grid: Grid, arms: Sequence[str]) -> pd.DataFrame:
 
 def models(controls: Controls) -> pd.DataFrame:
     """Every model of every question, once."""
-    runs = dict.fromkeys(run for own in controls.questions.values() for run in own.models)
     rows = [
         (str(run), *geometric_interval(controls.test_perplexity(run)), controls.far_accuracy(run))
-        for run in runs
+        for run in models_of(controls.questions.values())
     ]
     columns = ["model", "perplexity", "low", "high", "far pairs closed %"]
     return pd.DataFrame(rows, columns=columns).round(1)
@@ -33,8 +33,7 @@ def models(controls: Controls) -> pd.DataFrame:
 
 def saved_tokens(controls: Controls) -> pd.DataFrame:
     """In thousands, beside the tokens of structure that bought them."""
-    scale = controls.grid.scale
-    spent = scale.structure_steps * scale.structure_batch * scale.context
+    spent = controls.grid.structure_tokens
     rows = [
         (run.arm, spent, *t_interval(controls.saved_tokens(run.arm)))
         for run in controls.questions["tokens"].runs
