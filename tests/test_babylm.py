@@ -18,8 +18,8 @@ from treebias.evaluation.layout import task_files
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import accuracy, rank
 from treebias.evaluation.reading import explain_times, fitted_rows, gain, read_words
+from treebias.evaluation.scorer import load_scorer
 from treebias.evaluation.tasks import read_task
-from treebias.experiments.suite import load_scorer
 from treebias.training.classifier import Classifier
 from treebias.training.settings import CosineRecipe
 

@@ -9,10 +9,10 @@ from support import english
 from treebias.api import extract_trees
 from treebias.branching.brackets import Brackets
 from treebias.branching.extraction import Choice, scores_of
+from treebias.branching.models import LanguageModel
 from treebias.branching.scoring import Scoring
 from treebias.corpora.treebanks import read_treebank
 from treebias.experiments.branching_claims import Judge
-from treebias.experiments.extraction_jobs import load_model
 from treebias.experiments.intervals import Interval
 from treebias.experiments.language_models import Extraction, ModelGrid
 from treebias.experiments.pretraining import Grid
@@ -77,7 +77,7 @@ def test_no_model_trains_on_a_test_sentence(grid, done):
 @pytest.mark.parametrize("side", ["original", "reversed"])
 def test_each_direction_chooses_on_validation_and_reports_on_test(grid, done, side):
     folder, scoring = done[side][0].output, Scoring()
-    model, parts = load_model(folder), {}
+    model, parts = LanguageModel.load(folder), {}
     for split, gold in grid.gold.items():
         gold = gold.only(i for i, words in enumerate(gold.words) if model.can_read(words))
         parts[split] = gold.reversed if side == "reversed" else gold

@@ -12,8 +12,8 @@ from treebias import branching
 from treebias.api import InputError, extract_trees
 from treebias.branching import features
 from treebias.branching.extraction import Choice, best_choices, scores_of
+from treebias.branching.models import LanguageModel
 from treebias.branching.scoring import Scoring
-from treebias.experiments.extraction_jobs import load_model
 from treebias.experiments.language_model_jobs import new_model, save_model
 from treebias.training.settings import Architecture, LstmArchitecture
 from treebias.training.tokenizer import train_tokenizer, train_wordpiece
@@ -57,7 +57,7 @@ def by_hand(model, words):
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 @pytest.mark.parametrize("pooling", features.POOLINGS)
 def test_pieces_are_pooled_into_words_whatever_else_is_in_the_batch(folders, kind, pooling):
-    model = load_model(folders[kind])
+    model = LanguageModel.load(folders[kind])
     tokens, places = by_hand(model, WORDS)
     assert max(map(len, places)) > 2
     with torch.no_grad():
@@ -80,7 +80,7 @@ def test_pieces_are_pooled_into_words_whatever_else_is_in_the_batch(folders, kin
 
 
 def test_impact_is_its_definition_in_one_pass_for_each_pair(folders):
-    model = load_model(folders["bert"])
+    model = LanguageModel.load(folders["bert"])
     tokens, places = by_hand(model, WORDS)
     network, passes = model.network, []
 
@@ -97,7 +97,7 @@ def test_impact_is_its_definition_in_one_pass_for_each_pair(folders):
 
 
 def test_a_word_that_spells_a_special_token_is_text(folders):
-    model, seen = load_model(folders["bert"]), []
+    model, seen = LanguageModel.load(folders["bert"]), []
     network = model.network
     model.network = lambda tokens, *rest: seen.append(tokens) or network(tokens, *rest)
     read(model, [("the", "[MASK]")])
@@ -105,7 +105,7 @@ def test_a_word_that_spells_a_special_token_is_text(folders):
 
 
 def test_the_sweep_gives_each_choice_its_own_parsers_tree(folders):
-    model = load_model(folders["gpt2"])
+    model = LanguageModel.load(folders["gpt2"])
     sentences = [("at", "dawn", "it", "left"), (*WORDS, "at", "dawn")]
     trees, own = model.sweep(sentences, False, "mean", 0.5), read(model, sentences)[1]
     attention = own.attention.astype(float)
@@ -137,7 +137,7 @@ def test_each_method_chooses_among_its_own():
 def test_extract_trees(folders):
     sentences = [["it"], list(WORDS), []]
     found = extract_trees(folders["bert"], sentences, parser="mart", feature="impact", layer=2)
-    impact = load_model(folders["bert"]).impact(WORDS, "mean")[1]
+    impact = LanguageModel.load(folders["bert"]).impact(WORDS, "mean")[1]
     assert found == [set(), branching.mart(features.unlikeness(impact)), set()]
     assert len(extract_trees(folders["lstm"], [WORDS], layer=3)[0]) == 4
 
@@ -167,18 +167,18 @@ def test_extract_trees_says_what_is_wrong(folders, sentence, options, message):
 
 def test_a_folder_without_a_model_or_a_tokenizer_is_refused(folders, tmp_path):
     with pytest.raises(InputError, match="cannot load this model"):
-        load_model(tmp_path)
+        LanguageModel.load(tmp_path)
     for name in ("config.json", "model.safetensors"):
         (tmp_path / name).write_bytes((folders["gpt2"] / name).read_bytes())
     with pytest.raises(InputError, match=r"tokenizer"):
-        load_model(tmp_path)
+        LanguageModel.load(tmp_path)
 
 
 @cache
 def hub_model(name):
     if not os.environ.get("TREEBIAS_TEST_MODELS"):
         pytest.skip("TREEBIAS_TEST_MODELS is not set, so no model is downloaded")
-    return load_model(name)
+    return LanguageModel.load(name)
 
 
 @pytest.mark.slow

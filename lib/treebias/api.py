@@ -77,8 +77,8 @@ def extract_trees(
 
     `docs/audit.md` lists the features that each parser takes.
     """
-    from treebias.experiments.extraction_jobs import load_model
+    from treebias.branching.models import LanguageModel
 
     checked = check_parameters({"pooling": pooling, "right_bias": right_bias})
     choice = Choice(parser, feature, layer, "" if head is None else head, distance or "")
-    return load_model(model).extract(sentences, choice.with_defaults(), **checked)
+    return LanguageModel.load(model).extract(sentences, choice.with_defaults(), **checked)

@@ -14,7 +14,7 @@ from minicons.scorer import IncrementalLMScorer
 from treebias.evaluation.items import read_items
 from treebias.evaluation.layout import task_files
 from treebias.evaluation.rows import evenly
-from treebias.experiments.suite import load_scorer
+from treebias.evaluation.scorer import load_scorer
 
 ITEMS = {"blimp_filtered": 400, "entity_tracking": 20}
 BATCHES = {"blimp_filtered": 64, "entity_tracking": 10}  # texts in one of minicons' batches

@@ -48,9 +48,10 @@ def examine(
         return branching_gap(gold, *trees, scoring)
 
     trees = by_chance(Chance(parser))
-    (is_symmetric, remark), stages = _check_symmetry(parser), {"parser": gap(trees)}
+    is_symmetric, remark = _check_symmetry(parser)
+    stages, remarks = {"parser": gap(trees)}, [remark]
     is_fair = is_symmetric and not stages["parser"].excludes_zero
-    fair, remarks = parser if is_fair else fair_parser(parser.takes), [remark]
+    fair = parser if is_fair else fair_parser(parser.takes)
 
     if feature:
         fair_trees = by_chance(Chance(fair, feature))
@@ -65,8 +66,9 @@ def examine(
             name = "language model" if feature else "language model or its feature"
             stages[name] = gap(fair_trees)
     # Random scores never tie, so a parser's way with ties shows only in the whole.
-    if not is_symmetric and not any(own.excludes_zero for own in stages.values()):
-        stages["parser"] = whole if (whole := gap(trees)).excludes_zero else stages["parser"]
+    is_explained = any(own.excludes_zero for own in stages.values())
+    if not is_symmetric and not is_explained and (whole := gap(trees)).excludes_zero:
+        stages["parser"] = whole
     if not mirrored and not pipeline.models:
         trees = trees[0], Chance(parser, feature).reversed(lengths, seeds, mirrored=False)
     return Findings(trees, stages, remarks)
@@ -83,10 +85,8 @@ def _check_symmetry(parser: Parser) -> tuple[bool, str]:
         )
     passes = f"The parser passes the mirror check, on inputs of up to {LONGEST} words."
     if favours_a_side_in_ties(parser):
-        return (
-            False,
-            f"{passes}\nBut it breaks ties always to one side, a bias wherever scores tie.",
-        )
+        ties = "But it breaks ties always to one side, a bias wherever scores tie."
+        return False, f"{passes}\n{ties}"
     return True, passes
 
 

@@ -1,5 +1,6 @@
 """A language model's weights for each word: hidden states, attention and masking impact."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, combinations
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import PreTrainedTokenizerFast
 
 from treebias.branching.brackets import Floats, Ints
 from treebias.branching.extraction import (
@@ -21,7 +23,8 @@ from treebias.branching.extraction import (
 )
 from treebias.branching.reversal import Span
 from treebias.errors import InputError
-from treebias.hub import load_pretrained, revision_of
+from treebias.hub import best_device, load_pretrained, revision_of
+from treebias.training import lstm
 
 Words = Sequence[str]
 # Tokens, their mask, and whether attention is wanted, to each layer's states and attention.
@@ -41,7 +44,24 @@ class LanguageModel:
 
     @classmethod
     def load(cls, source: str | Path) -> "LanguageModel":
-        """A Hugging Face model, by name or from a folder."""
+        """A Hugging Face name or folder, or the folder of one of our LSTMs."""
+        folder = Path(source).expanduser()
+        if (folder / lstm.SETTINGS_FILE).exists():
+            return cls._of_lstm(folder)
+        return cls._of_transformer(folder if folder.is_dir() else source)
+
+    @classmethod
+    def _of_lstm(cls, folder: Path) -> "LanguageModel":
+        device = best_device()
+        model = lstm.Lstm.load(folder).to(device).eval()
+
+        def network(tokens: Tensor, mask: Tensor, attention: bool) -> Any:
+            return model.read(tokens.to(device))[0], ()
+
+        return cls(PreTrainedTokenizerFast.from_pretrained(folder), network, math.inf)
+
+    @classmethod
+    def _of_transformer(cls, source: str | Path) -> "LanguageModel":
         tokenizer, model, context = load_pretrained(
             source, "AutoModel", attn_implementation="eager"
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from treebias.branching import own
+from treebias.branching import own, parts
 from treebias.branching.brackets import Floats
 from treebias.branching.chance import Feature
 from treebias.branching.gold import Gold
@@ -37,7 +37,7 @@ class Pipeline:
 
         def look(result: Any, words: Sequence[str]) -> Any:
             values = as_numbers(result, "its result")
-            return values.shape[-1:] if feature is not None else own.kind_of(values, len(words))
+            return values.shape[-1:] if feature is not None else parts.kind_of(values, len(words))
 
         if models:
             (seen,) = own.each_sentence(models[0], gold.only([0]), "model", look)
@@ -46,11 +46,12 @@ class Pipeline:
             else:
                 width = max(seen, default=width)
         if feature is not None:
-            found, gives = own.find_feature(feature, weights, width)
+            found, gives = parts.find_feature(feature, weights, width)
             names.append(feature if isinstance(feature, str) else own.name_of(feature))
-        chosen = (
-            fair_parser(takes or gives) if parser is None else own.find_parser(parser, takes, gives)
-        )
+        if parser is None:
+            chosen = fair_parser(takes or gives)
+        else:
+            chosen = parts.find_parser(parser, takes, gives)
         if gives and chosen.takes.replace("full-attention", "matrix") != gives:
             raise InputError(f"{chosen.name} takes {chosen.takes}, and would be given {gives}")
         source = "" if models else f" on random {weights or chosen.takes}"
@@ -59,7 +60,7 @@ class Pipeline:
     def scores(self, result: Any, words: Sequence[str]) -> Floats:
         """The parser's input, from what a model made of these words."""
         if not self.feature:
-            return own.checked(result, self.parser.takes, len(words))
+            return parts.checked(result, self.parser.takes, len(words))
         weights, is_hidden = as_numbers(result, "its result"), self.feature.weights == "hidden"
         wanted = (len(words), self.feature.width if is_hidden else len(words))
         if weights.shape != wanted:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch import Tensor
 from treebias.corpora.splits import in_batches
 from treebias.errors import InputError, TreebiasError
 from treebias.evaluation.packing import Request, Row, in_windows, pack
+from treebias.hub import load_pretrained
 
 _TOKENS_AT_ONCE = 1024  # bounds the logits held, whatever the size of the task
 _ITEMS_AT_ONCE = 1024
@@ -148,6 +150,13 @@ class Scorer:
         totals = logits.sub_(highest[:, None]).exp_().sum(dim=1).log() + highest
         scores: NDArray[np.float32] = (picked - totals[which]).cpu().numpy()
         return scores
+
+
+def load_scorer(source: str | Path) -> Scorer:
+    """Of a Hugging Face model, by name or from a folder."""
+    tokenizer, model, context = load_pretrained(source, "AutoModelForCausalLM")
+    check_causal(model, str(source))
+    return Scorer(model, tokenizer, context)
 
 
 def check_causal(model: Any, name: str) -> None:

@@ -1,11 +1,9 @@
 """The pretraining comparison: a grid's results, stored or fresh, as tidy tables."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -17,8 +15,6 @@ from treebias.experiments.results import Results, drift_table, sources_of
 from treebias.experiments.scales import Scale
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job, Row
-
-LEARNED_PERCENT = 80  # of closing tokens beyond distance 1
 
 _COLUMNS = {
     "perplexity": ("step", "split", "perplexity"),
@@ -143,13 +139,6 @@ class Comparison:
                 last = self.grid.finetuning_job(arm, seed)
                 for job in filter(None, [last.parents.get("pretrained"), last]):
                     yield arm, seed, job
-
-
-def far_accuracy(closing: Iterable[Mapping[Any, Any]]) -> float:
-    """The percentage right beyond distance 1, pooled over rows of `closing`; NaN without any."""
-    far = [row for row in closing if row["distance"] > 1]
-    tokens = sum(row["tokens"] for row in far)
-    return float(100 * sum(row["correct"] for row in far) / tokens) if tokens else math.nan
 
 
 def compare(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from treebias.encoding import Encoding, constituency_shape, controls
 from treebias.errors import unknown_name
 from treebias.experiments.claims import caveat, of_ours
-from treebias.experiments.comparison import far_accuracy
+from treebias.experiments.closing import far_accuracy
 from treebias.experiments.intervals import as_percent, screened
 from treebias.experiments.pretraining import NO_PRETRAINING, Grid
 from treebias.experiments.questions import DIALS, NONE, STRUCTURED, Claim, Question, Run, models_of

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from treebias.branching.scoring import Scoring
 from treebias.experiments.claims import of_ours
-from treebias.experiments.comparison import far_accuracy
+from treebias.experiments.closing import far_accuracy
 from treebias.experiments.controls import control_grid
 from treebias.experiments.intervals import as_percent, screened
+from treebias.experiments.labels import with_change
 from treebias.experiments.language_models import DIRECTIONS, ModelGrid
-from treebias.experiments.pretraining import Grid, with_change
+from treebias.experiments.pretraining import Grid
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
 
@@ -40,7 +41,7 @@ class DirectionGrid:
 
     def finetuning_job(self, arm: str, direction: str, seed: int) -> Job:
         job, corpus = self.grid.finetuning_job(arm, seed), self.models.corpus_job("gpt2")
-        job = with_change(job, str(corpus.labels["changes"]), f"{direction} words")
+        job = with_change(job, corpus.labels["changes"], f"{direction} words")
         settings = {**job.settings, "direction": direction}
         return replace(job, settings=settings, parents={**job.parents, "text": corpus})
 
@@ -49,7 +50,7 @@ class DirectionGrid:
         labels = self.grid.finetuning_job(arm, seed).labels | {"condition": f"gpt2 after {arm}"}
         job = replace(self.models.extraction_job("gpt2", seed), parents=parents, labels=labels)
         corpus = self.models.corpus_job("gpt2")
-        return with_change(job, str(corpus.labels["changes"]), *self.models.extraction.changes())
+        return with_change(job, corpus.labels["changes"], *self.models.extraction.changes())
 
     def jobs(self, seed: int) -> list[Job]:
         return [self.extraction_job(arm, seed) for arm in ARMS]

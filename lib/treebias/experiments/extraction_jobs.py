@@ -1,13 +1,9 @@
 """The work of extracting trees: choose on the validation trees, then score the test trees."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 from typing import Any
-
-from transformers import PreTrainedTokenizerFast
 
 from treebias.branching import extraction
 from treebias.branching.expectation import expected_counts
@@ -24,7 +20,6 @@ from treebias.experiments.work import note_device
 from treebias.hub import best_device
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
-from treebias.training import lstm
 from treebias.training.tokenizer import load_tokenizer
 
 _SCORINGS = [Scoring(*both) for both in product(PROTOCOLS, LEVELS)]
@@ -41,7 +36,7 @@ class _Outcome:
 
 
 def from_trained(space: Workspace, **settings: Any) -> Tables:
-    return _gaps(space, [load_model(space.parent(d)) for d in DIRECTIONS], **settings)
+    return _gaps(space, [LanguageModel.load(space.parent(d)) for d in DIRECTIONS], **settings)
 
 
 def from_untrained(
@@ -49,12 +44,12 @@ def from_untrained(
 ) -> Tables:
     tokenizer = load_tokenizer(space.parent("corpus"))
     save_model(new_model(model, architecture, tokenizer, seed), tokenizer, space.scratch)
-    return _gaps(space, [load_model(space.scratch)] * 2, **settings)
+    return _gaps(space, [LanguageModel.load(space.scratch)] * 2, **settings)
 
 
 def from_pretrained(space: Workspace, model: Any, **settings: Any) -> Tables:
     """On the original language only: no such model was trained on the reversed one."""
-    loaded = load_model(getattr(model, "path", model))
+    loaded = LanguageModel.load(getattr(model, "path", model))
     space.details["revision"] = loaded.revision
     note_device(space, best_device())
     rows: list[Row] = []
@@ -64,24 +59,10 @@ def from_pretrained(space: Workspace, model: Any, **settings: Any) -> Tables:
         about = _about(method, scoring, outcome.gold)
         rows.append(about | {"f1": f1, "low": low, "high": high} | outcome.choice._asdict())
         layers += [
-            {"method": method, "protocol": scoring.protocol, "level": scoring.level}
-            | {"layer": layer, "f1": round(best, 4)}
+            _names(method, scoring) | {"layer": layer, "f1": round(best, 4)}
             for layer, best in outcome.by_layer.items()
         ]
     return {"pretrained": rows, "layers": layers}
-
-
-def load_model(source: str | Path) -> LanguageModel:
-    """A Hugging Face name or folder, or the folder of one of our LSTMs."""
-    folder = Path(source).expanduser()
-    if not (folder / lstm.SETTINGS_FILE).exists():
-        return LanguageModel.load(folder if folder.is_dir() else source)
-    device = best_device()
-    model = lstm.Lstm.load(folder).to(device).eval()
-    tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
-    return LanguageModel(
-        tokenizer, lambda tokens, *_: (model.read(tokens.to(device))[0], ()), math.inf
-    )
 
 
 def _gaps(space: Workspace, models: list[LanguageModel], **settings: Any) -> Tables:
@@ -105,8 +86,11 @@ def _about(method: str, scoring: Scoring, gold: Gold) -> Row:
         parser: round(scoring.f1(expected_counts(parser, gold.brackets, scoring)), 4)
         for parser in ("random", "right")
     }
-    names: Row = {"method": method, "protocol": scoring.protocol, "level": scoring.level}
-    return names | {"sentences": len(gold)} | baselines
+    return _names(method, scoring) | {"sentences": len(gold)} | baselines
+
+
+def _names(method: str, scoring: Scoring) -> Row:
+    return {"method": method, "protocol": scoring.protocol, "level": scoring.level}
 
 
 def _outcomes(

@@ -54,6 +54,7 @@ def finetune(
         classifier, batches, recipe, shortfall, seed=seed, objective=labels, progress=progress
     )
     score = -min(value for step, value in curve.items() if step) + 0.0
+    note = f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."
     return TaskScore(
         score,
         {data.task: score},
@@ -61,8 +62,7 @@ def finetune(
         len(answers),
         chance=max(measure(task, np.full_like(answers, k), answers) for k in range(task.labels)),
         too_long=cut,
-        note=f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."
-        * bool(cut_train + cut),
+        note=note if cut_train or cut else "",
     )
 
 

@@ -10,6 +10,7 @@ from treebias.corpora.splits import Split
 from treebias.corpora.text import Text, load_text
 from treebias.corpora.treebanks import TreebankSource, split_treebank
 from treebias.corpora.words import Sentences
+from treebias.experiments.labels import joined
 from treebias.experiments.model_source import keyed_model
 from treebias.experiments.scales import Scale, settings_like
 from treebias.experiments.study import Study
@@ -203,4 +204,4 @@ class ModelGrid:
         )
 
     def _changes(self, bearing: list[str], extracts: bool = False) -> str:
-        return ", ".join(filter(None, [self.scale.changes(bearing), *self.own_changes(extracts)]))
+        return joined(self.scale.changes(bearing), *self.own_changes(extracts))

@@ -13,6 +13,7 @@ from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.treebanks import TreebankSource, evaluation_trees
+from treebias.experiments.labels import joined
 from treebias.experiments.scales import Scale
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job, Row, Tables
@@ -111,7 +112,7 @@ def chance_jobs(
                 function=f"{__name__}:score_{factor}",
                 settings=settings,
                 data={"gold": gold},
-                labels={"condition": language.name, "changes": ", ".join(filter(None, labels))},
+                labels={"condition": language.name, "changes": joined(*labels)},
                 cost=2 + len(gold) * scale.random_seeds / 5000,
             )
         )

@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from treebias.experiments.claims import of_ours
-from treebias.experiments.comparison import LEARNED_PERCENT, far_accuracy
+from treebias.experiments.closing import LEARNED_PERCENT, far_accuracy
 from treebias.experiments.controls import Controls
 from treebias.experiments.intervals import screened
 from treebias.experiments.pretraining import ARMS, SEARCH_SEED, Grid

@@ -14,6 +14,7 @@ from treebias.encoding import ENCODINGS, Encoding, Shapes, find_encoding
 from treebias.encoding.statistics import crossings
 from treebias.encoding.stream import Structure
 from treebias.errors import InputError, unknown_name
+from treebias.experiments.labels import with_change
 from treebias.experiments.model_source import tokenizer_file
 from treebias.experiments.scales import PRETRAINING_SETTINGS, Scale
 from treebias.experiments.structures import load_structure
@@ -187,12 +188,6 @@ class Grid:
             unused += ("wikipedia", "stanza")
         bearing = [name for name in PRETRAINING_SETTINGS if not name.startswith(unused)]
         return {"condition": arm, "seed": seed, "changes": self.scale.changes(bearing)}
-
-
-def with_change(job: Job, *changes: str) -> Job:
-    """Labelled as differing from the usual in these ways too."""
-    text = ", ".join(filter(None, [str(job.labels["changes"]), *changes]))
-    return replace(job, labels=job.labels | {"changes": text})
 
 
 def last_validation(perplexities: Sequence[Row]) -> float:

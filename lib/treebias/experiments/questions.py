@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from treebias.errors import InputError
+from treebias.experiments.labels import joined
 from treebias.experiments.pretraining import ARMS
 from treebias.experiments.scales import Scale
 
@@ -155,7 +156,7 @@ def _pinned(run: Run, scale: Scale, note: str, **settings: str) -> Run:
     """With the settings that a claim takes for granted, even if the scale has others."""
     if all(getattr(scale, name) == value for name, value in settings.items()):
         return run
-    return Run(run.arm, ", ".join(filter(None, [run.note, note])), {**run.changes, **settings})
+    return Run(run.arm, joined(run.note, note), {**run.changes, **settings})
 
 
 def _unpretrained(scale: Scale) -> list[Run]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from treebias.errors import FormatError, InputError
+from treebias.experiments.labels import joined
 from treebias.jobs.files import digest, locked, read_json, write_json, write_text
 from treebias.jobs.job import Record, Row
 from treebias.jobs.paths import project_dir
@@ -61,9 +62,7 @@ class Store:
             new = [(record.identity.get("kind"), record.labels) for record in records.values()]
             for key, old in merged.items():
                 if (old.identity.get("kind"), old.labels) in new:
-                    changes = ", ".join(
-                        filter(None, ["superseded", str(old.labels.get("changes", ""))])
-                    )
+                    changes = joined("superseded", old.labels.get("changes", ""))
                     merged[key] = replace(old, labels=old.labels | {"changes": changes})
             merged |= records
             order = sorted(merged, key=lambda key: (_sort_key(merged[key]), key))

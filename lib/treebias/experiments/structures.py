@@ -71,9 +71,8 @@ def encoding_jobs(part: Part[Sentence], encoding: Encoding, vocabulary: int) -> 
         return []
     is_whole = part.start == 0 and part.stop is None
     starts = accumulate(sizes, initial=0)
-    runs = groupby(
-        zip(part.files, starts, strict=False), lambda own: is_whole and own[1] // JOB_BYTES
-    )
+    placed = zip(part.files, starts, strict=False)
+    runs = groupby(placed, lambda own: own[1] // JOB_BYTES if is_whole else 0)
     trees = (_Trees(replace(part, files=[file.absolute() for file, _ in run])) for _, run in runs)
     return [encoding_job(encoding, vocabulary, own, own.size) for own in trees]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from treebias.experiments.labels import joined
 from treebias.experiments.results import Results, drift_table, sources_of, stored_at
 from treebias.experiments.scales import Scale
 from treebias.jobs.job import Job, Row, with_ancestors
@@ -79,19 +80,12 @@ class Study:
         stored, named = stored_at(scale), {job.key for job in jobs}
         extra = [job for job in if_stored if job.key in stored.keys() - named]
         results = Results.of(jobs, with_ancestors(jobs + extra), stored, recompute)
-        return cls(
-            scale,
-            lambda _: extra + jobs,
-            [0],
-            [0] if results.fresh else [],
-            results,
-            False,
-            changes,
-        )
+        fresh_seeds = [0] if results.fresh else []
+        return cls(scale, lambda _: extra + jobs, [0], fresh_seeds, results, False, changes)
 
     @property
     def title(self) -> str:
-        changes = ", ".join(filter(None, [self.scale.changes(), *self.changes]))
+        changes = joined(self.scale.changes(), *self.changes)
         return f"{self.scale.name} ({changes})" if changes else self.scale.name
 
     def rows(self, job: Job, table: str) -> list[Row]:
@@ -119,8 +113,7 @@ class Study:
             for job in self._jobs(self.fresh_seeds):
                 for stored, fresh in self.results.twins(job, table):
                     row = job.labels | stored
-                    parts = (str(row[name]) for name in ["condition", *names, "changes"])
-                    condition = ", ".join(filter(None, parts))
+                    condition = joined(*(row[name] for name in ["condition", *names, "changes"]))
                     split = row.get("split", "validation" if table == "curves" else "test")
                     place = (condition, row.get("seed", ""), row.get("step", ""), split)
                     rows += [(*place, name, stored[c], fresh[c]) for c, name in measures.items()]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from treebias.errors import InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
@@ -13,9 +12,6 @@ from treebias.evaluation.ranking import TaskScore, rank
 from treebias.evaluation.reading import explain_times
 from treebias.experiments.task_data import load_task
 from treebias.jobs.messages import note, progress_bar
-
-if TYPE_CHECKING:
-    from treebias.evaluation.scorer import Scorer
 
 
 def evaluate(
@@ -56,6 +52,7 @@ def evaluate(
     if len(scores) == len(found):
         note("No task has its files here, so the model was not loaded.")
     else:
+        from treebias.evaluation.scorer import load_scorer
         from treebias.experiments.finetuning import finetune
 
         scorer = load_scorer(model)
@@ -77,15 +74,6 @@ def evaluate(
         else TaskScore(None, note="It trains seven models, so it runs only when it is named.")
     )
     return {task: scores[task] for task in named or TASKS}
-
-
-def load_scorer(source: str | Path) -> "Scorer":
-    from treebias.evaluation.scorer import Scorer, check_causal
-    from treebias.hub import load_pretrained
-
-    tokenizer, model, context = load_pretrained(source, "AutoModelForCausalLM")
-    check_causal(model, str(source))
-    return Scorer(model, tokenizer, context)
 
 
 def _mean_of(parts: list[TaskScore]) -> TaskScore:

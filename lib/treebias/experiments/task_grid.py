@@ -9,6 +9,7 @@ from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
 from treebias.evaluation.layout import GLUE, TASKS
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.tasks import TaskData
+from treebias.experiments.labels import joined
 from treebias.experiments.model_source import keyed_model
 from treebias.experiments.pretraining import Grid
 from treebias.experiments.scales import Scale, settings_like
@@ -124,7 +125,7 @@ def _job(model: Model, task: str, items: Data, sample: int, scale: Scale) -> Job
             if model.parents
             else ["glue_rows", "glue_epochs"]
         )
-    changes = ", ".join(filter(None, [str(model.labels["changes"]), scale.changes(bearing)]))
+    changes = joined(model.labels["changes"], scale.changes(bearing))
     tokens = items.characters / 3 if isinstance(items, TaskData) else 0
     return Job(
         kind="task",

@@ -10,11 +10,10 @@ from treebias.evaluation.layout import READING
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import Ranking, TaskScore, accuracy, judge, score_items
 from treebias.evaluation.reading import explain_times, fitted_rows
-from treebias.evaluation.scorer import Scorer
+from treebias.evaluation.scorer import Scorer, load_scorer
 from treebias.evaluation.tasks import TaskData
 from treebias.experiments.finetuning import finetune
 from treebias.experiments.model_source import Folder
-from treebias.experiments.suite import load_scorer
 from treebias.experiments.work import note_device
 from treebias.hub import revision_of
 from treebias.jobs.job import Row, Tables

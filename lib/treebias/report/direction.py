@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from treebias.experiments.comparison import LEARNED_PERCENT
+from treebias.experiments.closing import LEARNED_PERCENT
 from treebias.experiments.direction import ARMS, METHOD, Directions
 from treebias.experiments.intervals import geometric_interval, t_interval
 from treebias.experiments.language_models import DIRECTIONS

@@ -20,9 +20,11 @@ from treebias.report.axes import (
     name_rows,
     new_figure,
 )
+from treebias.report.branching.tables import short_name
 from treebias.report.colours import DIRECTION_COLOURS
 
 _INK, _GREEN = "#222222", "#009E73"
+_METHOD_COLOURS = (_INK, _GREEN, "#CC79A7", "#E69F00")
 _SIDES = {"original": "L", "reversed": "L′"}
 _GAP = "branching gap (points of F1)"
 
@@ -75,9 +77,7 @@ def punctuation(rows: pd.DataFrame) -> Figure:
     languages = list(dict.fromkeys(rows.language))
     figure, (axes,) = new_figure(1, 1.4 + 0.42 * len(languages))
     marks = []
-    for (kind, colour), shift in zip(
-        {"removed": _INK, "kept": _GREEN}.items(), (-0.14, 0.14), strict=True
-    ):
+    for kind, colour, shift in (("removed", _INK, -0.14), ("kept", _GREEN, 0.14)):
         for row in rows[rows.punctuation == kind].itertuples():
             y = languages.index(row.language) + shift
             mark_interval(axes, y, (row.gap, row.low, row.high), colour)
@@ -135,13 +135,11 @@ def layers(rows: pd.DataFrame) -> Figure:
     """A panel for each model (`condition`): each method's best validation F1 by layer."""
     models = list(dict.fromkeys(rows.condition))
     figure, panels = new_figure(len(models), 3.4, sharey=True)
-    colours = dict(
-        zip(dict.fromkeys(rows.method), (_INK, _GREEN, "#CC79A7", "#E69F00"), strict=False)
-    )
+    colours = dict(zip(dict.fromkeys(rows.method), _METHOD_COLOURS, strict=False))
     for axes, model in zip(panels, models, strict=True):
         style = {"hue": "method", "palette": colours, "marker": "o", "legend": False}
         sns.lineplot(rows[rows.condition == model], x="layer", y="f1", ax=axes, **style)
-        axes.set(title=model.rstrip("/").rpartition("/")[2], ylabel="validation F1")
+        axes.set(title=short_name(model), ylabel="validation F1")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     marks = [Line2D([], [], color=c, marker="o", label=name) for name, c in colours.items()]
     figure.legend(handles=marks, loc="outside lower center", ncols=4, frameon=False)

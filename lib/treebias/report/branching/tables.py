@@ -186,7 +186,7 @@ def pretrained(rows: pd.DataFrame) -> pd.DataFrame:
     """Rows of the table `pretrained`, as shown."""
     return pd.DataFrame(
         {
-            "model": [name.rstrip("/").rpartition("/")[2] for name in rows.condition],
+            "model": [short_name(name) for name in rows.condition],
             "method": rows.method.map(METHOD_NAMES).array,
             "F1 on L": [f"{r.f1:.2f} ({r.low:.2f} to {r.high:.2f})" for r in rows.itertuples()],
             "RANDOM": rows.random.round(2).array,
@@ -202,6 +202,11 @@ def recall(sides: Sequence[Mapping[str, tuple[int, float]]]) -> pd.DataFrame:
     """From `Scoring.recall_by_label` on L and on L′."""
     rows = [(label, size, own, sides[1][label][1]) for label, (size, own) in sides[0].items()]
     return pd.DataFrame(rows, columns=["label", "brackets", "original", "reversed"])
+
+
+def short_name(model: str) -> str:
+    """Without its owner, or the folders above it."""
+    return model.rstrip("/").rpartition("/")[2]
 
 
 def _name(condition: str, method: str) -> str:

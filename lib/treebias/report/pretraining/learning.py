@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from treebias.experiments.comparison import LEARNED_PERCENT
+from treebias.experiments.closing import LEARNED_PERCENT
 from treebias.experiments.controls import Controls
 from treebias.experiments.learning import NO_CURRICULUM, SEARCHED, Search, ablations, ladder
 from treebias.experiments.questions import CONSTITUENCY

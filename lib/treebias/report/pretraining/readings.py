@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from treebias.encoding import Shapes
 from treebias.encoding.statistics import crossings, is_paired
-from treebias.experiments.comparison import LEARNED_PERCENT, Comparison
+from treebias.experiments.closing import LEARNED_PERCENT
+from treebias.experiments.comparison import Comparison
 from treebias.experiments.intervals import is_lower
 from treebias.report.formats import listed
 from treebias.report.pretraining import tables

@@ -62,17 +62,16 @@ def closing(comparison: Comparison) -> pd.DataFrame:
     groups["all beyond 1"] = rows[rows.distance > 1]
     table = []
     for arm in dict.fromkeys(rows.condition):
+        own = {name: group[group.condition == arm] for name, group in groups.items()}
         for guess, column in (("model", "correct"), ("copying", "copied")):
-            own = {name: group[group.condition == arm] for name, group in groups.items()}
-            shares = {
-                name: round(100 * part[column].sum() / part.tokens.sum(), 1)
-                if len(part)
-                else math.nan
-                for name, part in own.items()
-            }
+            shares = {name: _percent(part, column) for name, part in own.items()}
             table.append({"condition": arm, "guess": guess, **shares})
     return pd.DataFrame(table)
 
 
 def distance_bin(low: int) -> str:
     return "1" if low == 1 else f"{low}-{2 * low - 1}"
+
+
+def _percent(rows: pd.DataFrame, column: str) -> float:
+    return float(round(100 * rows[column].sum() / rows.tokens.sum(), 1)) if len(rows) else math.nan

@@ -10,6 +10,7 @@ from treebias.experiments.scoreboard import Scoreboard
 from treebias.experiments.table_1 import HEADINGS, PAPER_COLUMNS, Table1, published_ranges
 from treebias.experiments.task_grid import ALL_TASKS
 from treebias.report.formats import listed
+from treebias.report.pretraining.task_tables import glue_tasks
 
 LEVEL = 0.05
 
@@ -33,7 +34,7 @@ def coverage(board: Scoreboard) -> str:
     files = board.scores.files[board.scores.task == "blimp_filtered"]
     if len(files) and files.max() < len(blimp.FILES):
         sentences.append(f"Filtered BLiMP has only {files.max()} of its {len(blimp.FILES)} files.")
-    if glue := [task for task in GLUE_TASKS if task in scored]:
+    if glue := glue_tasks(board):
         scale = board.scale
         sentences.append(
             f"GLUE has {len(glue)} of its {len(GLUE_TASKS)} tasks, with training rows capped at "

@@ -7,7 +7,7 @@ import pandas as pd
 
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.protocols import PROTOCOLS
-from treebias.experiments.intervals import Interval, arms_differ, has_sign, t_interval
+from treebias.experiments.intervals import arms_differ, has_sign, t_interval
 from treebias.experiments.results import sources_of
 from treebias.experiments.scoreboard import Scoreboard
 from treebias.experiments.table_1 import (
@@ -88,10 +88,7 @@ def telling_apart(table: Table1) -> pd.DataFrame:
             scores = table.by_seed(column, protocol)
             rest = scores.drop(columns="random", errors="ignore")
             for name, part in (("all arms", scores), ("without random", rest)):
-                p = arms_differ(part.to_numpy())
-                row[f"{protocol}, {name}"] = (
-                    "" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
-                )
+                row[f"{protocol}, {name}"] = _p_value(arms_differ(part.to_numpy()))
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -124,9 +121,8 @@ def fault(board: Scoreboard, name: str) -> pd.DataFrame:
     if rows.empty:
         return rows
     rows = rows[rows.task.isin(["blimp", "supplement_filtered"])]
-    rows = rows.assign(task=rows.task.map(HEADINGS)).drop(
-        columns=["condition", "changes", "source"]
-    )
+    rows = rows.drop(columns=["condition", "changes", "source"])
+    rows = rows.assign(task=rows.task.map(HEADINGS))
     return rows.rename(columns=lambda column: column.replace("_", " ")).round(2)
 
 
@@ -139,13 +135,17 @@ def _cell(table: Table1, name: str, column: str, protocol: str) -> str:
         return NOT_RUN if name in table.arms else ""
     if name not in table.arms:
         return _number(table.rows(column, protocol)[name].mean(), column, protocol, "")
-    found: Interval = t_interval(table.by_seed(column, protocol)[name])
+    found = t_interval(table.by_seed(column, protocol)[name])
     middle, half = (_number(v, column, protocol) for v in (found.mean, found.high - found.mean))
     return middle if math.isnan(found.high) else f"{middle} ± {half}"
 
 
 def _number(value: float, column: str, protocol: str, otherwise: str = "undefined") -> str:
     return otherwise if math.isnan(value) else f"{value:z.{_decimals(column, protocol)}f}"
+
+
+def _p_value(p: float) -> str:
+    return "" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def _decimals(column: str, protocol: str) -> int:
