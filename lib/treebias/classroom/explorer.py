@@ -59,8 +59,7 @@ def explore(tree: str | None = None, heads: Sequence[int] | str = "", tab: str =
 
 def explorer(text: str, heads: str, tab: str) -> Any:
     wide = {"layout": {"width": "auto"}}
-    shown = next((title for title, own in EXAMPLES.items() if own == (text, heads)), None)
-    example = widgets.Dropdown(options=list(EXAMPLES), value=shown, description="Example", **wide)
+    example = widgets.Dropdown(options=list(EXAMPLES), value=None, description="Example", **wide)
     tree_box = widgets.Textarea(text, description="Tree", rows=3, **wide)
     heads_box = widgets.Text(heads, description="Heads", **wide)
     draw = widgets.IntSlider(0, min=0, max=20, description="Draw")
@@ -79,9 +78,19 @@ def explorer(text: str, heads: str, tab: str) -> Any:
                 page.value = _html(pictures)
 
     def choose(_: object) -> None:
-        tree_box.value, heads_box.value = EXAMPLES[example.value]
+        if example.value:
+            with tree_box.hold_trait_notifications(), heads_box.hold_trait_notifications():
+                tree_box.value, heads_box.value = EXAMPLES[example.value]
+
+    def name_example(_: object = None) -> None:
+        """An edited example is no longer the chosen one, so choosing it again restores it."""
+        typed = tree_box.value, heads_box.value
+        example.value = next((title for title, own in EXAMPLES.items() if own == typed), None)
 
     example.observe(choose, "value")
+    for box in (tree_box, heads_box):
+        box.observe(name_example, "value")
+    name_example()
     for control in (tree_box, heads_box, draw):
         control.observe(redraw, "value")
     redraw()

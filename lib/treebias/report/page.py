@@ -10,6 +10,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from treebias import __version__
+from treebias.experiments.claims import OURS
 from treebias.experiments.scales import Scale
 from treebias.jobs.files import write_text
 from treebias.report import formats, tables
@@ -36,6 +37,10 @@ def write_report(
     Manifest(files=[f.relative_to(out).as_posix() for f in [*files, page]]).save(out, "report")
 
     claims = shared["claims"].groupby("paper") if "claims" in shared else []
+    ours = {
+        e.notebook.title: [row for row in own.shared.get("claims", []) if row["paper"] == OURS]
+        for e, own in zip(executions, manifests, strict=True)
+    }
     environment = Environment(
         loader=PackageLoader("treebias.report", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -45,7 +50,8 @@ def write_report(
         date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         scale=scale,
         failure=failure,
-        claims={paper: _claims(rows) for paper, rows in claims},
+        claims={paper: _claims(rows) for paper, rows in claims if paper != OURS},
+        ours={title: _claims(pd.DataFrame(rows)) for title, rows in ours.items() if rows},
         titles={e.notebook.name: _title(e.notebook) for e in executions},
         # Results first: a colleague may not read on to the notebooks that prepare them.
         sections=sorted(
@@ -76,6 +82,7 @@ def _claims(claims: pd.DataFrame) -> dict[str, Any]:
     rows = tables.claims(claims).assign(basis=bases, scale=claims.scale)
     return {
         "rows": rows.to_dict("records"),
+        "tally": tables.verdicts(claims),
         "footnotes": tables.footnotes(claims),
         "measure": claims.measure.mode()[0],
         "scales": "; ".join(filter(None, dict.fromkeys(claims.scale))),
