@@ -50,7 +50,7 @@ def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:
     right.xaxis.set_major_formatter(PLAIN)
     for axes in (left, right):
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    left.legend(frameon=False)
+    left.legend(handles=left.lines, frameon=False)  # or a name such as _mine would be left out
     return figure
 
 
