@@ -108,18 +108,18 @@ def symmetric_mart(matrix: ArrayLike, seed: Seed = None) -> set[Span]:
     return _parse("symmetric-mart", matrix, seed)
 
 
-def random_splits(words: int, seed: Seed = None) -> set[Span]:
+def random_splits(length: int, seed: Seed = None) -> set[Span]:
     """The paper's RANDOM: split each span at a uniformly chosen place."""
-    return dist(np.zeros(max(0, words - 1)), seed)
+    return dist(np.zeros(max(0, length - 1)), seed)
 
 
-def right_branching(words: int) -> set[Span]:
+def right_branching(length: int) -> set[Span]:
     """The paper's RIGHT-B."""
-    return {(start, words) for start in range(words - 1)}
+    return {(start, length) for start in range(length - 1)}
 
 
-def left_branching(words: int) -> set[Span]:
-    return {(0, end) for end in range(2, words + 1)}
+def left_branching(length: int) -> set[Span]:
+    return {(0, end) for end in range(2, length + 1)}
 
 
 def as_numbers(values: Any, owner: str) -> Floats:

@@ -7,9 +7,9 @@ from treebias.trees import Phrase, Tree
 Span = tuple[int, int]
 
 
-def mirror(spans: Iterable[Span], words: int) -> set[Span]:
-    """The same brackets, when the sentence is read from its last word to its first."""
-    return {(words - end, words - start) for start, end in spans}
+def mirror(spans: Iterable[Span], length: int) -> set[Span]:
+    """The same brackets, when a sentence of `length` words is read from last to first."""
+    return {(length - end, length - start) for start, end in spans}
 
 
 def reverse(tree: Tree) -> Tree:
