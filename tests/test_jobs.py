@@ -1,15 +1,19 @@
+import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from toy_jobs import toy
 from treebias.errors import InputError, JobError
-from treebias.jobs import hardware
+from treebias.jobs import files, hardware
 from treebias.jobs.files import replacing
 from treebias.jobs.paths import jobs_dir
 from treebias.jobs.scheduler import RERUN_SETTING, run_jobs
+from treebias.jobs.workspace import Workspace
 
 
 def ran():
@@ -115,6 +119,19 @@ def test_a_damaged_job_runs_again(file, damage, capsys):
     assert "damaged" in capsys.readouterr().err
 
 
+def test_a_forced_job_that_stops_leaves_the_earlier_result_whole():
+    earlier = Workspace(jobs_dir(), toy(1))
+    record = earlier.run()
+    (earlier.output / "stray").touch()
+    forced = Workspace(jobs_dir(), toy(1, "fail_once"), "this run")
+    with pytest.raises(ZeroDivisionError):
+        forced.run()
+    assert (earlier.record(), forced.record()) == (record, None)
+    assert forced.run() == earlier.record()
+    assert ran() == [1, 1]
+    assert [path.name for path in forced.output.iterdir()] == ["total"]
+
+
 def test_a_job_from_a_newer_treebias_is_not_overwritten():
     run_jobs([toy(1)])
     path = jobs_dir() / toy(1).key / "job.json"
@@ -137,3 +154,32 @@ def test_a_write_that_fails_leaves_the_old_file(tmp_path):
         temporary.write_bytes(b"half")
         raise OSError("disk full")
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("file", b"old")]
+
+
+@pytest.mark.parametrize(("refusals", "content"), [(3, "new"), (99, "old")])
+def test_a_write_waits_for_a_reader_as_on_windows(tmp_path, monkeypatch, refusals, content):
+    (path := tmp_path / "file").write_bytes(b"old")
+    pauses = []
+
+    def replace_unless_open(source, target):
+        if len(pauses) < refusals:
+            raise PermissionError(13, "Access is denied", str(source))
+        os.replace(source, target)  # noqa: PTH105
+
+    monkeypatch.setattr(Path, "replace", replace_unless_open)
+    monkeypatch.setattr(files, "time", SimpleNamespace(sleep=pauses.append))
+    try:
+        files.write_text(path, "new")
+    except PermissionError as error:
+        assert (error.filename, content) == (str(path), "old")
+    assert [file.read_text("utf-8") for file in tmp_path.iterdir()] == [content]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its paths are always Unicode")
+def test_a_path_that_is_not_utf8_is_kept_in_json_and_refused_for_jobs(tmp_path, monkeypatch):
+    path = str(tmp_path / os.fsdecode(b"caf\xe9"))
+    files.write_json(tmp_path / "file", 1, {"path": path})
+    assert files.read_json(tmp_path / "file", 1) == {"path": path}
+    monkeypatch.setenv("TREEBIAS_JOBS", path)
+    with pytest.raises(InputError, match="set TREEBIAS_JOBS"):
+        run_jobs([toy(1)])

@@ -1,6 +1,8 @@
 """Jobs that take no time, for testing the machinery."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -67,6 +69,17 @@ def wait_to_be_requeued(space, value):
     if not (space.scratch / "tried").exists():
         (space.scratch / "tried").touch()
         time.sleep(300)
+    return add(space, value)
+
+
+def wait_for_a_program(space, value):
+    """At its first try it starts a program, which says that it runs and does not end."""
+    if not (space.scratch / "tried").exists():
+        code = "import sys, time; open(sys.argv[1], 'wb'); time.sleep(300)"
+        # In a session of its own, as a notebook's kernel is.
+        subprocess.run(
+            [sys.executable, "-c", code, space.scratch / "tried"], start_new_session=True
+        )
     return add(space, value)
 
 

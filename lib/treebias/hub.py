@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors import SafetensorError
 from transformers.utils import cached_file, logging
 
-from treebias.errors import InputError
+from treebias.errors import InputError, reason
 from treebias.jobs.hardware import chosen_device
 
 
@@ -18,22 +17,26 @@ def load_pretrained(source: str | Path, loader: str, **options: Any) -> tuple[An
     name = str(source)
     if (folder := Path(name).expanduser()).is_dir():
         source = folder
-    elif name.startswith((".", "/", "~")) or name.count("/") > 1:
+    elif name.startswith((".", "/", "~")) or name.count("/") > 1 or set(name) & set("\\:"):
         raise InputError(f"{source}: no such folder")
     logging.disable_progress_bar()
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the weights that are not needed
     options |= {"dtype": torch.float32, "output_loading_info": True}
+    options["ignore_mismatched_sizes"] = True  # they are refused below, by name
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
         model, loading = getattr(transformers, loader).from_pretrained(source, **options)
-    except (OSError, ValueError, SafetensorError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"{source}: cannot load this model: {reason}") from None
+    except Exception as error:  # damaged files raise every kind, and tokenizers a bare Exception
+        said = str(error) if isinstance(error, OSError | ValueError) else reason(error)
+        first = said.strip().partition("\n")[0]
+        raise InputError(f"{source}: cannot load this model: {first}") from None
     finally:
         logging.set_verbosity(verbosity)
     if missing := sorted(name for name in loading["missing_keys"] if "pooler" not in name):
         raise InputError(f"{source}: weights are missing, such as {missing[0]}")
+    if misfits := sorted(name for name, *_ in loading["mismatched_keys"]):
+        raise InputError(f"{source}: weights do not fit config.json, such as {misfits[0]}")
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{source}: this model needs a tokenizer.json beside it")
     positions = getattr(model.config, "max_position_embeddings", None) or math.inf

@@ -85,6 +85,12 @@ def may_download() -> bool:
     return chosen_source() in ("auto", "download")
 
 
+def may_fetch(package: Package) -> bool:
+    """Whether `fetch` has a source to try."""
+    lacking = ("local", "conda") if package.url else ("local",)
+    return chosen_source() not in lacking or any(local_copies(package))
+
+
 def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]:
     yield from local_copies(package)
     if source not in ("conda", "local"):
@@ -97,6 +103,8 @@ def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]
 
 
 def _from_conda(package: Package, scratch: Path) -> Files:
+    from treebias.jobs.local import in_worker
+
     program = sources.conda_program()
     if not program:
         raise SourceError("none of micromamba, mamba and conda is on PATH")
@@ -104,7 +112,8 @@ def _from_conda(package: Package, scratch: Path) -> Files:
         f"Taking conda-forge's nltk_data with {Path(program).stem}: 500 MB to download, 4 GB while "
         "unpacked, about 3 minutes. Only the catalogue's corpora are kept."
     )
-    corpora = sources.install_nltk_data(program, scratch)
+    # A worker takes conda with it if this process is killed, so the next run finds `scratch` idle.
+    corpora = in_worker(sources.install_nltk_data, program, scratch)
     # Keep the others now, so that this download happens once.
     for other in {corpus.package for corpus in CATALOGUE.values()} - {package}:
         try:

@@ -34,6 +34,8 @@ class Release:
         return self.folder if self.folder.is_dir() else None
 
     def fetch(self) -> Path:
+        if self.here():  # without the lock, which a read-only cache cannot give
+            return self.folder
         with locked(self.folder.parent, "Waiting for another run to finish fetching corpora."):
             if not self.here():
                 # The folder gets its name last, so one that has it is whole.

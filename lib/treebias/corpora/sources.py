@@ -46,7 +46,7 @@ def from_zip(package: Package, path: Path) -> Files:
                 for name, member in names.items()
                 if any(fnmatchcase(name, pattern) for pattern in package.files)
             }
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise SourceError(f"not a readable zip file ({error})") from None
 
 
@@ -80,7 +80,8 @@ def download_file(url: str, checksum: str | None, folder: Path, name: str = "") 
 
 def failure(error: OSError) -> SourceError:
     response = getattr(error, "response", None)
-    reason = type(error).__name__ if response is None else f"HTTP {response.status_code}"
+    cause = error.strerror or type(error).__name__  # the former for a full disk, say
+    reason = cause if response is None else f"HTTP {response.status_code}"
     return SourceError(f"the download failed ({reason})")
 
 

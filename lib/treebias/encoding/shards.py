@@ -2,10 +2,13 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +37,11 @@ class Shards:
             flat = np.array([FORMAT, 0, len(shapes)]), shapes.offsets, shapes.symbols
             content = np.concatenate(flat, dtype="<i4", casting="same_kind")
             content[1] = _crc(content)
-            with replacing(files[-1]) as path, path.open("wb") as file:
-                np.save(file, content)
+            np.save(saved := BytesIO(), content)
+            # A whole one stays, since another run may have it mapped and Windows would refuse.
+            if not files[-1].exists() or files[-1].read_bytes() != saved.getvalue():
+                with replacing(files[-1]) as path:
+                    path.write_bytes(saved.getvalue())
         return cls(files, sizes)
 
     @property
@@ -56,9 +62,10 @@ class Shards:
                 return Shapes(content[end:], content[3:end].astype(np.int64))
         except InputError:
             raise
-        except (FileNotFoundError, EOFError, IndexError, ValueError):
+        except (FileNotFoundError, EOFError, IndexError, ValueError, SyntaxError, TokenError):
             pass
-        path.unlink(missing_ok=True)
+        with suppress(OSError):  # Windows removes no file that is mapped
+            path.unlink()
         raise FormatError(str(path), 1, "damaged", "start the run again, and it is written anew")
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -24,9 +25,21 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
-        temporary.replace(path)
+        move(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows replaces no file that is open, so this gives a reader time to finish."""
+    for pause in (0.01, 0.1, 0.5, 1, 2, 0):
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            if not pause:
+                raise PermissionError(error.errno, error.strerror, str(target)) from None
+            time.sleep(pause)
 
 
 @contextmanager
@@ -48,7 +61,8 @@ def locked(folder: Path, waiting: str = "") -> Iterator[None]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="\n")
+        # A path that is not UTF-8 has lone surrogates, and JSON reads their escapes back.
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:

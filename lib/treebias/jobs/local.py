@@ -1,6 +1,7 @@
 """Running jobs side by side on this machine, in a worker process for each core or GPU."""
 
 import os
+import signal
 import socket
 import threading
 import time
@@ -92,9 +93,12 @@ class Workers:
 
 def in_worker(function: Callable[..., T], *arguments: object) -> T:
     """Call it in a process that is set up as a job's would be."""
-    with _new_executor({}) as executor:
-        result: T = executor.submit(function, *arguments).result()
-    return result
+    executor = _new_executor({})
+    call: Future[T] = executor.submit(function, *arguments)
+    try:
+        return call.result()
+    finally:
+        executor.shutdown(kill_workers=not call.done())
 
 
 def side_by_side(calls: Sequence[Callable[[], T]], most: int) -> Generator[T, None, None]:
@@ -145,13 +149,20 @@ def _cause(errors: list[BaseException]) -> BaseException:
 
 
 def _exit_with(pid: int) -> None:
-    """End this worker when process `pid` ends, so that a killed run leaves no job locked."""
+    """End this worker and what it started when process `pid` ends, so that no job stays locked."""
+    # Ctrl-C reaches `pid` too, which stops the workers. SIG_IGN would pass on to their children.
+    signal.signal(signal.SIGINT, lambda *_: None)
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
             parent = psutil.Process(pid)
             while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.5)
-        os._exit(1)
+        try:
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
+        finally:
+            os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from treebias.errors import InputError
+
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -24,7 +26,13 @@ def cache_dir() -> Path:
 
 
 def jobs_dir() -> Path:
-    return _from_setting("TREEBIAS_JOBS") or cache_dir() / "jobs"
+    folder = _from_setting("TREEBIAS_JOBS") or cache_dir() / "jobs"
+    if os.fsencode(folder) != str(folder).encode(errors="replace"):
+        raise InputError(
+            f"{folder}: models cannot be saved here, as the path is not read as UTF-8. "
+            "Set PYTHONUTF8=1, or set TREEBIAS_JOBS to a folder whose path is ASCII."
+        )
+    return folder
 
 
 def _from_setting(name: str) -> Path | None:

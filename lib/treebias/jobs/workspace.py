@@ -15,7 +15,7 @@ from typing import Any
 
 from treebias import __version__
 from treebias.errors import FormatError, JobError
-from treebias.jobs.files import digest, file_digest, locked, read_json, write_json
+from treebias.jobs.files import digest, file_digest, locked, move, read_json, write_json
 from treebias.jobs.job import Job, Record, Tables
 
 FORMAT = 1
@@ -38,6 +38,7 @@ class Workspace:
     details: dict[str, Any] = field(default_factory=dict)  # added to the provenance
     assisting: bool = False  # this process only shares the training, and writes nothing
     _reported: float = 0.0
+    _is_running: bool = False
 
     @property
     def folder(self) -> Path:
@@ -45,8 +46,8 @@ class Workspace:
 
     @property
     def output(self) -> Path:
-        """The files that the job leaves for others."""
-        return self.folder / "output"
+        """The files that the job leaves for others. It writes them apart, until all are whole."""
+        return (self.scratch if self._is_running else self.folder) / "output"
 
     @property
     def scratch(self) -> Path:
@@ -99,7 +100,11 @@ class Workspace:
             function = self._function()
             self._prepare()
             began = time.monotonic()
-            tables = function()
+            self._is_running = True
+            try:
+                tables = function()
+            finally:
+                self._is_running = False
             provenance = _provenance(time.monotonic() - began) | self.details
             record = Record(self.job.labels, self.job.identity, provenance, tables)
             self._finish(record)
@@ -117,27 +122,33 @@ class Workspace:
         return partial(function, self, **self.job.settings, **self.job.data)
 
     def _prepare(self) -> None:
-        (self.folder / _RECORD).unlink(missing_ok=True)
-        shutil.rmtree(self.output, ignore_errors=True)
+        """An earlier result stays: another run may be reading it, and this one may be stopped."""
         begun = self.scratch / f"begun{self.rerun}"  # so that a forced job resumes when requeued
         if self.rerun and not begun.exists():
             shutil.rmtree(self.scratch, ignore_errors=True)
-        self.output.mkdir(exist_ok=True)
-        self.scratch.mkdir(exist_ok=True)
+        shutil.rmtree(self.scratch / "output", ignore_errors=True)
+        (self.scratch / "output").mkdir(parents=True)
         begun.touch()
         for half_written in self.scratch.glob(".*.tmp"):
             half_written.unlink()
 
     def _finish(self, record: Record) -> None:
-        files = {
-            path.relative_to(self.output).as_posix(): file_digest(path)
-            for path in sorted(self.output.rglob("*"))
-            if path.is_file()
-        }
+        files, earlier = _checksums(self.scratch / "output"), _checksums(self.output)
+        self.output.mkdir(exist_ok=True)
+        for name in earlier.keys() - files.keys():
+            (self.output / name).unlink()
+        for name, _ in files.items() - earlier.items():
+            (self.output / name).parent.mkdir(parents=True, exist_ok=True)
+            move(self.scratch / "output" / name, self.output / name)
         content = asdict(record)
         saved = {"record": content, "checksum": digest(content), "files": files}
         write_json(self.folder / _RECORD, FORMAT, saved | {"rerun": self.rerun})
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    paths = filter(Path.is_file, sorted(folder.rglob("*")))
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
 
 
 def _provenance(seconds: float) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from treebias.errors import FormatError
 from treebias.jobs.files import read_json, write_json
 
 FORMAT = 1
@@ -23,7 +24,11 @@ class Manifest:
     @classmethod
     def load(cls, out: Path, name: str) -> "Manifest":
         path = out / FOLDER / f"{name}.json"
-        return cls(**read_json(path, FORMAT)) if path.exists() else cls()
+        try:
+            return cls(**read_json(path, FORMAT)) if path.exists() else cls()
+        except (FormatError, TypeError) as error:
+            advice = f"remove {out}, or choose another --out"
+            raise FormatError(str(path), getattr(error, "line", 1), "damaged", advice) from None
 
 
 def file_prefix(notebook: str) -> str:

@@ -125,6 +125,9 @@ def execute_run(plan: Plan, force: bool, update: bool) -> Path:
                 _execute(plan, executions)
         except TreebiasError as error:
             failure = error
+        except KeyboardInterrupt:
+            note("Interrupted. Finished jobs are kept, and the next run takes up the rest.")
+            raise
         report = write_report(plan.out, plan.scale, executions, failure)
         if failure:
             raise failure
@@ -183,8 +186,12 @@ def _clear(out: Path) -> None:
     written = []
     for path in (out / manifest.FOLDER).glob("*.json"):
         written += [*(out / file for file in Manifest.load(out, path.stem).files), path]
+    for folder in (manifest.FOLDER, *_OUTPUTS[1:]):
+        written += (out / folder).rglob(f".*.{'[0-9a-f]' * 8}.tmp")  # half written at a kill
+    # The run's own list stays until it is replaced: it marks the folder as ours, if we are stopped.
+    marker = out / manifest.FOLDER / f"{_RUN}.json"
     for path in [*Store(out / "results").files(), *written]:
-        if out.resolve() in path.resolve().parents:
+        if path != marker and out.resolve() in path.resolve().parents:
             path.unlink(missing_ok=True)
 
 

@@ -1,6 +1,5 @@
 """The state of an unfinished training run, in one file that is replaced whole."""
 
-import pickle
 import time
 import zipfile
 from pathlib import Path
@@ -13,6 +12,7 @@ from treebias.jobs.files import check_format, replacing
 from treebias.jobs.messages import note
 
 FORMAT = 1
+_IS_FOLDER = 0x10  # among a zip entry's attributes; torch would read it as leftover memory
 
 
 class Checkpoint:
@@ -47,10 +47,12 @@ class Checkpoint:
             return None
         try:
             with zipfile.ZipFile(self.path) as archive:  # torch.load checks no checksums
-                if archive.testzip():
+                if archive.testzip() or any(f.external_attr & _IS_FOLDER for f in archive.filelist):
                     raise zipfile.BadZipFile
             saved = torch.load(self.path, map_location="cpu", weights_only=True)
-        except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError):
+        except (PermissionError, MemoryError):
+            raise
+        except Exception:  # each damaged header of a zip file raises another kind
             note(f"{self.path}: damaged, so this job starts over")
             return None
         check_format(self.path, saved["format"], FORMAT)
