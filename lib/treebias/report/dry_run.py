@@ -5,6 +5,10 @@ import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 
+from treebias.corpora.catalogue import CATALOGUE
+from treebias.corpora.fetch import SOURCE_SETTING, chosen_source, may_download, may_fetch
+from treebias.corpora.releases import RELEASES
+from treebias.corpora.wikipedia import NAME as WIKIPEDIA
 from treebias.experiments.pace import parsing_pace, training_pace
 from treebias.experiments.results import stored_at
 from treebias.experiments.scales import Scale
@@ -95,18 +99,33 @@ def _job_table(states: dict[Job, str], seconds: dict[Job, float]) -> str:
 def _missing(supply: StandIns) -> str:
     by_remedy = defaultdict(list)
     for name, own in supply.missing.items():
-        by_remedy[own.remedy].append(
+        by_remedy[_hindrance(name) or own.remedy].append(
             name + f" ({_size(1e6 * own.megabytes)})" * bool(own.megabytes)
         )
     lines = [f"  {', '.join(names)}\n    {remedy}" for remedy, names in by_remedy.items()]
     return "\n".join(["Missing data:", *lines]) if lines else "Missing data: none."
 
 
+def _hindrance(name: str) -> str:
+    """Why the run will not download these data, if it will not."""
+    if name in CATALOGUE:
+        is_barred = not may_fetch(CATALOGUE[name].package)
+    else:
+        is_barred = name in (*RELEASES, WIKIPEDIA, "stanza") and not may_download()
+    if not is_barred:
+        return ""
+    is_task = (known := CATALOGUE.get(name) or RELEASES.get(name)) and known.kind == "task"
+    return (
+        f"{'Not run' if is_task else 'The run needs these'}. They cannot be fetched while "
+        f"{SOURCE_SETTING} is {chosen_source()}; `treebias data NAME` says where to put a copy."
+    )
+
+
 def _disk(jobs: Sequence[Job], supply: StandIns, slots: int) -> str:
     # A checkpoint holds the weights and two moments, and is there twice while it is replaced.
     checkpoints = sorted((6 * job.disk for job in jobs if job.resumes), reverse=True)[:slots]
     own = sum(job.disk for job in jobs) + sum(checkpoints)
-    data = 1e6 * sum(missing.megabytes for missing in supply.missing.values())
+    data = 1e6 * sum(m.megabytes for name, m in supply.missing.items() if not _hindrance(name))
     free = shutil.disk_usage(next(p for p in (jobs_dir(), *jobs_dir().parents) if p.exists())).free
     return (
         f"Disk: about {_size(own)} for jobs and {_size(data)} for downloads. "
