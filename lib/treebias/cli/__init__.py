@@ -1,7 +1,9 @@
 """The `treebias` command. Each command imports what it needs, so that the light ones start fast."""
 
 import io
+import os
 import sys
+from contextlib import suppress
 from itertools import islice
 from typing import Annotated
 
@@ -10,20 +12,7 @@ from typer import Option
 
 from treebias import __version__
 from treebias.cli import audit, corpora, evaluate, notebooks
-from treebias.corpora.catalogue import CATALOGUE as CATALOGUE
-from treebias.corpora.fetch import fetch as fetch
-from treebias.corpora.fetch import is_cached as is_cached
-from treebias.corpora.fetch import local_copies as local_copies
-from treebias.corpora.releases import RELEASES as RELEASES
-from treebias.corpora.treebanks import read_treebank as read_treebank
-from treebias.errors import InputError as InputError
 from treebias.errors import TreebiasError
-from treebias.errors import unknown_name as unknown_name
-from treebias.jobs.messages import note as note
-from treebias.jobs.paths import cache_dir as cache_dir
-from treebias.trees import Sentence as Sentence
-from treebias.trees import Tree as Tree
-from treebias.trees import Treebank as Treebank
 
 app = typer.Typer(
     add_completion=False,
@@ -74,7 +63,19 @@ def _joined(arguments: list[str]) -> list[str]:
     return joined
 
 
+def _restart_in_utf8_mode() -> None:
+    """In another locale, Python spells paths in a way that tokenizers and numba cannot open."""
+    arguments = sys.argv[1:]
+    if sys.getfilesystemencoding() == "utf-8" or sys.orig_argv[-len(arguments) :] != arguments:
+        return  # the latter if another program calls `main`
+    with suppress(UnicodeDecodeError):  # then the arguments really are in the locale's encoding
+        os.fsencode(" ".join(arguments)).decode()
+        command = [sys.executable, "-X", "utf8", "-P", "-m", "treebias", *arguments]
+        os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
+
+
 def main() -> None:
+    _restart_in_utf8_mode()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,9 +1,7 @@
 """The commands that run and open the notebooks."""
 
 import os
-import subprocess
-import sys
-from contextlib import suppress
+from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
 
@@ -74,6 +72,8 @@ def lab(
     folder: Annotated[str | None, Argument(metavar="[DIR]", help="Work on copies here.")] = None,
 ) -> None:
     """Open JupyterLab on the notebooks. Further options go to JupyterLab."""
+    from jupyterlab.labapp import LabApp
+
     from treebias.report.notebooks import notebooks_to_open
 
     options = context.args
@@ -84,8 +84,5 @@ def lab(
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in a container
         options.append("--allow-root")
     start = "--LabApp.default_url=/lab/tree/00_start_here.ipynb"
-    server = subprocess.Popen([sys.executable, "-m", "jupyterlab", start, *options], cwd=root)
-    while server.returncode is None:
-        with suppress(KeyboardInterrupt):  # JupyterLab hears it too, and asks before it stops
-            server.wait()
-    raise typer.Exit(server.returncode)
+    with chdir(root):  # in this process, so that no signal can leave the server behind
+        LabApp.launch_instance([start, *options])
