@@ -1,43 +1,176 @@
-import re
-import sys
-import tomllib
-import zipfile
-from importlib import metadata
+"""Installing treebias with pip, and using it far from the clone."""
 
+import json
+import os
+import re
+import shutil
+import socket
+import sys
+import sysconfig
+import tomllib
+import venv
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+import nbformat
+import psutil
 import pytest
+import requests
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from support import ROOT, run
+from support import ROOT, run, wait_for
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
 def test_the_lock_file_pins_every_dependency_within_its_range():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     lock = (ROOT / "requirements.lock").read_text("utf-8")
     pins = {canonicalize_name(n): v for n, v in re.findall(r"^([\w.-]+)==(.*)", lock, re.MULTILINE)}
-    for text in project["dependencies"] + project["optional-dependencies"]["dev"]:
+    for text in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dev"]:
         requirement = Requirement(text)
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier
     assert not re.search(r"\+|nvidia|cuda", lock)
 
 
+def needed_by(requirements):
+    """The distributions that pip would install for these."""
+    found, waiting = {}, [Requirement(text) for text in requirements]
+    while waiting:
+        wanted = waiting.pop()
+        for extra in ("", *wanted.extras):
+            if (key := (canonicalize_name(wanted.name), extra)) not in found:
+                found[key] = metadata.distribution(wanted.name)
+                further = map(Requirement, found[key].requires or [])
+                waiting += [
+                    r for r in further if not r.marker or r.marker.evaluate({"extra": extra})
+                ]
+    return found.values()
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    """An sdist, and the wheel that is built from it."""
+    folder = tmp_path_factory.mktemp("dist")
+    done = run([sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT])
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+@pytest.fixture
+def scripts(tmp_path, monkeypatch):
+    """Of a new, active environment with only the declared dependencies, linked to our own."""
+    if sys.platform == "win32":
+        pytest.skip("links need privileges there")
+    venv.create(prefix := tmp_path / "an environment é", symlinks=True)
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": prefix}))
+    for own in needed_by([*PROJECT["dependencies"], "pip", "hatchling"]):
+        for name in {file.parts[0] for file in own.files} - {"..", "__pycache__"}:
+            with suppress(FileExistsError):
+                (site / name).symlink_to(own.locate_file(name))
+    for name in ("share", "etc"):  # Jupyter's pages and settings
+        (prefix / name).symlink_to(Path(sys.prefix, name))
+    monkeypatch.setenv("PATH", str(prefix / "bin"), prepend=os.pathsep)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_NO_BUILD_ISOLATION", "0")  # which turns isolation off
+    for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    (elsewhere := tmp_path / "elsewhere 目").mkdir()
+    monkeypatch.chdir(elsewhere)
+    return prefix / "bin"
+
+
+@pytest.fixture
+def installed(dist, scripts):
+    """The wheel's command. Its folder is read-only, which does not bind root, so we also look."""
+    done = run([scripts / "python", "-m", "pip", "install", *dist.glob("*.whl")])
+    assert done.returncode == 0, done.stderr
+    (package,) = scripts.parent.glob("lib/*/site-packages/treebias")
+
+    def files():
+        return {
+            p: p.stat().st_mtime_ns for p in package.rglob("*.*") if "__pycache__" not in p.parts
+        }
+
+    before, modes = files(), {path: path.stat().st_mode for path in [package, *package.rglob("*")]}
+    for path, mode in modes.items():
+        path.chmod(mode & ~0o222)
+    yield scripts / "treebias"
+    for path, mode in modes.items():
+        path.chmod(mode)
+    assert files() == before
+
+
 @pytest.mark.slow
-def test_the_wheel_runs_from_an_unrelated_folder(tmp_path):
-    done = run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT])
+def test_the_wheel_runs_from_an_unrelated_folder_in_an_ascii_locale(installed):
+    done = run([installed, "run", "--scale", "smoke", "--jobs-dir", "jobs"], **ASCII_LOCALE)
     assert done.returncode == 0, done.stderr
-    (wheel,) = tmp_path.glob("*.whl")
-    site, elsewhere = tmp_path / "site packages", tmp_path / "elsewhere"
-    elsewhere.mkdir()
-    zipfile.ZipFile(wheel).extractall(site)
-    (installed,) = metadata.distributions(path=[str(site)])
-    assert installed.entry_points["treebias"].value == "treebias.cli:main"
+    assert done.stdout.strip() == str(report := Path("runs/smoke/index.html").absolute())
+    assert "2 stored seeds" in report.read_text("utf-8")
+    assert not [p for p in Path().rglob("*") if re.search(r'[<>:"|?*\\]|[ .]$', p.name)]  # Windows
+    assert "needs a clone" in run([installed, "run", "--update"]).stderr
 
-    def python(*arguments):
-        return run([sys.executable, *arguments], cwd=elsewhere, PYTHONPATH=site)
 
-    where = python("-c", "from treebias.jobs.paths import project_dir; print(project_dir())")
-    assert where.stdout.startswith(str(site))
-    done = python("-m", "treebias", "run", "--scale", "smoke")
-    assert done.returncode == 0, done.stderr
-    assert "2 stored seeds" in (elsewhere / "runs" / "smoke" / "index.html").read_text("utf-8")
-    assert "needs a clone" in python("-m", "treebias", "run", "--update").stderr
+@pytest.mark.slow
+def test_the_wheel_opens_every_notebook_in_a_lab_that_ends_with_its_command(installed):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = ["--no-browser", "--ip=127.0.0.1", f"--port={port}", "--IdentityProvider.token=t"]
+    options += ["--LabApp.extension_manager=readonly"]  # the default one asks PyPI
+    server = psutil.Popen([installed, "lab", *options], env=os.environ | ASCII_LOCALE)
+    (session := requests.Session()).trust_env = False
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    def get(path):
+        return session.get(f"http://127.0.0.1:{port}/{path}", params={"token": "t"}, timeout=300)
+
+    try:
+        wait_for(lambda: listens() or server.poll() is not None)
+        assert "JupyterLab" in get("lab/tree/00_start_here.ipynb").text
+        names = [p.relative_to(ROOT / "notebooks") for p in ROOT.glob("notebooks/**/[!.]*.*")]
+        names = [name.as_posix() for name in names if ".ipynb_checkpoints" not in name.parts]
+        assert {"classroom/README.md", "classroom/1_structure.ipynb"} < set(names)
+        assert [name for name in names if not get(f"api/contents/{name}").ok] == []
+    finally:
+        server.kill()
+        server.wait()
+    assert not listens()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("git"), reason="pip needs git for this")
+def test_the_cell_for_hosted_notebooks_installs_from_git(dist, scripts, tmp_path):
+    shutil.unpack_archive(*dist.glob("*.tar.gz"), tmp_path / "a repository")
+    (source,) = (tmp_path / "a repository").iterdir()
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for command in (["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "All"]):
+        assert run(["git", *command], cwd=source).returncode == 0
+
+    page = (ROOT / "docs" / "classroom.md").read_text("utf-8")
+    (cell,) = re.findall(r"```ipython\n(.*?)```", page, re.DOTALL)
+    cell, count = re.subn(r'https://ADDRESS[^"]*', source.as_uri(), cell)
+    assert count == 1
+    use = """import treebias.api, treebias.classroom.explorer
+print(treebias.__file__, next(iter(treebias.api.read_treebank("ptb-sample"))).words[0])"""
+
+    def printed(code):
+        """In a new kernel each time, as after the restart that the page asks for."""
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+        nbformat.write(notebook, "in.ipynb")
+        options = ["--kernel", "python3", "--language", "python", "in.ipynb", "out.ipynb"]
+        done = run([scripts / "python", "-m", "papermill", *options])
+        assert done.returncode == 0, done.stderr
+        (executed,) = nbformat.read("out.ipynb", as_version=4).cells
+        return "".join(output.get("text", "") for output in executed.outputs)
+
+    assert "Corpora are kept in" in printed(cell)
+    (package,) = scripts.parent.glob("lib/*/site-packages/treebias")
+    assert f"{package / '__init__.py'} Pierre" in printed(use)
+    (origin,) = package.parent.glob("treebias-*/direct_url.json")
+    assert json.loads(origin.read_bytes())["vcs_info"]["vcs"] == "git"
