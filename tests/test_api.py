@@ -2,7 +2,7 @@
 
 import pytest
 
-from treebias.api import Encoding, InputError, compare_pretraining, evaluate, parse_text
+from treebias.api import Encoding, InputError, audit, compare_pretraining, evaluate, parse_text
 
 
 @pytest.mark.parametrize(
@@ -11,7 +11,11 @@ from treebias.api import Encoding, InputError, compare_pretraining, evaluate, pa
         (lambda: Encoding(len, "dependency", "mine"), "a name, a source and a function"),
         (lambda: Encoding("", "dependency", len), "a name, a source and a function"),
         (lambda: compare_pretraining(baselines=[], scale="smoke"), "nothing to compare"),
-        (lambda: evaluate("never loaded", seed=-1), "seed must be a whole number from 0"),
+        (lambda: evaluate("never loaded", seed=-1), "seed must be at least 0"),
+        (lambda: evaluate("never loaded", rate="3e-5"), "rate must be above 0"),
+        (lambda: audit(parser="dist", seeds=[0, 1]), "seeds must be a whole number"),
+        (lambda: parse_text("text", "out", words="1M"), "words must be a whole number"),
+        (lambda: compare_pretraining(scale="smoke").model("arc", -1), "seed must be at least 0"),
     ],
 )
 def test_a_wrong_argument_is_refused_before_any_work(call, message):

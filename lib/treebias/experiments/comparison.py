@@ -9,6 +9,7 @@ import pandas as pd
 
 from treebias.encoding import Encoding
 from treebias.errors import unknown_name
+from treebias.experiments.arguments import whole_number
 from treebias.experiments.intervals import Interval, geometric_interval, percent_change
 from treebias.experiments.pretraining import Grid, output_of
 from treebias.experiments.results import Results, drift_table, sources_of
@@ -100,7 +101,7 @@ class Comparison:
     def model(self, arm: str, seed: int = 0) -> Path:
         """The folder of a finetuned model. No model is stored, so it may be trained first."""
         self._check_arm(arm)
-        return output_of(self.grid.finetuning_job(arm, seed))
+        return output_of(self.grid.finetuning_job(arm, whole_number("seed", seed, least=0)))
 
     def fresh(self, table: str) -> pd.DataFrame:
         fresh = partial(self.results.rows, sources=["fresh"])

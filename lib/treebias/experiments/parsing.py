@@ -7,6 +7,7 @@ from typing import Any
 
 from treebias.corpora import wikipedia
 from treebias.errors import InputError
+from treebias.experiments.arguments import whole_number
 from treebias.experiments.parsing_jobs import OUTCOMES, STEM
 from treebias.jobs.files import digest, locked
 from treebias.jobs.job import Job
@@ -37,9 +38,9 @@ def parse_text(
     filtered: bool = True,
 ) -> dict[str, int]:
     """Fill `out` with both treebanks of the text, and count its sentences by their OUTCOMES."""
-    for name, value in {"words": words, "shard_words": shard_words, "max_words": max_words}.items():
-        if value is not None and value < 1:
-            raise InputError(f"{name} must be at least 1, not {value}")
+    words = None if words is None else whole_number("words", words)
+    shard_words = whole_number("shard_words", shard_words)
+    max_words = whole_number("max_words", max_words)
     sources = [sources] if isinstance(sources, str | Path) else sources
     out = Path(out).expanduser()
     shards.refuse_foreign(out)

@@ -10,6 +10,7 @@ from treebias.evaluation.layout import GLUE, READING, TASKS
 from treebias.evaluation.protocols import find_protocol
 from treebias.evaluation.ranking import TaskScore, rank
 from treebias.evaluation.reading import explain_times
+from treebias.experiments.arguments import whole_number
 from treebias.experiments.task_data import load_task
 from treebias.jobs.messages import note, progress_bar
 
@@ -32,12 +33,10 @@ def evaluate(
     and `seed` are for (Super)GLUE.
     """
     chosen, folder = find_protocol(protocol), None if data is None else Path(data).expanduser()
-    for name, value in (("sample", sample), ("epochs", epochs)):
-        if value is not None and (type(value) is not int or value < 1):
-            raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
-    if type(seed) is not int or seed < 0:
-        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
-    if not 0 < rate < float("inf"):
+    sample = None if sample is None else whole_number("sample", sample)
+    epochs = None if epochs is None else whole_number("epochs", epochs)
+    seed = whole_number("seed", seed, least=0)
+    if not isinstance(rate, int | float) or not 0 < rate < float("inf"):
         raise InputError(f"rate must be above 0, not {rate!r}")
     named = [tasks] if isinstance(tasks, str) else list(tasks)
     for task in named:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from treebias.branching.scoring import Scoring
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.treebanks import TreebankSource, one_kind, one_split
 from treebias.errors import InputError
+from treebias.experiments.arguments import whole_number
 from treebias.trees import Sentence
 
 if TYPE_CHECKING:
@@ -109,9 +109,7 @@ def audit(
             "audit one thing: a parser, feature or model (or several of those as one pipeline), "
             "or an extractor, or predicted trees"
         )
-    for name, value in (("seeds", seeds), ("width", width)):
-        if not isinstance(value, Integral) or value < 1:
-            raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
+    seeds, width = whole_number("seeds", seeds), whole_number("width", width)
     if weights and feature is None:
         raise InputError("weights are what a feature reads, so name a feature too")
     sentences, tags = _load(treebank, split, keep_punctuation, punctuation)
