@@ -8,7 +8,7 @@ from treebias.branching.brackets import Brackets
 from treebias.branching.forms import check_half_open, check_tree, scored_spans, spans_in
 from treebias.branching.gold import Gold
 from treebias.branching.reversal import Span
-from treebias.errors import InputError, unknown_name
+from treebias.errors import InputError, reason, unknown_name
 from treebias.jobs.names import import_named
 
 Function = Callable[..., Any]
@@ -60,5 +60,4 @@ def blaming(who: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"{who}: {cause}") from error
+        raise InputError(f"{who}: {reason(error)}") from error

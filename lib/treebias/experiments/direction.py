@@ -80,7 +80,7 @@ class Directions:
 
     def gaps(self, arm: str, method: str = METHOD) -> pd.DataFrame:
         """A row of the table `extraction` for each seed."""
-        how = {"method": method, "protocol": self.scoring.protocol, "level": self.scoring.level}
+        how = {"method": method, **vars(self.scoring)}
         return self.study.table("extraction", condition=f"gpt2 after {arm}", **how)
 
     def claims(self) -> pd.DataFrame:

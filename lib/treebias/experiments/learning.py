@@ -11,7 +11,16 @@ from treebias.experiments.closing import LEARNED_PERCENT, far_accuracy
 from treebias.experiments.controls import Controls
 from treebias.experiments.intervals import screened
 from treebias.experiments.pretraining import ARMS, SEARCH_SEED, Grid
-from treebias.experiments.questions import ARC, CONSTITUENCY, NONE, Claim, Question, Run
+from treebias.experiments.questions import (
+    ARC,
+    CONSTITUENCY,
+    EMBEDDINGS_ALONE,
+    FRESH_EMBEDDINGS,
+    NONE,
+    Claim,
+    Question,
+    Run,
+)
 from treebias.experiments.scales import Scale
 from treebias.experiments.study import Study
 from treebias.jobs.job import Job
@@ -52,16 +61,14 @@ def _questions() -> dict[str, Question]:
     orders = [("arc", "constituency"), ("depth", "constituency"), ("constituency", "nested")]
     usual = Run("none", "GPT-2's initialisation", _USUAL_START)
     muon = [Run(arm, "finetuned with Muon", _MUON) for arm in ("none", "constituency")]
-    sampled = Run("constituency", "embeddings alone", {"transfer": "embeddings"})
-    fresh = Run("constituency", "fresh embeddings", {"transfer": "all-but-embeddings"})
     rivals = [
         Claim("constituency beats itself without a curriculum", CONSTITUENCY, NO_CURRICULUM),
-        Claim("constituency beats its embeddings alone", CONSTITUENCY, sampled),
-        Claim("with fresh embeddings, it beats none", fresh, NONE),
+        Claim("constituency beats its embeddings alone", CONSTITUENCY, EMBEDDINGS_ALONE),
+        Claim("with fresh embeddings, it beats none", FRESH_EMBEDDINGS, NONE),
         Claim("it beats none with GPT-2's initialisation", CONSTITUENCY, usual),
         Claim("it beats none when both are finetuned with Muon", muon[1], muon[0]),
     ]
-    shown = [NONE, usual, NO_CURRICULUM, sampled, fresh, CONSTITUENCY, *muon]
+    shown = [NONE, usual, NO_CURRICULUM, EMBEDDINGS_ALONE, FRESH_EMBEDDINGS, CONSTITUENCY, *muon]
     return {
         "gain": Question(arms, [Claim(f"{run} beats none", run, none) for run in pretrained]),
         "order": Question(arms, [Claim(f"{a} beats {b}", Run(a), Run(b)) for a, b in orders]),

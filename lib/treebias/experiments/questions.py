@@ -60,6 +60,8 @@ def models_of(questions: Iterable[Question]) -> list[Run]:
 
 
 NONE, CONSTITUENCY, ARC = Run("none"), Run("constituency"), Run("arc")
+EMBEDDINGS_ALONE = Run("constituency", "embeddings alone", {"transfer": "embeddings"})
+FRESH_EMBEDDINGS = Run("constituency", "fresh embeddings", {"transfer": "all-but-embeddings"})
 
 
 def _steps(scale: Scale) -> Question:
@@ -108,10 +110,9 @@ def _encodings(scale: Scale) -> Question:
 def _weights(scale: Scale) -> Question:
     parts = ("attention", "mlp", "positions", "embeddings")
     alone = [Run("constituency", f"{part} alone", {"transfer": part}) for part in parts]
-    fresh = Run("constituency", "fresh embeddings", {"transfer": "all-but-embeddings"})
     claims = [Claim(f"keeping {run.note} beats none", run, NONE) for run in alone]
-    claims.append(Claim("sampled embeddings beat fresh ones", CONSTITUENCY, fresh))
-    return Question([NONE, *alone, fresh, CONSTITUENCY], claims)
+    claims.append(Claim("sampled embeddings beat fresh ones", CONSTITUENCY, FRESH_EMBEDDINGS))
+    return Question([NONE, *alone, FRESH_EMBEDDINGS, CONSTITUENCY], claims)
 
 
 def _length(scale: Scale) -> Question:
@@ -129,10 +130,9 @@ def _length(scale: Scale) -> Question:
 
 def _size(scale: Scale) -> Question:
     large = Run("none", "large embeddings", {"initialisation": "large-embeddings"})
-    alone = Run("constituency", "embeddings alone", {"transfer": "embeddings"})
     none, sampled, real = (
         _pinned(run, scale, "GPT-2's initialisation", initialisation="gpt2")
-        for run in (NONE, alone, CONSTITUENCY)
+        for run in (NONE, EMBEDDINGS_ALONE, CONSTITUENCY)
     )
     claims = [
         Claim("large random embeddings beat none", large, none),

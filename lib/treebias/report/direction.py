@@ -11,6 +11,7 @@ from treebias.report.axes import mark_seeds, name_rows, new_figure
 from treebias.report.branching.tables import METHOD_NAMES
 from treebias.report.colours import DIRECTION_COLOURS
 from treebias.report.formats import listed
+from treebias.report.pretraining.readings import ONE_SEED
 from treebias.report.tables import points_text
 
 _LANGUAGES = {"original": "English", "reversed": "reversed English"}
@@ -60,7 +61,7 @@ def reading(claims: pd.DataFrame) -> str:
     """The answer to the notebook's question, from the rows of `Directions.claims`."""
     first = claims.iloc[0]
     if first.seeds < 2:
-        return "One seed gives no interval, so no difference here can be told from chance."
+        return ONE_SEED
     answers = {
         "holds": "Here the shapes plant a bias: the trees lean the way that they did.",
         "reversed": "Here the trees lean against the shapes, which is the opposite of planting.",

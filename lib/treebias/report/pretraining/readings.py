@@ -1,7 +1,5 @@
 """Sentences about results. Code writes them, so that a rerun cannot leave them wrong."""
 
-from collections.abc import Sequence
-
 from treebias.encoding import Shapes
 from treebias.encoding.statistics import crossings, is_paired
 from treebias.experiments.closing import LEARNED_PERCENT
@@ -10,12 +8,14 @@ from treebias.experiments.intervals import is_lower
 from treebias.report.formats import listed
 from treebias.report.pretraining import tables
 
+ONE_SEED = "One seed gives no interval, so no difference here can be told from chance."
 
-def against(comparison: Comparison, baseline: str, arms: Sequence[str] = ()) -> str:
+
+def against(comparison: Comparison, baseline: str) -> str:
     """Which arms end better or worse than `baseline`."""
     if len(comparison.seeds) < 2:
-        return "One seed gives no interval, so no difference here can be told from chance."
-    others = arms or [arm for arm in comparison.arms if arm != baseline]
+        return ONE_SEED
+    others = [arm for arm in comparison.arms if arm != baseline]
     found = {arm: is_lower(comparison.change(arm, baseline)) for arm in others}
     names = {arm: arm for arm in comparison.arms} | {"none": "no pretraining"}
     openings = {
