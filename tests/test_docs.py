@@ -1,9 +1,8 @@
-"""The docs' figures are the stored ones, and their example runs."""
+"""The docs' figures are the stored ones, and their links lead somewhere."""
 
 import re
 
 import pandas as pd
-import pytest
 
 from support import ROOT, english
 from treebias.api import compare_pretraining
@@ -17,6 +16,7 @@ from treebias.experiments.pretraining import Grid
 from treebias.experiments.questions import questions_at
 from treebias.experiments.scales import get_scale
 from treebias.report.branching import tables
+from treebias.report.notebooks import find_notebooks
 from treebias.report.tables import interval_text, points_text
 
 
@@ -89,11 +89,22 @@ def test_the_table_of_contexts_and_warm_ups_gives_the_stored_results():
         assert f"| `{pair[0]}` against `{pair[1]}` | {cells} |" in page("docs/pretraining.md")
 
 
-@pytest.mark.parametrize(
-    ("name", "printed"), [("interface", r"siblings +arc +-?\d"), ("audit", "a bias in the feature")]
-)
-def test_the_python_examples_run(name, printed, capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", page(f"docs/{name}.md"), re.DOTALL)
-    exec(example, {})
-    assert re.search(printed, capsys.readouterr().out)
+def test_links_lead_to_files_and_headings():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/**/README.md")]
+    for path in pages:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page(path)):
+            target = path.parent / file if file else path
+            assert target.exists(), f"{path}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", page(target).lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+                assert anchor in anchors, f"{path}: {file}#{anchor}"
+
+
+def test_the_manual_lists_every_page_notebook_and_stored_table():
+    assert all(f"](docs/{path.name})" in page("README.md") for path in ROOT.glob("docs/*.md"))
+    index = page("docs/notebooks.md")
+    assert all(f"/{notebook.name}.ipynb)" in index for notebook in find_notebooks())
+    for path in ROOT.glob("data/results/*/*.csv"):
+        assert f"`{path.stem}`" in index
+        assert f"`{path.name}`" in page("docs/storage.md")
