@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import matplotlib
 import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
@@ -74,3 +75,10 @@ def test_an_audits_plot_has_the_parsers_name(drawn, tmp_path, name):
     (treebank := tmp_path / "one.mrg").write_text("(S (N owls) (VP (V hunt) (N mice)))", "utf-8")
     found = audit(treebank, parser=parser, takes="distances", seeds=1)
     assert f"{name} on random distances" in drawn(found.plot())
+
+
+def test_an_audits_plot_leaves_the_callers_style_alone():
+    with matplotlib.rc_context({"axes.facecolor": "pink"}):
+        figure = audit(parser="right", split="test", seeds=1).plot()
+        assert matplotlib.rcParams["axes.facecolor"] == "pink"
+    assert figure.axes[0].get_facecolor() == (1, 1, 1, 1)

@@ -47,7 +47,8 @@ def refresh() -> None:
 def _blanked(source: str) -> str:
     statements = ast.parse(source).body
     tested = {ast.unparse(call.args[0]) for call in _calls(statements, "sheet.test")}
-    cuts = [(call.args[1], call.args[1], "...") for call in _calls(statements, "sheet.predict")]
+    answers = [call.args[1] for call in _calls(statements, "sheet.predict")]
+    cuts = [(answer, answer, "...") for answer in answers]
     for function in statements:
         if isinstance(function, ast.FunctionDef) and function.name in tested:
             body = function.body[bool(ast.get_docstring(function)) :]
@@ -55,9 +56,8 @@ def _blanked(source: str) -> str:
 
     lines = source.encode().split(b"\n")  # ast counts columns in bytes
     for first, last, blank in sorted(cuts, key=lambda cut: -cut[0].lineno):
-        before, after = lines[first.lineno - 1][: first.col_offset], b""
-        if isinstance(last, ast.expr):
-            after = lines[last.end_lineno - 1][last.end_col_offset :]
+        before = lines[first.lineno - 1][: first.col_offset]
+        after = lines[last.end_lineno - 1][last.end_col_offset :] if last in answers else b""
         lines[first.lineno - 1 : last.end_lineno] = [before + blank.encode() + after]
     return b"\n".join(lines).decode()
 

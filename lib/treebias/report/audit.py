@@ -68,13 +68,17 @@ class Audit:
 
     def plot(self) -> "Figure":
         """The gap of the whole, below that of each factor alone."""
+        from matplotlib import rc_context
+
         from treebias.report.branching import plots, tables
 
         whole = Gap(self.original, self.reversed, self.gap, *self.interval)
         stages = {f"{name} alone": gap for name, gap in self._findings.stages.items()}
         rows = (stages if len(stages) > 1 else {}) | {self._name: whole}
-        figure = plots.gaps(tables.of_gaps(rows))
-        figure.supxlabel(f"{self.sentences:,} sentences; {self.protocol}", fontsize="small")
+        with rc_context():  # the caller's own plots keep their style
+            figure = plots.gaps(tables.of_gaps(rows))
+            figure.supxlabel(f"{self.sentences:,} sentences; {self.protocol}", fontsize="small")
+            figure.draw_without_rendering()  # ticks take their style when first drawn
         return figure
 
 
