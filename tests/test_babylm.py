@@ -136,6 +136,9 @@ def test_blimps_checksum_is_that_of_the_real_files(real_data):
     [
         ("blimp", '{"sentence_good": "a"', "not_json"),
         ("blimp", "[1]", "not_json"),
+        ("blimp", json.dumps(PAIR | {"sentence_bad": "half \ud83d"}), "wrong_value"),
+        ("entity_tracking", json.dumps(BOXES | {"options": ["a", "\ud83d"]}), "wrong_value"),
+        ("entity_tracking", json.dumps(BOXES | {"numops": 10**400}), "wrong_value"),
         ("blimp", '{"sentence_good": "a"}', "missing_field"),
         ("blimp", '{"sentence_good": "a", "sentence_bad": ""}', "wrong_value"),
         ("entity_tracking", json.dumps(BOXES | {"options": "ab"}), "wrong_value"),

@@ -3,15 +3,22 @@
 import bz2
 import gzip
 import io
+import json
 import re
 import tarfile
+from itertools import permutations
+from unicodedata import normalize
 
 import pytest
 
 from support import conllu, listed, read_text, zipped
-from treebias.api import FormatError, read_treebank
+from treebias.api import FormatError, parse_tree, read_treebank
+from treebias.branching.predictions import expected_sentences, export, read_predicted
+from treebias.corpora.words import split_words
+from treebias.evaluation.layout import task_files
+from treebias.evaluation.rows import read_csv
+from treebias.evaluation.tasks import read_task
 from treebias.parsing.documents import find_sources, paragraphs
-from treebias.trees.lines import read_lines
 
 TREES = "(S\n (NN é)\n (VB b))\n\n(S (NN c))\n"
 TEXT = "One é.\nTwo.\n\nThree.\nFour.\n"
@@ -72,12 +79,68 @@ def test_what_is_not_utf8_text_is_named(tmp_path, read, content, message):
         list(read(save(tmp_path, {"a.txt": content}) / "a.txt"))
 
 
-def test_a_cut_off_gzip_names_the_first_line_that_was_lost(tmp_path):
-    save(tmp_path, {"a": gzip.compress(b"some words\n" * 20_000)[:-12]})
-    lines = []
-    with pytest.raises(FormatError, match="damaged_gzip") as raised:
-        lines.extend(read_lines(tmp_path / "a"))
-    assert raised.value.line == len(lines) + 1 > 1
+@pytest.mark.parametrize("lines", [7, 20_000])
+@pytest.mark.parametrize(
+    "start", ["(N a)\n", '<c>\n<feature name="pos" domain="T"/>'], ids=["brackets", "XML"]
+)
+def test_a_cut_off_gzip_names_the_first_line_that_was_lost(tmp_path, start, lines):
+    whole = gzip.compress((start + "# comment\n" * (lines - 1)).encode(), compresslevel=0)
+    with pytest.raises(FormatError, match=f":{lines}: damaged_gzip: .* cut off"):
+        read_text(tmp_path, whole[:-12])
+
+
+@pytest.mark.parametrize("read", [listed, raw])
+def test_damage_is_not_taken_for_a_fault_in_the_text(tmp_path, read):
+    text = "first\n" + "some words\n" * 20_000
+    packed = {"gzip": gzip.compress(text.encode(), compresslevel=0), "zip": zipped({"a.txt": text})}
+    for kind, whole in packed.items():
+        save(tmp_path, {f"a.{kind}": whole.replace(b"first", b"f\xffrst")})
+        with pytest.raises(FormatError, match=f"damaged_{kind}"):
+            read(tmp_path / f"a.{kind}")
+
+
+def test_a_header_of_unknown_kind_is_quoted(tmp_path):
+    with pytest.raises(FormatError, match=":2: unknown_format: '// v2' is not Penn brackets"):
+        read_text(tmp_path, f"\n// v2\n{TREES}")
+
+
+def test_an_accent_may_be_composed_or_not(tmp_path):
+    for own, other in permutations(["NFC", "NFD"]):
+        gold = [parse_tree(normalize(own, "(S (N Zoë) (P (V a) (N b)))"))]
+        path = save(tmp_path, {"trees": normalize(other, "(Zoë (a c))")}) / "trees"
+        with pytest.raises(FormatError, match="word 3 is 'c', where the gold has 'b'"):
+            read_predicted(path, expected_sentences(gold, frozenset(), False))
+        exported = export(gold, frozenset(), tmp_path / own)[1]
+        assert exported.read_text("utf-8") == normalize(own, "b a Zoë\n")
+        assert split_words(normalize(own, "Zoë's")) == [normalize(own, "Zoë"), "'s"]
+
+
+@pytest.mark.parametrize("above", ["", "sep=,\n", '# by "me, prev_word, 2025\n', "Times,,\n\n"])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_table_is_read_from_its_header_on(tmp_path, above, separator):
+    table = '#,"Prev_Word",x\n1,a,b\n'.replace(",", separator)
+    [line] = read_csv(save(tmp_path, {"a": above + table}) / "a", "prev_word")
+    assert line.fields == {"#": "1", "prev_word": "a", "x": "b"}
+    assert line.number == above.count("\n") + 2
+    with pytest.raises(FormatError, match=":1: missing_field: no column is named 'item'"):
+        read_csv(tmp_path / "a", "item")
+
+
+@pytest.mark.parametrize(
+    ("task", "stray"),
+    [
+        ("blimp", "rte.valid.JSONL.gz"),
+        ("blimp", "rte.valid copy.JSONL"),
+        ("blimp", "old.jsonl/a"),
+        ("rte", "rte.valid.old.jsonl"),
+    ],
+)
+def test_comments_and_stray_files_add_nothing_to_a_task(tmp_path, task, stray):
+    name = "blimp" if task == "blimp" else "glue_filtered"
+    row = dict.fromkeys(["sentence_good", "sentence_bad", "sentence1", "sentence2", "label"], "0")
+    line = json.dumps(row) + "\n"
+    save(tmp_path / name, {"rte.valid.JSONL": f"# version 2\n{line}", stray: line * 2})
+    assert read_task(task, task_files(tmp_path, name), None).total == 1
 
 
 @pytest.mark.parametrize(

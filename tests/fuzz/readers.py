@@ -6,6 +6,7 @@
 FOLDER keeps the corpus, and a file for each distinct fault. Further options are libFuzzer's.
 """
 
+import gzip
 import io
 import json
 import sys
@@ -33,7 +34,7 @@ GOLD = [parse_tree(t) for t in ("(S (N a) (P (V b) (N c)) (. .))", "(N d)", "(S 
 TASKS = [*READERS, *GLUE_TASKS]
 ITEM = {
     "sentence_good": "a", "sentence_bad": "b", "UID": "u", "field": "f", "Context1": "c",
-    "Target1": "t", "Target2": "u", "Domain": "d", "input_prefix": "p ", "options": ["a", "b"],
+    "Target1": "🦉", "Target2": "u", "Domain": "d", "input_prefix": "p ", "options": ["a", "b"],
     "numops": 0, "sentences": "a\tb", "ratio": 0.5, "sentence1": "é", "sentence2": "b", "label": 1,
     "property_phrase": "p", "prefix_acceptable": "a", "prefix_unacceptable": "b",
 }  # fmt: skip
@@ -141,8 +142,9 @@ def main(name, place, *options):
     read, seeds = TARGETS[name]
     corpus = Path(place, name)
     corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(seeds):
-        saved(corpus / f"seed-{number}", seed if isinstance(seed, bytes) else seed.encode())
+    seeds = [seed if isinstance(seed, bytes) else seed.encode() for seed in seeds]
+    for number, seed in enumerate([*seeds, gzip.compress(seeds[0], mtime=0)]):
+        saved(corpus / f"seed-{number}", seed)
 
     def attempt(data):
         try:

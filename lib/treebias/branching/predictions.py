@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import compress, zip_longest
 from pathlib import Path
+from unicodedata import normalize
 
 from treebias.branching.brackets import Brackets
 from treebias.branching.gold import counted, kept_words, prune
@@ -45,10 +46,10 @@ def expected_sentences(
 
 def export(sentences: Sequence[Sentence], punctuation: frozenset[str], folder: Path) -> list[Path]:
     """Write the scored sentences of L and L′, one on a line, with spaces between the words."""
+    lines = [list(compress(_spelt(s.words), kept_words(s, punctuation))) for s in sentences]
     texts = {}
-    for name, reverse in (("original.txt", False), ("reversed.txt", True)):
-        lines = (e.scored for e in expected_sentences(sentences, punctuation, reverse))
-        text = texts[folder / name] = "".join(" ".join(w) + "\n" for w in lines if len(w) > 1)
+    for name, step in (("original.txt", 1), ("reversed.txt", -1)):
+        text = texts[folder / name] = "".join(" ".join(w[::step]) + "\n" for w in lines if w[1:])
         if (folder / name).exists() and (folder / name).read_bytes() != text.encode():
             raise InputError(f"{folder / name}: holds something else; export to another folder")
     for path, text in texts.items():
@@ -154,6 +155,11 @@ def _place(tree: Sentence) -> tuple[str, int]:
 
 
 def _plain(words: Sequence[str]) -> tuple[str, ...]:
+    """For comparing: a tool may give é back as e and an accent, or the other way round."""
+    return tuple(normalize("NFC", word) for word in _spelt(words))
+
+
+def _spelt(words: Sequence[str]) -> tuple[str, ...]:
     """Without treebank escapes, but for those that a line of words or a bracketed tree needs."""
     surface = Tree(tuple(words), (), ()).surface
     return tuple(re.sub(r"\s", "_", word).translate(_SAFE) for word in surface)

@@ -16,7 +16,7 @@ _PHRASE = 5  # fewer words than this recur by chance
 # Anything but space and punctuation, so that the marks of every script stay in their words.
 _LETTER = r"[^\s!-/:-@\[-`{-~¡«»¿\u2010-\u2027\u3001-\u3011\uff01\uff0c\uff1a\uff1b\uff1f]"
 _WORD = re.compile(
-    rf"{_LETTER}+(?=n['’]t\b)|n['’]t\b|(?<=\w)['’](?:s|re|ve|ll|d|m)\b"
+    rf"{_LETTER}+(?=n['’]t\b)|n['’]t\b|(?<=[\w\u0300-\u036f])['’](?:s|re|ve|ll|d|m)\b"
     rf"|{_LETTER}+(?:(?:[-.&]|(?<=\d)[,:/](?=\d)){_LETTER}+)*|--+|\.\.+|\S"
 )
 

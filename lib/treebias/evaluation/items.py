@@ -47,9 +47,7 @@ def _ewok(line: Line) -> Item:
 
 
 def _entity_tracking(line: Line) -> Item:
-    prefix, options = line.text("input_prefix"), line.value("options")
-    if not isinstance(options, list) or not all(isinstance(option, str) for option in options):
-        raise line.fault("wrong_value", "options must be a list of texts")
+    prefix, options = line.text("input_prefix"), line.texts("options")
     group = f"{_stem(line)}_{line.whole('numops')}_ops"
     return Item(tuple((prefix, option) for option in options), group, line, part=_stem(line))
 

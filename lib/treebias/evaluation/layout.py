@@ -5,6 +5,7 @@ from pathlib import Path
 from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.items import READERS
+from treebias.trees.strays import last_suffix, strays_among
 
 READING, GLUE = "reading", "glue_filtered"
 TASKS = (*READERS, READING, GLUE)
@@ -34,20 +35,20 @@ def task_files(data: Path, task: str) -> list[Path]:
         for name in (task, _FAST.get(task, task)):
             folder = root / name if root else data
             if folder.is_dir() and (root or data.resolve().name == name):
-                files = sorted(
+                files = {
                     file
                     for file in (*folder.iterdir(), *folder.glob("data/*"))  # as in BLiMP's own
-                    if file.name.lower().removesuffix(".gz").endswith(suffix)
-                    and file.name[0] != "."
-                )
-                if files:
-                    return files
+                    if last_suffix(file) == suffix and file.name[0] != "." and not file.is_dir()
+                }
+                if files := files - strays_among(files):
+                    return sorted(files)
     return []
 
 
 def glue_files(files: list[Path]) -> dict[str, dict[str, Path]]:
     """For each task, its `train` and `valid` files, as far as they are there."""
-    named = {tuple(file.name.lower().split(".")[:2]): file for file in files}
+    longest_first = sorted(files, key=lambda file: -len(file.name))  # rte.valid.v1.jsonl gives way
+    named = {tuple(file.name.lower().split(".")[:2]): file for file in longest_first}
     return {
         task: {split: named[task, split] for split in ("train", "valid") if (task, split) in named}
         for task in GLUE_TASKS

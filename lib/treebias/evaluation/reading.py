@@ -42,7 +42,7 @@ class Word:
 
 def read_words(files: Sequence[Path]) -> list[Word]:
     words = []
-    for line in (line for file in files for line in read_csv(file)):
+    for line in (line for file in files for line in read_csv(file, "prev_word")):
         # The official file has lost one context, the word "None", which its sentence still shows.
         context = line.text("item") or _context_in(line.fields)
         if not context or not line.text("word"):

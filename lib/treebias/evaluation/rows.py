@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from treebias.errors import FormatError
-from treebias.trees.lines import read_lines
+from treebias.trees.lines import opened, read_lines, split_lines
 
 T = TypeVar("T")
+
+_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokenizer takes it
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,19 @@ class Line:
         return self.fields[name]
 
     def text(self, name: str) -> str:
-        if not isinstance(text := self.value(name), str):
-            raise self.fault("wrong_value", f"{name} must be text, not {text!r:.40}")
-        return text
+        return self._checked(name, self.value(name))
+
+    def texts(self, name: str) -> list[str]:
+        if not isinstance(texts := self.value(name), list):
+            raise self.fault("wrong_value", f"{name} must be a list of texts")
+        return [self._checked(f"each of {name}", text) for text in texts]
 
     def real(self, name: str) -> float:
         value = self.value(name)
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError, OverflowError):
             if math.isfinite(number := float(value)):
                 return number
-        raise self.fault("wrong_value", f"{name} must be a number, not {value!r:.40}")
+        raise self.fault("wrong_value", f"{name} must be a number like 1234.5, not {value!r:.40}")
 
     def whole(self, name: str, below: float = math.inf) -> int:
         if not (number := self.real(name)).is_integer() or not 0 <= number < below:
@@ -47,26 +53,30 @@ class Line:
             raise self.fault("wrong_value", f"{name} must be {wanted}, not {number:g}")
         return int(number)
 
+    def _checked(self, name: str, text: object) -> str:
+        if not isinstance(text, str):
+            raise self.fault("wrong_value", f"{name} must be text, not {text!r:.40}")
+        if half := _SURROGATE.search(text):
+            raise self.fault("wrong_value", f"{name} holds {half[0]!r}, half of a character")
+        return text
+
 
 def read_jsonl(path: Path) -> list[Line]:
-    lines = []
-    for number, text in read_lines(path):
-        if text.strip():
-            try:
-                fields = json.loads(text)
-            except (ValueError, RecursionError) as error:
-                raise FormatError(
-                    str(path), number, "not_json", getattr(error, "msg", "too deep")
-                ) from None
-            if not isinstance(fields, dict):
-                raise FormatError(str(path), number, "not_json", "each line must hold one object")
-            lines.append(Line(path, number, fields))
+    with opened(path) as stream:
+        lines = [
+            _json_line(path, number, text)
+            for number, text in split_lines(stream, path)
+            if text.strip()[:1] not in ("", "#")
+        ]
     return _not_empty(path, lines)
 
 
-def read_csv(path: Path) -> list[Line]:
-    """With the header in lower case. Cells stay text, since one context is the word None."""
-    return _not_empty(path, list(_csv_lines(path)))
+def read_csv(path: Path, column: str) -> list[Line]:
+    """The header is the first line that names `column`, and is put in lower case.
+
+    Cells stay text, since one context is the word None.
+    """
+    return _not_empty(path, list(_csv_lines(path, column)))
 
 
 def evenly(items: Sequence[T], most: int | None) -> list[T]:
@@ -75,21 +85,37 @@ def evenly(items: Sequence[T], most: int | None) -> list[T]:
     return [items[i * len(items) // size] for i in range(size)]
 
 
-def _csv_lines(path: Path) -> Iterator[Line]:
-    first = next((text for _, text in read_lines(path) if text.strip()), "")
-    separator = max(",;\t", key=first.count)  # spreadsheets save all three
-    reader = csv.reader(
-        (text + "\n" for _, text in read_lines(path)), delimiter=separator, strict=True
-    )
+def _json_line(path: Path, number: int, text: str) -> Line:
+    try:
+        if isinstance(fields := json.loads(text), dict):
+            return Line(path, number, fields)
+        problem = f"not {text.strip()[:40]!r}"
+    except json.JSONDecodeError as error:
+        problem = f"but at {text[error.pos :][:40]!r}, column {error.colno}: {error.msg}"
+    except (ValueError, RecursionError):
+        problem = "but this is too deep, or has too long a number"
+    raise FormatError(str(path), number, "not_json", f"each line must hold one object, {problem}")
+
+
+def _csv_lines(path: Path, column: str) -> Iterator[Line]:
+    texts = [text + "\n" for _, text in read_lines(path)]
+    if not "".join(texts).strip():
+        return
+    named = re.compile(rf'(?!# )(?:.*[,;\t])? *"?{column}"? *[,;\t\n]', re.I)
+    if (above := next((i for i, text in enumerate(texts) if named.match(text)), None)) is None:
+        raise FormatError(str(path), 1, "missing_field", f"no column is named {column!r}")
+    separator = max(",;\t", key=texts[above].count)  # spreadsheets save all three
+    reader = csv.reader(texts[above:], delimiter=separator, strict=True)
     try:
         rows = (row for row in reader if any(cell.strip() for cell in row))
         header = [name.strip().lower() for name in next(rows, [])]
         for row in rows:
             if len(row) != len(header):
                 raise csv.Error(f"expected {len(header)} columns, found {len(row)}")
-            yield Line(path, reader.line_num, dict(zip(header, map(str.strip, row), strict=True)))
+            fields = dict(zip(header, map(str.strip, row), strict=True))
+            yield Line(path, above + reader.line_num, fields)
     except csv.Error as error:
-        raise FormatError(str(path), reader.line_num, "not_csv", str(error)) from None
+        raise FormatError(str(path), above + reader.line_num, "not_csv", str(error)) from None
 
 
 def _not_empty(path: Path, lines: list[Line]) -> list[Line]:

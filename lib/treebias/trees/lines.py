@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader, RawIOBase
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
+from zipfile import ZipExtFile
 
 from treebias.errors import FormatError, InputError
 
@@ -19,7 +20,6 @@ MAX_LINE_BYTES = 64 * 2**20
 HEAD_BYTES = 2**16
 HIDDEN = (".", "__MACOSX")  # how the names of hidden files and folders start
 
-_GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 _WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "UTF-32",
     codecs.BOM_UTF32_BE: "UTF-32",
@@ -50,14 +50,41 @@ def opened(path: Path) -> Iterator[BufferedReader]:
 @contextmanager
 def unpacked(file: IO[bytes], path: Path) -> Iterator[BufferedReader]:
     """The bytes, without any gzip. Their head can be peeked at, since a pipe opens only once."""
-    stream = BufferedReader(cast(RawIOBase, file), HEAD_BYTES)
-    if not stream.peek().startswith(b"\x1f\x8b"):
-        yield stream
-        return
+    stream: BufferedReader = BufferedReader(cast(RawIOBase, file), HEAD_BYTES)
+    if is_gzip := stream.peek().startswith(b"\x1f\x8b"):
+        stream = BufferedReader(_Gunzip(stream, path), HEAD_BYTES)
     try:
-        yield BufferedReader(cast(RawIOBase, gzip.GzipFile(fileobj=stream)), HEAD_BYTES)
-    except _GZIP_ERRORS as error:
-        raise FormatError(str(path), 1, "damaged_gzip", str(error)) from None
+        yield stream
+    except FormatError:
+        # Damage unpacks as nonsense, and only the checksum at the end tells the true cause.
+        while (is_gzip or isinstance(file, ZipExtFile)) and stream.read(HEAD_BYTES):
+            pass
+        raise
+
+
+class _Gunzip(RawIOBase):
+    """Gives all that a cut-off file still holds, and then names the line where it ends."""
+
+    def __init__(self, packed: BufferedReader, path: Path) -> None:
+        self.file, self.path = gzip.GzipFile(fileobj=packed), path
+        self.line, self.problem = 1, ""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = 0
+        try:
+            while not self.problem and (part := self.file.read1(len(buffer) - size)):
+                buffer[size : size + len(part)] = part
+                size, self.line = size + len(part), self.line + part.count(b"\n")
+        except EOFError:
+            self.problem = "the file is cut off here"
+        except (zlib.error, gzip.BadGzipFile) as error:
+            size, self.problem = 0, f"the file is corrupt here or further up ({error})"
+        if self.problem and not size:
+            raise FormatError(str(self.path), self.line, "damaged_gzip", self.problem)
+        return size
 
 
 def read_lines(path: Path) -> Lines:
@@ -86,8 +113,6 @@ def split_lines(stream: BufferedReader, path: Path) -> Lines:
     except UnicodeDecodeError as error:
         problem = f"byte 0x{part[error.start]:02x} is not UTF-8"
         raise _not_utf8(part, path, number, problem) from None
-    except _GZIP_ERRORS as error:
-        raise FormatError(str(path), number + 1, "damaged_gzip", str(error)) from None
 
 
 def other_kind(head: bytes) -> str | None:

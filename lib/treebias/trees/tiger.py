@@ -34,12 +34,16 @@ def _decoded(stream: BufferedReader, file: str) -> Iterator[str | None]:
     head = stream.peek(HEAD_BYTES)
     declared = _DECLARATION.match(head)  # no match after a byte order mark, which overrules it
     encoding = wide_encoding(head) or (declared[1].decode() if declared else "UTF-8")
+    if 0 in head[:2] and not wide_encoding(head):
+        detail = "the file is UTF-16 or UTF-32 without a byte order mark; save it as UTF-8"
+        raise FormatError(file, 1, "encoding", detail)
     line = 1
     try:
         "<".encode(encoding)  # refuses codecs that are not for text
         decoder = codecs.getincrementaldecoder(encoding)()
         while block := stream.read(HEAD_BYTES):
-            yield (text := decoder.decode(block))
+            (text := decoder.decode(block)).encode()  # UTF-7 lets half a character through
+            yield text
             line += text.count("\n")
         decoder.decode(b"", final=True)
     except LookupError:

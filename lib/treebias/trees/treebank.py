@@ -64,7 +64,10 @@ class Treebank:
         if not (first := next(content(rest), None)):
             return
         (number, line), lines = first, chain([first], rest)
-        match self._check(line_format(line), file, number):
+        if not (found := line_format(line)):
+            known = "Penn brackets, Sinica's notation, TIGER-XML or tab-separated columns"
+            raise FormatError(file, number, "unknown_format", f"{line[:40]!r} is not {known}")
+        match self._check(found, file, number):
             case Format.BRACKETS:
                 yield from read_brackets(lines, file)
             case Format.SINICA:
@@ -74,10 +77,7 @@ class Treebank:
             case Format.WORD_TAG_HEAD:
                 yield from read_conll(lines, file, line.rstrip(" \t").count("\t") + 1)
 
-    def _check(self, found: Format | None, file: str, line: int) -> Format:
-        if found is None:
-            detail = "not Penn brackets, Sinica's notation, TIGER-XML or tab-separated columns"
-            raise FormatError(file, line, "unknown_format", detail)
+    def _check(self, found: Format, file: str, line: int) -> Format:
         if self.formalism not in (None, found.formalism):
             detail = f"{self.formalism} trees are needed, and these are {found.formalism} trees"
             raise FormatError(file, line, "wrong_formalism", detail)
