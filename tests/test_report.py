@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 from hypothesis import given
+from matplotlib import rc_context
 
 from support import bare_trees, bracketed, dependency_trees
 from treebias.api import DependencyTree, arc_shape, constituency_shape, parse_tree
@@ -60,12 +61,30 @@ def test_words_stay_text_in_tables(tmp_path):
     assert all(part in as_tex for part in (r"change \%", r"a\&b\_c\%", r"\$x"))
 
 
+def test_headings_stay_text_too_and_latex_takes_no_cell_for_an_option(tmp_path):
+    table = pd.DataFrame({"=A1": ["[MASK]", "*T*", "<a|b>", "\\x--y\n", "L′ ✓"]})
+    as_csv, as_tex = (p.read_text("utf-8") for p in formats.write_table(table, tmp_path, "t"))
+    assert as_csv.startswith("'=A1\n")
+    assert as_tex.splitlines()[4:9] == [
+        r"{[}MASK] \\",
+        r"{*}T{*} \\",
+        r"\textless{}a\textbar{}b\textgreater{} \\",
+        r"\textbackslash{}x-{}-y  \\",
+        r"L$'$ $\surd$ \\",
+    ]
+
+
+def test_a_word_that_xml_cannot_hold_is_still_drawn():
+    assert "a\ufffd\ufffd" in texts(draw_trees(["a\x1b\udce9", "b"], {"x": {(0, 2)}}))
+
+
 def test_a_name_that_looks_like_mathematics_is_plotted_as_text():
     table = pd.DataFrame(
         [["$x^$", "none", -1.0, -2.0, 0.0]], columns=["condition", "against", *"abc"]
     )
-    figure = plots.differences(table)
-    figure.savefig(io.BytesIO())
+    with rc_context({"text.usetex": True}):  # a user's own setting
+        figure = plots.differences(table)
+        figure.savefig(io.BytesIO())
     assert figure.axes[0].get_yticklabels()[0].get_text() == "$x^$ against none"
 
 

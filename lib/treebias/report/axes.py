@@ -16,7 +16,8 @@ def new_figure(
     count: int, height: float = 3.4, rows: int = 1, **options: Any
 ) -> tuple[Figure, list[Any]]:
     # A name such as $x$ is text, not mathematics.
-    rc = {"text.parse_math": False, "font.family": "DejaVu Sans", "grid.color": "#E6E6E6"}
+    as_text = {"text.parse_math": False, "text.usetex": False}
+    rc = as_text | {"font.family": "DejaVu Sans", "grid.color": "#E6E6E6"}
     sns.set_theme("notebook", "whitegrid", font_scale=0.88, rc=rc)
     figure = Figure(figsize=(9, height), layout="constrained")
     return figure, list(figure.subplots(rows, count, squeeze=False, **options).flat)

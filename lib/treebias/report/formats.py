@@ -1,5 +1,6 @@
 """A table as HTML, CSV and LaTeX. In each, a user's text stays text."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
@@ -10,6 +11,18 @@ import pandas as pd
 from treebias.jobs.files import write_text
 
 PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ as mathematics
+
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*`"}  # else part of the last row's end, or a ligature
+    | {chr(code): " " for code in (*range(32), 127)}
+    | {
+        "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+        "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
+        # Our own signs that pdfLaTeX does not know.
+        "′": "$'$", "−": "$-$", "λ": r"$\lambda$", "✓": r"$\surd$",
+    }
+)  # fmt: skip
 
 
 def listed(items: Iterable[str]) -> str:
@@ -39,9 +52,10 @@ def as_plain(table: pd.DataFrame) -> str:
 def write_table(table: pd.DataFrame, folder: Path, name: str) -> list[Path]:
     """Write `name.csv` and `name.tex`."""
     csv, tex = folder / f"{name}.csv", folder / f"{name}.tex"
-    write_text(csv, table.map(_not_a_formula).to_csv(index=False, lineterminator="\n"))
+    inert = table.map(_not_a_formula).rename(columns=_not_a_formula)
+    write_text(csv, inert.to_csv(index=False, lineterminator="\n"))
     aligns = "".join("r" if pd.api.types.is_numeric_dtype(table[c]) else "l" for c in table)
-    style = _as_text(table).style.hide().format(escape="latex").format_index(escape="latex", axis=1)
+    style = _as_text(table).style.hide().format(_as_latex).format_index(_as_latex, axis=1)
     write_text(tex, style.to_latex(column_format=aligns, hrules=True))
     return [csv, tex]
 
@@ -59,6 +73,10 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
             for value in column
         ]
     return pd.DataFrame(columns)
+
+
+def _as_latex(value: object) -> str:
+    return re.sub("-(?=-)", "-{}", str(value).translate(_LATEX))
 
 
 def _not_a_formula(value: Any) -> Any:

@@ -6,7 +6,7 @@ from html import escape
 
 INK = "#222222"
 FAINT = "#6B6B6B"
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def text_width(text: str, size: int = 14) -> float:
