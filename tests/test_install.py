@@ -18,6 +18,7 @@ import psutil
 import pytest
 import requests
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from support import ROOT, run, wait_for
@@ -33,6 +34,10 @@ def test_the_lock_file_pins_every_dependency_within_its_range():
         requirement = Requirement(text)
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier
     assert not re.search(r"\+|nvidia|cuda", lock)
+    oldest = PROJECT["requires-python"].removeprefix(">=")
+    for own in metadata.distributions():
+        if pins.get(canonicalize_name(own.name)) == own.version:
+            assert oldest in SpecifierSet(own.metadata.get("Requires-Python", "")), own.name
 
 
 def needed_by(requirements):
