@@ -89,12 +89,13 @@ def _json_line(path: Path, number: int, text: str) -> Line:
     try:
         if isinstance(fields := json.loads(text), dict):
             return Line(path, number, fields)
-        problem = f"not {text.strip()[:40]!r}"
+        why = ""
     except json.JSONDecodeError as error:
-        problem = f"but at {text[error.pos :][:40]!r}, column {error.colno}: {error.msg}"
+        why = f" (column {error.colno}: {error.msg})"
     except (ValueError, RecursionError):
-        problem = "but this is too deep, or has too long a number"
-    raise FormatError(str(path), number, "not_json", f"each line must hold one object, {problem}")
+        why = " (too deep, or too long a number)"
+    detail = f"each line must hold one JSON object, not {text.strip()[:40]!r}{why}"
+    raise FormatError(str(path), number, "not_json", detail)
 
 
 def _csv_lines(path: Path, column: str) -> Iterator[Line]:
