@@ -1,10 +1,13 @@
+import os
+
+import numpy as np
 import pytest
 
 from treebias.errors import InputError
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.scales import get_scale
 from treebias.report.manifest import Manifest
-from treebias.report.notebooks import notebooks_to_open
+from treebias.report.notebooks import find_notebooks, notebooks_to_open
 from treebias.report.runner import plan_run
 
 
@@ -68,6 +71,85 @@ def test_a_run_is_refused_before_any_work(tmp_path, given, only, message):
     with pytest.raises(InputError, match=message):
         plan_run(given | {"out_dir": str(tmp_path / "out")}, only, update=False)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("notes.txt", "a,b.txt", "model/config.json", "other/notes.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("{}")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "value", [None, "", " ", 0, -1, 1.5, True, [], [[]], {}, {1: 2}, "no/such"]
+)
+def test_any_value_is_taken_or_refused_by_the_parameters_name(files, value):
+    for name in {name for notebook in find_notebooks() for name in notebook.defaults}:
+        try:
+            message = name if name in check_parameters({name: value}) else ""
+        except InputError as error:
+            message = str(error).lower()
+        assert name.removesuffix("s") in message
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"out_dir": "notes.txt"}, r"out_dir: .*notes.txt is a file, where a folder"),
+        ({"out_dir": "notes.txt/figures"}, r"out_dir: .*notes.txt is a file"),
+        ({"out_dir": ""}, "out_dir must be a folder"),
+        ({"task_data": "notes.txt"}, r"task_data: .*notes.txt is a file"),
+        ({"task_data": "other"}, r"task_data: .*holds no task's files"),
+        ({"model": "./modle"}, "model: ./modle: no such folder"),
+        ({"model": "notes.txt"}, "model: notes.txt is a file"),
+        ({"model": ["gpt2"]}, "model must be one model's name"),
+        ({"models": ["gpt2", "other"]}, "models: other: holds no config.json"),
+        ({"models": "gpt2,model"}, r'Write a list as \["gpt2", "model"\]'),
+        ({"glue": "[rte,mrpc]"}, r'Write a list as \["rte", "mrpc"\]'),
+        ({"questions": "muon, size"}, r'Write a list as \["muon", "size"\]'),
+        ({"seeds": 1234}, r"for one seed, write \[1234\]"),
+        ({"treebank": "{test: notes.txt}"}, "treebank must be a name, a path, or splits"),
+        ({"other_treebanks": {"Chinese": "sinca"}}, r"other_treebanks\['Chinese'\]: sinca"),
+        ({"other_treebanks": {"": "sinica"}}, "other_treebanks must be a dictionary"),
+        ({"other_treebanks": {"english": "sinica"}}, "as `treebank`"),
+        ({"overrides": {"seeds": 2}}, "seeds is a parameter of its own"),
+        ({"overrides": {"text": "[brown,gutenberg]"}}, "text: .* Write a list"),
+        ({"overrides": {"text": ["notes.txt", "./notes.txt"]}}, "text names ./notes.txt twice"),
+        ({"overrides": {"lm_text": "no/such"}}, "lm_text: no/such: no such file"),
+        ({"overrides": {"text_tokenizer": ""}}, "text_tokenizer must be a name"),
+        ({"overrides": {"dependency_treebank": "sinica"}}, "dependency_treebank: sinica is a"),
+    ],
+)
+def test_a_mistake_is_told_with_its_parameter_and_cause(files, given, message):
+    with pytest.raises(InputError, match=message):
+        check_parameters({"scale": "smoke"} | given)
+
+
+def test_a_folder_that_cannot_be_written_to_is_refused(files, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: path != files / "other")  # root may
+    with pytest.raises(InputError, match=r"out_dir: you may not write in .*other$"):
+        check_parameters({"out_dir": "other/new"})
+
+
+def test_a_file_may_have_a_comma_in_its_name(files):
+    given = {"scale": "smoke", "overrides": {"text": "a,b.txt"}}
+    assert check_parameters(given)["scale"].text == ("a,b.txt",)
+
+
+def test_a_model_that_is_named_in_two_ways_counts_once(files):
+    names = ["gpt2", "model", "openai-community/gpt2", files / "model"]
+    assert check_parameters({"models": names}) == {"models": ["gpt2", "model"]}
+
+
+def test_numpy_numbers_become_plain_ones():
+    three = np.int64(3)
+    given = {"seeds": np.arange(2), "seed": three, "overrides": {"layers": three}}
+    assert (
+        repr(check_parameters(given)) == "{'seeds': [0, 1], 'seed': 3, 'overrides': {'layers': 3}}"
+    )
+    assert repr(check_parameters({"seeds": [three]})["seeds"]) == "[3]"
 
 
 def test_each_notebook_gets_the_parameters_that_it_takes(tmp_path):

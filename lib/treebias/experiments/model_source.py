@@ -1,5 +1,6 @@
 """How a model that we did not train enters a job's key."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ _FULL_NAMES = {
     name.partition("/")[2]: name
     for name in ("google-bert/bert-base-cased", "openai-community/gpt2", "distilbert/distilgpt2")
 }
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,19 @@ def tokenizer_file(name: str, fetches: bool = True) -> TokenizerFile:
         f"{name}: no such folder, and its tokenizer.json cannot be fetched from Hugging Face "
         f"({reason}). Set text_tokenizer to a folder that holds one, or to `learned`."
     )
+
+
+def check_model(name: str) -> str:
+    """Refuse what can be no model, without asking the hub. All names of one give the same text."""
+    if (path := Path(name).expanduser()).is_dir():
+        if not (path / "config.json").is_file():
+            raise InputError(f"{name}: holds no config.json; name a folder from save_pretrained")
+        return str(path.resolve())
+    if path.exists():
+        raise InputError(f"{name} is a file, where a model's folder is needed")
+    if not _HUB_NAME.fullmatch(name):
+        raise InputError(f"{name}: no such folder, nor a name such as distilbert/distilgpt2")
+    return _FULL_NAMES.get(name, name)
 
 
 def keyed_model(name: str) -> tuple[dict[str, object], dict[str, Data]]:

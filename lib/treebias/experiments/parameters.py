@@ -1,10 +1,15 @@
 """The parameters that notebooks take, checked the same way however a notebook is started."""
 
 import ast
+import json
 import math
-from collections.abc import Callable, Collection, Mapping
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any
+
+import numpy as np
 
 from treebias.branching.features import POOLINGS
 from treebias.branching.scoring import LEVELS, PROTOCOLS
@@ -13,9 +18,11 @@ from treebias.corpora.locate import locate
 from treebias.corpora.text import check_text
 from treebias.corpora.treebanks import TreebankSource, check_treebank
 from treebias.encoding import ENCODINGS
-from treebias.errors import InputError, unknown_name
+from treebias.errors import FormatError, InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import TASKS, task_files
+from treebias.experiments.languages import ENGLISH
+from treebias.experiments.model_source import check_model
 from treebias.experiments.questions import QUESTIONS
 from treebias.experiments.scales import SCALES, Scale, get_scale
 from treebias.trees import DependencyTree, parse_tree
@@ -30,7 +37,7 @@ def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
     for name in given:
         if name not in _CHECKS:
             raise unknown_name("parameter", name, _CHECKS)
-    checked = {name: _CHECKS[name](name, value) for name, value in given.items()}
+    checked = {name: _CHECKS[name](name, _plain(value)) for name, value in given.items()}
     if "scale" in checked:
         checked["scale"] = _scale(checked["scale"], checked.get("overrides", {}))
     if "sentence" in checked and "word_heads" in checked:
@@ -59,18 +66,52 @@ def setting_value(name: str, text: str) -> Any:
     return text if is_name and not text.startswith("[") else literal(text)
 
 
+def _plain(value: Any) -> Any:
+    """A loop over `np.arange` gives NumPy's own numbers."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    """Say which parameter it was, where a message names only a file or a corpus."""
+    try:
+        yield
+    except FormatError:
+        raise  # callers read its file and line
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
 def _scale(name: str, overrides: Mapping[str, Any]) -> Scale:
     scale = get_scale(name, overrides)
     for formalism in ("constituency", "dependency"):
         if (treebank := getattr(scale, f"{formalism}_treebank")) != wikipedia.NAME:
-            locate(treebank, formalism, also=[wikipedia.NAME])
-    for source in (*scale.text, *scale.lm_text):
-        check_text(source)
+            with _about(f"{formalism}_treebank"):
+                locate(treebank, formalism, also=[wikipedia.NAME])
+    for setting in ("text", "lm_text"):
+        seen = set()
+        for source in getattr(scale, setting):
+            _not_a_list(setting, source)
+            with _about(setting):
+                check_text(source)
+            if (place := Path(source).expanduser().resolve()) in seen:
+                raise InputError(f"{setting} names {source} twice")
+            seen.add(place)
     return scale
 
 
 def _refuse(name: str, wanted: str, value: Any) -> InputError:
     return InputError(f"{name} must be {wanted}, not {value!r}")
+
+
+def _not_a_list(name: str, text: str) -> None:
+    """Such as `a,b`, or what a shell leaves of `["a","b"]`."""
+    if (text.startswith("[") or "," in text) and not Path(text).expanduser().exists():
+        parts = [part.strip(" '\"") for part in text.strip("[]").split(",")]
+        spelt = json.dumps([part for part in parts if part], ensure_ascii=False)
+        raise InputError(
+            f"{name}: {text!r} is no name. Write a list as {spelt}, and in a shell as '{spelt}'"
+        )
 
 
 def _text(name: str, value: Any) -> str:
@@ -106,28 +147,51 @@ def _numbers(name: str, value: Any) -> list[int]:
 def _seeds(name: str, value: Any) -> list[int] | None:
     if (parsed := literal(value)) is None:
         return None
-    seeds = list(range(parsed)) if type(parsed) is int and parsed <= _MAX_SEEDS else parsed
+    if type(parsed) is int and parsed > _MAX_SEEDS:
+        raise InputError(f"{name} is a count, up to {_MAX_SEEDS:,}; for one seed, write [{parsed}]")
+    seeds = range(parsed) if type(parsed) is int else parsed
+    seeds = [*map(_plain, seeds)] if isinstance(seeds, list | tuple | range) else None
     if (
-        not isinstance(seeds, list | tuple | range)
+        seeds is None
         or any(type(seed) is not int or not 0 <= seed <= _MAX_SEED for seed in seeds)
         or not 0 < len(seeds) == len(set(seeds))
     ):
         raise _refuse(name, "a count such as 5, or distinct seeds such as [0, 3]", value)
-    return list(seeds)
+    return seeds
 
 
 def _overrides(name: str, value: Any) -> dict[str, Any]:
-    if not isinstance(overrides := literal(value), Mapping):
+    if not isinstance(overrides := literal(value), Mapping) or not all(
+        isinstance(setting, str) for setting in overrides
+    ):
         raise _refuse(name, 'a dictionary such as {"layers": 3}', value)
-    return dict(overrides)
+    for setting in overrides:
+        if setting in _CHECKS:
+            raise InputError(f"{setting} is a parameter of its own, and does not go in {name}")
+    return {setting: _plain(own) for setting, own in overrides.items()}
 
 
 def _folder(name: str, value: Any) -> Path | None:
     if value is None:
         return None
-    if not isinstance(value, str | PurePath) and type(value) is not int:
+    if not (isinstance(value, str | PurePath) or type(value) is int) or not str(value).strip():
         raise _refuse(name, "a folder", value)
-    return Path(str(value)).expanduser().absolute()
+    folder = Path(str(value)).expanduser().absolute()
+    if not (nearest := _nearest(folder)).is_dir():
+        raise InputError(f"{name}: {nearest} is a file, where a folder is needed")
+    return folder
+
+
+def _nearest(path: Path) -> Path:
+    """As much of the path as exists."""
+    return next((place for place in (path, *path.parents) if place.exists()), path)
+
+
+def _out_dir(name: str, value: Any) -> Path | None:
+    folder = _folder(name, value)
+    if folder and not os.access(nearest := _nearest(folder), os.W_OK):
+        raise InputError(f"{name}: you may not write in {nearest}")
+    return folder
 
 
 def _tree(name: str, value: Any) -> str:
@@ -137,7 +201,9 @@ def _tree(name: str, value: Any) -> str:
 
 def _one_of(choices: Collection[str]) -> Callable[[str, Any], str]:
     def check(name: str, value: Any) -> str:
-        if _text(name, value) not in choices:
+        if not isinstance(value, str):
+            raise _refuse(name, f"one of {', '.join(choices)}", value)
+        if value not in choices:
             raise unknown_name(name, value, choices)
         return str(value)
 
@@ -155,19 +221,39 @@ def _names(name: str, value: Any) -> list[str]:
     names = names if isinstance(names, list | tuple) else [names]
     if not all(isinstance(item, str | PurePath) and str(item).strip() for item in names):
         raise _refuse(name, "a name or a list of names", value)
+    for item in names:
+        _not_a_list(name, str(item))
     return list(dict.fromkeys(map(str, names)))
 
 
-def _optional_text(name: str, value: Any) -> str | None:
+def _models(name: str, value: Any) -> list[str]:
+    """Each once, though it be named in two ways."""
+    models: dict[str, str] = {}
+    for model in _names(name, value):
+        with _about(name):
+            models.setdefault(check_model(model), model)
+    return list(models.values())
+
+
+def _model(name: str, value: Any) -> str | None:
     if literal(value) is None:
         return None
-    return _text(name, str(value) if isinstance(value, PurePath) else value)
+    if not isinstance(value, str | PurePath) or not str(value).strip():
+        raise _refuse(name, "one model's name or folder", value)
+    with _about(name):
+        check_model(str(value))
+    return str(value)
+
+
+def _optional_text(name: str, value: Any) -> str | None:
+    return None if literal(value) is None else _text(name, value)
 
 
 def _task_data(name: str, value: Any) -> Path | None:
     folder = None if literal(value) is None else _folder(name, value)
-    if folder and not any(task_files(folder, task) for task in TASKS):
-        raise InputError(f"{folder}: holds no task's files, such as blimp_filtered/*.jsonl")
+    with _about(name):
+        if folder and not any(task_files(folder, task) for task in TASKS):
+            raise InputError(f"{folder}: holds no task's files, such as blimp_filtered/*.jsonl")
     return folder
 
 
@@ -175,6 +261,8 @@ def _glue(name: str, value: Any) -> list[str]:
     """True stands for all seven tasks."""
     if isinstance(flag := literal(value), bool):
         return list(GLUE_TASKS) * flag
+    if not isinstance(flag, str | list | tuple):
+        raise _refuse(name, 'true, false, or a list such as ["rte"]', value)
     return [_one_of(GLUE_TASKS)("(Super)GLUE task", task) for task in _names(name, value)]
 
 
@@ -190,25 +278,31 @@ def _treebank(name: str, value: Any) -> TreebankSource:
     """A folder called 2024 stays a name."""
     source = literal(value) if str(value).lstrip().startswith("{") else value
     source = str(source) if isinstance(source, PurePath) or type(source) is int else source
-    check_treebank(source)
+    is_name = isinstance(source, str) and source.strip() and not source.lstrip().startswith("{")
+    if not is_name and not isinstance(source, Mapping):
+        raise _refuse(name, 'a name, a path, or splits such as {"test": "a.mrg"}', value)
+    with _about(name):
+        check_treebank(source)
     return dict(source) if isinstance(source, Mapping) else str(source)
 
 
 def _treebanks(name: str, value: Any) -> dict[str, TreebankSource]:
     named = literal(value)
-    if not isinstance(named, Mapping) or not all(isinstance(key, str) for key in named):
+    if not isinstance(named, Mapping) or not all(
+        isinstance(key, str) and key.strip() for key in named
+    ):
         raise _refuse(name, 'a dictionary such as {"Chinese": "sinica"}', value)
-    if "English" in named:
+    if ENGLISH in (language.strip().title() for language in named):
         raise InputError(f"give the English treebank as `treebank`, not in `{name}`")
-    return {language: _treebank(name, source) for language, source in named.items()}
+    return {language: _treebank(f"{name}[{language!r}]", own) for language, own in named.items()}
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "scale": _text,
+    "scale": _one_of(SCALES),
     "overrides": _overrides,
     "seeds": _seeds,
     "recompute": _flag,
-    "out_dir": _folder,
+    "out_dir": _out_dir,
     "seed": _whole(0, _MAX_SEED),
     "steps": _whole(1, 10**9),
     "encoding": _one_of(ENCODINGS),
@@ -224,8 +318,8 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "mirrored": _flag,
     "pooling": _one_of(POOLINGS),
     "right_bias": _number,
-    "models": _names,
-    "model": _optional_text,
+    "models": _models,
+    "model": _model,
     "own_sentence": _optional_text,
     "task_data": _task_data,
     "glue": _glue,

@@ -205,6 +205,10 @@ class Scale:
         return f"{self.name} ({self.changes()})" if self.changes() else self.name
 
 
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str | PurePath) and bool(str(value).strip())
+
+
 def _typed(name: str, value: Any, wanted: object) -> Any:
     """`value` as the field's type, so that 1 and 1.0, or a path and its string, give one key."""
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
@@ -212,11 +216,11 @@ def _typed(name: str, value: Any, wanted: object) -> Any:
         return value
     if wanted is float and is_number and math.isfinite(value):
         return float(value)
-    if wanted is str and isinstance(value, str | PurePath):
+    if wanted is str and _is_name(value):
         return str(value)
     if wanted == tuple[str, ...]:
         values = value if isinstance(value, list | tuple) else [value]
-        if values and all(isinstance(item, str | PurePath) for item in values):
+        if values and all(map(_is_name, values)):
             return tuple(map(str, values))
     kinds: dict[object, str] = {int: "a whole number", float: "a number", str: "a name"}
     raise InputError(f"{name} must be {kinds.get(wanted, 'one or more names')}, not {value!r}")
