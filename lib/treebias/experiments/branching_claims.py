@@ -91,13 +91,15 @@ class Judge:
         figure = published("li_table2").query("language == 'German'").gap["right"]
         claim, gaps = _claim("German leans left", f"{figure:+.2f}"), self._gaps("right")
         claim["note"] = "RIGHT-B's gap. Its sign can depend on punctuation; see 3.3a."
-        gap = gaps.get("German", gaps.get("German, derived"))
+        gap = gaps.get("German") or gaps.get("German (derived)") or gaps.get("German, derived")
         return self._judged(claim, gap, -1, "chance") if gap else claim
 
     def _same_sign(self) -> Claim:
         """Judged by the language that comes closest to breaking it."""
         claim = _claim("MART's gap has RIGHT-B's sign in every language", "in all three")
         mart, right = self._gaps("mart"), self._gaps("right")
+        if len(mart) < 2:
+            return claim
         signs = {language: 1 if gap.mean > 0 else -1 for language, gap in right.items()}
 
         def margin(language: str) -> tuple[bool, float]:

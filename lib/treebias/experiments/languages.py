@@ -1,7 +1,7 @@
 """Li et al.'s Tables 2 and 3: each language's gold trees, and its jobs on random weights."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 from treebias.branching import features
@@ -60,8 +60,18 @@ class Language:
         return self.with_punctuation if keep_punctuation else self.gold
 
 
-def load_languages(english: TreebankSource, others: Mapping[str, TreebankSource]) -> list[Language]:
-    return [Language.load(name, source) for name, source in {ENGLISH: english, **others}.items()]
+def load_languages(
+    english: TreebankSource,
+    others: Mapping[str, TreebankSource],
+    load: Callable[[str, TreebankSource], Language] = Language.load,
+) -> list[Language]:
+    languages = []
+    for name, source in {ENGLISH: english, **others}.items():
+        language = load(name, source)
+        if language.name != name and language.name in others:  # marking it as derived made a twin
+            language = replace(language, name=f"{name} (derived)")
+        languages.append(language)
+    return languages
 
 
 def by_chance(

@@ -15,6 +15,8 @@ def show(html: str, plain: str) -> None:
 
 def show_table(table: pd.DataFrame, caption: str = "") -> None:
     html, plain = formats.as_html(table), formats.as_plain(table)
+    if table.empty:
+        html = as_paragraph(plain := "With these parameters, the table has no rows.")
     if caption:
         html, plain = f"{html}\n{as_caption(caption)}", f"{plain}\n{caption}"
     show(html, plain)

@@ -11,7 +11,7 @@ from treebias.experiments import learning
 from treebias.experiments.controls import control_grid, control_jobs
 from treebias.experiments.direction import DirectionGrid
 from treebias.experiments.language_models import Extraction
-from treebias.experiments.languages import ENGLISH, chance_jobs
+from treebias.experiments.languages import chance_jobs, load_languages
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.pretraining import ARMS
 from treebias.experiments.questions import questions_at
@@ -90,8 +90,7 @@ def _tasks(models: list[Model], given: Given, supply: Supply) -> list[Job]:
 
 
 def _by_chance(factor: str, given: Given, supply: Supply) -> list[Job]:
-    sources = {ENGLISH: given["treebank"], **given["other_treebanks"]}
-    languages = [supply.language(name, source) for name, source in sources.items()]
+    languages = load_languages(given["treebank"], given["other_treebanks"], supply.language)
     scoring = Scoring(given["protocol"], given["level"])
     options = (given["keep_punctuation"], given.get("right_bias", 0.0))
     return chance_jobs(factor, languages, given["scale"], scoring, *options)

@@ -17,14 +17,17 @@ from treebias.report.tables import points_text
 
 def twins(study: Study) -> str:
     table = tables.perplexity(study)
-    gains = 100 * (1 - table["L"] / table["ignoring context"])
-    each = listed(f"{gain:.0f}% for {name}" for name, gain in zip(table.model, gains, strict=True))
-    return f"Against a model that ignores context, training on L lowers the perplexity by {each}."
+    changes = 100 * (table["L"] / table["ignoring context"] - 1)
+    verb, shares = "changes", changes.map("{:+.0f}%".format)
+    if (changes < 0).all():
+        verb, shares = "lowers", (-changes).map("{:.0f}%".format)
+    each = listed(f"{share} for {name}" for name, share in zip(table.model, shares, strict=True))
+    return f"Against a model that ignores context, training on L {verb} the perplexity by {each}."
 
 
 def sentences_read(grid: ModelGrid, rows: pd.DataFrame) -> str:
     total, sampled = len(grid.gold["test"]), rows.name.str.endswith("BERT, MART")
-    left_out = total - rows.sentences[~sampled].min()
+    left_out = total - int(rows.sentences[~sampled].min())
     text = f"There are {total:,} test sentences"
     text += (
         f"; up to {left_out:,} do not fit a model's context and are left out." if left_out else "."
