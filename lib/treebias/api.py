@@ -11,6 +11,7 @@ from treebias.encoding import Encoding, arc_shape, constituency_shape, depth_sha
 from treebias.errors import FormatError, InputError, TreebiasError
 from treebias.evaluation.ranking import TaskScore
 from treebias.experiments.comparison import Comparison, compare
+from treebias.experiments.model_source import check_model
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.parsing import parse_text
 from treebias.experiments.pretraining import ARMS
@@ -79,6 +80,7 @@ def extract_trees(
     """
     from treebias.branching.models import LanguageModel
 
+    check_model(model)
     checked = check_parameters({"pooling": pooling, "right_bias": right_bias})
     choice = Choice(parser, feature, layer, "" if head is None else head, distance or "")
     return LanguageModel.load(model).extract(sentences, choice.with_defaults(), **checked)

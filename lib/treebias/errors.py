@@ -39,5 +39,5 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, pointing to the nearest valid one."""
     names = list(known)
     nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    hint = f" Did you mean {nearest[0]!r}?" if nearest and isinstance(name, str) else ""
     return InputError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}")

@@ -25,6 +25,7 @@ from treebias.branching.reversal import Span
 from treebias.errors import InputError
 from treebias.hub import best_device, load_pretrained, revision_of
 from treebias.training import lstm
+from treebias.training.settings import LSTM_FILE
 
 Words = Sequence[str]
 # Tokens, their mask, and whether attention is wanted, to each layer's states and attention.
@@ -46,7 +47,7 @@ class LanguageModel:
     def load(cls, source: str | Path) -> "LanguageModel":
         """A Hugging Face name or folder, or the folder of one of our LSTMs."""
         folder = Path(source).expanduser()
-        if (folder / lstm.SETTINGS_FILE).exists():
+        if (folder / LSTM_FILE).exists():
             return cls._of_lstm(folder)
         return cls._of_transformer(folder if folder.is_dir() else source)
 

@@ -16,6 +16,11 @@ Function = Callable[..., Any]
 
 def find_function(given: Function | str, kind: str, known: Sequence[str] = ()) -> Function:
     if isinstance(given, str) and ":" not in given:
+        if kind == "model":
+            raise InputError(
+                f"the model must be a function of words, or module:function, not {given!r}. "
+                "Hugging Face models go to `models` in the notebook branching/3.2."
+            )
         raise unknown_name(kind, given, [*known, "module:function"])
     found = import_named(given, kind) if isinstance(given, str) else given
     if not callable(found):

@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from treebias.errors import InputError
 from treebias.jobs.files import digest, file_digest
 from treebias.jobs.job import Data
+from treebias.training.settings import LSTM_FILE
 from treebias.trees.lines import walk
 
 # The hub knows these by their short names too.
@@ -58,17 +59,24 @@ def tokenizer_file(name: str, fetches: bool = True) -> TokenizerFile:
     )
 
 
-def check_model(name: str) -> str:
+def check_model(model: str | PurePath) -> str:
     """Refuse what can be no model, without asking the hub. All names of one give the same text."""
-    if (path := Path(name).expanduser()).is_dir():
-        if not (path / "config.json").is_file():
+    if not isinstance(model, str | PurePath):
+        kind = type(model).__name__
+        raise InputError(f"a model is a name or a folder, not a {kind}; call its save_pretrained")
+    if (path := Path(name := str(model)).expanduser()).is_dir():
+        if not any((path / file).is_file() for file in ("config.json", LSTM_FILE)):
             raise InputError(f"{name}: holds no config.json; name a folder from save_pretrained")
         return str(path.resolve())
     if path.exists():
         raise InputError(f"{name} is a file, where a model's folder is needed")
-    if not _HUB_NAME.fullmatch(name):
-        raise InputError(f"{name}: no such folder, nor a name such as distilbert/distilgpt2")
+    check_source(name)
     return _FULL_NAMES.get(name, name)
+
+
+def check_source(name: str) -> None:
+    if not Path(name).expanduser().exists() and not _HUB_NAME.fullmatch(name):
+        raise InputError(f"{name}: no such folder, nor a name such as distilbert/distilgpt2")
 
 
 def keyed_model(name: str) -> tuple[dict[str, object], dict[str, Data]]:

@@ -15,6 +15,7 @@ from treebias.branching.features import POOLINGS
 from treebias.branching.scoring import LEVELS, PROTOCOLS
 from treebias.corpora import wikipedia
 from treebias.corpora.locate import locate
+from treebias.corpora.splits import SPLITS
 from treebias.corpora.text import check_text
 from treebias.corpora.treebanks import TreebankSource, check_treebank
 from treebias.encoding import ENCODINGS
@@ -22,7 +23,7 @@ from treebias.errors import FormatError, InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import TASKS, task_files
 from treebias.experiments.languages import ENGLISH
-from treebias.experiments.model_source import check_model
+from treebias.experiments.model_source import check_model, check_source
 from treebias.experiments.questions import QUESTIONS
 from treebias.experiments.scales import SCALES, Scale, get_scale
 from treebias.trees import DependencyTree, parse_tree
@@ -63,7 +64,7 @@ def literal(value: Any) -> Any:
 def setting_value(name: str, text: str) -> Any:
     """A scale setting from the command line. A folder called 2024 stays a name."""
     is_name = isinstance(getattr(SCALES["laptop"], name), str | tuple)
-    return text if is_name and not text.startswith("[") else literal(text)
+    return text if is_name and not text.startswith(("[", "{")) else literal(text)
 
 
 def _plain(value: Any) -> Any:
@@ -85,9 +86,13 @@ def _about(name: str) -> Iterator[None]:
 def _scale(name: str, overrides: Mapping[str, Any]) -> Scale:
     scale = get_scale(name, overrides)
     for formalism in ("constituency", "dependency"):
-        if (treebank := getattr(scale, f"{formalism}_treebank")) != wikipedia.NAME:
-            with _about(f"{formalism}_treebank"):
+        with _about(f"{formalism}_treebank"):
+            if isinstance(treebank := scale.treebank(formalism), Mapping):
+                check_treebank(treebank, SPLITS)
+            elif treebank != wikipedia.NAME:
                 locate(treebank, formalism, also=[wikipedia.NAME])
+    with _about("text_tokenizer"):
+        check_source(scale.text_tokenizer)
     for setting in ("text", "lm_text"):
         seen = set()
         for source in getattr(scale, setting):

@@ -210,7 +210,10 @@ def _find_arm(arm: str | Encoding) -> tuple[str, Encoding | None]:
     if arm == NO_PRETRAINING:
         return NO_PRETRAINING, None
     if not isinstance(arm, Encoding):
-        if not isinstance(arm, str) or (arm not in ARMS and ":" not in arm):
+        if not isinstance(arm, str):
+            wanted = "a name or an Encoding(name, source, function)"
+            raise InputError(f"each arm is {wanted}, not a {type(arm).__name__}")
+        if arm not in ARMS and ":" not in arm:
             raise unknown_name("arm", arm, ARMS)
         arm = find_encoding(arm)
     return arm.name, arm

@@ -1,13 +1,16 @@
 """Scales: frozen, validated presets that choose the size of every experiment."""
 
+import ast
 import math
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from itertools import permutations
 from pathlib import Path, PurePath
 from typing import Any
 
+from treebias.corpora.locate import TreebankSource
 from treebias.errors import InputError, unknown_name
 from treebias.experiments.presets import PRESETS
 from treebias.training.settings import (
@@ -152,6 +155,14 @@ class Scale:
             if getattr(self, name) not in choices:
                 raise unknown_name(name, getattr(self, name), choices)
 
+    def treebank(self, formalism: str) -> TreebankSource:
+        """Named splits are held as text, so that a scale stays hashable."""
+        text: str = getattr(self, f"{formalism}_treebank")
+        with suppress(ValueError, SyntaxError, TypeError):
+            if text.startswith("{"):
+                return dict(ast.literal_eval(text))
+        return text
+
     @property
     def stanza_folder(self) -> Path | None:
         return None if self.stanza_models == "default" else Path(self.stanza_models).expanduser()
@@ -209,6 +220,10 @@ def _is_name(value: Any) -> bool:
     return isinstance(value, str | PurePath) and bool(str(value).strip())
 
 
+def _unpathed(files: Any) -> Any:
+    return [*map(str, files)] if isinstance(files, list | tuple) else str(files)
+
+
 def _typed(name: str, value: Any, wanted: object) -> Any:
     """`value` as the field's type, so that 1 and 1.0, or a path and its string, give one key."""
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
@@ -216,6 +231,8 @@ def _typed(name: str, value: Any, wanted: object) -> Any:
         return value
     if wanted is float and is_number and math.isfinite(value):
         return float(value)
+    if name.endswith("_treebank") and isinstance(value, Mapping):
+        return repr({str(split): _unpathed(files) for split, files in value.items()})
     if wanted is str and _is_name(value):
         return str(value)
     if wanted == tuple[str, ...]:

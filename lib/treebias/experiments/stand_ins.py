@@ -128,7 +128,7 @@ class StandIns(Supply):
         return _Absent(f"absent {sources}", sum(words.values())) if words else load_text(sources)
 
     def has_trees(self, scale: Scale, formalism: str) -> bool:
-        if (treebank := getattr(scale, f"{formalism}_treebank")) != wikipedia.NAME:
+        if (treebank := scale.treebank(formalism)) != wikipedia.NAME:
             return self.has(treebank, formalism)
         if is_wikipedia_parsed(scale.wikipedia_words, scale.stanza_folder):
             return True

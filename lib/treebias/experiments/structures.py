@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
-from pathlib import Path
 
 from treebias.corpora import wikipedia
 from treebias.corpora.splits import Part
-from treebias.corpora.treebanks import treebank_parts
+from treebias.corpora.treebanks import TreebankSource, treebank_parts
 from treebias.encoding import ENCODINGS, Encoding, Shapes, Structure
 from treebias.encoding.shards import Shards, in_shards, keep
 from treebias.errors import InputError
@@ -25,9 +24,9 @@ _HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for
 JOB_BYTES = 2**28  # of a treebank's files; encoding so much takes about two minutes
 
 
-def treebank_of(scale: Scale, encoding: Encoding) -> str | Path:
+def treebank_of(scale: Scale, encoding: Encoding) -> TreebankSource:
     """Wikipedia is parsed first, if it has not been."""
-    treebank: str = getattr(scale, f"{encoding.source}_treebank")
+    treebank = scale.treebank(encoding.source)
     if treebank == wikipedia.NAME:
         return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
     return treebank

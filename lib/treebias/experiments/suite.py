@@ -11,6 +11,7 @@ from treebias.evaluation.protocols import find_protocol
 from treebias.evaluation.ranking import TaskScore, rank
 from treebias.evaluation.reading import explain_times
 from treebias.experiments.arguments import whole_number
+from treebias.experiments.model_source import check_model
 from treebias.experiments.task_data import load_task
 from treebias.jobs.messages import note, progress_bar
 
@@ -54,6 +55,7 @@ def evaluate(
         from treebias.evaluation.scorer import load_scorer
         from treebias.experiments.finetuning import finetune
 
+        check_model(model)
         scorer = load_scorer(model)
     for task, own in found.items():
         if isinstance(own, str):

@@ -12,11 +12,10 @@ from torch.func import functional_call
 from torch.nn.functional import dropout, linear
 
 from treebias.jobs.files import read_json, write_json
-from treebias.training.settings import LstmArchitecture
+from treebias.training.settings import LSTM_FILE, LstmArchitecture
 from treebias.training.tokenizer import save_tokenizer
 
 FORMAT = 1
-SETTINGS_FILE = "lstm.json"
 
 _WORDS, _INPUT, _BETWEEN, _OUTPUT, _WEIGHTS = 0.1, 0.4, 0.25, 0.4, 0.5  # dropout rates
 
@@ -66,12 +65,12 @@ class Lstm(nn.Module):
     def save(self, tokenizer: Tokenizer, folder: Path) -> None:
         weights = {name: weight.cpu().clone() for name, weight in self.state_dict().items()}
         save_file(weights, folder / "model.safetensors")
-        write_json(folder / SETTINGS_FILE, FORMAT, asdict(self.architecture))
+        write_json(folder / LSTM_FILE, FORMAT, asdict(self.architecture))
         save_tokenizer(tokenizer, folder)
 
     @classmethod
     def load(cls, folder: Path) -> "Lstm":
-        architecture = LstmArchitecture(**read_json(folder / SETTINGS_FILE, FORMAT))
+        architecture = LstmArchitecture(**read_json(folder / LSTM_FILE, FORMAT))
         weights = load_file(folder / "model.safetensors")
         model = cls(architecture, len(weights["bias"]), seed=0)
         model.load_state_dict(weights)

@@ -6,6 +6,7 @@ from typing import Any
 
 LAPTOP_OPERATIONS = 35e9  # a second, on one core; the unit of a job's `cost`
 ACTIVATION_BYTES = 2e9  # what one pass may hold, on a device whose memory others share
+LSTM_FILE = "lstm.json"  # in a saved LSTM's folder, where a transformer has config.json
 
 # The parts of a pretrained GPT-2 that finetuning may start from, as patterns of weights' names.
 TRANSFERS = {
