@@ -76,3 +76,16 @@ def test_a_caption_names_the_readers_treebank(says):
 @pytest.mark.parametrize("changed", [{}, {"sample": 3}, {"glue": True}])
 def test_what_only_a_readers_model_would_use_is_said_to_have_no_effect(says, changed):
     assert ("have no effect" in says("3.3", **changed)) == bool(changed)
+
+
+def test_no_untrained_model_takes_the_place_of_a_method_that_was_not_run(says):
+    Path("text").write_text(
+        "".join(f"Owl {n} hunts the small grey mice.\n" for n in range(400)), "utf-8"
+    )
+    short = {f"{model}_steps": 1 for model in ("bert", "gpt2", "lstm")}
+    overrides = short | {"lm_text": "text", "impact_words": 2}
+    text = says("branching/3.2", treebank="own.mrg", overrides=overrides, out_dir="out")
+    assert "BERT with MART was not run" in text
+    methods = pd.read_csv("out/tables/branching_3.2_baselines.csv").method
+    assert len(methods) == 5
+    assert not methods.str.contains("untrained").any()
