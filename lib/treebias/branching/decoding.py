@@ -1,10 +1,10 @@
 """The compiled core of all the parsers: split each span at its best place, from the top down."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from treebias.branching.brackets import Floats
+from treebias.jobs.compiled import compiled
 
 DIST, COO, ATTNSPAN, MART, SYMMETRIC_MART = range(5)
 
@@ -12,7 +12,7 @@ DIST, COO, ATTNSPAN, MART, SYMMETRIC_MART = range(5)
 _ROUNDING = 1e-14
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def decode(rule: int, scores: Floats, draws: Floats, n: int) -> NDArray[np.int32]:
     """The n - 1 spans of each sentence of n words, as rows of sentence, start and end.
 
@@ -56,7 +56,7 @@ def decode(rule: int, scores: Floats, draws: Floats, n: int) -> NDArray[np.int32
     return rows
 
 
-@njit(cache=True)
+@compiled()
 def _add_up(matrix: Floats, totals: Floats, rule: int) -> float:
     """Fill `totals[i, j]` with the sum of `matrix[:i, :j]`. Returns a bound on a merit's error."""
     size = 0.0
@@ -69,7 +69,7 @@ def _add_up(matrix: Floats, totals: Floats, rule: int) -> float:
     return _ROUNDING * (size * size if rule == ATTNSPAN else size)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _merit(rule: int, totals: Floats, i: int, k: int, j: int) -> float:
     """How good it is to split (i, j) at k."""
     left, right = k - i, j - k
@@ -85,7 +85,7 @@ def _merit(rule: int, totals: Floats, i: int, k: int, j: int) -> float:
     return between - within_left / left**2 - within_right / right**2
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _sum(totals: Floats, top: int, bottom: int, start: int, end: int) -> float:
     return float(
         totals[bottom, end] - totals[top, end] - totals[bottom, start] + totals[top, start]

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from treebias.jobs.compiled import compiled
 
 OPEN_PROBABILITY = 0.49
 
@@ -36,7 +37,7 @@ def _nested_lines(lines: int, length: int, rng: np.random.Generator) -> Lines:
     return shapes
 
 
-@njit(cache=True)
+@compiled()
 def _nest(tosses: NDArray[np.uint8]) -> Lines:
     shapes = np.empty(tosses.shape, np.int32)
     stack = np.empty(tosses.shape[1] + 1, np.int32)

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
+
+from treebias.jobs.compiled import compiled
 
 Ints = NDArray[np.int64]
 Ids = Literal["free", "distinct", "apart"]  # the ways to draw them; see `Encoding`
@@ -67,7 +68,7 @@ class Shapes:
         return Shapes(_gather(self.symbols, self.offsets[chosen], offsets), offsets)
 
 
-@njit(cache=True)
+@compiled()
 def _gather(symbols: NDArray[np.int32], starts: Ints, offsets: Ints) -> NDArray[np.int32]:
     taken = np.empty(offsets[-1], np.int32)
     for i in range(len(starts)):
@@ -77,7 +78,7 @@ def _gather(symbols: NDArray[np.int32], starts: Ints, offsets: Ints) -> NDArray[
     return taken
 
 
-@njit(cache=True)
+@compiled()
 def _renumber(numbers: Ints, offsets: Ints) -> NDArray[np.int32]:
     symbols = np.empty(len(numbers), np.int32)
     for i in range(len(offsets) - 1):

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from treebias.encoding.shapes import Ids, Ints, Shapes
+from treebias.jobs.compiled import compiled
 
 
 def distances(shapes: Shapes) -> Ints:
@@ -76,7 +76,7 @@ def windows(shapes: Shapes, context: int, vocabulary: int, ids: Ids) -> Windows:
     return Windows(distance.reshape(-1, context), surprise.reshape(-1, context))
 
 
-@njit(cache=True)
+@compiled()
 def _distances(symbols: NDArray[np.int32], offsets: Ints) -> Ints:
     distance = np.zeros(len(symbols), np.int64)
     last = np.full(len(symbols), -1, np.int64)
@@ -88,7 +88,7 @@ def _distances(symbols: NDArray[np.int32], offsets: Ints) -> Ints:
     return distance
 
 
-@njit(cache=True)
+@compiled()
 def _crossings(distance: Ints, offsets: Ints) -> Ints:
     counts = np.zeros(len(offsets) - 1, np.int64)
     for i in range(len(offsets) - 1):

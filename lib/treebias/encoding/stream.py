@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from treebias.encoding.encodings import STRUCTURE_VOCABULARY, Encoding
@@ -17,6 +16,7 @@ from treebias.encoding.shapes import Ids, Ints, Shapes
 from treebias.encoding.shards import Shards
 from treebias.encoding.statistics import distances, opening_ids
 from treebias.errors import InputError
+from treebias.jobs.compiled import compiled
 from treebias.jobs.files import digest
 from treebias.jobs.seeds import random_for
 
@@ -123,7 +123,7 @@ class TokenStream:
         return _Shuffled(shapes, order, stop - shapes.tokens + np.cumsum(lengths) - lengths, stop)
 
 
-@njit(cache=True)
+@compiled()
 def _draw(
     symbols: NDArray[np.int32],
     offsets: Ints,
