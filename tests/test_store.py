@@ -17,6 +17,13 @@ def test_merging_replaces_a_key_and_drops_no_other(tmp_path):
     assert Store(tmp_path).records == {"a": odd, "b": record(3.0), "c": record(1e-7, "depth")}
 
 
+@pytest.mark.parametrize("name", ["=1+1", "'=1+1", "@x", "-x"])
+def test_a_name_is_no_formula_in_the_file_and_comes_back_whole(tmp_path, name):
+    Store(tmp_path).merge({"a": record(-2.5, name)})
+    assert f"\n'{name},0,1,test,-2.5," in (tmp_path / "perplexity.csv").read_text("utf-8")
+    assert Store(tmp_path).records == {"a": record(-2.5, name)}
+
+
 def test_a_result_of_older_code_is_kept_and_marked(tmp_path):
     Store(tmp_path).merge({"old": record(1.0)})
     Store(tmp_path).merge({"new": record(2.0)})

@@ -6,6 +6,7 @@ Results are found by job key alone, so other settings' numbers can never be retu
 import csv
 import io
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,6 +24,7 @@ from treebias.trees.lines import read_lines
 FORMAT = 1
 _INDEX = "jobs.json"
 _ORDER = ("changes", "condition", "seed", "task")  # the labels by which rows are sorted
+_FORMULA = re.compile("'*[=+@-]")  # a spreadsheet would run such text, so it gets a ' in the file
 
 
 class Store:
@@ -122,8 +124,16 @@ def _as_csv(rows: list[Row]) -> str:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
-    writer.writerows(rows)
+    writer.writerows({column: _guarded(value) for column, value in row.items()} for row in rows)
     return text.getvalue()
+
+
+def _guarded(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _unguarded(value: Any) -> Any:
+    return value.removeprefix("'") if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def _read_table(path: Path) -> dict[str, list[tuple[int, Row]]]:
@@ -133,7 +143,8 @@ def _read_table(path: Path) -> dict[str, list[tuple[int, Row]]]:
     reader = csv.DictReader(line + "\n" for _, line in read_lines(path))
     rows = defaultdict(list)
     for row in reader:
-        rows[row.get("job", "")].append((reader.line_num, dict(row)))
+        own = {column: _unguarded(value) for column, value in row.items()}
+        rows[row.get("job", "")].append((reader.line_num, own))
     return rows
 
 
