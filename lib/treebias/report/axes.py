@@ -5,7 +5,7 @@ from typing import Any
 
 import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
 GREY = "#6B6B6B"
@@ -34,6 +34,13 @@ def mark_seeds(axes: Any, y: float, values: Any, interval: Sequence[float], colo
     axes.scatter(values, [y + 0.22] * len(values), s=16, color=colour, alpha=0.5, lw=0)
     mark_interval(axes, y, interval, colour)
     axes.text(interval[0], y - 0.14, f"{interval[0]:.1f}", ha="center", va="bottom", size="small")
+
+
+def log_ticks(axis: Any, steps: Sequence[float]) -> None:
+    """Plain numbers on a log axis, at these `steps` of each power of ten."""
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter(PLAIN)
+    axis.set_minor_formatter(NullFormatter())
 
 
 def name_rows(axes: Any, names: list[str]) -> None:

@@ -8,13 +8,13 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from treebias.experiments.language_models import MODELS
 from treebias.report.axes import (
     GREY,
-    PLAIN,
     SIGNED,
+    log_ticks,
     mark_interval,
     mark_level,
     name_rows,
@@ -123,9 +123,7 @@ def curves(rows: pd.DataFrame) -> Figure:
         sns.lineplot(own, x="step", y="perplexity", hue="direction", legend=False, ax=axes, **style)
         mark_level(axes, own.unigram.iloc[0], "ignoring context")
         axes.set(title=name + ", masked tokens" * (model == "bert"), yscale="log", xlim=(0, None))
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
-        axes.yaxis.set_major_formatter(PLAIN)
-        axes.yaxis.set_minor_formatter(NullFormatter())
+        log_ticks(axes.yaxis, (1, 1.5, 2, 3, 5, 7))
     marks = [Line2D([], [], color=c, label=_SIDES[side]) for side, c in DIRECTION_COLOURS.items()]
     panels[0].legend(handles=marks, frameon=False, loc="lower left")
     return figure

@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from treebias.encoding.statistics import crossings
 from treebias.experiments.controls import Controls
 from treebias.experiments.intervals import geometric_interval
 from treebias.experiments.questions import NONE, Run
-from treebias.report.axes import GREY, PLAIN, mark_level, mark_seeds, name_rows, new_figure
+from treebias.report.axes import (
+    GREY,
+    log_ticks,
+    mark_level,
+    mark_seeds,
+    name_rows,
+    new_figure,
+)
 from treebias.report.colours import ARM_COLOURS
 
 _CONTROL = "#7B5EA7"  # any language that is not one of the paper's
@@ -51,9 +57,7 @@ def tokens(controls: Controls, name: str) -> Figure:
     axes.set(xscale="log", yscale="log", xlabel="text tokens read", ylabel="test perplexity")
     axes.set_xticks(xs, [f"{x:,}" for x in xs])
     axes.set_xticks([], minor=True)
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)))
-    axes.yaxis.set_major_formatter(PLAIN)
-    axes.yaxis.set_minor_formatter(NullFormatter())
+    log_ticks(axes.yaxis, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
     axes.legend(frameon=False, ncols=2)
     return figure
 

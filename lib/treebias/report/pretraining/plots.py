@@ -8,13 +8,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import (
-    FuncFormatter,
-    LogLocator,
-    MaxNLocator,
-    NullFormatter,
-    PercentFormatter,
-)
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from treebias.encoding import Shapes
 from treebias.encoding.statistics import depths, distances
@@ -23,6 +17,7 @@ from treebias.experiments.intervals import geometric_interval, t_interval
 from treebias.report.axes import (
     GREY,
     PLAIN,
+    log_ticks,
     mark_interval,
     mark_level,
     mark_seeds,
@@ -62,9 +57,7 @@ def figure_4(comparison: Comparison) -> Figure:
     curves = rows[(rows.split == "validation") & (rows.step > 0)]
     _curves(left, curves, "perplexity", colours, geometric=True, marker="o", markersize=4)
     left.set(title="Validation text", xlabel="finetuning step", ylabel="perplexity", yscale="log")
-    left.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 6, 8)))
-    left.yaxis.set_major_formatter(PLAIN)
-    left.yaxis.set_minor_formatter(NullFormatter())
+    log_ticks(left.yaxis, (1, 1.5, 2, 3, 4, 6, 8))
 
     summary = comparison.summary().set_index("condition")
     fresh = comparison.fresh("perplexity") if comparison.study.judged_on_stored else rows[:0]

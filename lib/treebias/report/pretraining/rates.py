@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from treebias.experiments.questions import Question, Run
 from treebias.experiments.rates import Rates
-from treebias.report.axes import GREY, PLAIN, new_figure
+from treebias.report.axes import GREY, PLAIN, log_ticks, new_figure
 from treebias.report.colours import ARM_COLOURS
 from treebias.report.formats import listed
 
@@ -31,10 +30,8 @@ def figure(rates: Rates) -> Figure:
         axes.set(title=title, xscale="log", yscale="log", xlabel="peak learning rate")
         axes.set_xticks(list(curve))
         axes.set_xticks([], minor=True)
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)))
-        axes.yaxis.set_minor_formatter(NullFormatter())
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PLAIN)
+        log_ticks(axes.yaxis, (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
+        axes.xaxis.set_major_formatter(PLAIN)
         axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.18))
     panels[0].set(ylabel="validation perplexity")
     return figure
