@@ -95,6 +95,8 @@ def test_an_arm_keeps_its_colour_and_shares_it_with_no_other():
 
 
 def test_lab_copies_the_notebooks_and_keeps_a_readers_edits(tmp_path):
-    assert len(list(notebooks_to_open(tmp_path).rglob("*.ipynb"))) == len(find_notebooks())
+    copies = {p.relative_to(tmp_path).as_posix() for p in notebooks_to_open(tmp_path).rglob("*")}
+    assert {f"{notebook.name}.ipynb" for notebook in find_notebooks()} < copies
+    assert {"classroom/README.md", "classroom/1_structure.ipynb"} < copies
     (tmp_path / "00_start_here.ipynb").write_bytes(b"edited")
     assert (notebooks_to_open(tmp_path) / "00_start_here.ipynb").read_bytes() == b"edited"

@@ -104,7 +104,7 @@ def _each(
     files: Iterable[Path], read: Callable[[BufferedReader, Path], Iterable[T]]
 ) -> Iterator[T]:
     """What `read` gives for each file. A zip of thousands is slow to open, so it stays open."""
-    for archive, group in groupby(files, lambda file: next(filter(_is_zip, file.parents), None)):
+    for archive, group in groupby(files, _archive_of):
         if not archive:
             for file in group:
                 with opened(file) as stream:
@@ -115,6 +115,10 @@ def _each(
             for file in group:
                 with _as_zip(file), unpacked(zipped.open(members[file]), file) as stream:
                     yield from read(stream, file)
+
+
+def _archive_of(file: Path) -> Path | None:
+    return next(filter(_is_zip, file.parents), None)
 
 
 def _members(zipped: ZipFile, archive: Path) -> dict[Path, ZipInfo]:

@@ -1,6 +1,7 @@
 """A text's tokens on disk: written a chunk at a time, and read through a memory map."""
 
 import mmap
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def release(tokens: Any) -> None:
     """Give back the pages of a memory map that were read, or a pass would hold them all."""
     while hasattr(tokens, "base"):
         tokens = tokens.base
-    if isinstance(tokens, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+    if sys.platform != "win32" and isinstance(tokens, mmap.mmap):
         tokens.madvise(mmap.MADV_DONTNEED)
 
 
