@@ -8,14 +8,14 @@ from support import ROOT, english
 from treebias.api import compare_pretraining
 from treebias.branching.scoring import Scoring
 from treebias.experiments import learning
+from treebias.experiments.chance_jobs import by_chance
 from treebias.experiments.controls import Controls
 from treebias.experiments.direction import DirectionGrid, Directions
 from treebias.experiments.language_models import MODELS, ModelGrid
-from treebias.experiments.languages import by_chance
 from treebias.experiments.pretraining import Grid
 from treebias.experiments.questions import questions_at
 from treebias.experiments.scales import get_scale
-from treebias.report.branching import tables
+from treebias.report.branching import model_tables, tables
 from treebias.report.notebooks import find_notebooks
 from treebias.report.tables import interval_text, points_text
 
@@ -59,8 +59,8 @@ def test_the_readme_gives_the_stored_gaps():
     grid = ModelGrid(scale, "ptb-sample")
     models = [(model, "hidden-dist") for model in MODELS]
     parts = [
-        tables.over_seeds(
-            tables.trained(grid.study(grid.extraction_jobs, None, False), scoring, models)
+        model_tables.over_seeds(
+            model_tables.trained(grid.study(grid.extraction_jobs, None, False), scoring, models)
         )
     ]
     for factor, table in (("parsers", "li_table2"), ("features", "li_table3")):

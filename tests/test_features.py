@@ -12,7 +12,8 @@ from treebias.branching.expectation import expected_gap
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring
 from treebias.experiments import explanations
-from treebias.experiments.languages import Language, chance_gaps
+from treebias.experiments.chance_jobs import chance_gaps
+from treebias.experiments.languages import Language
 
 RNG = np.random.default_rng(0)
 STATES = RNG.normal(size=(2, 6, 5))

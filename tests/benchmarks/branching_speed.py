@@ -16,7 +16,8 @@ from treebias.branching.extraction import scores_of
 from treebias.branching.features import random_values
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring
-from treebias.experiments.languages import Language, score_parsers
+from treebias.experiments.chance_jobs import score_parsers
+from treebias.experiments.languages import Language
 
 sys.path.append(str(Path(__file__).parents[1]))
 import plain_parsers

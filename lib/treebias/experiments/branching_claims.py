@@ -10,10 +10,11 @@ from treebias.branching.expectation import expected_gap
 from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring
+from treebias.experiments.chance_jobs import FEATURES
 from treebias.experiments.claims import not_run
 from treebias.experiments.intervals import Interval, has_sign, is_alike, t_interval
 from treebias.experiments.language_models import MODELS
-from treebias.experiments.languages import ENGLISH, FEATURES
+from treebias.experiments.languages import ENGLISH
 from treebias.experiments.published import published
 from treebias.experiments.study import Study
 

@@ -1,15 +1,9 @@
 """The parameters that notebooks take, checked the same way however a notebook is started."""
 
-import ast
-import json
-import math
-import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any
-
-import numpy as np
 
 from treebias.branching.features import POOLINGS
 from treebias.branching.scoring import LEVELS, PROTOCOLS
@@ -22,15 +16,16 @@ from treebias.encoding import ENCODINGS
 from treebias.errors import FormatError, InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import TASKS, task_files
+from treebias.experiments import values
 from treebias.experiments.languages import ENGLISH
 from treebias.experiments.model_source import check_model, check_source
 from treebias.experiments.questions import QUESTIONS
 from treebias.experiments.scales import SCALES, Scale, get_scale
+from treebias.experiments.values import literal, plain, refusal
 from treebias.trees import DependencyTree, parse_tree
 
 _MAX_SEED = 2**32 - 1
 _MAX_SEEDS = 1000
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,7 +33,7 @@ def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
     for name in given:
         if name not in _CHECKS:
             raise unknown_name("parameter", name, _CHECKS)
-    checked = {name: _CHECKS[name](name, _plain(value)) for name, value in given.items()}
+    checked = {name: _CHECKS[name](name, plain(value)) for name, value in given.items()}
     if "scale" in checked:
         checked["scale"] = _scale(checked["scale"], checked.get("overrides", {}))
     if "sentence" in checked and "word_heads" in checked:
@@ -49,27 +44,10 @@ def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
     return checked
 
 
-def literal(value: Any) -> Any:
-    """What a string from a command line spells: `-p` passes `false` and `[1,2]` as strings."""
-    if not isinstance(value, str):
-        return value
-    if value.strip().lower() in _WORDS:
-        return _WORDS[value.strip().lower()]
-    try:
-        return ast.literal_eval(value.strip())
-    except (ValueError, SyntaxError, TypeError):
-        return value
-
-
 def setting_value(name: str, text: str) -> Any:
     """A scale setting from the command line. A folder called 2024 stays a name."""
     is_name = isinstance(getattr(SCALES["laptop"], name), str | tuple)
     return text if is_name and not text.startswith(("[", "{")) else literal(text)
-
-
-def _plain(value: Any) -> Any:
-    """A loop over `np.arange` gives NumPy's own numbers."""
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 @contextmanager
@@ -96,7 +74,7 @@ def _scale(name: str, overrides: Mapping[str, Any]) -> Scale:
     for setting in ("text", "lm_text"):
         seen = set()
         for source in getattr(scale, setting):
-            _not_a_list(setting, source)
+            values.not_a_list(setting, source)
             with _about(setting):
                 check_text(source)
             if (place := Path(source).expanduser().resolve()) in seen:
@@ -105,63 +83,19 @@ def _scale(name: str, overrides: Mapping[str, Any]) -> Scale:
     return scale
 
 
-def _refuse(name: str, wanted: str, value: Any) -> InputError:
-    return InputError(f"{name} must be {wanted}, not {value!r}")
-
-
-def _not_a_list(name: str, text: str) -> None:
-    """Such as `a,b`, or what a shell leaves of `["a","b"]`."""
-    if (text.startswith("[") or "," in text) and not Path(text).expanduser().exists():
-        parts = [part.strip(" '\"") for part in text.strip("[]").split(",")]
-        spelt = json.dumps([part for part in parts if part], ensure_ascii=False)
-        raise InputError(
-            f"{name}: {text!r} is no name. Write a list as {spelt}, and in a shell as '{spelt}'"
-        )
-
-
-def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise _refuse(name, "some text", value)
-    return value
-
-
-def _flag(name: str, value: Any) -> bool:
-    if not isinstance(flag := literal(value), bool):
-        raise _refuse(name, "true or false", value)
-    return flag
-
-
-def _whole(least: int, most: int) -> Callable[[str, Any], int]:
-    def check(name: str, value: Any) -> int:
-        if type(number := literal(value)) is not int or not least <= number <= most:
-            raise _refuse(name, f"a whole number from {least} to {most:,}", value)
-        return number
-
-    return check
-
-
-def _numbers(name: str, value: Any) -> list[int]:
-    numbers = literal(value)
-    if isinstance(numbers, str | int):
-        numbers = [literal(part) for part in str(numbers).split()]
-    if not isinstance(numbers, list | tuple | range) or any(type(n) is not int for n in numbers):
-        raise _refuse(name, "a list of whole numbers", value)
-    return list(numbers)
-
-
 def _seeds(name: str, value: Any) -> list[int] | None:
     if (parsed := literal(value)) is None:
         return None
     if type(parsed) is int and parsed > _MAX_SEEDS:
         raise InputError(f"{name} is a count, up to {_MAX_SEEDS:,}; for one seed, write [{parsed}]")
     seeds = range(parsed) if type(parsed) is int else parsed
-    seeds = [*map(_plain, seeds)] if isinstance(seeds, list | tuple | range) else None
+    seeds = [*map(plain, seeds)] if isinstance(seeds, list | tuple | range) else None
     if (
         seeds is None
         or any(type(seed) is not int or not 0 <= seed <= _MAX_SEED for seed in seeds)
         or not 0 < len(seeds) == len(set(seeds))
     ):
-        raise _refuse(name, "a count such as 5, or distinct seeds such as [0, 3]", value)
+        raise refusal(name, "a count such as 5, or distinct seeds such as [0, 3]", value)
     return seeds
 
 
@@ -169,72 +103,22 @@ def _overrides(name: str, value: Any) -> dict[str, Any]:
     if not isinstance(overrides := literal(value), Mapping) or not all(
         isinstance(setting, str) for setting in overrides
     ):
-        raise _refuse(name, 'a dictionary such as {"layers": 3}', value)
+        raise refusal(name, 'a dictionary such as {"layers": 3}', value)
     for setting in overrides:
         if setting in _CHECKS:
             raise InputError(f"{setting} is a parameter of its own, and does not go in {name}")
-    return {setting: _plain(own) for setting, own in overrides.items()}
-
-
-def _folder(name: str, value: Any) -> Path | None:
-    if value is None:
-        return None
-    if not (isinstance(value, str | PurePath) or type(value) is int) or not str(value).strip():
-        raise _refuse(name, "a folder", value)
-    folder = Path(str(value)).expanduser().absolute()
-    if not (nearest := _nearest(folder)).is_dir():
-        raise InputError(f"{name}: {nearest} is a file, where a folder is needed")
-    return folder
-
-
-def _nearest(path: Path) -> Path:
-    """As much of the path as exists."""
-    return next((place for place in (path, *path.parents) if place.exists()), path)
-
-
-def _out_dir(name: str, value: Any) -> Path | None:
-    folder = _folder(name, value)
-    if folder and not os.access(nearest := _nearest(folder), os.W_OK):
-        raise InputError(f"{name}: you may not write in {nearest}")
-    return folder
+    return {setting: plain(own) for setting, own in overrides.items()}
 
 
 def _tree(name: str, value: Any) -> str:
-    parse_tree(_text(name, value))
+    parse_tree(values.some_text(name, value))
     return str(value)
-
-
-def _one_of(choices: Collection[str]) -> Callable[[str, Any], str]:
-    def check(name: str, value: Any) -> str:
-        if not isinstance(value, str):
-            raise _refuse(name, f"one of {', '.join(choices)}", value)
-        if value not in choices:
-            raise unknown_name(name, value, choices)
-        return str(value)
-
-    return check
-
-
-def _number(name: str, value: Any) -> float:
-    if type(number := literal(value)) not in (int, float) or not math.isfinite(number):
-        raise _refuse(name, "a number", value)
-    return float(number)
-
-
-def _names(name: str, value: Any) -> list[str]:
-    names = literal(value) if str(value).startswith("[") else value
-    names = names if isinstance(names, list | tuple) else [names]
-    if not all(isinstance(item, str | PurePath) and str(item).strip() for item in names):
-        raise _refuse(name, "a name or a list of names", value)
-    for item in names:
-        _not_a_list(name, str(item))
-    return list(dict.fromkeys(map(str, names)))
 
 
 def _models(name: str, value: Any) -> list[str]:
     """Each once, though it be named in two ways."""
     models: dict[str, str] = {}
-    for model in _names(name, value):
+    for model in values.name_list(name, value):
         with _about(name):
             models.setdefault(check_model(model), model)
     return list(models.values())
@@ -244,18 +128,14 @@ def _model(name: str, value: Any) -> str | None:
     if literal(value) is None:
         return None
     if not isinstance(value, str | PurePath) or not str(value).strip():
-        raise _refuse(name, "one model's name or folder", value)
+        raise refusal(name, "one model's name or folder", value)
     with _about(name):
         check_model(str(value))
     return str(value)
 
 
-def _optional_text(name: str, value: Any) -> str | None:
-    return None if literal(value) is None else _text(name, value)
-
-
 def _task_data(name: str, value: Any) -> Path | None:
-    folder = None if literal(value) is None else _folder(name, value)
+    folder = None if literal(value) is None else values.any_folder(name, value)
     with _about(name):
         if folder and not any(task_files(folder, task) for task in TASKS):
             raise InputError(f"{folder}: holds no task's files, such as blimp_filtered/*.jsonl")
@@ -267,16 +147,19 @@ def _glue(name: str, value: Any) -> list[str]:
     if isinstance(flag := literal(value), bool):
         return list(GLUE_TASKS) * flag
     if not isinstance(flag, str | list | tuple):
-        raise _refuse(name, 'true, false, or a list such as ["rte"]', value)
-    return [_one_of(GLUE_TASKS)("(Super)GLUE task", task) for task in _names(name, value)]
+        raise refusal(name, 'true, false, or a list such as ["rte"]', value)
+    return [
+        values.one_of(GLUE_TASKS)("(Super)GLUE task", task)
+        for task in values.name_list(name, value)
+    ]
 
 
 def _questions(name: str, value: Any) -> list[str] | None:
     if literal(value) is None:
         return None
-    if not (names := _names(name, value)):
-        raise _refuse(name, 'a list such as ["muon"], or None for all', value)
-    return [_one_of(QUESTIONS)("question", question) for question in names]
+    if not (names := values.name_list(name, value)):
+        raise refusal(name, 'a list such as ["muon"], or None for all', value)
+    return [values.one_of(QUESTIONS)("question", question) for question in names]
 
 
 def _treebank(name: str, value: Any) -> TreebankSource:
@@ -285,7 +168,7 @@ def _treebank(name: str, value: Any) -> TreebankSource:
     source = str(source) if isinstance(source, PurePath) or type(source) is int else source
     is_name = isinstance(source, str) and source.strip() and not source.lstrip().startswith("{")
     if not is_name and not isinstance(source, Mapping):
-        raise _refuse(name, 'a name, a path, or splits such as {"test": "a.mrg"}', value)
+        raise refusal(name, 'a name, a path, or splits such as {"test": "a.mrg"}', value)
     with _about(name):
         check_treebank(source)
     return dict(source) if isinstance(source, Mapping) else str(source)
@@ -296,37 +179,37 @@ def _treebanks(name: str, value: Any) -> dict[str, TreebankSource]:
     if not isinstance(named, Mapping) or not all(
         isinstance(key, str) and key.strip() for key in named
     ):
-        raise _refuse(name, 'a dictionary such as {"Chinese": "sinica"}', value)
+        raise refusal(name, 'a dictionary such as {"Chinese": "sinica"}', value)
     if ENGLISH in (language.strip().title() for language in named):
         raise InputError(f"give the English treebank as `treebank`, not in `{name}`")
     return {language: _treebank(f"{name}[{language!r}]", own) for language, own in named.items()}
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "scale": _one_of(SCALES),
+    "scale": values.one_of(SCALES),
     "overrides": _overrides,
     "seeds": _seeds,
-    "recompute": _flag,
-    "out_dir": _out_dir,
-    "seed": _whole(0, _MAX_SEED),
-    "steps": _whole(1, 10**9),
-    "encoding": _one_of(ENCODINGS),
+    "recompute": values.true_or_false,
+    "out_dir": values.writable_folder,
+    "seed": values.whole(0, _MAX_SEED),
+    "steps": values.whole(1, 10**9),
+    "encoding": values.one_of(ENCODINGS),
     "questions": _questions,
     "tree": _tree,
-    "sentence": _text,
-    "word_heads": _numbers,
+    "sentence": values.some_text,
+    "word_heads": values.whole_numbers,
     "treebank": _treebank,
     "other_treebanks": _treebanks,
-    "protocol": _one_of(PROTOCOLS),
-    "level": _one_of(LEVELS),
-    "keep_punctuation": _flag,
-    "mirrored": _flag,
-    "pooling": _one_of(POOLINGS),
-    "right_bias": _number,
+    "protocol": values.one_of(PROTOCOLS),
+    "level": values.one_of(LEVELS),
+    "keep_punctuation": values.true_or_false,
+    "mirrored": values.true_or_false,
+    "pooling": values.one_of(POOLINGS),
+    "right_bias": values.finite_number,
     "models": _models,
     "model": _model,
-    "own_sentence": _optional_text,
+    "own_sentence": values.optional_text,
     "task_data": _task_data,
     "glue": _glue,
-    "sample": _whole(1, 10**9),
+    "sample": values.whole(1, 10**9),
 }

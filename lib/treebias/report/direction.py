@@ -8,7 +8,7 @@ from treebias.experiments.direction import ARMS, METHOD, Directions
 from treebias.experiments.intervals import geometric_interval, t_interval
 from treebias.experiments.language_models import DIRECTIONS
 from treebias.report.axes import mark_seeds, name_rows, new_figure
-from treebias.report.branching.tables import METHOD_NAMES
+from treebias.report.branching.model_tables import METHOD_NAMES
 from treebias.report.colours import DIRECTION_COLOURS
 from treebias.report.formats import listed
 from treebias.report.pretraining.readings import ONE_SEED

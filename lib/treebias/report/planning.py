@@ -8,10 +8,11 @@ from typing import Any
 
 from treebias.branching.scoring import Scoring
 from treebias.experiments import learning
+from treebias.experiments.chance_jobs import chance_jobs
 from treebias.experiments.controls import control_grid, control_jobs
 from treebias.experiments.direction import DirectionGrid
 from treebias.experiments.language_models import Extraction
-from treebias.experiments.languages import chance_jobs, load_languages
+from treebias.experiments.languages import load_languages
 from treebias.experiments.parameters import check_parameters
 from treebias.experiments.pretraining import ARMS
 from treebias.experiments.questions import questions_at

@@ -20,7 +20,7 @@ from treebias.report.axes import (
     name_rows,
     new_figure,
 )
-from treebias.report.branching.tables import short_name
+from treebias.report.branching.model_tables import short_name
 from treebias.report.colours import DIRECTION_COLOURS
 
 _INK, _GREEN = "#222222", "#009E73"

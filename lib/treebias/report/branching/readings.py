@@ -10,13 +10,13 @@ from treebias.branching.scoring import Scoring
 from treebias.experiments.intervals import Interval, t_interval
 from treebias.experiments.language_models import MODELS, ModelGrid
 from treebias.experiments.study import Study
-from treebias.report.branching import tables
+from treebias.report.branching import model_tables
 from treebias.report.formats import listed
 from treebias.report.tables import points_text
 
 
 def twins(study: Study) -> str:
-    table = tables.perplexity(study)
+    table = model_tables.perplexity(study)
     changes = 100 * (table["L"] / table["ignoring context"] - 1)
     verb, shares = "changes", changes.map("{:+.0f}%".format)
     if (changes < 0).all():
