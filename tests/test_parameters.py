@@ -190,3 +190,9 @@ def test_equal_settings_are_equal_however_they_are_spelt():
     scale = get_scale("smoke", {"dropout": 0, "text": "brown"})
     assert repr(scale) == repr(get_scale("smoke"))
     assert scale.title == "smoke"
+
+
+def test_a_sentence_with_more_words_than_there_are_ids_is_refused():
+    assert check_parameters({"sentence": "a " * 500})["sentence"] == "a " * 500
+    with pytest.raises(InputError, match="sentence may have up to 500 words, not 501"):
+        check_parameters({"sentence": "a " * 501})

@@ -13,6 +13,7 @@ from treebias.corpora.splits import SPLITS
 from treebias.corpora.text import check_text
 from treebias.corpora.treebanks import TreebankSource, check_treebank
 from treebias.encoding import ENCODINGS
+from treebias.encoding.encodings import STRUCTURE_VOCABULARY
 from treebias.errors import FormatError, InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import TASKS, task_files
@@ -110,6 +111,13 @@ def _overrides(name: str, value: Any) -> dict[str, Any]:
     return {setting: plain(own) for setting, own in overrides.items()}
 
 
+def _sentence(name: str, value: Any) -> str:
+    """Each word may lie at a depth of its own, and so need an id of its own."""
+    if (words := len(values.some_text(name, value).split())) > STRUCTURE_VOCABULARY:
+        raise InputError(f"{name} may have up to {STRUCTURE_VOCABULARY} words, not {words:,}")
+    return str(value)
+
+
 def _tree(name: str, value: Any) -> str:
     parse_tree(values.some_text(name, value))
     return str(value)
@@ -196,7 +204,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "encoding": values.one_of(ENCODINGS),
     "questions": _questions,
     "tree": _tree,
-    "sentence": values.some_text,
+    "sentence": _sentence,
     "word_heads": values.whole_numbers,
     "treebank": _treebank,
     "other_treebanks": _treebanks,
