@@ -1,8 +1,10 @@
 """The committed notebooks are in the state that lets nbval check them, and nbval does."""
 
+import ast
 import re
 import sys
 from dataclasses import replace
+from types import ModuleType
 
 import nbformat
 import pytest
@@ -36,6 +38,23 @@ def assert_executed(notebook):
 def nbval(path):
     options = ["--nbval", "--nbval-current-env", "-p", "no:cacheprovider", "-x"]
     return run([sys.executable, "-m", "pytest", *options, path], cwd=path.parent)
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_it_uses_only_names_that_the_library_has(name):
+    """Also in the branches that the default parameters never take."""
+    nodes = [n for cell in code_cells(read(name)) for n in ast.walk(ast.parse(cell.source))]
+    imported = {}
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            exec(ast.unparse(node), imported)
+    used = {
+        (node.value.id, node.attr)
+        for node in nodes
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
+    }
+    modules = {key: own for key, own in imported.items() if isinstance(own, ModuleType)}
+    assert not [(m, a) for m, a in used if m in modules and not hasattr(modules[m], a)]
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
