@@ -14,6 +14,8 @@ import pytest
 from support import conllu, listed, read_text, zipped
 from treebias.api import FormatError, parse_tree, read_treebank
 from treebias.branching.predictions import expected_sentences, export, read_predicted
+from treebias.corpora.text import load_text
+from treebias.corpora.treebanks import split_treebank
 from treebias.corpora.words import split_words
 from treebias.evaluation.layout import task_files
 from treebias.evaluation.rows import read_csv
@@ -154,6 +156,29 @@ def test_a_second_copy_is_skipped_and_named(tmp_path, capsys, name):
         assert re.search(f"skipped, .*: {re.escape(name)}$", capsys.readouterr().err)
 
 
+@pytest.mark.parametrize("count", [19, 25])
+@pytest.mark.parametrize("nothing", ["", "\ufeff\r\n \r\n"])
+def test_an_empty_file_does_not_change_the_split(tmp_path, capsys, count, nothing):
+    def text(folder):
+        return {split: list(own) for split, own in load_text([str(folder)]).paragraphs.items()}
+
+    for read, suffix, line in ((split_treebank, "mrg", "(S (N w{}))\n"), (text, "txt", "w{}\n")):
+        files = {f"{n:02}.{suffix}": line.format(n) * 5 for n in range(count)}
+        clean = read(folder := save(tmp_path / suffix, files))
+        assert read(save(folder, {f"zz.{suffix}": nothing})) == clean
+        assert f"skipped, as empty: zz.{suffix}" in capsys.readouterr().err
+
+
+def test_a_zipped_file_is_skipped_only_for_its_own_unpacked_copy(tmp_path, capsys):
+    files = {"2019.zip": zipped({"text/a.txt": "old"}), "2020/text/a.txt": "new"}
+    files |= {"news.zip": zipped({"b.txt": "news", "c.txt": "same"}), "b.txt": "mine"}
+    found = raw(save(tmp_path, files | {"c.txt": "same"}))
+    assert sorted(found) == ["mine", "new", "news", "old", "same"]
+    said = capsys.readouterr().err
+    assert "skipped, as unpacked too: news.zip/c.txt" in said
+    assert "b.txt: differs from" in said
+
+
 def test_a_file_named_like_a_copy_or_a_note_may_be_text(tmp_path):
     names = ["a copy.txt", "b.txt.gz", "licence to kill.txt", "notice.txt"]
     assert raw(save(tmp_path, {name: name for name in names})) == names
@@ -162,6 +187,7 @@ def test_a_file_named_like_a_copy_or_a_note_may_be_text(tmp_path):
 @pytest.mark.parametrize("packed", [False, True], ids=["folder", "zip"])
 def test_only_the_text_of_a_folder_is_read(tmp_path, packed):
     strays = ["README.en.md", "COPYING", "desktop.ini", "meta.json", "index.HTML", "trees.mrg"]
+    strays += ["LICENSE-CC-BY-4.0.txt", "readme_en.txt"]
     files = dict.fromkeys(strays, "Not this.") | {"cover.png": b"\x89PNG\0", "scan": "%PDF-1.4\n"}
     files["books/a.TXT.gz"] = gzip.compress(TEXT.encode())
     clean = save(tmp_path, {"clean": TEXT}) / "clean"

@@ -2,8 +2,10 @@
 
 import lzma
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from io import BufferedReader
 from itertools import groupby
 from pathlib import Path, PurePosixPath
@@ -51,7 +53,10 @@ def text_files(source: Path) -> list[Path]:
     unsure = [f for f in files if not (f in strays or last_suffix(f) in _TEXT or _is_parquet(f))]
     strays.update(_each(unsure, lambda stream, path: [path] * _is_binary(stream.peek())))
     note_skipped(source, "not part of the text", [file for file in files if file in strays])
-    if not (files := [file for file in files if file not in strays]):
+    files = [file for file in files if file not in strays]
+    empty = set(_each((file for file in files if not _is_parquet(file)), _if_empty))
+    note_skipped(source, "empty", [file for file in files if file in empty])
+    if not (files := [file for file in files if file not in empty]):
         raise InputError(f"{source}: there is no text here")
     return files
 
@@ -85,19 +90,43 @@ def _is_binary(head: bytes) -> bool:
     return bool(other_kind(head)) or (0 in head and not wide_encoding(head))
 
 
+def _if_empty(stream: BufferedReader, path: Path) -> list[Path]:
+    """Such a file must not count when the files are split."""
+    with suppress(FormatError):  # reported when the file is read
+        return [] if any(line.strip() for _, line in split_lines(stream, path)) else [path]
+    return []
+
+
 def _listed(source: Path) -> list[Path]:
-    """A zip's file is left out if it lies beside it too, or in a folder named like either."""
+    """A zip's file is left out if it is there unpacked too: with the same name and bytes."""
     found = walk(source) if source.is_dir() else [source]
     plain = {path for path in found if not _is_zip(path)}
-    files, endings = list(plain), {path.parts[-2:] for path in plain}
+    files, unpacked_too, alike = list(plain), [], defaultdict(list)
+    for path in filter(Path.is_file, plain):
+        alike[path.name, path.stat().st_size].append(path)
+    checksum = cache(_checksum)
     for archive in filter(_is_zip, found):
         with _as_zip(archive), ZipFile(archive) as zipped:
-            for member in _members(zipped, archive):
-                places = (archive.parent, archive.with_suffix(""))
-                twins = {place / member.relative_to(archive) for place in places}
-                if member.parts[-2:] not in endings and not twins & plain:
-                    files.append(member)
+            for member, info in _members(zipped, archive).items():
+                if info.CRC in map(checksum, alike[member.name, info.file_size]):
+                    unpacked_too.append(member)
+                    continue
+                files.append(member)
+                for place in (archive.parent, archive.with_suffix("")):
+                    if (twin := place / member.relative_to(archive)) in plain:
+                        note(f"{twin}: differs from {member}, so both are read")
+    note_skipped(source, "unpacked too", unpacked_too)
     return sorted(files, key=lambda path: ([p.removesuffix(".zip") for p in path.parts], path))
+
+
+def _checksum(path: Path) -> int | None:
+    """As a zip records it."""
+    checksum = 0
+    with suppress(OSError), path.open("rb") as file:  # reported when the file is read
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+        return checksum
+    return None
 
 
 def _each(

@@ -7,8 +7,9 @@ from pathlib import Path
 from treebias.jobs.messages import note
 
 _ABOUT = re.compile(
-    r"(?:(?i:read[ _-]?me|licen[cs]e)"
-    r"|\d*(?:README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|CITATION|CONTRIBUTING)(?:[-_][^.]*)?)"
+    r"(?:(?i:read[ _-]?me|readme[-_][^.]*|licen[cs]e)"
+    r"|\d*(?:README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|CITATION|CONTRIBUTING)"
+    r"(?:[-_](?:[^.]|\.\d)*)?)"
     r"(?i:(?:\.(?:\w\w|txt|rst|1st))*)"  # two letters: md, gz or a language
 )
 _LITTER = re.compile(

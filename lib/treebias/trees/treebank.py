@@ -1,6 +1,7 @@
 """A treebank: a file, a folder or a list of files, each recognised from its content."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from io import BufferedReader
 from itertools import chain
 from pathlib import Path
@@ -9,7 +10,7 @@ from treebias.errors import FormatError, InputError
 from treebias.trees.brackets import read_brackets
 from treebias.trees.conll import read_conll
 from treebias.trees.formats import Format, content, guess, is_tiger, line_format
-from treebias.trees.lines import opened, preview, split_lines, walk
+from treebias.trees.lines import opened, preview, read_lines, split_lines, walk
 from treebias.trees.sinica import read_sinica
 from treebias.trees.strays import last_suffix, note_skipped, strays_among
 from treebias.trees.tiger import read_tiger
@@ -90,15 +91,25 @@ def treebank_files(folder: Path, formalism: Formalism | None) -> dict[Path, Form
     The rest are listed in a note: a stray file must not fail the whole folder.
     """
     paths = walk(folder)
-    files, strays = {}, strays_among(paths)
+    files, strays, empty = {}, strays_among(paths), []
     for path in [path for path in paths if path not in strays]:
         with opened(path) as stream:
             found, plausible = guess(preview(stream))
         if not plausible and last_suffix(path) not in TREEBANK_SUFFIXES:
             strays.add(path)
+        elif found is None and _is_empty(path):
+            empty.append(path)
         elif found is None or formalism in (None, found.formalism):
             files[path] = found.formalism if found else None
     note_skipped(folder, "not treebanks", [path for path in paths if path in strays])
+    note_skipped(folder, "empty", empty)
     if not files:
         raise InputError(f"{folder}: no file in this folder holds {formalism or 'any'} trees")
     return files
+
+
+def _is_empty(path: Path) -> bool:
+    """Such a file must not count when the files are split."""
+    with suppress(FormatError):  # reported when the file is read
+        return next(content(read_lines(path)), None) is None
+    return False
