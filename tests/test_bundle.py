@@ -23,13 +23,17 @@ def small(tmp_path, monkeypatch):
     for name, text in FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    write_json(folder / "bundle.json", 1, {"files": {n: file_digest(folder / n) for n in FILES}})
+    files = {name: file_digest(folder / name) for name in FILES}
+    write_json(folder / "bundle.json", 1, {"treebias": "0.0", "scale": "smoke", "files": files})
     return folder
 
 
-def test_taking_it_in_mends_the_cache_and_ignores_strays(small):
+def test_taking_it_in_mends_the_cache_and_ignores_strays(small, capsys):
     (small / "jobs" / "j" / "Thumbs.db").write_bytes(b"")
     assert bundle.take_bundle(small) == {"corpora": 1, "jobs": 1}
+    said = capsys.readouterr().err
+    assert "for the scale smoke" in said
+    assert "treebias 0.0 made" in said
     model = jobs_dir() / "j" / "output" / "model"
     model.write_bytes(b"damaged")
     bundle.take_bundle(small)
@@ -62,6 +66,25 @@ def test_a_folder_of_other_files_is_not_made_a_bundle(tmp_path):
     for folder in (tmp_path, tmp_path / "notes.txt"):
         with pytest.raises(InputError, match="new or empty folder"):
             bundle.make_bundle(folder, get_scale("smoke"))
+
+
+@pytest.mark.slow
+def test_a_rerun_mends_a_bundle_and_takes_no_strays(tmp_path, monkeypatch):
+    monkeypatch.setenv("TREEBIAS_JOBS", str(tmp_path / "jobs"))
+    folder = bundle.make_bundle(tmp_path / "bundle", smoke := get_scale("smoke"))
+    whole = (index := folder / "bundle.json").read_bytes()
+    job = next(jobs_dir().glob("*/job.json")).parent
+    for stray in ("Thumbs.db", "output/Thumbs.db", ".ipynb_checkpoints/job.json"):
+        (job / stray).parent.mkdir(exist_ok=True)
+        (job / stray).write_bytes(b"stray")
+    (folder / "jobs" / job.name / "job.json").write_bytes(b"damaged")
+    gone = json.loads(whole)
+    gone["files"]["jobs/earlier/job.json"] = "of a file that is gone"
+    for damaged in (whole[:20], json.dumps(gone).encode()):
+        index.write_bytes(damaged)
+        bundle.make_bundle(folder, smoke)
+        assert index.read_bytes() == whole
+    assert bundle.take_bundle(folder)["jobs"] == len(list(jobs_dir().glob("*/job.json")))
 
 
 @pytest.mark.slow

@@ -5,20 +5,26 @@ It has the cache's layout, and `bundle.json` lists every file with its checksum.
 
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from treebias import __version__
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.fetch import fetch, is_cached
+from treebias.corpora.sources import from_folder
 from treebias.errors import FormatError, InputError
 from treebias.experiments.language_models import DIRECTIONS, ModelGrid
 from treebias.experiments.pretraining import ARMS, Grid
 from treebias.experiments.scales import Scale
 from treebias.jobs.files import file_digest, locked, read_json, replacing, write_json, write_text
 from treebias.jobs.job import Job
-from treebias.jobs.messages import aligned
+from treebias.jobs.messages import aligned, note
 from treebias.jobs.paths import cache_dir, jobs_dir
 from treebias.jobs.scheduler import run_jobs, workspaces
+from treebias.trees.lines import walk
+from treebias.trees.strays import is_litter
 
 FORMAT = 1
 _INDEX = "bundle.json"
@@ -44,25 +50,25 @@ def make_bundle(folder: Path, scale: Scale) -> Path:
     BLiMP and the first seed's other models come too, if they are here.
     """
     index = folder / _INDEX
-    if folder.is_file() or (not index.exists() and any(_visible_files(folder))):
+    if folder.is_file() or (not index.exists() and _has_files(folder)):
         raise InputError(f"{folder}: is in use and is no bundle; name a new or empty folder")
-    earlier = _read_index(folder) if index.exists() else {}
+    earlier = _whole_parts(folder)
     corpora = [c for c in CATALOGUE.values() if c.kind != "task" or is_cached(c.package)]
-    parts = {f"corpora/{c.package.name}": fetch(c.package) for c in corpora}
+    sources: dict[str, Path] = {}
+    for package in {c.package.name: c.package for c in corpora}.values():
+        root = fetch(package)
+        sources |= {f"corpora/{package.name}/{n}": root / n for n in from_folder(package, root)}
     needed, optional = _model_jobs(scale)
     run_jobs(needed)
-    finished = (space for space in workspaces([*needed, *optional]) if space.record())
-    parts |= {f"jobs/{space.job.key}": space.folder for space in finished}
+    for space in workspaces([*needed, *optional]):
+        if space.record():
+            sources |= {f"jobs/{p.relative_to(space.root).as_posix()}": p for p in space.files()}
 
-    sources = {
-        f"{part}/{path.relative_to(root).as_posix()}": path
-        for part, root in parts.items()
-        for path in _visible_files(root)
-    }
-    files = {name: file_digest(path) for name, path in sources.items()}
+    files = {name: file_digest(path) for name, path in sorted(sources.items())}
     # The list goes first: an interrupted bundle is then refused by students, and mended by a rerun.
-    kept = {name: checksum for name, checksum in earlier.items() if (folder / name).exists()}
-    write_json(index, FORMAT, {"files": kept | files})
+    renewed = _by_part(files)
+    kept = {name: checksum for name, checksum in earlier.items() if _part(name) not in renewed}
+    write_json(index, FORMAT, {"treebias": __version__, "scale": scale.name, "files": kept | files})
     for name, path in sources.items():
         _copy(path, folder / name, files[name])
     licences = aligned([(c.name, c.credit, c.licence) for c in corpora])
@@ -77,21 +83,23 @@ def take_bundle(folder: Path) -> dict[str, int]:
         raise InputError(
             f"{folder}: {f'not a bundle: {hint}' if folder.exists() else 'no such folder'}"
         )
-    parts: dict[tuple[str, str], dict[str, str]] = {}
-    for name, checksum in _read_index(folder).items():
-        path = folder / name
-        if not path.is_file() or file_digest(path) != checksum:
+    index = _read_index(folder)
+    for name, checksum in index["files"].items():
+        if not _is_whole(path := folder / name, checksum):
             fault = "damaged" if path.is_file() else "missing"
             raise InputError(f"{path}: {fault}; copy the bundle again, or make it again")
-        kind, part, inner = name.split("/", 2)
-        parts.setdefault((kind, part), {})[inner] = checksum
 
+    parts = _by_part(index["files"])
     for (kind, part), files in parts.items():
         target = (jobs_dir() if kind == "jobs" else cache_dir() / kind) / part
         with locked(target if kind == "jobs" else target.parent, f"Waiting for {target}."):
             # A job's record lies above its files, and must come after them.
             for inner in sorted(files, key=lambda inner: "/" not in inner):
                 _copy(folder / kind / part / inner, target / inner, files[inner])
+    if (scale := index.get("scale")) != "laptop":
+        note(f"This bundle is for the scale {scale}, so set `scale` in each lesson.")
+    if (version := index.get("treebias")) != __version__:
+        note(f"treebias {version} made this bundle. With {__version__}, the lessons may train.")
     return {kind: sum(own == kind for own, _ in parts) for kind in ("corpora", "jobs")}
 
 
@@ -103,20 +111,45 @@ def _model_jobs(scale: Scale) -> tuple[list[Job], list[Job]]:
     return needed, [*(grid.finetuning_job(arm, 0) for arm in ARMS), *twins.training_jobs(0)]
 
 
-def _read_index(folder: Path) -> Mapping[str, str]:
-    files = read_json(folder / _INDEX, FORMAT).get("files")
+def _read_index(folder: Path) -> dict[str, Any]:
+    index = read_json(folder / _INDEX, FORMAT)
+    files = index.get("files")
     if not isinstance(files, dict) or not all(map(_NAME.fullmatch, files)):
         detail = "it must list files below corpora/ and jobs/"
         raise FormatError(str(folder / _INDEX), 1, "damaged", detail)
-    return files
+    return index
 
 
-def _visible_files(root: Path) -> Iterable[Path]:
-    paths = sorted(root.rglob("[!.]*"))
-    return (path for path in paths if path.is_file())
+def _whole_parts(folder: Path) -> dict[str, str]:
+    """The checksums of an earlier bundle's files, without any corpus or job that is damaged."""
+    with suppress(FileNotFoundError, FormatError):
+        files = _read_index(folder)["files"]
+        damaged = {_part(name) for name in files if not _is_whole(folder / name, files[name])}
+        return {name: checksum for name, checksum in files.items() if _part(name) not in damaged}
+    return {}
+
+
+def _part(name: str) -> tuple[str, str]:
+    kind, part, _ = name.split("/", 2)
+    return kind, part
+
+
+def _by_part(files: Mapping[str, str]) -> dict[tuple[str, str], dict[str, str]]:
+    parts: dict[tuple[str, str], dict[str, str]] = {}
+    for name, checksum in files.items():
+        parts.setdefault(_part(name), {})[name.split("/", 2)[2]] = checksum
+    return parts
+
+
+def _has_files(folder: Path) -> bool:
+    return folder.is_dir() and not all(map(is_litter, walk(folder)))
+
+
+def _is_whole(path: Path, checksum: str) -> bool:
+    return path.is_file() and file_digest(path) == checksum
 
 
 def _copy(source: Path, target: Path, checksum: str) -> None:
-    if not target.is_file() or file_digest(target) != checksum:
+    if not _is_whole(target, checksum):
         with replacing(target) as temporary:
             shutil.copyfile(source, temporary)

@@ -92,6 +92,11 @@ class Workspace:
         except (FileNotFoundError, FormatError, KeyError, TypeError):
             return None
 
+    def files(self) -> list[Path]:
+        """Of a finished job: its output, and then its record."""
+        record = self.folder / _RECORD
+        return [*(self.output / name for name in read_json(record, FORMAT)["files"]), record]
+
     def run(self) -> Record:
         """Do the job, unless another run that shares the folder does it first."""
         with locked(self.folder):
