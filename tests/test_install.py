@@ -88,10 +88,26 @@ def scripts(tmp_path, monkeypatch):
     return prefix / "bin"
 
 
-@pytest.fixture
-def installed(dist, scripts):
-    """The wheel's command. Its folder is read-only, which does not bind root, so we also look."""
-    done = run([scripts / "python", "-m", "pip", "install", *dist.glob("*.whl")])
+@pytest.fixture(scope="module")
+def repository(dist, tmp_path_factory):
+    """The address of a git repository with the files of the sdist."""
+    if not shutil.which("git"):
+        pytest.skip("pip needs git for this")
+    shutil.unpack_archive(*dist.glob("*.tar.gz"), folder := tmp_path_factory.mktemp("a repository"))
+    (source,) = folder.iterdir()
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for command in (["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "All"]):
+        assert run(["git", *command], cwd=source).returncode == 0
+    return source.as_uri()
+
+
+@pytest.fixture(params=["wheel", "git"])
+def installed(request, dist, scripts):
+    """The command. Its folder is read-only, which does not bind root, so we also look."""
+    (source,) = dist.glob("*.whl")
+    if request.param == "git":
+        source = f"git+{request.getfixturevalue('repository')}"
+    done = run([scripts / "python", "-m", "pip", "install", source])
     assert done.returncode == 0, done.stderr
     (package,) = scripts.parent.glob("lib/*/site-packages/treebias")
 
@@ -110,7 +126,7 @@ def installed(dist, scripts):
 
 
 @pytest.mark.slow
-def test_the_wheel_runs_from_an_unrelated_folder_in_an_ascii_locale(installed):
+def test_an_install_runs_from_an_unrelated_folder_in_an_ascii_locale(installed):
     done = run([installed, "run", "--scale", "smoke", "--jobs-dir", "jobs"], **ASCII_LOCALE)
     assert done.returncode == 0, done.stderr
     assert done.stdout.strip() == str(report := Path("runs/smoke/index.html").absolute())
@@ -120,7 +136,7 @@ def test_the_wheel_runs_from_an_unrelated_folder_in_an_ascii_locale(installed):
 
 
 @pytest.mark.slow
-def test_the_wheel_opens_every_notebook_in_a_lab_that_ends_with_its_command(installed):
+def test_an_install_opens_every_notebook_in_a_lab_that_ends_with_its_command(installed):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = ["--no-browser", "--ip=127.0.0.1", f"--port={port}", "--IdentityProvider.token=t"]
@@ -149,17 +165,10 @@ def test_the_wheel_opens_every_notebook_in_a_lab_that_ends_with_its_command(inst
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("git"), reason="pip needs git for this")
-def test_the_cell_for_hosted_notebooks_installs_from_git(dist, scripts, tmp_path):
-    shutil.unpack_archive(*dist.glob("*.tar.gz"), tmp_path / "a repository")
-    (source,) = (tmp_path / "a repository").iterdir()
-    author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for command in (["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "All"]):
-        assert run(["git", *command], cwd=source).returncode == 0
-
+def test_the_cell_for_hosted_notebooks_installs_from_git(repository, scripts):
     page = (ROOT / "docs" / "classroom.md").read_text("utf-8")
     (cell,) = re.findall(r"```ipython\n(.*?)```", page, re.DOTALL)
-    cell, count = re.subn(r'https://ADDRESS[^"]*', source.as_uri(), cell)
+    cell, count = re.subn(r'https://ADDRESS[^"]*', repository, cell)
     assert count == 1
     use = """import treebias.api, treebias.classroom.explorer
 print(treebias.__file__, next(iter(treebias.api.read_treebank("ptb-sample"))).words[0])"""
