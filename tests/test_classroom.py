@@ -81,6 +81,14 @@ def test_a_students_words_stay_text(capsys):
     assert "&lt;script&gt;" in said(capsys)
 
 
+def dist_that_looks_outside(distances, i, j):
+    if j - i < 2:
+        return set()
+    k = 1 + distances.index(max(distances[i : j - 1]))
+    parts = (dist_that_looks_outside(distances, *span) for span in ((i, k), (k, j)))
+    return {(i, j)}.union(*parts)
+
+
 def off_by_one_dist(distances, i, j):
     if j - i < 2:
         return set()
@@ -100,11 +108,28 @@ def off_by_one_dist(distances, i, j):
         (lambda own, gold: 100 * len(own & gold) / len(own), cases.f1, "should give"),
         (lambda own, gold: 100 * len(own & gold) / len(gold), cases.f1, "should give"),
         (off_by_one_dist, cases.dist, "should give"),
+        (dist_that_looks_outside, cases.dist, r"\[3, 1, 3, 2\], 1, 4\) raises RecursionError"),
+        (lambda spans, n: [(n - j, n - i) for i, j in spans], cases.mirror, "which is no set"),
     ],
 )
 def test_the_cases_catch_the_usual_slips(function, given, message):
     with pytest.raises(YourTurn, match=message):
         Worksheet().test(function, given())
+
+
+def test_a_function_may_round_where_that_does_not_show(capsys):
+    Worksheet().test(lambda a, b: round(200 * len(a & b) / (len(a) + len(b)), 4), cases.f1())
+    assert "passes all" in said(capsys)
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_cell_shows_nothing_before_its_predictions_are_made(name):
+    """Shift+Enter runs a cell even if the one above it stopped."""
+    for cell in cells(LESSONS[name].path):
+        if predicted := re.findall(r'sheet\.predict\((".*?"),', cell.source):
+            guard = f"sheet.wait_for({predicted[-1]})"
+        elif "sheet.check" in cell.source and not cell.source.startswith(guard):
+            assert all(o.get("data", {}).get("text/plain", "")[:1] == "✓" for o in cell.outputs)
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -190,6 +215,11 @@ def test_what_cannot_be_drawn_is_said_and_the_last_drawing_stays(text):
     assert tabs.children[0].value != before
 
 
+def test_the_explorer_takes_a_tree_only_as_text():
+    with pytest.raises(InputError, match="in a string, not a list"):
+        explorer.explore(["owls", "hunt"])
+
+
 def test_markup_stays_text_in_the_explorer():
     words = ["<script>", "$x$", "=1+1", "&amp;"]
     tree = f"(S {' '.join(f'(NN {word})' for word in words)})"
@@ -209,6 +239,9 @@ def test_a_probe_gives_the_models_own_chances(tmp_path):
     assert longer[:2] == pytest.approx(short, rel=1e-4)
     assert len(longer) == 3
     assert probe.states(["owls", "hunt"]).shape == (2, 32)
+    long = probe.states(["owls", "hunt"] * 16)
+    assert long.shape == (32, 32)
+    assert long[:2] == pytest.approx(probe.states(["owls", "hunt"]), abs=1e-5)
     for ask in (
         lambda: probe.next_id([]),
         lambda: probe.next_id([10**6]),

@@ -67,7 +67,8 @@ def dist() -> Iterator[Case]:
     for gaps in range(6):
         for order in permutations(range(1, gaps + 1)):
             yield (list(order), 0, gaps + 1), branching.dist(order)
-    yield ([9, 1, 3, 2], 1, 4), {(1, 4), (1, 3)}
+    for outside in (9, 3):  # a larger or an equal distance, which is none of this span's business
+        yield ([outside, 1, 3, 2], 1, 4), {(1, 4), (1, 3)}
 
 
 def _binary_trees(words: int) -> list[set[Span]]:

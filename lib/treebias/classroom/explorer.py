@@ -27,10 +27,10 @@ EXAMPLES = {
         "(VP (VBD broke)) (. .))",
         "2 4 2 6 4 7 0 7",
     ),
-    "A letter came today from Oslo. (arcs that cross)": (
-        "(S (NP (DT A) (NN letter)) (VP (VBD came) (NP (NN today)) "
+    "I met a man today from Oslo. (arcs that cross)": (
+        "(S (NP (PRP I)) (VP (VBD met) (NP (DT a) (NN man)) (NP (NN today)) "
         "(PP (IN from) (NP (NNP Oslo)))) (. .))",
-        "2 3 0 3 6 2 3",
+        "2 0 4 2 2 7 4 2",
     ),
     "猫が魚を食べた。 (Japanese: the cat ate a fish)": (
         "(S (PP (N 猫) (P が)) (VP (PP (N 魚) (P を)) (V 食べた)) (PU 。))",
@@ -43,8 +43,10 @@ def explore(tree: str | None = None, heads: Sequence[int] | str = "", tab: str =
     """Show the explorer, at that tab. Without a `tree` it starts with the first example."""
     if tab not in TITLES:
         raise unknown_name("tab", tab, TITLES)
+    if not isinstance(tree, str | None):
+        raise InputError(f"tree must be brackets or words in a string, not a {type(tree).__name__}")
     heads = heads if isinstance(heads, str) else " ".join(map(str, heads))
-    text, heads = (str(tree), heads) if tree else next(iter(EXAMPLES.values()))
+    text, heads = (tree, heads) if tree else next(iter(EXAMPLES.values()))
     first = panels(text, heads, 0)
     still = "".join(
         f"<details{' open' * (title == tab)}><summary>{title}</summary>{_html(own)}</details>"

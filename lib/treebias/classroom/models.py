@@ -37,7 +37,14 @@ class Probe:
         return [float(np.exp(row[piece])) for row, piece in zip(logs, ids[1:], strict=True)]
 
     def states(self, words: Sequence[str], layer: int = 1) -> Floats:
-        """A vector for each word: the mean of its pieces' hidden states. Layers count from 1."""
+        """A vector for each word: the mean of its pieces' hidden states. Layers count from 1.
+
+        A sentence beyond the context is read in halves.
+        """
+        if not self._reader.can_read(words):
+            if not (half := len(words) // 2):
+                raise InputError(f"this model cannot read the word {' '.join(words)!r:.60}")
+            return np.vstack([self.states(words[:half], layer), self.states(words[half:], layer)])
         ((_, weights),) = self._reader.read([words], "mean")
         if not 1 <= layer <= len(weights.hidden):
             raise InputError(f"this model has layers 1 to {len(weights.hidden)}, not {layer}")

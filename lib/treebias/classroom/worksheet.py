@@ -15,6 +15,7 @@ from treebias.report.display import as_paragraph, show, show_table
 Case = tuple[tuple[Any, ...], Any]  # a function's arguments, and what it should return
 
 _RIGHT, _WRONG = "#0072B2", "#D55E00"
+_AS_SHOWN = 1e-5  # numbers that are shown alike count as equal
 
 
 class YourTurn(Exception):
@@ -43,10 +44,14 @@ class Worksheet:
             answer = spelt[typed]
         self._predictions[name] = answer
 
-    def check(self, name: str, outcome: Any, within: float | None = None) -> None:
-        """A number counts as right `within` that much of the outcome."""
+    def wait_for(self, name: str) -> None:
+        """Stop a cell that would show its results before this prediction is made."""
         if name not in self._predictions:
             raise YourTurn("Make your prediction first, by running the cell above.")
+
+    def check(self, name: str, outcome: Any, within: float | None = None) -> None:
+        """A number counts as right `within` that much of the outcome."""
+        self.wait_for(name)
         answer = self._predictions[name]
         if within is None:
             if not isinstance(outcome, str) and _as_kind_of(answer, outcome) is None:
@@ -70,10 +75,11 @@ class Worksheet:
             except Exception as error:
                 problem = f"{call} raises {reason(error)}."
             else:
-                if _agree(given, expected):
+                lacks_set = isinstance(expected, set) and not isinstance(given, set | frozenset)
+                if _agree(given, expected) and not lacks_set:
                     count += 1
                     continue
-                problem = f"{call} gives {_shown(given)}."
+                problem = f"{call} gives {_shown(given)}{', which is no set' * lacks_set}."
                 if given is ... or (given is None and expected is not None and not count):
                     problem = f"Your turn: write {name}, and end it with `return`."
             self._mark(name, "a function", f"fails case {count + 1}", False)
@@ -103,7 +109,7 @@ def _as_kind_of(value: Any, model: Any) -> Any:
 
 def _agree(given: Any, expected: Any) -> bool:
     if isinstance(expected, float):
-        return isinstance(given, Real) and math.isclose(given, expected, abs_tol=1e-9)
+        return isinstance(given, Real) and math.isclose(given, expected, rel_tol=_AS_SHOWN)
     same = _as_kind_of(given, expected) == expected
     return isinstance(same, bool | np.bool_) and bool(same)
 
