@@ -77,9 +77,8 @@ def wait_for_a_program(space, value):
     if not (space.scratch / "tried").exists():
         code = "import sys, time; open(sys.argv[1], 'wb'); time.sleep(300)"
         # In a session of its own, as a notebook's kernel is.
-        subprocess.run(
-            [sys.executable, "-c", code, space.scratch / "tried"], start_new_session=True
-        )
+        command = [sys.executable, "-c", code, space.scratch / "tried"]
+        subprocess.run(command, start_new_session=True, check=True)  # it is killed before we are
     return add(space, value)
 
 
