@@ -52,7 +52,7 @@ def make_bundle(folder: Path, scale: Scale) -> Path:
     index = folder / _INDEX
     if folder.is_file() or (not index.exists() and _has_files(folder)):
         raise InputError(f"{folder}: is in use and is no bundle; name a new or empty folder")
-    earlier = _whole_parts(folder)
+    earlier = _earlier_files(folder)
     corpora = [c for c in CATALOGUE.values() if c.kind != "task" or is_cached(c.package)]
     sources: dict[str, Path] = {}
     for package in {c.package.name: c.package for c in corpora}.values():
@@ -67,7 +67,10 @@ def make_bundle(folder: Path, scale: Scale) -> Path:
     files = {name: file_digest(path) for name, path in sorted(sources.items())}
     # The list goes first: an interrupted bundle is then refused by students, and mended by a rerun.
     renewed = _by_part(files)
-    kept = {name: checksum for name, checksum in earlier.items() if _part(name) not in renewed}
+    kept: dict[str, str] = {}
+    for part, own in _by_part(earlier).items():
+        if part not in renewed and all(_is_whole(folder / name, own[name]) for name in own):
+            kept |= own
     write_json(index, FORMAT, {"treebias": __version__, "scale": scale.name, "files": kept | files})
     for name, path in sources.items():
         _copy(path, folder / name, files[name])
@@ -94,8 +97,8 @@ def take_bundle(folder: Path) -> dict[str, int]:
         target = (jobs_dir() if kind == "jobs" else cache_dir() / kind) / part
         with locked(target if kind == "jobs" else target.parent, f"Waiting for {target}."):
             # A job's record lies above its files, and must come after them.
-            for inner in sorted(files, key=lambda inner: "/" not in inner):
-                _copy(folder / kind / part / inner, target / inner, files[inner])
+            for name in sorted(files, key=lambda name: name.count("/") == 2):
+                _copy(folder / name, target / name.split("/", 2)[2], files[name])
     if (scale := index.get("scale")) != "laptop":
         note(f"This bundle is for the scale {scale}, so set `scale` in each lesson.")
     if (version := index.get("treebias")) != __version__:
@@ -120,24 +123,18 @@ def _read_index(folder: Path) -> dict[str, Any]:
     return index
 
 
-def _whole_parts(folder: Path) -> dict[str, str]:
-    """The checksums of an earlier bundle's files, without any corpus or job that is damaged."""
+def _earlier_files(folder: Path) -> dict[str, str]:
+    """A damaged list counts as none, so that a rerun mends it."""
     with suppress(FileNotFoundError, FormatError):
-        files = _read_index(folder)["files"]
-        damaged = {_part(name) for name in files if not _is_whole(folder / name, files[name])}
-        return {name: checksum for name, checksum in files.items() if _part(name) not in damaged}
+        return dict(_read_index(folder)["files"])
     return {}
-
-
-def _part(name: str) -> tuple[str, str]:
-    kind, part, _ = name.split("/", 2)
-    return kind, part
 
 
 def _by_part(files: Mapping[str, str]) -> dict[tuple[str, str], dict[str, str]]:
     parts: dict[tuple[str, str], dict[str, str]] = {}
     for name, checksum in files.items():
-        parts.setdefault(_part(name), {})[name.split("/", 2)[2]] = checksum
+        kind, part, _ = name.split("/", 2)
+        parts.setdefault((kind, part), {})[name] = checksum
     return parts
 
 
