@@ -9,12 +9,12 @@ import pandas as pd
 
 from treebias.encoding import Encoding
 from treebias.errors import unknown_name
-from treebias.experiments.arguments import whole_number
 from treebias.experiments.intervals import Interval, geometric_interval, percent_change
 from treebias.experiments.pretraining import Grid, output_of
 from treebias.experiments.results import Results, drift_table, sources_of
 from treebias.experiments.scales import Scale
 from treebias.experiments.study import Study
+from treebias.experiments.values import whole_number
 from treebias.jobs.job import Job, Row
 
 _COLUMNS = {

@@ -135,7 +135,7 @@ def _models(name: str, value: Any) -> list[str]:
 def _model(name: str, value: Any) -> str | None:
     if literal(value) is None:
         return None
-    if not isinstance(value, str | PurePath) or not str(value).strip():
+    if not values.is_name(value):
         raise refusal(name, "one model's name or folder", value)
     with _about(name):
         check_model(str(value))

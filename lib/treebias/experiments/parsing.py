@@ -7,8 +7,8 @@ from typing import Any
 
 from treebias.corpora import wikipedia
 from treebias.errors import InputError
-from treebias.experiments.arguments import whole_number
 from treebias.experiments.parsing_jobs import OUTCOMES, STEM
+from treebias.experiments.values import whole_number
 from treebias.jobs.files import digest, locked
 from treebias.jobs.job import Job
 from treebias.jobs.messages import note

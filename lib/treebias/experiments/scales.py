@@ -1,18 +1,17 @@
 """Scales: frozen, validated presets that choose the size of every experiment."""
 
-import ast
 import math
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from itertools import permutations
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from treebias.corpora.locate import TreebankSource
 from treebias.errors import InputError, unknown_name
 from treebias.experiments.presets import PRESETS
+from treebias.experiments.values import is_name, literal
 from treebias.training.settings import (
     TRANSFERS,
     AnyRecipe,
@@ -158,10 +157,8 @@ class Scale:
     def treebank(self, formalism: str) -> TreebankSource:
         """Named splits are held as text, so that a scale stays hashable."""
         text: str = getattr(self, f"{formalism}_treebank")
-        with suppress(ValueError, SyntaxError, TypeError):
-            if text.startswith("{"):
-                return dict(ast.literal_eval(text))
-        return text
+        splits = literal(text) if text.startswith("{") else None
+        return splits if isinstance(splits, dict) else text
 
     @property
     def stanza_folder(self) -> Path | None:
@@ -216,10 +213,6 @@ class Scale:
         return f"{self.name} ({self.changes()})" if self.changes() else self.name
 
 
-def _is_name(value: Any) -> bool:
-    return isinstance(value, str | PurePath) and bool(str(value).strip())
-
-
 def _unpathed(files: Any) -> Any:
     return [*map(str, files)] if isinstance(files, list | tuple) else str(files)
 
@@ -233,11 +226,11 @@ def _typed(name: str, value: Any, wanted: object) -> Any:
         return float(value)
     if name.endswith("_treebank") and isinstance(value, Mapping):
         return repr({str(split): _unpathed(files) for split, files in value.items()})
-    if wanted is str and _is_name(value):
+    if wanted is str and is_name(value):
         return str(value)
     if wanted == tuple[str, ...]:
         values = value if isinstance(value, list | tuple) else [value]
-        if values and all(map(_is_name, values)):
+        if values and all(map(is_name, values)):
             return tuple(map(str, values))
     kinds: dict[object, str] = {int: "a whole number", float: "a number", str: "a name"}
     raise InputError(f"{name} must be {kinds.get(wanted, 'one or more names')}, not {value!r}")

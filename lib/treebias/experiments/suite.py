@@ -10,9 +10,9 @@ from treebias.evaluation.layout import GLUE, READING, TASKS
 from treebias.evaluation.protocols import find_protocol
 from treebias.evaluation.ranking import TaskScore, rank
 from treebias.evaluation.reading import explain_times
-from treebias.experiments.arguments import whole_number
 from treebias.experiments.model_source import check_model
 from treebias.experiments.task_data import load_task
+from treebias.experiments.values import whole_number
 from treebias.jobs.messages import note, progress_bar
 
 

@@ -5,6 +5,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Collection
+from numbers import Integral
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -30,6 +31,10 @@ def literal(value: Any) -> Any:
 def plain(value: Any) -> Any:
     """A loop over `np.arange` gives NumPy's own numbers."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def is_name(value: Any) -> bool:
+    return isinstance(value, str | PurePath) and bool(str(value).strip())
 
 
 def refusal(name: str, wanted: str, value: Any) -> InputError:
@@ -58,6 +63,15 @@ def true_or_false(name: str, value: Any) -> bool:
     return flag
 
 
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    """As a plain `int`, since one of NumPy's cannot enter a job's key."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise refusal(name, "a whole number", value)
+    if int(value) < least:
+        raise InputError(f"{name} must be at least {least}, not {value}")
+    return int(value)
+
+
 def whole(least: int, most: int) -> Callable[[str, Any], int]:
     def check(name: str, value: Any) -> int:
         if type(number := literal(value)) is not int or not least <= number <= most:
@@ -79,7 +93,7 @@ def whole_numbers(name: str, value: Any) -> list[int]:
 def any_folder(name: str, value: Any) -> Path | None:
     if value is None:
         return None
-    if not (isinstance(value, str | PurePath) or type(value) is int) or not str(value).strip():
+    if not is_name(value) and type(value) is not int:
         raise refusal(name, "a folder", value)
     folder = Path(str(value)).expanduser().absolute()
     if not (nearest := _nearest(folder)).is_dir():
@@ -119,7 +133,7 @@ def finite_number(name: str, value: Any) -> float:
 def name_list(name: str, value: Any) -> list[str]:
     names = literal(value) if str(value).startswith("[") else value
     names = names if isinstance(names, list | tuple) else [names]
-    if not all(isinstance(item, str | PurePath) and str(item).strip() for item in names):
+    if not all(map(is_name, names)):
         raise refusal(name, "a name or a list of names", value)
     for item in names:
         not_a_list(name, str(item))

@@ -16,7 +16,7 @@ from treebias.branching.scoring import Scoring
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.treebanks import TreebankSource, one_kind, one_split
 from treebias.errors import InputError
-from treebias.experiments.arguments import whole_number
+from treebias.experiments.values import whole_number
 from treebias.trees import Sentence
 
 if TYPE_CHECKING:
