@@ -12,11 +12,11 @@ from zipfile import ZipFile
 
 from hypothesis import strategies as st
 
+from treebias.branching.languages import Language
 from treebias.corpora.text import load_text
-from treebias.experiments.languages import Language
-from treebias.experiments.results import Results
-from treebias.experiments.study import Study
 from treebias.jobs.job import Record
+from treebias.study.results import Results
+from treebias.study.study import Study
 from treebias.trees import DependencyTree, Treebank
 
 ROOT = Path(__file__).parents[1]
@@ -106,7 +106,7 @@ def tiny_model(folder, flat=False):
     """An untrained GPT-2 with a token for each of the WORDS. A flat one finds all tokens alike."""
     from treebias.training import gpt2
     from treebias.training.settings import Architecture
-    from treebias.training.tokenizer import train_tokenizer
+    from treebias.training.text import train_tokenizer
 
     tokenizer = train_tokenizer([*WORDS.split(), f" {WORDS}"] * 5, 400)
     model = gpt2.new_model(Architecture(1, 32, 2, 16, 0.0), tokenizer.get_vocab_size(), 0)

@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, conllu, run, tiny_model, zipped
 from tiny_stanza import tiny_models, unseen_sentences
 from treebias.cli import main
-from treebias.experiments.parameters import check_parameters
+from treebias.notebook.parameters import check_parameters
 
 PAGES = [
     ROOT / "README.md",
@@ -80,7 +80,7 @@ def files(folder, monkeypatch):
 
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tiny_models()))
     monkeypatch.setattr("treebias.corpora.wikipedia.articles", lambda: iter([text]))
-    monkeypatch.setattr("treebias.report.dry_run._measured", lambda costs, _: (costs, ""))
+    monkeypatch.setattr("treebias.run.dry_run._measured", lambda costs, _: (costs, ""))
     return folder
 
 

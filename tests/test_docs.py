@@ -6,18 +6,18 @@ import pandas as pd
 
 from support import ROOT, english
 from treebias.api import compare_pretraining
+from treebias.beyond import learning
+from treebias.beyond.direction import DirectionGrid, Directions
+from treebias.branching import model_tables, tables
+from treebias.branching.chance_jobs import by_chance
+from treebias.branching.grid import MODELS, ModelGrid
 from treebias.branching.scoring import Scoring
-from treebias.experiments import learning
-from treebias.experiments.chance_jobs import by_chance
-from treebias.experiments.controls import Controls
-from treebias.experiments.direction import DirectionGrid, Directions
-from treebias.experiments.language_models import MODELS, ModelGrid
-from treebias.experiments.pretraining import Grid
-from treebias.experiments.questions import questions_at
-from treebias.experiments.scales import get_scale
-from treebias.report.branching import model_tables, tables
-from treebias.report.notebooks import find_notebooks
-from treebias.report.tables import interval_text, points_text
+from treebias.pretraining.controls import Controls
+from treebias.pretraining.grid import Grid
+from treebias.pretraining.questions import questions_at
+from treebias.run.notebooks import find_notebooks
+from treebias.show.tables import interval_text, points_text
+from treebias.study.scales import get_scale
 
 
 def page(name):
@@ -34,7 +34,7 @@ def test_the_readme_gives_the_stored_results():
 
 
 def test_the_readme_gives_the_stored_verdicts_of_our_own_experiments(monkeypatch):
-    monkeypatch.delattr("treebias.experiments.results.run_jobs")  # so all must be stored
+    monkeypatch.delattr("treebias.study.results.run_jobs")  # so all must be stored
     stored = set()
     for scale in map(get_scale, ("laptop", "workstation")):
         questions = questions_at(scale) if scale.name == "laptop" else learning.QUESTIONS

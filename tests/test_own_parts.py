@@ -15,9 +15,9 @@ from treebias.api import (
     evaluate,
     extract_trees,
 )
-from treebias.experiments.parameters import check_parameters, setting_value
-from treebias.experiments.pretraining import Grid
-from treebias.experiments.stand_ins import StandIns
+from treebias.notebook.parameters import check_parameters, setting_value
+from treebias.pretraining.grid import Grid
+from treebias.run.stand_ins import StandIns
 
 
 @pytest.fixture(autouse=True)

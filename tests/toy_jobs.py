@@ -56,7 +56,7 @@ def die(space, value):
 def learn(space, value):
     """Trains the model that `value` names, and gives its curve and the sum of its weights."""
     import toy_training
-    from treebias.experiments.work import train_in
+    from treebias.training.loop import train_in
 
     model, recipe, validate, objective = toy_training.setup(*value)
     curve = train_in(

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from treebias.training.bert import Bert
+from treebias.training.bert import Bert, MaskedTokens
 from treebias.training.gpt2 import new_model
-from treebias.training.lstm import Lstm
-from treebias.training.objectives import CarriedState, MaskedTokens, Objective
+from treebias.training.loop import Objective
+from treebias.training.lstm import CarriedState, Lstm
 from treebias.training.settings import Architecture, LstmArchitecture, Recipe
 
 MODELS = ("gpt2", "bert", "lstm")

@@ -4,19 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from treebias.branching.audit import Audit, audit
 from treebias.branching.extraction import Choice
 from treebias.branching.reversal import Span
 from treebias.corpora.treebanks import read_treebank
-from treebias.encoding import Encoding, arc_shape, constituency_shape, depth_shape
 from treebias.errors import FormatError, InputError, TreebiasError
 from treebias.evaluation.ranking import TaskScore
-from treebias.experiments.comparison import Comparison, compare
-from treebias.experiments.model_source import check_model
-from treebias.experiments.parameters import check_parameters
-from treebias.experiments.parsing import parse_text
-from treebias.experiments.pretraining import ARMS
-from treebias.experiments.suite import evaluate
-from treebias.report.audit import Audit, audit
+from treebias.evaluation.suite import evaluate
+from treebias.notebook.parameters import check_parameters
+from treebias.parsing.corpus import parse_text
+from treebias.pretraining.comparison import Comparison, compare
+from treebias.pretraining.encodings import Encoding, arc_shape, constituency_shape, depth_shape
+from treebias.pretraining.grid import ARMS
+from treebias.training.model_source import check_model
 from treebias.trees import DependencyTree, Tree, parse_tree
 
 __all__ = [

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from treebias.branching.chance import by_length
+from treebias.branching.chance_jobs import score_parsers
 from treebias.branching.extraction import scores_of
 from treebias.branching.features import random_values
+from treebias.branching.languages import Language
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring
-from treebias.experiments.chance_jobs import score_parsers
-from treebias.experiments.languages import Language
 
 sys.path.append(str(Path(__file__).parents[1]))
 import plain_parsers

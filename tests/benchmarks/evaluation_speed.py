@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from minicons.scorer import IncrementalLMScorer
 
+from treebias.corpora.splits import evenly
 from treebias.evaluation.items import read_items
 from treebias.evaluation.layout import task_files
-from treebias.evaluation.rows import evenly
 from treebias.evaluation.scorer import load_scorer
 
 ITEMS = {"blimp_filtered": 400, "entity_tracking": 20}

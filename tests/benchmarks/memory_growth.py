@@ -17,13 +17,12 @@ from pathlib import Path
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import corpus_files
 from treebias.corpora.text import load_text
-from treebias.encoding import TokenStream
-from treebias.experiments.pretraining import Grid
-from treebias.experiments.scales import get_scale
 from treebias.jobs.paths import jobs_dir
 from treebias.jobs.workspace import Workspace
-from treebias.training.batches import TextStream
-from treebias.training.tokens import load_tokens
+from treebias.pretraining.grid import Grid
+from treebias.pretraining.structure import TokenStream
+from treebias.study.scales import get_scale
+from treebias.training.text import TextStream, load_tokens
 
 
 def write(folder, stage, times):

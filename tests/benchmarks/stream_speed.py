@@ -16,9 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from treebias.api import read_treebank
-from treebias.encoding import ENCODINGS, Shapes, Structure, TokenStream
-from treebias.encoding.shards import SHARD_TOKENS, Shards
 from treebias.jobs.local import in_worker
+from treebias.pretraining.encodings import ENCODINGS
+from treebias.pretraining.shapes import SHARD_TOKENS, Shapes, Shards
+from treebias.pretraining.structure import Structure, TokenStream
 
 BATCH, CONTEXT, IDS = 512, 512, 500
 

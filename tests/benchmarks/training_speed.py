@@ -17,15 +17,14 @@ import numpy as np
 import torch
 import transformers
 
-from treebias.encoding import ENCODINGS, Structure, TokenStream
-from treebias.experiments.scales import get_scale
-from treebias.experiments.structures import load_structure
-from treebias.hub import best_device
 from treebias.jobs.local import in_worker
-from treebias.training.batches import TextStream
+from treebias.pretraining.encodings import ENCODINGS
+from treebias.pretraining.structure import Structure, TokenStream, load_structure
+from treebias.study.scales import get_scale
 from treebias.training.gpt2 import new_model
+from treebias.training.hub import best_device
 from treebias.training.loop import train
-from treebias.training.tokens import load_tokens, save_tokens
+from treebias.training.text import TextStream, load_tokens, save_tokens
 
 GPT2_SMALL = {"layers": 12, "width": 768, "heads": 12, "context": 512, "dropout": 0.1}
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}

@@ -12,12 +12,7 @@ from treebias.branching.own import each_sentence
 from treebias.branching.parsers import Parser, Rows
 from treebias.branching.pipeline import Pipeline, fair_parser
 from treebias.branching.scoring import Scoring
-from treebias.branching.symmetry import (
-    LONGEST,
-    favours_a_side_in_ties,
-    find_asymmetry,
-    is_random,
-)
+from treebias.branching.symmetry import LONGEST, favours_a_side_in_ties, find_asymmetry, is_random
 from treebias.jobs.seeds import random_for
 
 Trees = tuple[list[Brackets], list[Brackets]]  # for L and for L′, a set for each seed

@@ -23,8 +23,8 @@ from treebias.branching.extraction import (
 )
 from treebias.branching.reversal import Span
 from treebias.errors import InputError
-from treebias.hub import best_device, load_pretrained, revision_of
 from treebias.training import lstm
+from treebias.training.hub import best_device, load_pretrained, revision_of
 from treebias.training.settings import LSTM_FILE
 
 Words = Sequence[str]

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from treebias import __version__
+from treebias.branching.grid import DIRECTIONS, ModelGrid
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.fetch import fetch, is_cached
 from treebias.corpora.sources import from_folder
 from treebias.errors import FormatError, InputError
-from treebias.experiments.language_models import DIRECTIONS, ModelGrid
-from treebias.experiments.pretraining import ARMS, Grid
-from treebias.experiments.scales import Scale
 from treebias.jobs.files import file_digest, locked, read_json, replacing, write_json, write_text
 from treebias.jobs.job import Job
 from treebias.jobs.messages import aligned, note
 from treebias.jobs.paths import cache_dir, jobs_dir
 from treebias.jobs.scheduler import run_jobs, workspaces
+from treebias.pretraining.grid import ARMS, Grid
+from treebias.study.scales import Scale
 from treebias.trees.lines import walk
 from treebias.trees.strays import is_litter
 

@@ -13,10 +13,11 @@ from treebias.branching.brackets import Brackets
 from treebias.branching.reversal import Span
 from treebias.branching.scoring import Scoring
 from treebias.classroom.worksheet import Case
-from treebias.encoding import Shapes, nested_shape
-from treebias.encoding.statistics import distances
 from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
+from treebias.pretraining.encodings import nested_shape
+from treebias.pretraining.shapes import Shapes
+from treebias.pretraining.statistics import distances
 from treebias.trees import DependencyTree
 
 

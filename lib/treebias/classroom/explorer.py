@@ -8,7 +8,7 @@ from IPython.display import display
 
 from treebias.classroom.panels import TITLES, Picture, panels
 from treebias.errors import InputError, unknown_name
-from treebias.report.display import as_image, as_paragraph
+from treebias.show.display import as_image, as_paragraph
 
 # Each has its tree, and its words' heads.
 EXAMPLES = {

@@ -9,7 +9,7 @@ import nbformat
 
 from treebias.jobs.files import write_text
 from treebias.jobs.messages import note
-from treebias.report.notebooks import Notebook, classroom_notebooks, commit_outputs
+from treebias.run.notebooks import Notebook, classroom_notebooks, commit_outputs
 
 SOLUTIONS = "solutions"
 _TITLE_MARK = " (solutions)"

@@ -14,7 +14,7 @@ from treebias.jobs.paths import jobs_dir
 from treebias.jobs.scheduler import run_jobs
 from treebias.jobs.workspace import Workspace
 from treebias.training import gpt2
-from treebias.training.tokenizer import load_tokenizer
+from treebias.training.text import load_tokenizer
 
 
 class Probe:

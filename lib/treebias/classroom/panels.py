@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from treebias.branching.brackets import Brackets
+from treebias.branching.drawings import draw_parses, draw_reversal
 from treebias.branching.features import mirror_values, random_values
 from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS
 from treebias.branching.reversal import mirror
 from treebias.branching.scoring import Scoring
 from treebias.corpora.punctuation import punctuation_tags
-from treebias.encoding import ENCODINGS, draw_ids
 from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
 from treebias.parsing.models import has_models
-from treebias.report.branching.drawings import draw_parses, draw_reversal
-from treebias.report.pretraining.drawings import draw_arcs, draw_constituency, draw_depths
+from treebias.pretraining.drawings import draw_arcs, draw_constituency, draw_depths
+from treebias.pretraining.encodings import ENCODINGS
+from treebias.pretraining.structure import draw_ids
 from treebias.trees import DependencyTree, Tree, parse_tree
 
 TITLES = ("Tree and mirror", "Encodings", "Parsers")

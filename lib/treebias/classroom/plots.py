@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
 
-from treebias.report.axes import GREY, name_rows, new_figure
-from treebias.report.colours import ARM_COLOURS, DIRECTION_COLOURS, palette
+from treebias.show.colours import ARM_COLOURS, DIRECTION_COLOURS, palette
+from treebias.show.figures import GREY, name_rows, new_figure
 
 
 def next_id(ids: Sequence[int], chances: Mapping[int, float]) -> Figure:

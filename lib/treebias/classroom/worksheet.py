@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from treebias.errors import reason
-from treebias.report.display import as_paragraph, show, show_table
+from treebias.show.display import as_paragraph, show, show_table
 
 Case = tuple[tuple[Any, ...], Any]  # a function's arguments, and what it should return
 

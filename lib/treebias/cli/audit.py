@@ -71,7 +71,7 @@ def audit(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure the branching gap of a parser, a feature, a model or a whole extractor."""
-    from treebias.report import audit as auditing
+    from treebias.branching import audit as auditing
 
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{plot}: the plot's name must end in .png, .svg or .pdf")

@@ -60,7 +60,7 @@ def data(
         _fetch(name)
     if bundle:
         from treebias.classroom.bundle import make_bundle
-        from treebias.experiments.scales import get_scale
+        from treebias.study.scales import get_scale
 
         print(make_bundle(bundle.expanduser().absolute(), get_scale(scale or "laptop")))
         return
@@ -114,7 +114,7 @@ def parse(
     sbatch: Sbatch = None,
 ) -> None:
     """Parse raw English with Stanza, into shards of bracketed and CoNLL-U trees."""
-    from treebias.experiments.parsing import parse_text
+    from treebias.parsing.corpus import parse_text
 
     place_jobs(workers, jobs, device, slurm, sbatch)
     counts = parse_text(
@@ -156,8 +156,9 @@ def encode(
     length: Annotated[int, Option(min=1, help="Tokens in a generator's line.")] = 512,
 ) -> None:
     """Print a line of ids for each sentence."""
-    from treebias.encoding import draw_ids, find_encoding
     from treebias.jobs.seeds import random_for
+    from treebias.pretraining.encodings import find_encoding
+    from treebias.pretraining.structure import draw_ids
 
     chosen, rng = find_encoding(encoding), random_for(seed, "encode")
     source = None if chosen.source == "generator" else chosen.source

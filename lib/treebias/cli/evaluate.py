@@ -28,7 +28,7 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a causal language model on the BabyLM 2025 tasks."""
-    from treebias.experiments import suite
+    from treebias.evaluation import suite
 
     scores = suite.evaluate(
         model,

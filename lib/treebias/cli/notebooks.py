@@ -50,8 +50,8 @@ def run(
     sbatch: Sbatch = None,
 ) -> None:
     """Execute the notebooks, and write a report with their figures and tables."""
-    from treebias.report.dry_run import dry_run
-    from treebias.report.runner import execute_run, plan_run
+    from treebias.run.dry_run import dry_run
+    from treebias.run.runner import execute_run, plan_run
 
     given: dict[str, str] = {}
     options = [f"{name}={value}" for name, value in (("scale", scale), ("out_dir", out)) if value]
@@ -74,7 +74,7 @@ def lab(
     """Open JupyterLab on the notebooks. Further options go to JupyterLab."""
     from jupyterlab.labapp import LabApp
 
-    from treebias.report.notebooks import notebooks_to_open
+    from treebias.run.notebooks import notebooks_to_open
 
     options = context.args
     if folder and folder.startswith("-"):

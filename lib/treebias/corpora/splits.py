@@ -100,3 +100,9 @@ def split_own(
 def hold_out(items: Items) -> dict[Split, Items]:
     n = max(1, len(items) // 20)
     return {"train": items[: -2 * n], "validation": items[-2 * n : -n], "test": items[-n:]}
+
+
+def evenly(items: Sequence[T], most: int | None) -> list[T]:
+    """At most so many, evenly spaced from the first."""
+    size = min(len(items), most or len(items))
+    return [items[i * len(items) // size] for i in range(size)]

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,12 +77,6 @@ def read_csv(path: Path, column: str) -> list[Line]:
     Cells stay text, since one context is the word None.
     """
     return _not_empty(path, list(_csv_lines(path, column)))
-
-
-def evenly(items: Sequence[T], most: int | None) -> list[T]:
-    """At most so many, evenly spaced from the first."""
-    size = min(len(items), most or len(items))
-    return [items[i * len(items) // size] for i in range(size)]
 
 
 def _json_line(path: Path, number: int, text: str) -> Line:

@@ -15,7 +15,7 @@ from torch import Tensor
 from treebias.corpora.splits import in_batches
 from treebias.errors import InputError, TreebiasError
 from treebias.evaluation.packing import Request, Row, in_windows, pack
-from treebias.hub import load_pretrained
+from treebias.training.hub import load_pretrained
 
 _TOKENS_AT_ONCE = 1024  # bounds the logits held, whatever the size of the task
 _ITEMS_AT_ONCE = 1024

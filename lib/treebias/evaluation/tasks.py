@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from treebias.corpora.splits import evenly
 from treebias.evaluation.glue import GLUE_TASKS, read_examples
 from treebias.evaluation.items import read_items
 from treebias.evaluation.layout import READING, glue_files
 from treebias.evaluation.reading import read_words
-from treebias.evaluation.rows import evenly
 from treebias.jobs.files import digest
 
 

@@ -1,14 +1,21 @@
 """transformers' BERT, for masked language modelling."""
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 from transformers import BertConfig, BertForMaskedLM
 
+from treebias.training.loop import Objective
 from treebias.training.settings import Architecture
-from treebias.training.tokenizer import save_tokenizer
+from treebias.training.text import save_tokenizer
+
+_TOKENS_AT_ONCE = 2048
 
 
 class Bert(nn.Module):
@@ -37,3 +44,39 @@ class Bert(nn.Module):
         """Save both, so that `AutoModelForMaskedLM` and `AutoTokenizer` load them."""
         self.whole.save_pretrained(folder)
         save_tokenizer(tokenizer, folder, self.whole.config.max_position_embeddings)
+
+
+class MaskedTokens(Objective):
+    """BERT's: 15% of the tokens, of which 80% are masked, 10% replaced and 10% left alone."""
+
+    def __init__(self, mask: int, vocabulary: int) -> None:
+        self.mask, self.vocabulary = mask, vocabulary
+
+    def begin(self, block: Tensor, step: int) -> None:
+        # The same number in every block, so that none has nothing to predict.
+        order = torch.rand(block.shape, device=block.device).argsort(dim=1)
+        self.chosen = chosen = order < max(1, round(0.15 * block.shape[1]))
+        fate = torch.rand(block.shape, device=block.device)
+        shown = torch.where(
+            chosen & (fate < 0.9), torch.randint_like(block, self.vocabulary), block
+        )
+        self.shown = shown.masked_fill(chosen & (fate < 0.8), self.mask)
+
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        chosen = self.chosen[rows]
+        return cross_entropy(model(self.shown[rows], chosen), block[rows][chosen])
+
+
+@torch.no_grad()
+def masked_loss(bert: Any, tokens: NDArray[np.int32], context: int, mask: int) -> float:
+    """Nats per token. Each is masked once, along with every seventh: about BERT's 15%."""
+    bert.eval()
+    text = torch.from_numpy(tokens.astype(np.int64)).to(next(bert.parameters()).device)
+    whole, total = len(text) // context * context, 0.0
+    blocks = text[:whole].view(-1, context).split(max(1, _TOKENS_AT_ONCE // context))
+    for block in filter(torch.numel, (*blocks, text[None, whole:])):
+        turns = torch.arange(block.shape[1], device=block.device).expand_as(block) % 7
+        for chosen in (turns == turn for turn in range(7)):
+            logits = bert(block.masked_fill(chosen, mask), chosen).float()
+            total += cross_entropy(logits, block[chosen], reduction="sum").item()
+    return total / len(text)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from treebias.training.objectives import Objective
+from treebias.training.loop import Objective
 
 
 class Classifier(nn.Module):

@@ -13,9 +13,9 @@ from accelerate.utils import broadcast
 from torch import nn
 
 from treebias.errors import InputError
-from treebias.hub import best_device
 from treebias.jobs.hardware import count
 from treebias.jobs.seeds import random_for
+from treebias.training.hub import best_device
 from treebias.training.settings import ACTIVATION_BYTES
 
 PIECE_SETTING = "TREEBIAS_MICRO_BATCH"

@@ -1,17 +1,24 @@
 """transformers' GPT-2: building it, moving it to another vocabulary, and saving it."""
 
+import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
+from torch.nn.functional import cross_entropy
 from transformers import GPT2Config, GPT2LMHeadModel
 from transformers.utils import logging
 
+from treebias.corpora.splits import evenly
 from treebias.jobs.seeds import random_for
 from treebias.training.settings import TRANSFERS, Architecture
-from treebias.training.tokenizer import END_OF_TEXT, save_tokenizer
+from treebias.training.text import END_OF_TEXT, release, save_tokenizer
 
 logging.disable_progress_bar()
 
@@ -91,3 +98,48 @@ def save_model(model: GPT2LMHeadModel, tokenizer: Tokenizer, folder: Path) -> No
 
 def load_model(folder: Path) -> GPT2LMHeadModel:
     return GPT2LMHeadModel.from_pretrained(folder, local_files_only=True)
+
+
+@torch.no_grad()
+def predict(model: Any, blocks: NDArray[Any]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """For a few blocks at a time: the loss of each token but the first, and its logits."""
+    model.eval()
+    # Bound the logits held at once; on a CPU, few enough to stay in its cache.
+    room = 2**21 if model.device.type == "cpu" else 2**27
+    rows = max(1, room // (blocks.shape[1] * max(model.config.vocab_size, 4 * model.config.n_embd)))
+    for start in range(0, len(blocks), rows):
+        block = torch.from_numpy(blocks[start : start + rows].astype(np.int64)).to(model.device)
+        release(blocks)
+        logits = model(input_ids=block[:, :-1], use_cache=False).logits.float()
+        losses = cross_entropy(logits.flatten(0, 1), block[:, 1:].flatten(), reduction="none")
+        yield losses.cpu().double(), logits
+
+
+def total_loss(model: Any, blocks: NDArray[Any]) -> float:
+    return sum(losses.sum().item() for losses, _ in predict(model, blocks))
+
+
+def mean_loss(model: Any, blocks: NDArray[Any]) -> float:
+    """Nats per predicted token."""
+    return total_loss(model, blocks) / blocks[:, 1:].size
+
+
+def spread(blocks: NDArray[Any], tokens: int) -> NDArray[Any]:
+    """About `tokens` tokens' worth of the blocks, evenly spaced, or all if they are fewer."""
+    return blocks[evenly(range(len(blocks)), max(1, tokens // blocks.shape[1]))]
+
+
+def text_blocks(tokens: NDArray[np.int32], context: int) -> NDArray[np.int32]:
+    """Whole blocks that overlap by one token, so that each block's first token is predicted too."""
+    context = min(context, len(tokens))
+    return sliding_window_view(tokens, context)[:: context - 1]
+
+
+def perplexity(model: Any, tokens: NDArray[np.int32]) -> float:
+    """Over every token but the first, each predicted once; the last, shorter block included."""
+    blocks = text_blocks(tokens, model.config.n_positions)
+    loss = total_loss(model, blocks)
+    rest = tokens[blocks[:, 1:].size :]
+    if len(rest) > 1:
+        loss += total_loss(model, rest[None])
+    return math.exp(loss / (len(tokens) - 1))

@@ -1,6 +1,7 @@
 """The one training loop, for every scale and device."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -8,15 +9,39 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from treebias.errors import TreebiasError
 from treebias.jobs.messages import progress_bar
+from treebias.jobs.workspace import Assisted, Workspace
 from treebias.training.checkpoint import Checkpoint
 from treebias.training.devices import accelerated, agreed, generators, own_dropout, pieces
-from treebias.training.objectives import Objective
 from treebias.training.optimizers import AveragedSGD, judged_weights, new_optimizer
 from treebias.training.settings import AnyRecipe, evaluation_steps
+
+
+class Objective:
+    """GPT-2's: each token from those before it. The others override it."""
+
+    def begin(self, block: Tensor, step: int) -> None:
+        """Whatever is settled for a whole batch, before it is divided. `step` counts from 0."""
+
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        """The mean over these `rows` of `block`, which is (batch, context)."""
+        logits = model(input_ids=block[rows, :-1], use_cache=False).logits
+        return cross_entropy(logits.flatten(0, 1), block[rows, 1:].flatten())
+
+    def carried(self) -> list[Tensor]:
+        """What one step leaves for the next: zero in the rows that other processes took."""
+        return []
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
 
 Curve = dict[int, float]  # step: validation loss
 
@@ -156,3 +181,32 @@ def _restore(
         if name in state["random"]:
             module.set_rng_state(state["random"][name])
     return state["step"], state["curve"]
+
+
+def train_in(
+    space: Workspace,
+    model: Any,
+    batches: Any,
+    recipe: AnyRecipe,
+    block_bytes: float,
+    validate: Any,
+    seed: int,
+    **options: Any,
+) -> Curve:
+    """`train`, resumable in the job's folder, with the device noted in its provenance."""
+    checkpoint = Checkpoint(space.scratch / "checkpoint.pt", space.job.key)
+    options |= {"seed": seed, "checkpoint": checkpoint, "progress": space.report}
+    curve = train(model, batches, recipe, validate, block_bytes=block_bytes, **options)
+    if space.assisting:
+        raise Assisted
+    if (processes := int(os.environ.get("WORLD_SIZE", 1))) > 1:
+        space.details["processes"] = processes
+    note_device(space, next(model.parameters()).device)
+    if checkpoint.resumed:
+        space.details["resumed"] = True  # so `seconds` covers only the last stretch
+    return curve
+
+
+def note_device(space: Workspace, device: torch.device) -> None:
+    space.details["device"] = torch.cuda.get_device_name() if device.type == "cuda" else device.type
+    space.details["threads"] = torch.get_num_threads()

@@ -1,19 +1,25 @@
 """AWD-LSTM (Merity, Keskar and Socher 2018): an LSTM with tied embeddings and five dropouts."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.func import functional_call
-from torch.nn.functional import dropout, linear
+from torch.nn.functional import cross_entropy, dropout, linear
 
 from treebias.jobs.files import read_json, write_json
+from treebias.training.gpt2 import text_blocks
+from treebias.training.loop import Objective
 from treebias.training.settings import LSTM_FILE, LstmArchitecture
-from treebias.training.tokenizer import save_tokenizer
+from treebias.training.text import TextStream, save_tokenizer
 
 FORMAT = 1
 
@@ -82,3 +88,64 @@ class Lstm(nn.Module):
     def _locked(self, values: Tensor, rate: float) -> Tensor:
         """Dropout with one mask across time."""
         return values * self._dropped(torch.ones_like(values[:, :1]), rate)
+
+
+class CarriedState(Objective):
+    """AWD-LSTM's: the next token, from a state that is carried over `carry` consecutive steps.
+
+    Merity et al.'s two penalties keep the last layer's output small and slow to change.
+    """
+
+    def __init__(self, carry: int) -> None:
+        self.carry = carry
+        self.state: list[tuple[Tensor, ...]] = []  # for each layer; each is (1, batch, size)
+
+    def begin(self, block: Tensor, step: int) -> None:
+        self.before = self.state if step % self.carry else []
+        self.state = []
+
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        before = [tuple(t[:, rows].to(block.device) for t in layer) for layer in self.before]
+        output = model(block[rows, :-1], before or None)
+        self.state = self.state or [
+            tuple(t.new_zeros(1, len(block), t.shape[2]) for t in layer) for layer in output.state
+        ]
+        for whole, part in zip(self.carried(), chain(*output.state), strict=True):
+            whole[:, rows] = part.detach()
+        loss = cross_entropy(output.logits.flatten(0, 1), block[rows, 1:].flatten())
+        changes = output.layers[-1].diff(dim=1)
+        slowness = changes.square().sum() / max(1, changes.numel())
+        penalized: Tensor = loss + 2 * output.dropped.square().mean() + slowness
+        return penalized
+
+    def carried(self) -> list[Tensor]:
+        return list(chain(*self.state))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"state": self.state}
+
+
+def in_turn(stream: TextStream, context: int) -> Callable[[int], NDArray[np.int64]]:
+    """Read the stream's long blocks `context` tokens a step, for a model that carries its state."""
+
+    def batches(step: int) -> NDArray[np.int64]:
+        whole, part = divmod(step, stream.blocks.shape[1] // context)
+        # With the next part's first token, which the last one here predicts.
+        return stream(whole)[:, part * context : (part + 1) * context + 1]
+
+    return batches
+
+
+@torch.no_grad()
+def carried_loss(lstm: Any, tokens: NDArray[np.int32]) -> float:
+    """Nats per token, for an LSTM that reads the text in up to 16 stretches side by side."""
+    lstm.eval()
+    stretches = text_blocks(tokens, max(256, (len(tokens) - 1) // 16 + 1))
+    rows = torch.from_numpy(stretches.astype(np.int64)).to(next(lstm.parameters()).device)
+    state, total, context = None, 0.0, 128
+    for start in range(0, rows.shape[1] - 1, context):
+        block = rows[:, start : start + context + 1]
+        logits, state, *_ = lstm(block[:, :-1], state)
+        targets = block[:, 1:].flatten()
+        total += cross_entropy(logits.float().flatten(0, 1), targets, reduction="sum").item()
+    return total / rows[:, 1:].numel()

@@ -1,0 +1,202 @@
+"""The audit: a researcher's way of getting trees, measured on a language and on its reversal."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from treebias.branching import own
+from treebias.branching.factors import Findings, examine
+from treebias.branching.features import RANDOM_WIDTH
+from treebias.branching.gap import Gap, branching_gap
+from treebias.branching.gold import Gold
+from treebias.branching.pipeline import Pipeline
+from treebias.branching.predictions import expected_sentences, export, read_predicted
+from treebias.branching.scoring import Scoring
+from treebias.corpora.punctuation import punctuation_tags
+from treebias.corpora.treebanks import TreebankSource, one_kind, one_split
+from treebias.errors import InputError
+from treebias.trees import Sentence
+from treebias.values import whole_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+Function = own.Function | str
+
+_WHOLE = (
+    "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
+    "the feature and the model as parts."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    """F1 on L and on L′, their gap with its 95% interval, and what it comes from."""
+
+    original: float
+    reversed: float
+    gap: float
+    interval: tuple[float, float]
+    sentences: int
+    protocol: str  # how brackets were counted, in words
+    factors: tuple[str, ...] | None  # those that are biased; None if that cannot be told
+    explanation: str
+    _name: str
+    _gold: Gold
+    _scoring: Scoring
+    _findings: Findings = field(compare=False)
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return (
+            f"{self._name}, on {self.sentences:,} sentences; {self.protocol}\n"
+            f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f} "
+            f"(95% interval {low:+z.2f} to {high:+z.2f})\n{self.explanation}"
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def recall(self) -> "pd.DataFrame":
+        """label, brackets, original, reversed: the percentage of each label's spans found."""
+        from treebias.branching import tables
+
+        sides = zip((self._gold, self._gold.reversed), self._findings.trees, strict=True)
+        return tables.recall([self._scoring.recall_by_label(*side) for side in sides])
+
+    def plot(self) -> "Figure":
+        """The gap of the whole, below that of each factor alone."""
+        from matplotlib import rc_context
+
+        from treebias.branching import figures as plots
+        from treebias.branching import tables
+
+        whole = Gap(self.original, self.reversed, self.gap, *self.interval)
+        stages = {f"{name} alone": gap for name, gap in self._findings.stages.items()}
+        rows = (stages if len(stages) > 1 else {}) | {self._name: whole}
+        with rc_context():  # the caller's own plots keep their style
+            figure = plots.gaps(tables.of_gaps(rows))
+            figure.supxlabel(f"{self.sentences:,} sentences; {self.protocol}", fontsize="small")
+            figure.draw_without_rendering()  # ticks take their style when first drawn
+        return figure
+
+
+def audit(
+    treebank: TreebankSource = "ptb-sample",
+    *,
+    parser: Function | None = None,
+    takes: str | None = None,
+    feature: Function | None = None,
+    weights: str | None = None,
+    width: int = RANDOM_WIDTH,
+    model: Function | Sequence[Function] | None = None,
+    extractor: Function | Sequence[Function] | None = None,
+    predicted: Sequence[str | Path] | None = None,
+    seeds: int = 10,
+    mirrored: bool = False,
+    protocol: str = "evalb",
+    level: str = "corpus",
+    keep_punctuation: bool = False,
+    punctuation: Iterable[str] | None = None,
+    split: str | None = None,
+) -> Audit:
+    """The branching gap of a pipeline's parts, of a whole `extractor`, or of `predicted` trees.
+
+    The parts are `model(words)`, `feature(weights)` and `parser(scores)`. Random numbers stand in
+    for whatever comes before the first one given. `docs/audit.md` describes each argument.
+    """
+    scoring = Scoring(protocol, level)
+    has_parts = any(part is not None for part in (parser, feature, model))
+    if has_parts + (extractor is not None) + (predicted is not None) != 1:
+        raise InputError(
+            "audit one thing: a parser, feature or model (or several of those as one pipeline), "
+            "or an extractor, or predicted trees"
+        )
+    seeds, width = whole_number("seeds", seeds), whole_number("width", width)
+    if weights and feature is None:
+        raise InputError("weights are what a feature reads, so name a feature too")
+    sentences, tags = _load(treebank, split, keep_punctuation, punctuation)
+    gold = Gold.of(sentences, tags)
+
+    if has_parts:
+        pipeline = Pipeline.of(gold, parser, takes, feature, weights, width, model)
+        name, found = pipeline.name, examine(gold, scoring, pipeline, seeds, mirrored)
+        found.remarks += _untrained("model", pipeline.models)
+    elif extractor is not None:
+        first, second = pair = own.find_pair(extractor, "extractor")
+        trees = [own.extracted_trees(first, gold)], [own.extracted_trees(second, gold.reversed)]
+        name = own.name_of(first)
+        found = Findings(trees, remarks=[_WHOLE, *_untrained("extractor", pair)])
+    else:
+        name, found = "predicted trees", _of_files(sentences, tags, predicted)
+    gap = branching_gap(gold, *found.trees, scoring)
+    factors = (
+        tuple(n for n, own in found.stages.items() if own.excludes_zero) if has_parts else None
+    )
+    remarks = [_reading(gap, found, factors), *found.remarks]
+    remarks += ["The gold phrases were derived from dependency subtrees."] * gold.derived
+    title = scoring.title(keep_punctuation)
+    if not keep_punctuation:
+        title += f" (tags: {' '.join(sorted(gold.punctuation)) or 'none found'})"
+    numbers = (gap.original, gap.reversed, gap.gap, (gap.low, gap.high), len(gold))
+    return Audit(*numbers, title, factors, "\n".join(remarks), name, gold, scoring, found)
+
+
+def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> list[Path]:
+    """Write the sentences whose trees `audit` expects as `predicted`, given the same `choice`."""
+    return export(*_load(treebank, **choice), folder)
+
+
+def _load(
+    treebank: TreebankSource,
+    split: str | None,
+    keep_punctuation: bool,
+    punctuation: Iterable[str] | None,
+) -> tuple[list[Sentence], frozenset[str]]:
+    """All of a treebank or one split, and the tags to remove from it."""
+    sentences = list(one_kind(treebank)) if split is None else one_split(treebank, split)
+    if keep_punctuation:
+        if punctuation is not None:
+            raise InputError("either keep the punctuation, or name its tags")
+        return sentences, frozenset()
+    if punctuation is None:
+        return sentences, punctuation_tags(treebank, sentences)
+    tags = frozenset(punctuation.split() if isinstance(punctuation, str) else punctuation)
+    if not any(tags.intersection(sentence.tags) for sentence in sentences):
+        raise InputError(f"no word has any of the tags {sorted(tags)}; put spaces between tags")
+    return sentences, tags
+
+
+def _of_files(sentences: list[Sentence], tags: frozenset[str], files: Any) -> Findings:
+    if isinstance(files, str | Path) or len(files) != 2:
+        raise InputError("predicted needs two files: the trees for L, and those for L′")
+    original, reversed_ = (
+        [read_predicted(Path(file).expanduser(), expected_sentences(sentences, tags, reverse))]
+        for file, reverse in zip(files, (False, True), strict=True)
+    )
+    return Findings((original, reversed_), remarks=[_WHOLE])
+
+
+def _untrained(kind: str, pair: Sequence[object]) -> list[str]:
+    if not pair or pair[0] is not pair[1]:
+        return []
+    return [
+        f"One {kind} served for both languages. That is fair only if it was not trained: a trained "
+        "one needs a twin that was trained on the reversed language."
+    ]
+
+
+def _reading(gap: Gap, found: Findings, factors: tuple[str, ...] | None) -> str:
+    """A gap says which language a method suits, and only the language says which side that is."""
+    better = "the original language" if gap.gap > 0 else "the reversed language"
+    if factors:
+        shares = (f"the {name} ({found.stages[name].gap:+.2f} alone)" for name in factors)
+        whole = f"It does better on {better}." if gap.excludes_zero else "The whole shows no gap."
+        return f"{whole} There is a bias in {' and in '.join(shares)}."
+    if not gap.excludes_zero:
+        return "No gap can be told from zero."
+    if factors is None:
+        return f"It does better on {better}."
+    return f"It did better on {better}, but no factor shows a bias alone, so that may be chance."

@@ -1,0 +1,96 @@
+"""The BabyLM 2025 tasks, on any causal model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+from treebias.errors import InputError, unknown_name
+from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
+from treebias.evaluation.layout import GLUE, READING, TASKS
+from treebias.evaluation.protocols import find_protocol
+from treebias.evaluation.ranking import TaskScore, rank
+from treebias.evaluation.reading import explain_times
+from treebias.evaluation.task_data import load_task
+from treebias.jobs.messages import note, progress_bar
+from treebias.training.model_source import check_model
+from treebias.values import whole_number
+
+
+def evaluate(
+    model: str | Path,
+    data: str | Path | None = None,
+    tasks: str | Sequence[str] = (),
+    *,
+    protocol: str = "corrected",
+    sample: int | None = None,
+    epochs: int | None = None,
+    rate: float = OFFICIAL_RATE,
+    seed: int = OFFICIAL_SEED,
+) -> dict[str, TaskScore]:
+    """Each task's score, for a Hugging Face model's name or folder.
+
+    Without `tasks`, all in `data` are run but (Super)GLUE, which trains. BLiMP is fetched if it is
+    named or there is no `data`. `sample` is the most items to take from each file. `epochs`, `rate`
+    and `seed` are for (Super)GLUE.
+    """
+    chosen, folder = find_protocol(protocol), None if data is None else Path(data).expanduser()
+    sample = None if sample is None else whole_number("sample", sample)
+    epochs = None if epochs is None else whole_number("epochs", epochs)
+    seed = whole_number("seed", seed, least=0)
+    if not isinstance(rate, int | float) or not 0 < rate < float("inf"):
+        raise InputError(f"rate must be above 0, not {rate!r}")
+    named = [tasks] if isinstance(tasks, str) else list(tasks)
+    for task in named:
+        if task not in (*TASKS, *GLUE_TASKS):
+            raise unknown_name("task", task, [*TASKS, *GLUE_TASKS])
+
+    # Everything is read first, so that a bad line costs no time.
+    wanted = [task for task in named or TASKS if task != GLUE] + [*GLUE_TASKS] * (GLUE in named)
+    fetches = bool(named or not folder)
+    found = {task: load_task(task, folder, sample, fetches) for task in dict.fromkeys(wanted)}
+    scores = {task: TaskScore(None, note=own) for task, own in found.items() if type(own) is str}
+    if len(scores) == len(found):
+        note("No task has its files here, so the model was not loaded.")
+    else:
+        from treebias.evaluation.finetuning import finetune
+        from treebias.evaluation.scorer import load_scorer
+
+        check_model(model)
+        scorer = load_scorer(model)
+    for task, own in found.items():
+        if isinstance(own, str):
+            continue
+        with progress_bar(task, 1) as bar:
+            scorer.report = report = lambda share: bar.update(share - bar.n)
+            if task in GLUE_TASKS:
+                passes = epochs or GLUE_TASKS[task].epochs
+                scores[task] = finetune(own, scorer, chosen, passes, rate, seed, report)
+            elif task == READING:
+                scores[task] = explain_times(own.items, scorer, chosen)
+            else:
+                scores[task] = rank(task, own.items, scorer, chosen)
+    scores[GLUE] = (
+        _mean_of([scores[task] for task in GLUE_TASKS])
+        if GLUE in named
+        else TaskScore(None, note="It trains seven models, so it runs only when it is named.")
+    )
+    return {task: scores[task] for task in named or TASKS}
+
+
+def _mean_of(parts: list[TaskScore]) -> TaskScore:
+    notes = list(dict.fromkeys(part.note for part in parts if part.note))
+    done = [part for part in parts if part.score is not None]
+    if not done:
+        return TaskScore(None, note=" ".join(notes))
+    if len(done) < len(parts):
+        notes.append(f"The score is the mean of {len(done)} tasks, not of {len(parts)}.")
+    groups = {task: score for part in done for task, score in part.groups.items()}
+    return TaskScore(
+        fmean(groups.values()),
+        groups,
+        "accuracy or F1, %",
+        sum(part.items for part in done),
+        chance=fmean(part.chance or 0.0 for part in done),
+        too_long=sum(part.too_long for part in done),
+        note=" ".join(notes),
+    )

@@ -1,0 +1,112 @@
+"""The work of scoring one model on one BabyLM task, as it runs in worker processes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from treebias.evaluation.finetuning import finetune
+from treebias.evaluation.glue import GLUE_TASKS
+from treebias.evaluation.layout import READING
+from treebias.evaluation.protocols import PROTOCOLS
+from treebias.evaluation.ranking import Ranking, TaskScore, accuracy, judge, score_items
+from treebias.evaluation.reading import explain_times, fitted_rows
+from treebias.evaluation.scorer import Scorer, load_scorer
+from treebias.evaluation.tasks import TaskData
+from treebias.jobs.job import Row, Tables
+from treebias.jobs.workspace import Workspace
+from treebias.training.hub import revision_of
+from treebias.training.loop import note_device
+from treebias.training.model_source import Folder
+
+
+def score_task(
+    space: Workspace,
+    items: TaskData,
+    protocols: Sequence[str],
+    sample: int,
+    model: str | Folder | None = None,
+    epochs: int = 0,
+    rate: float = 0.0,
+    seed: int = 0,
+) -> Tables:
+    """Of `model`, or else of the parent of that name. `items` are a `sample` of each file already.
+
+    The last three settings are for (Super)GLUE.
+    """
+    source = model.path if isinstance(model, Folder) else model or space.parent("model")
+    scorer, chosen = load_scorer(source), [PROTOCOLS[name] for name in protocols]
+    scorer.report, faults = space.report, {}
+    if items.task in GLUE_TASKS:
+        by_pooling = {
+            last: finetune(items, scorer, protocol, epochs, rate, seed, space.report)
+            for last, protocol in {p.pools_last: p for p in chosen}.items()
+        }
+        scores = [by_pooling[protocol.pools_last] for protocol in chosen]
+    elif items.task == READING:
+        by_space = {
+            spaced: explain_times(items.items, scorer, protocol)
+            for spaced, protocol in {p.reading_space: p for p in chosen}.items()
+        }
+        scores = [by_space[protocol.reading_space] for protocol in chosen]
+    else:
+        starts = {protocol.start_token for protocol in chosen}
+        ranked = {start: score_items(items.items, scorer, start) for start in starts}
+        scores = [judge(items.task, ranked[p.start_token], p) for p in chosen]
+        if len(ranked) > 1 and not items.task.startswith("wug"):
+            faults = {"first_token": _first_token(ranked, scorer), "ties": _ties(ranked[True])}
+    note_device(space, scorer.model.device)
+    if isinstance(model, str):
+        space.details["revision"] = revision_of(model)
+    rows = [row for p, own in zip(protocols, scores, strict=True) for row in _rows(items, p, own)]
+    return {"tasks": rows, **faults}
+
+
+def _rows(data: TaskData, protocol: str, found: TaskScore) -> list[Row]:
+    """An empty cell is a number that is not defined."""
+    columns = {data.task: (found.score, found.items, found.chance)}
+    if data.task == READING:
+        columns = {c: (found.groups.get(c), *size) for c, size in fitted_rows(data.items).items()}
+    rows: list[Row] = []
+    for column, (score, items, chance) in columns.items():
+        numbers = {"score": score, "chance": chance, "shortest": found.shortest}
+        shown: Row = {k: "" if v is None else round(v, 4) + 0.0 for k, v in numbers.items()}
+        shown |= {"items": items, "of": data.total, "files": data.files, "ties": found.ties}
+        shown |= {"too_long": found.too_long, "note": found.note}
+        rows.append({"column": column, "protocol": protocol, **shown})
+    return rows
+
+
+def _first_token(ranked: dict[bool, Ranking], scorer: Scorer) -> list[Row]:
+    """Pooled accuracy without and with a start token, by whether the candidates begin alike."""
+    requests = (scorer.requests(item.candidates, False) for item in ranked[True].items)
+    alike = np.array([len({request.tokens[0] for request in own}) == 1 for own in requests])
+    right = {k: np.array([own.argmax() == 0 for own in r.scores]) for k, r in ranked.items()}
+    return [
+        {
+            "first_tokens": name,
+            "items": int(chosen.sum()),
+            "final": round(float(100 * right[False][chosen].mean()), 4),
+            "may": round(float(100 * right[True][chosen].mean()), 4),
+        }
+        for name, chosen in (("alike", alike), ("differ", ~alike))
+        if chosen.any()
+    ]
+
+
+def _ties(ranked: Ranking) -> list[Row]:
+    """What the two tie rules make of the same scores, as they are and rounded to fewer bits."""
+    rows: list[Row] = []
+    for kind in ("float32", "float16", "bfloat16"):
+        scores = [torch.tensor(own).to(getattr(torch, kind)).tolist() for own in ranked.scores]
+        arrays = list(map(np.array, scores))
+        rows.append(
+            {
+                "kept_as": kind,
+                "items": len(scores),
+                "ties": sum(own.count(max(own)) > 1 for own in scores),
+                "official": round(accuracy(ranked.items, arrays, False)[0], 4),
+                "corrected": round(accuracy(ranked.items, arrays, True)[0], 4),
+            }
+        )
+    return rows

@@ -1,1 +1,0 @@
-"""Scales, the result store, and each paper's grid of jobs and claims."""

@@ -1,0 +1,1 @@
+"""Ju et al.: does pretraining on bare structure help a model learn English?"""

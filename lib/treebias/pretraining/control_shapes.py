@@ -1,0 +1,124 @@
+"""Languages that differ from one of the paper's in a single way, so that its effect can be seen."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from treebias.pretraining.encodings import OPEN_PROBABILITY, arc_shape, constituency_shape
+from treebias.pretraining.shapes import Shapes
+from treebias.trees import DependencyTree, Tree
+
+REPEAT_PROBABILITY = 0.5  # as half the tokens of a paired language close a pair
+REPEAT_WINDOW = 4
+
+
+def mirrored_shape(tree: Tree) -> list[int]:
+    """The constituency shape from right to left, so that right-branching trees branch left."""
+    return constituency_shape(tree)[::-1]
+
+
+def matched_shape(tree: Tree) -> list[int]:
+    """Random nesting with as many pairs at every depth as the constituency shape has.
+
+    Each pair gets a new parent, drawn evenly from the pairs one level up.
+    """
+    real = constituency_shape(tree)
+    rng, levels, unclosed = _seeded_by(real), defaultdict(list), set[int]()
+    for symbol in real:
+        if symbol not in unclosed:
+            levels[len(unclosed)].append(symbol)
+        unclosed ^= {symbol}
+    inside: dict[int, list[int]] = defaultdict(list)  # the tokens between a pair's two ends
+    for depth in range(len(levels) - 1, 0, -1):
+        parents = rng.choice(levels[depth - 1], len(levels[depth])).tolist()
+        for symbol, parent in zip(levels[depth], parents, strict=True):
+            inside[parent] += [symbol, *inside.pop(symbol, []), symbol]
+    return [real[0], *inside[real[0]], real[0]]
+
+
+@dataclass(frozen=True)
+class Bigrams:
+    """Imitates constituency shapes, knowing only which symbol tends to follow which."""
+
+    examples: Callable[[], Shapes]  # called once, when the first imitation is wanted
+
+    @cached_property
+    def followers(self) -> dict[int, tuple[list[int], list[int]]]:
+        """For each symbol, those that follow it, and the running totals of their counts."""
+        counts: dict[int, Counter[int]] = defaultdict(Counter)
+        for shape in self.examples():
+            for first, second in pairwise(shape.tolist()):
+                counts[first][second] += 1
+        return {s: (list(own), list(accumulate(own.values()))) for s, own in counts.items()}
+
+    def __call__(self, tree: Tree) -> list[int]:
+        """A shape as long as the tree's own."""
+        real, shape = constituency_shape(tree), [0]
+        for toss in _seeded_by(real).random(len(real) - 1).tolist():
+            symbols, totals = self.followers[shape[-1]]
+            shape.append(symbols[bisect_right(totals, toss * totals[-1])])
+        return shape
+
+
+def crossed_shape(tree: DependencyTree, dial: float) -> list[int]:
+    """The arc shape, where with probability `dial` a token closes any open pair, not its own.
+
+    Pairs open and close in the same places at every setting, so the depths do not change.
+    """
+    real = arc_shape(tree)
+    draws = _seeded_by(real).random((len(real), 2)).tolist()
+    shape, unclosed = [], dict[int, int]()  # for each open arc, the symbol that will close it
+    for arc, (toss, pick) in zip(real, draws, strict=True):
+        if arc not in unclosed:
+            unclosed[arc] = arc
+            shape.append(arc)
+        else:
+            other = list(unclosed)[int(pick * len(unclosed))] if toss < dial else arc
+            unclosed[arc], unclosed[other] = unclosed[other], unclosed[arc]
+            shape.append(unclosed.pop(arc))
+    return shape
+
+
+def head_shape(tree: DependencyTree) -> list[int]:
+    """Each word, then its head; a root is its own head. Heads 2 0 2 give 1 2 2 2 3 2."""
+    return [symbol for word, head in enumerate(tree.heads, 1) for symbol in (word, head or word)]
+
+
+def decode_heads(shape: Sequence[int]) -> tuple[int, ...]:
+    """The heads that `head_shape` was given, however its symbols were renamed since."""
+    place = {symbol: word for word, symbol in enumerate(shape[::2], 1)}
+    pairs = zip(shape[::2], shape[1::2], strict=True)
+    return tuple(0 if head == word else place[head] for word, head in pairs)
+
+
+def shuffled_shape(length: int, rng: np.random.Generator) -> list[int]:
+    """Shuffle-Dyck: as `nested_shape`, but any open pair may be the one to close."""
+    shape, unclosed = [], list[int]()
+    for place, (toss, pick) in enumerate(rng.random((length, 2)).tolist()):
+        if toss < OPEN_PROBABILITY or not unclosed:
+            unclosed.append(place)
+            shape.append(place)
+        else:
+            shape.append(unclosed.pop(int(pick * len(unclosed))))
+    return shape
+
+
+def repetition_shape(length: int, rng: np.random.Generator) -> list[int]:
+    """No pairs and no stack: a token is new, or repeats one of the last few."""
+    shape = list[int]()
+    for place, (toss, pick) in enumerate(rng.random((length, 2)).tolist()):
+        repeats = shape and toss < REPEAT_PROBABILITY
+        shape.append(shape[-1 - int(pick * min(place, REPEAT_WINDOW))] if repeats else place)
+    return shape
+
+
+def _seeded_by(shape: list[int]) -> np.random.Generator:
+    """Equal real shapes get equal imitations, which keeps the number of distinct shapes."""
+    numbers: dict[int, int] = {}
+    renumbered = [numbers.setdefault(symbol, len(numbers)) for symbol in shape]
+    return np.random.default_rng(np.array([len(shape), *renumbered], np.uint32))

@@ -1,0 +1,183 @@
+"""Ju et al.'s three ways to strip a tree of its words (their section 3.1)."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treebias.errors import InputError, unknown_name
+from treebias.jobs.compiled import compiled
+from treebias.jobs.names import import_named
+from treebias.pretraining.shapes import Ids, Ints, Shapes
+from treebias.trees import DependencyTree, Sentence, Tree
+
+
+def constituency_shape(tree: Tree) -> list[int]:
+    """A pair for every bracket, ROOT and tags included, numbered as they open (Figure 1).
+
+    (ROOT (NP (DT the) (NN book))) gives 0 1 2 2 3 3 1 0.
+    """
+    shape: list[int] = []
+    unclosed: list[tuple[int, int]] = []  # number, end
+    opened = 0  # phrases so far; each word so far has taken a number too
+    for word in range(len(tree.words)):
+        while opened < len(tree.phrases) and tree.phrases[opened].start == word:
+            shape.append(opened + word)
+            unclosed.append((opened + word, tree.phrases[opened].end))
+            opened += 1
+        shape += [opened + word] * 2
+        while unclosed and unclosed[-1][1] == word + 1:
+            shape.append(unclosed.pop()[0])
+    return shape
+
+
+def arc_shape(tree: DependencyTree) -> list[int]:
+    """A pair for every arc but the root's, numbered by its dependent (Figure 2).
+
+    At each word, the arcs that end there close, shortest first; then those that start there
+    open, longest first. So two pairs cross only if their arcs do. Heads 2 0 2 give 1 1 3 3.
+    """
+    events = []  # word, whether it opens, order among those, dependent
+    for dependent, head in enumerate(tree.heads, 1):
+        if head:
+            left, right = sorted((dependent, head))
+            events.append((right, False, right - left, dependent))
+            events.append((left, True, left - right, dependent))
+    return [event[-1] for event in sorted(events)]
+
+
+def depth_shape(tree: DependencyTree) -> list[int]:
+    """A token for every word, shared by words of equal depth (Figure 3). 2 0 2 gives 1 0 1."""
+    return tree.depths
+
+
+OPEN_PROBABILITY = 0.49
+
+Lines = NDArray[np.int32]
+
+
+def nested_shape(length: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Open a pair by chance, or when none is open; otherwise close the latest.
+
+    Pairs that are open at the end of the line stay open.
+    """
+    return _nested_lines(1, length, rng).ravel().astype(np.int64)
+
+
+def random_shape(length: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """No token is tied to another, so the ids come out independent and uniform."""
+    return np.arange(length, dtype=np.int64)
+
+
+def in_bulk_for(shape: object) -> Callable[[int, int, np.random.Generator], Lines] | None:
+    """A function that gives many of these lines at once, the same as one by one."""
+    if shape is random_shape:
+        return lambda lines, length, _: np.tile(np.arange(length, dtype=np.int32), (lines, 1))
+    return _nested_lines if shape is nested_shape else None
+
+
+def _nested_lines(lines: int, length: int, rng: np.random.Generator) -> Lines:
+    shapes: Lines = _nest((rng.random((lines, length)) < OPEN_PROBABILITY).view(np.uint8))
+    return shapes
+
+
+@compiled()
+def _nest(tosses: NDArray[np.uint8]) -> Lines:
+    shapes = np.empty(tosses.shape, np.int32)
+    stack = np.empty(tosses.shape[1] + 1, np.int32)
+    for line in range(len(tosses)):
+        depth = pairs = 0
+        for t in range(tosses.shape[1]):
+            # Arithmetic in place of a branch, which a processor would guess wrong half the time.
+            opens = tosses[line, t] | ((depth - 1) >> 63 & 1)  # the second term: depth is 0
+            stack[depth] = pairs
+            shapes[line, t] = stack[depth - 1 + opens]
+            depth += 2 * opens - 1
+            pairs += opens
+    return shapes
+
+
+STRUCTURE_VOCABULARY = 500
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A way to get shapes, and to draw ids for them.
+
+    `shape` takes a `Tree` or a `DependencyTree`, as `source` says; a generator's takes a length
+    and a NumPy random generator, and gives a shape of that length. Ids are `free`, with
+    replacement; `distinct` for the symbols of one shape; or `apart`, where a symbol opens with an
+    id from the lower half and closes with its twin in the upper half.
+    """
+
+    name: str
+    source: Literal["constituency", "dependency", "generator"]
+    shape: Callable[..., Any]
+    ids: Ids = "free"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip() or not callable(self.shape):
+            raise InputError("an Encoding takes a name, a source and a function, in that order")
+        if self.source not in (sources := ("constituency", "dependency", "generator")):
+            raise unknown_name("source", self.source, sources)
+        if self.ids not in get_args(Ids):
+            raise unknown_name("way to draw ids", self.ids, get_args(Ids))
+
+    def encode(self, trees: Iterable[Sentence], vocabulary: int = STRUCTURE_VOCABULARY) -> Shapes:
+        return Shapes.of(self.each(trees, vocabulary))
+
+    def each(self, trees: Iterable[Sentence], vocabulary: int) -> Iterator[Ints]:
+        return (self._checked(self.shape(tree), vocabulary, tree.origin) for tree in trees)
+
+    def generate(
+        self,
+        lines: int,
+        length: int,
+        rng: np.random.Generator,
+        vocabulary: int = STRUCTURE_VOCABULARY,
+    ) -> Shapes:
+        if self.ids == "free" and (in_bulk := in_bulk_for(self.shape)):
+            return Shapes(in_bulk(lines, length, rng).ravel(), np.arange(lines + 1) * length)
+        shapes = Shapes.of(self._checked(self.shape(length, rng), vocabulary) for _ in range(lines))
+        if (shapes.lengths != length).any():
+            raise InputError(f"the {self.name} generator must give lines of {length} tokens")
+        return shapes
+
+    def _checked(self, shape: Any, vocabulary: int, origin: str = "") -> Ints:
+        try:
+            array = np.asarray(shape)
+        except ValueError:  # lists of unequal lengths
+            array = np.asarray(None)
+        if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+            problem = f"must give a list of integers, not {shape!r:.60}"
+        elif self.ids == "distinct" and (needed := len(np.unique(array))) > vocabulary:
+            problem = f"needs {needed} distinct ids here, and there are only {vocabulary}"
+        else:
+            return array
+        raise InputError(f"{origin}{': ' if origin else ''}the {self.name} encoding {problem}")
+
+
+ENCODINGS = {
+    encoding.name: encoding
+    for encoding in [
+        Encoding("random", "generator", random_shape),
+        Encoding("nested", "generator", nested_shape),
+        Encoding("constituency", "constituency", constituency_shape),
+        Encoding("arc", "dependency", arc_shape),
+        Encoding("depth", "dependency", depth_shape, ids="distinct"),
+    ]
+}
+
+
+def find_encoding(name: str) -> Encoding:
+    """One of `ENCODINGS`, or the `Encoding` at `module:name`, the working folder included."""
+    if name in ENCODINGS:
+        return ENCODINGS[name]
+    if ":" not in name:
+        raise unknown_name("encoding", name, ENCODINGS)
+    found = import_named(name, "encoding")
+    if not isinstance(found, Encoding):
+        raise InputError(f"{name} must be an Encoding, such as Encoding('mine', 'dependency', f)")
+    return found

@@ -1,0 +1,219 @@
+"""Ju et al.'s grid: for each arm and seed, a pretraining job and a finetuning job."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from treebias.corpora import wikipedia
+from treebias.corpora.splits import SPLITS
+from treebias.corpora.text import Text, load_text
+from treebias.errors import InputError, unknown_name
+from treebias.jobs.job import Data, Job, Row
+from treebias.jobs.paths import jobs_dir
+from treebias.jobs.scheduler import run_jobs
+from treebias.jobs.workspace import Workspace
+from treebias.pretraining.encodings import ENCODINGS, Encoding, find_encoding
+from treebias.pretraining.shapes import Shapes
+from treebias.pretraining.statistics import crossings
+from treebias.pretraining.structure import Structure, load_structure
+from treebias.study.labels import with_change
+from treebias.study.scales import PRETRAINING_SETTINGS, Scale
+from treebias.training.model_source import tokenizer_file
+from treebias.training.settings import Recipe, training_needs
+
+NO_PRETRAINING = "none"
+ARMS = (NO_PRETRAINING, *ENCODINGS)
+SEARCH_SEED = 0  # on which finetuning rates are tried
+
+_WORK = "treebias.pretraining.work"
+_TOKENS_PER_WORD = 1.6  # for estimates
+_OF_TEXT = ("text_tokenizer", "text_vocabulary", "text_separator")
+_OF_SHAPES = ("constituency_treebank", "dependency_treebank", "wikipedia_words", "stanza_models")
+_OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text", "context", "structure_vocabulary")
+
+
+class Grid:
+    """The jobs of one scale. Building them reads the corpora, and trains nothing."""
+
+    def __init__(self, scale: Scale, arms: Sequence[str | Encoding] = ARMS) -> None:
+        self.scale = scale
+        found = [_find_arm(arm) for arm in arms]
+        self.arms = dict(found)
+        if len(self.arms) < len(found):
+            raise InputError(f"every arm needs a name of its own: {[name for name, _ in found]}")
+        self._structures: dict[str, Structure] = {}
+
+    def varied(self, *encodings: Encoding, **settings: Any) -> Self:
+        """With further arms, or other settings of training. What was read already is shared."""
+        for name in settings:
+            if name not in PRETRAINING_SETTINGS:
+                raise unknown_name("setting", name, PRETRAINING_SETTINGS)
+            if name in _OF_DATA:
+                raise InputError(f"{name} changes the data, which runs share: put it in overrides")
+        _ = self.text_job
+        varied = copy(self)
+        varied.arms = self.arms | {encoding.name: encoding for encoding in encodings}
+        varied.scale = replace(self.scale, **settings)
+        return varied
+
+    def structure(self, arm: str) -> Structure:
+        if arm not in self._structures:
+            encoding = self.arms[arm]
+            if encoding is None:
+                raise InputError(f"the arm {arm!r} is not pretrained")
+            self._structures[arm] = self.load_structure(encoding)
+        return self._structures[arm]
+
+    def load_structure(self, encoding: Encoding) -> Structure:
+        """A dry run overrides this, as it does `text` and `tokenizer`."""
+        return load_structure(self.scale, encoding)
+
+    def shapes(self, arm: str) -> Shapes:
+        """A treebank's training shapes, or their first shard; a generator's validation lines."""
+        train, splits = self.structure(arm).train, self.structure(arm).splits
+        return splits["validation"] if isinstance(train, Encoding) else train.shard(0)
+
+    @cached_property
+    def arcs_cross(self) -> bool:
+        return bool(crossings(self.shapes("arc")).any())
+
+    @property
+    def structure_tokens(self) -> int:
+        """Those that pretraining reads."""
+        return self.scale.structure_steps * self.scale.structure_batch * self.scale.context
+
+    def epochs(self, arm: str) -> float | None:
+        """How often pretraining passes over the arm's shapes; None if they are always fresh."""
+        shapes = self.structure(arm).train
+        return None if isinstance(shapes, Encoding) else self.structure_tokens / shapes.tokens
+
+    @cached_property
+    def text(self) -> Text:
+        return load_text(self.scale.text)
+
+    @cached_property
+    def tokenizer(self) -> Data | None:
+        """None if it is to be learned from the text."""
+        name = self.scale.text_tokenizer
+        return None if name == "learned" else tokenizer_file(name)
+
+    @cached_property
+    def text_job(self) -> Job:
+        scale, words = self.scale, sum(map(self.text.words, SPLITS))
+        if self.text.words("train") < scale.context:
+            raise InputError(f"{', '.join(scale.text)}: too little text to fill one block")
+        settings: dict[str, object] = (
+            {} if self.tokenizer else {"vocabulary": scale.text_vocabulary}
+        )
+        return Job(
+            kind="text",
+            version=1,
+            function=f"{_WORK}:prepare_text",
+            settings=settings | ({"separated": False} if scale.text_separator == "none" else {}),
+            data={"text": self.text} | ({"given": self.tokenizer} if self.tokenizer else {}),
+            labels={"changes": scale.changes(["text", *_OF_TEXT])},
+            cost=8 + words / 2e5,
+            disk=4 * _TOKENS_PER_WORD * words,
+        )
+
+    def pretraining_job(self, arm: str, seed: int) -> Job:
+        recipe, vocabulary = self.scale.pretraining, self.scale.structure_vocabulary
+        added = _unless(0, curriculum=self.scale.structure_curriculum)
+        return Job(
+            kind="pretrain",
+            version=1,
+            function=f"{_WORK}:pretrain",
+            settings=self._settings(recipe, seed) | {"vocabulary": vocabulary} | added,
+            data={"structure": self.structure(arm)},
+            labels=self._labels(arm, seed, "text", "transfer"),
+            **training_needs(self.scale.architecture, recipe, vocabulary),
+        )
+
+    def finetuning_job(self, arm: str, seed: int) -> Job:
+        return self._finetuning_job(arm, seed, self.scale.text_epochs)
+
+    def trial_job(self, arm: str, rate: float) -> Job:
+        """Finetuning at one rate of a search."""
+        return self.varied(text_rate=rate, text_rate_trials=1).finetuning_job(arm, SEARCH_SEED)
+
+    def task_model_job(self, arm: str, seed: int) -> Job:
+        """The model that Table 1 scores. The paper finetunes one of its own, for fewer epochs."""
+        if (epochs := self.scale.task_epochs) in (0, self.scale.text_epochs):
+            return self.finetuning_job(arm, seed)
+        return with_change(self._finetuning_job(arm, seed, epochs), f"{epochs} epochs")
+
+    def _finetuning_job(self, arm: str, seed: int, epochs: int) -> Job:
+        scale, parents = self.scale, {"text": self.text_job}
+        if self.arms[arm]:
+            parents["pretrained"] = self.pretraining_job(arm, seed)
+        settings, likely = self._settings(scale.finetuning, seed), scale.finetuning
+        if epochs:  # the steps are known only once the text is tokenized
+            settings |= {"recipe": replace(likely, steps=0), "epochs": epochs}
+            tokens = epochs * _TOKENS_PER_WORD * self.text.words("train") * scale.text_share
+            likely = replace(likely, steps=int(tokens / likely.batch / scale.context))
+        settings |= _unless("all", transfer=scale.transfer if self.arms[arm] else "all")
+        settings |= _unless(1, share=scale.text_share)
+        if searches := scale.text_rate_trials > 1:
+            for rate in scale.text_rates:
+                parents[f"trial {rate}"] = self.trial_job(arm, rate)
+        return Job(
+            kind="finetune",
+            version=1,
+            function=f"{_WORK}:finetune_at_best_rate" if searches else f"{_WORK}:finetune",
+            settings=settings,
+            parents=parents,
+            labels=self._labels(arm, seed),
+            **training_needs(scale.architecture, likely, scale.text_vocabulary),
+        )
+
+    def _settings(self, recipe: Recipe, seed: int) -> dict[str, object]:
+        return {
+            "architecture": self.scale.architecture,
+            "recipe": recipe,
+            "validation_tokens": self.scale.validation_tokens,
+            "seed": seed,
+            **_unless("gpt2", initialisation=self.scale.initialisation),
+        }
+
+    def _labels(self, arm: str, seed: int, *unused: str) -> Row:
+        """`changes` names only settings that bear on the job, so a main result is never marked."""
+        encoding = self.arms[arm]
+        source = encoding.source if encoding else None
+        unused += ("task", "glue", *{"constituency", "dependency"} - {source})
+        unused += () if encoding else ("structure", "transfer")
+        if getattr(self.scale, f"{source}_treebank", "") != wikipedia.NAME:
+            unused += ("wikipedia", "stanza")
+        bearing = [name for name in PRETRAINING_SETTINGS if not name.startswith(unused)]
+        return {"condition": arm, "seed": seed, "changes": self.scale.changes(bearing)}
+
+
+def last_validation(perplexities: Sequence[Row]) -> float:
+    """What a finetuning rate is judged by, from the rows of its table `perplexity`."""
+    return float([row for row in perplexities if row["split"] == "validation"][-1]["perplexity"])
+
+
+def output_of(job: Job) -> Path:
+    """The folder with a job's files, such as a model. Runs the job first if need be."""
+    run_jobs([job])
+    return Workspace(jobs_dir(), job).output
+
+
+def _unless(usual: object, **settings: object) -> dict[str, object]:
+    """What the paper does not vary enters a job's key only where it is varied."""
+    return {name: value for name, value in settings.items() if value != usual}
+
+
+def _find_arm(arm: str | Encoding) -> tuple[str, Encoding | None]:
+    if arm == NO_PRETRAINING:
+        return NO_PRETRAINING, None
+    if not isinstance(arm, Encoding):
+        if not isinstance(arm, str):
+            wanted = "a name or an Encoding(name, source, function)"
+            raise InputError(f"each arm is {wanted}, not a {type(arm).__name__}")
+        if arm not in ARMS and ":" not in arm:
+            raise unknown_name("arm", arm, ARMS)
+        arm = find_encoding(arm)
+    return arm.name, arm

@@ -1,0 +1,266 @@
+"""Shapes to batches of ids.
+
+Shapes are stored once, and ids are drawn anew for each batch. A batch depends only on the seed
+and the step, so an interrupted run resumes without replaying the stream.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treebias.corpora import wikipedia
+from treebias.corpora.splits import Part
+from treebias.corpora.treebanks import TreebankSource, treebank_parts
+from treebias.errors import InputError
+from treebias.jobs.compiled import compiled
+from treebias.jobs.files import digest
+from treebias.jobs.job import Data, Job, Tables
+from treebias.jobs.paths import jobs_dir
+from treebias.jobs.scheduler import run_jobs
+from treebias.jobs.seeds import random_for
+from treebias.jobs.workspace import Workspace
+from treebias.parsing.corpus import parsed_wikipedia
+from treebias.pretraining.encodings import ENCODINGS, STRUCTURE_VOCABULARY, Encoding
+from treebias.pretraining.shapes import Ids, Ints, Shapes, Shards, in_shards, keep
+from treebias.pretraining.statistics import distances, opening_ids
+from treebias.study.scales import Scale
+from treebias.trees import Sentence
+
+
+def draw_ids(
+    shapes: Shapes,
+    rng: np.random.Generator,
+    vocabulary: int = STRUCTURE_VOCABULARY,
+    ids: Ids = "free",
+) -> Ints:
+    """A uniform id for each symbol of each shape, in one flat array like `shapes.symbols`."""
+    if ids == "distinct" and shapes.symbols.max(initial=0) >= vocabulary:
+        raise InputError(f"a shape has more symbols than there are ids ({vocabulary})")
+    uniform, choices = rng.random(shapes.tokens), opening_ids(vocabulary, ids)
+    drawn: Ints = _draw(shapes.symbols, shapes.offsets, uniform, choices, ids == "distinct")
+    return drawn + choices * (distances(shapes) > 0) if ids == "apart" else drawn
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """An encoding's pretraining data: shapes by split, or a generator that never runs out.
+
+    It counts by the shapes it gives, so editing an encoding's function reruns its jobs.
+    """
+
+    splits: dict[str, Shapes]  # validation and test
+    ids: Ids
+    train: Shapes | Shards | Encoding  # the last is a generator
+
+    @cached_property
+    def digest(self) -> str:
+        digests = {name: part.digest for name, part in self.splits.items()}
+        if not isinstance(self.train, Encoding):
+            digests["train"] = self.train.digest
+        # Stored results' keys spell the paper's two ways as a flag.
+        return digest([{"free": False, "distinct": True}.get(self.ids, self.ids), digests])
+
+
+class _Shuffled(NamedTuple):
+    """One shard at its turn. Places count tokens from the start of training."""
+
+    shapes: Shapes
+    order: Ints
+    starts: Ints
+    stop: int
+
+
+class TokenStream:
+    """Calling it with a step gives that step's ids, as `batch` blocks of `context` tokens.
+
+    Each epoch takes the shards in a new order, and joins each one's shapes in a new order, with no
+    separator. A generator gives a fresh line for every block.
+    """
+
+    def __init__(
+        self, structure: Structure, batch: int, context: int, vocabulary: int, seed: int
+    ) -> None:
+        self.structure, self.vocabulary, self.seed = structure, vocabulary, seed
+        self.batch, self.context = batch, context
+        self._shard: _Shuffled | None = None
+
+    def __call__(self, step: int) -> Ints:
+        shapes, skip = self._shapes(step)
+        rng = random_for(self.seed, "ids", step)
+        return self._blocks(draw_ids(shapes, rng, self.vocabulary, self.structure.ids), skip)
+
+    def far_closing(self, step: int) -> NDArray[np.bool_]:
+        """Which of that step's tokens close a pair that opens in their block, but not next door."""
+        shapes, skip = self._shapes(step)
+        distance = self._blocks(distances(shapes), skip)
+        return (distance > 1) & (distance <= np.arange(self.context))
+
+    def _shapes(self, step: int) -> tuple[Shapes, int]:
+        size, train = self.batch * self.context, self.structure.train
+        if isinstance(train, Encoding):
+            rng = random_for(self.seed, "lines", step)
+            return train.generate(self.batch, self.context, rng, self.vocabulary), 0
+        return self._covering(train, step * size, (step + 1) * size)
+
+    def _blocks(self, values: Ints, skip: int) -> Ints:
+        return values[skip : skip + self.batch * self.context].reshape(self.batch, self.context)
+
+    def _covering(self, train: Shapes | Shards, start: int, stop: int) -> tuple[Shapes, int]:
+        """The shapes that cover tokens `start` to `stop`, and how far before `start` they begin."""
+        parts, skips = [], []
+        while start < stop:
+            if not (self._shard and self._shard.starts[0] <= start < self._shard.stop):
+                self._shard = self._shard_at(train, start)
+            shapes, order, starts, end = self._shard
+            first = 0 if start == starts[0] else int(np.searchsorted(starts, start, "right")) - 1
+            parts.append(shapes.take(order[first : np.searchsorted(starts, stop)]))
+            skips.append(start - int(starts[first]))
+            start = end
+        return Shapes.joined(parts), skips[0]
+
+    def _shard_at(self, train: Shapes | Shards, token: int) -> _Shuffled:
+        epoch, place = divmod(token, train.tokens)
+        numbers = random_for(self.seed, "shards", epoch).permutation(len(train.sizes))
+        ends = np.cumsum(np.array(train.sizes)[numbers])
+        turn = int(np.searchsorted(ends, place, "right"))
+        shapes, stop = train.shard(numbers[turn]), token - place + int(ends[turn])
+        order = random_for(self.seed, "order", epoch * len(ends) + turn).permutation(len(shapes))
+        lengths = shapes.lengths[order]
+        return _Shuffled(shapes, order, stop - shapes.tokens + np.cumsum(lengths) - lengths, stop)
+
+
+@compiled()
+def _draw(
+    symbols: NDArray[np.int32],
+    offsets: Ints,
+    uniform: NDArray[np.float64],
+    vocabulary: int,
+    distinct: bool,
+) -> Ints:
+    ids, firsts = np.empty(len(symbols), np.int64), np.empty(len(symbols) + 1)
+    drawn = np.arange(vocabulary) if distinct else np.empty(len(symbols), np.int64)
+    for i in range(len(offsets) - 1):
+        shape, draws = symbols[offsets[i] : offsets[i + 1]], uniform[offsets[i] : offsets[i + 1]]
+        # Each symbol takes the draw at its first token. Plain passes beat one with a branch.
+        seen = np.uint64(0)
+        for t in range(len(shape)):
+            firsts[seen] = draws[t]
+            seen += np.uint64(np.uint64(shape[t]) == seen)
+        for k in range(seen):
+            if distinct:  # one step of a Fisher-Yates shuffle
+                j = np.uint64(k) + np.uint64(firsts[k] * (vocabulary - k))
+                drawn[k], drawn[j] = drawn[j], drawn[k]
+            else:
+                drawn[k] = int(firsts[k] * vocabulary)
+        own = ids[offsets[i] : offsets[i + 1]]
+        for t in range(len(shape)):
+            own[t] = drawn[np.uint32(shape[t])]
+    return ids
+
+
+_HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for test
+JOB_BYTES = 2**28  # of a treebank's files; encoding so much takes about two minutes
+
+
+def treebank_of(scale: Scale, encoding: Encoding) -> TreebankSource:
+    """Wikipedia is parsed first, if it has not been."""
+    treebank = scale.treebank(encoding.source)
+    if treebank == wikipedia.NAME:
+        return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
+    return treebank
+
+
+def load_structure(scale: Scale, encoding: Encoding) -> Structure:
+    """Of a treebank's validation and test parts, only the first shard of each is used."""
+    vocabulary = scale.structure_vocabulary
+    if encoding.source == "generator":
+        lines = max(1, _HELD_OUT_TOKENS // scale.context)
+        held_out = {
+            split: encoding.generate(lines, scale.context, random_for(0, split), vocabulary)
+            for split in ("validation", "test")
+        }
+        return Structure(held_out, encoding.ids, encoding)
+    parts = treebank_parts(treebank := treebank_of(scale, encoding), encoding.source)
+    part = parts.pop("train")
+    if jobs := encoding_jobs(part, encoding, vocabulary):
+        train: Shapes | Shards = _written_by(jobs)
+    else:
+        train = keep(encoding.each(part, vocabulary), jobs_dir() / "shapes")
+    held_out = {s: next(in_shards(encoding.each(own, vocabulary))) for s, own in parts.items()}
+    for split, own in [("train", train), *held_out.items()]:
+        if own.tokens < 2:
+            raise InputError(f"{treebank}: its {split} part gives no {encoding.name} tokens")
+    return Structure(held_out, encoding.ids, train)
+
+
+def first_shapes(encoding: Encoding, trees: Iterable[Sentence]) -> Shapes:
+    """Of all the trees, or of as many as fill one shard."""
+    return next(in_shards(encoding.each(trees, 2**31)))
+
+
+def encoding_jobs(part: Part[Sentence], encoding: Encoding, vocabulary: int) -> list[Job]:
+    """One for each run of a large treebank's files; none for a small one.
+
+    Nor for a user's function, which may have been edited since: only its shapes can tell.
+    """
+    sizes = [file.stat().st_size for file in part.files]
+    if sum(sizes) <= JOB_BYTES or encoding not in ENCODINGS.values():
+        return []
+    is_whole = part.start == 0 and part.stop is None
+    starts = accumulate(sizes, initial=0)
+    placed = zip(part.files, starts, strict=False)
+    runs = groupby(placed, lambda own: own[1] // JOB_BYTES if is_whole else 0)
+    trees = (_Trees(replace(part, files=[file.absolute() for file, _ in run])) for _, run in runs)
+    return [encoding_job(encoding, vocabulary, own, own.size) for own in trees]
+
+
+def encoding_job(encoding: Encoding, vocabulary: int, trees: Data, size: int) -> Job:
+    """`size` is that of the files."""
+    return Job(
+        kind="encode",
+        version=1,
+        function=f"{__name__}:write_shards",
+        settings={"encoding": encoding.name, "vocabulary": vocabulary},
+        data={"trees": trees},
+        labels={"condition": encoding.name},
+        cost=size / 2e6,
+        disk=size / 2,
+    )
+
+
+def write_shards(space: Workspace, trees: "_Trees", encoding: str, vocabulary: int) -> Tables:
+    shards = Shards.write(in_shards(ENCODINGS[encoding].each(trees.part, vocabulary)), space.output)
+    rows = zip(shards.files, shards.sizes, strict=True)
+    return {"shards": [{"file": file.name, "tokens": tokens} for file, tokens in rows]}
+
+
+@dataclass(frozen=True)
+class _Trees:
+    """They count by their files' places, sizes and times, since reading them all takes too long."""
+
+    part: Part[Sentence]
+
+    @property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.part.files)
+
+    @property
+    def digest(self) -> str:
+        files = [
+            (str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in self.part.files
+        ]
+        return digest([files, self.part.start, self.part.stop])
+
+
+def _written_by(jobs: list[Job]) -> Shards:
+    records = run_jobs(jobs)
+    rows = [
+        (job, row) for job in jobs for row in records[job.key].tables["shards"] if row["tokens"]
+    ]
+    files = [Workspace(jobs_dir(), job).output / str(row["file"]) for job, row in rows]
+    return Shards(files, [int(row["tokens"]) for _, row in rows])

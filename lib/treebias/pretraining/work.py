@@ -1,0 +1,226 @@
+"""Did pretraining teach the structure? Loss beside its bound, and closing tokens by distance."""
+
+import math
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from treebias.corpora.text import Text
+from treebias.jobs.job import Row, Tables
+from treebias.jobs.seeds import random_for
+from treebias.jobs.workspace import Assisted, Workspace
+from treebias.pretraining.grid import last_validation
+from treebias.pretraining.statistics import windows
+from treebias.pretraining.structure import Structure, TokenStream, draw_ids
+from treebias.training import gpt2
+from treebias.training.gpt2 import mean_loss, perplexity, predict, spread, text_blocks
+from treebias.training.loop import Objective, train_in
+from treebias.training.model_source import TokenizerFile
+from treebias.training.settings import Architecture, Recipe
+from treebias.training.text import (
+    TextStream,
+    Tokens,
+    borrow_tokenizer,
+    load_tokenizer,
+    load_tokens,
+    save_tokenizer,
+    save_tokens,
+    structure_tokenizer,
+    tokenize,
+    train_tokenizer,
+)
+
+
+class HeldOut:
+    """One split's shapes in blocks, with ids that are the same for every model and seed.
+
+    With `tokens`, only an evenly spaced sample of that size.
+    """
+
+    def __init__(
+        self,
+        structure: Structure,
+        split: str,
+        context: int,
+        vocabulary: int,
+        tokens: int | None = None,
+    ) -> None:
+        shapes = structure.splits[split]
+        seen = windows(shapes, context, vocabulary, structure.ids)
+        ids = draw_ids(shapes, random_for(0, f"{split} ids"), vocabulary, structure.ids)
+        blocks = ids[: seen.distance.size].reshape(seen.distance.shape)
+        tokens = tokens or blocks.size
+        self.blocks = spread(blocks, tokens)
+        self.distance = spread(seen.distance, tokens)[:, 1:]
+        # What a model would still lose if it knew the shape: only the ids of new symbols.
+        self.bound = float(spread(seen.surprise, tokens)[:, 1:].mean())
+
+    def loss(self, model: Any) -> float:
+        return mean_loss(model, self.blocks)
+
+    def closing(self, model: Any) -> list[Row]:
+        """Counts of the closing tokens whose opening one is in the block.
+
+        A row covers distances from `distance` to just below twice that. `correct` counts the
+        model's best guess, and `copied` the guess that the last token repeats.
+        """
+        guesses = [logits.argmax(-1).cpu().numpy() for _, logits in predict(model, self.blocks)]
+        correct = np.concatenate(guesses) == self.blocks[:, 1:]
+        copied = self.blocks[:, :-1] == self.blocks[:, 1:]
+        rows: list[Row] = []
+        for low in (2**power for power in range(int(self.distance.max()).bit_length())):
+            chosen = (low <= self.distance) & (self.distance < 2 * low)
+            if chosen.any():
+                counts = {"tokens": chosen, "correct": correct[chosen], "copied": copied[chosen]}
+                rows.append({"distance": low, **{k: int(v.sum()) for k, v in counts.items()}})
+        return rows
+
+
+def prepare_text(
+    space: Workspace,
+    text: Text,
+    vocabulary: int = 0,
+    given: TokenizerFile | None = None,
+    separated: bool = True,
+) -> Tables:
+    """Tokenize every split, with the `given` tokenizer or one learned from the training text."""
+    learn = partial(train_tokenizer, text.paragraphs["train"], vocabulary)
+    tokenizer = borrow_tokenizer(given.path) if given else learn()
+    save_tokenizer(tokenizer, space.output)
+    rows: list[Row] = []
+    for split, paragraphs in text.paragraphs.items():
+        tokens = save_tokens(tokenize(tokenizer, paragraphs, separated), space.output, split)
+        rows.append({"split": split, "words": text.words(split), "tokens": tokens})
+    text.check_unchanged()
+    return {"text": rows}
+
+
+def pretrain(
+    space: Workspace,
+    structure: Structure,
+    architecture: Architecture,
+    recipe: Recipe,
+    vocabulary: int,
+    validation_tokens: int,
+    seed: int,
+    initialisation: str = "gpt2",
+    curriculum: float = 0.0,
+) -> Tables:
+    context = architecture.context
+    model = gpt2.new_model(architecture, vocabulary, seed, initialisation=initialisation)
+    batches = TokenStream(structure, recipe.batch, context, vocabulary, seed)
+    validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
+    size = architecture.block_bytes(vocabulary)
+    goal = FarPairsFirst(batches.far_closing, curriculum * recipe.steps) if curriculum else None
+    curve = train_in(space, model, batches, recipe, size, validation.loss, seed, objective=goal)
+    gpt2.save_model(model, structure_tokenizer(vocabulary), space.output)
+
+    test = HeldOut(structure, "test", context, vocabulary)
+    scores = [(step, "validation", loss, validation.bound) for step, loss in curve.items()]
+    scores.append((recipe.steps, "test", test.loss(model), test.bound))
+    return {
+        "structure": [
+            {"step": step, "split": split, "loss": round(loss, 6), "bound": round(bound, 6)}
+            for step, split, loss, bound in scores
+        ],
+        "closing": test.closing(model),
+    }
+
+
+def finetune(
+    space: Workspace,
+    architecture: Architecture,
+    recipe: Recipe,
+    validation_tokens: int,
+    seed: int,
+    initialisation: str = "gpt2",
+    epochs: int = 0,
+    transfer: str = "all",
+    share: float = 1.0,
+    direction: str = "",
+) -> Tables:
+    """Train on text, from the parent `pretrained` if there is one and else from scratch.
+
+    `epochs` take the place of the recipe's steps. With a `direction`, the text is Li et al.'s
+    corpus, which has no test split: the last score is then on all its validation sentences.
+    """
+    context, text = architecture.context, space.parent("text")
+    tokenizer = load_tokenizer(text)
+    vocabulary = tokenizer.get_vocab_size()
+    model = gpt2.new_model(architecture, vocabulary, seed, initialisation=initialisation)
+    if "pretrained" in space.job.parents:
+        model = gpt2.transfer(gpt2.load_model(space.parent("pretrained")), model, seed, transfer)
+
+    def tokens(split: str) -> Tokens:
+        return load_tokens(text, f"{direction}-{split}" if direction else split)
+
+    batches = TextStream(
+        tokens("train"), recipe.batch, context, seed, direction == "reversed", share
+    )
+    if epochs:
+        recipe = replace(recipe, steps=math.ceil(epochs * batches.size / recipe.batch))
+    validation = spread(text_blocks(tokens("validation"), context), validation_tokens)
+    size, validate = architecture.block_bytes(vocabulary), partial(mean_loss, blocks=validation)
+    curve = train_in(space, model, batches, recipe, size, validate, seed)
+    gpt2.save_model(model, tokenizer, space.output)
+
+    scores = [(step, "validation", math.exp(loss)) for step, loss in curve.items()]
+    split, name = ("validation", "whole validation") if direction else ("test", "test")
+    scores.append((recipe.steps, name, perplexity(model, tokens(split))))
+    return {
+        "perplexity": [
+            {"step": step, "split": split, "perplexity": round(value, 4)}
+            for step, split, value in scores
+        ]
+    }
+
+
+def finetune_at_best_rate(space: Workspace, recipe: Recipe, **settings: Any) -> Tables:
+    """`finetune`, at the rate of the parent `trial` that ended best on the validation text."""
+    trials = {name: job for name, job in space.job.parents.items() if name.startswith("trial")}
+    tables = {name: space.parent_tables(name) for name in trials}
+    ends = {name: last_validation(own["perplexity"]) for name, own in tables.items()}
+    best = min(ends, key=ends.__getitem__)
+    rates = {name: job.settings["recipe"].rate for name, job in trials.items()}
+    settings["recipe"] = replace(recipe, rate=rates[best])
+    if settings != trials[best].settings:
+        result = finetune(space, **settings)
+    elif space.assisting:
+        raise Assisted
+    else:  # the trial was this very run
+        shutil.copytree(space.parent(best), space.output, dirs_exist_ok=True)
+        result = tables[best]
+    rows: list[Row] = [
+        {"rate": rates[name], "perplexity": end, "chosen": int(name == best)}
+        for name, end in ends.items()
+    ]
+    return result | {"rates": rows}
+
+
+class FarPairsFirst(Objective):
+    """GPT-2's, with a curriculum: at first, a token that closes a far pair counts fifty times.
+
+    That lasts for half of `steps`. The extra weight then fades, and after `steps` it is gone.
+    """
+
+    def __init__(self, closing: Callable[[int], NDArray[np.bool_]], steps: float) -> None:
+        self.closing, self.steps = closing, steps
+
+    def begin(self, block: Tensor, step: int) -> None:
+        extra = 50 ** min(1, max(0, 2 * (1 - step / self.steps)))
+        closing = torch.from_numpy(self.closing(step)[:, 1:]).to(block.device)
+        weights = torch.where(closing, float(extra), 1.0)
+        self.weights = weights / weights.mean()
+
+    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
+        logits = model(input_ids=block[rows, :-1], use_cache=False).logits
+        losses = cross_entropy(logits.flatten(0, 1), block[rows, 1:].flatten(), reduction="none")
+        return (losses * self.weights[rows].flatten()).mean()

@@ -1,1 +1,0 @@
-"""Tree drawings, plots, tables, the papermill runner and the HTML report."""

@@ -1,0 +1,1 @@
+"""`treebias run` and `treebias store`: jobs, notebooks, the verdict and the report."""

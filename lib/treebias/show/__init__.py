@@ -1,0 +1,1 @@
+"""What a notebook writes through: tables, figures, colours and drawings."""

@@ -1,0 +1,36 @@
+"""Output for a notebook's cell, in which no page takes a user's word for markup or mathematics."""
+
+import base64
+from html import escape
+
+import pandas as pd
+from IPython.display import display
+
+from treebias.show import formats
+
+
+def show(html: str, plain: str) -> None:
+    display({"text/html": html, "text/plain": plain}, raw=True)
+
+
+def show_table(table: pd.DataFrame, caption: str = "") -> None:
+    html, plain = formats.as_html(table), formats.as_plain(table)
+    if table.empty:
+        html = as_paragraph(plain := "With these parameters, the table has no rows.")
+    if caption:
+        html, plain = f"{html}\n{as_caption(caption)}", f"{plain}\n{caption}"
+    show(html, plain)
+
+
+def as_paragraph(text: str, style: str = "") -> str:
+    styled = f' style="{style}"' if style else ""
+    return f'<p class="{formats.PLAIN_TEXT}"{styled}>{escape(text)}</p>'
+
+
+def as_caption(text: str) -> str:
+    return f'<p class="{formats.PLAIN_TEXT}"><small>{escape(text)}</small></p>'
+
+
+def as_image(svg: str, about: str) -> str:
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    return f'<img src="{source}" alt="{escape(about)}" style="max-width:100%">'

@@ -1,0 +1,1 @@
+"""What both papers' experiments are made of: scales, the store, Experiment, Study and Claim."""

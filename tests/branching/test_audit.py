@@ -1,0 +1,304 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+
+import plain_parsers
+from support import ROOT, english, run, treebias
+from treebias import branching
+from treebias.api import FormatError, InputError, audit, read_treebank
+from treebias.branching.audit import export_sentences
+
+TREES = """\
+(S (NP (D The) (N owl)) (VP (V ate) (NP (D a) (N mouse))) (. .))
+(S (N Hush) (. !))
+(S (NP (N Mice)) (VP (V fear) (NP (-LRB- -LRB-) (A old) (-RRB- -RRB-) (N owls))) (. .))
+"""
+RIGHT = {
+    "tagged": lambda w: f"(X (T {w[0]}) {RIGHT['tagged'](w[1:])})" if w[1:] else f"(T {w[0]})",
+    "labelled": lambda w: f"(X {w[0]} {RIGHT['labelled'](w[1:])})" if w[1:] else w[0],
+    "bare": lambda w: f"( {w[0]} {RIGHT['bare'](w[1:])} )" if w[1:] else w[0],
+    "wrapped": lambda w: f"(ROOT\n  {RIGHT['tagged'](w)})\n",
+}
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    (tmp_path / "gold.mrg").write_text(TREES)
+    return tmp_path / "gold.mrg"
+
+
+@pytest.fixture(scope="module")
+def small():
+    """A few hundred real trees."""
+    return {"test": read_treebank("ptb-sample").files[:30]}
+
+
+def numbers(found):
+    return found.original, found.reversed, found.interval
+
+
+def predictions(treebank, folder, style="tagged", keep_punctuation=False):
+    choice = {"split": None, "keep_punctuation": keep_punctuation, "punctuation": None}
+    files = export_sentences(treebank, folder / "sentences", **choice)
+    for file in files:
+        trees = [RIGHT[style](line.split(" ")) for line in file.read_text("utf-8").splitlines()]
+        file.with_suffix(".trees").write_text("\n".join(trees), "utf-8")
+    return [file.with_suffix(".trees") for file in files]
+
+
+def test_the_command_prints_json_and_a_plot_without_torch(tmp_path):
+    script = (
+        "import atexit, sys, treebias.cli;"
+        "atexit.register(lambda: print('torch' in sys.modules)); treebias.cli.main()"
+    )
+    options = ["--parser", "right", "--json", "--protocol", "standard", "--plot", "a/b.svg"]
+    done = run([sys.executable, "-c", script, "audit", "ptb-sample", *options], cwd=tmp_path)
+    line, has_torch = done.stdout.splitlines()
+    found = json.loads(line)
+    assert (round(found["original"], 2), round(found["reversed"], 2)) == (35.75, 6.36)
+    assert found["interval"][0] < found["gap"] < found["interval"][1]
+    assert (found["sentences"], found["factors"], has_torch) == (3901, ["parser"], "False")
+    assert found["protocol"].startswith("standard protocol, corpus-level F1, without punctuation")
+    assert "<svg" in (tmp_path / "a" / "b.svg").read_text("utf-8")
+
+
+def test_the_command_takes_a_parser_from_the_working_folder(tiny):
+    (tiny.parent / "mine.py").write_text(
+        "def parse(s):\n    print('chatter')\n    return [(i, len(s)) for i in range(len(s))]"
+    )
+    done = treebias("audit", tiny, "--parser", "mine:parse", "--json", cwd=tiny.parent)
+    assert json.loads(done.stdout)["gap"] == audit(tiny, parser="right").gap > 0
+    by_path = treebias("audit", tiny, "--parser", f"{tiny.parent / 'mine.py'}:parse", "--json")
+    assert by_path.stdout == done.stdout
+
+
+def test_the_command_refuses_other_words_with_status_2(tiny):
+    done = treebias("audit", tiny, "--export", "out", cwd=tiny.parent)
+    sentences = [(tiny.parent / name).read_text() for name in done.stdout.split()]
+    assert sentences == [
+        "The owl ate a mouse\nMice fear old owls\n",
+        "mouse a ate owl The\nowls old fear Mice\n",
+    ]
+    first, second = predictions(tiny, tiny.parent)
+    second.write_text(second.read_text().replace("old", "new"))
+    done = treebias("audit", tiny, "--predicted", first, second)
+    assert done.returncode == 2
+    assert done.stderr == (
+        f"{second}:2: words_differ: sentence 2 ({tiny}:3): "
+        "word 2 is 'new', where the gold has 'old'\n"
+    )
+
+
+@pytest.mark.parametrize("name", plain_parsers.BY_NAME)
+def test_a_researchers_parser_gets_the_verdict_of_ours(name, small):
+    few = {"test": small["test"][:8]}
+    theirs = audit(few, parser=plain_parsers.BY_NAME[name], seeds=1, mirrored=True)
+    is_biased = name in ("coo", "mart")
+    assert theirs.factors == (("parser",) if is_biased else ())
+    assert (theirs.gap > 0) if is_biased else (theirs.gap == 0)
+    assert ("fails the mirror check" in theirs.explanation) == is_biased
+    assert ("breaks ties always to one side" in theirs.explanation) == (not is_biased)
+
+
+def test_our_public_functions_count_as_our_parsers(tiny):
+    assert numbers(audit(tiny, parser=branching.mart)) == numbers(audit(tiny, parser="MART"))
+
+
+def test_a_parser_that_draws_is_not_convicted_by_the_mirror_check(tiny):
+    found = audit(tiny, parser=lambda s: branching.random_splits(len(s) + 1), takes="distances")
+    assert "draws random numbers" in found.explanation
+
+
+def running_mean(words):
+    vectors = np.random.default_rng(sum(map(len, words))).normal(size=(len(words), 4))
+    return vectors.cumsum(axis=0) / np.arange(1, len(words) + 1)[:, None]
+
+
+def spelling(words):
+    return [[len(word), ord(word[0])] for word in words]
+
+
+def sloped(states):
+    return np.linalg.norm(np.diff(states, axis=0), axis=1) / np.arange(1, len(states))
+
+
+def uniform(words):
+    return np.tri(len(words)) / np.arange(1, len(words) + 1)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("parts", "factors"),
+    [
+        ({"feature": "l2", "weights": "hidden"}, ()),
+        ({"feature": sloped, "weights": "hidden"}, ("feature",)),
+        ({"feature": "hellinger", "weights": "prefix-attention"}, ("feature",)),
+        ({"feature": lambda a: 1 - a, "weights": "full-attention", "parser": "mart"}, ("parser",)),
+        ({"feature": lambda h: h[:, 0], "weights": "hidden", "parser": "coo"}, ("parser",)),
+        ({"feature": sloped, "weights": "hidden", "parser": "left"}, ("parser", "feature")),
+        ({"feature": lambda h: h @ np.ones(5), "weights": "hidden", "width": 5}, ()),
+        ({"model": spelling, "feature": lambda h: h @ np.ones(2), "weights": "hidden"}, ()),
+        ({"model": lambda w: np.ones(len(w) - 1), "parser": plain_parsers.dist}, ("parser",)),
+        ({"model": spelling, "feature": "l1", "weights": "hidden"}, ()),
+        ({"model": running_mean, "feature": "l2", "weights": "hidden"}, ("language model",)),
+        ({"model": uniform, "feature": "hellinger", "weights": "prefix-attention"}, ("feature",)),
+        ({"model": lambda w: sloped(running_mean(w))}, ("language model or its feature",)),
+    ],
+)
+def test_the_gap_is_put_down_to_the_right_factor(parts, factors, small):
+    found = audit(small, **parts, seeds=2, mirrored=True)
+    assert found.factors == factors
+    assert (found.gap != 0) == bool(factors)
+    assert len(found.plot().axes[0].get_yticks()) > 2
+
+
+def nested(words):
+    return [words[0], nested(words[1:])] if words[1:] else words[0]
+
+
+@pytest.mark.parametrize(
+    "extractor",
+    [
+        lambda words: branching.right_branching(len(words)),
+        lambda words: np.array([[i, len(words)] for i in range(1, len(words))]),
+        lambda words: [("X", i, len(words)) for i in range(len(words) - 1)],
+        lambda words: nested(list(range(len(words)))),
+        nested,
+        RIGHT["tagged"],
+        RIGHT["bare"],
+    ],
+)
+def test_an_extractor_may_give_any_usual_form_of_tree(extractor, small):
+    found = audit(small, extractor=extractor)
+    assert numbers(found) == numbers(audit(small, parser="right", seeds=1))
+    assert found.factors is None
+    assert "fair only if it was not trained" in found.explanation
+
+
+def test_each_of_two_extractors_reads_its_own_language(tiny):
+    seen = []
+
+    def left(words):
+        seen.append(words)
+        return branching.left_branching(len(words))
+
+    found = audit(tiny, extractor=(nested, left))
+    assert (found.gap, seen[1]) == (0, ["owls", "old", "fear", "Mice"])
+    assert "not trained" not in found.explanation
+    recall = found.recall().set_index("label")
+    assert recall.loc["VP"].tolist() == [2, 100, 100]
+
+
+@pytest.mark.parametrize("style", RIGHT)
+def test_predicted_files_in_any_style_score_as_the_parser_does(style, small, tmp_path):
+    found = audit(small, predicted=predictions(small, tmp_path, style))
+    assert numbers(found) == numbers(audit(small, parser="right", seeds=1))
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_predictions_may_have_the_punctuation(tiny, keep):
+    files = predictions(tiny, tiny.parent, keep_punctuation=True)
+    found = audit(tiny, predicted=files, keep_punctuation=keep, protocol="standard")
+    expected = audit(tiny, parser="right", keep_punctuation=keep, protocol="standard", seeds=1)
+    assert (numbers(found), found.sentences) == (numbers(expected), 2 + keep)
+
+
+def test_the_gold_itself_scores_100(tiny):
+    assert audit(tiny, predicted=[tiny, predictions(tiny, tiny.parent)[1]]).original == 100
+
+
+@pytest.mark.parametrize("style", ["tagged", "labelled", "bare"])
+@pytest.mark.parametrize(
+    ("change", "line", "message"),
+    [
+        (
+            lambda t: t.replace("owl", "cat", 1),
+            1,
+            "sentence 1 .*word 2 is 'cat', where the gold has 'owl'",
+        ),
+        (lambda t: t.replace("fear", "like"), 2, r"sentence 2 \(.*gold.mrg:3\): word 2 is 'like'"),
+        (lambda t: t.splitlines()[0], 1, "the trees end before sentence 2"),
+        (lambda t: f"{t}\n{t}", 3, "the gold has only 2 sentences"),
+        (lambda t: t[:-1], 2, "unclosed_bracket"),
+    ],
+)
+def test_a_wrong_prediction_is_named(tiny, style, change, line, message):
+    first, second = predictions(tiny, tiny.parent, style)
+    first.write_text(change(first.read_text()))
+    with pytest.raises(FormatError, match=message) as caught:
+        audit(tiny, predicted=[first, second])
+    assert (caught.value.file, caught.value.line) == (str(first), line)
+
+
+def test_swapped_files_are_told_so(tiny):
+    with pytest.raises(FormatError, match="in the other order"):
+        audit(tiny, predicted=predictions(tiny, tiny.parent)[::-1])
+
+
+def test_an_export_overwrites_nothing_else(tiny):
+    predictions(tiny, tiny.parent)
+    predictions(tiny, tiny.parent)
+    with pytest.raises(InputError, match="holds something else"):
+        predictions(tiny, tiny.parent, keep_punctuation=True)
+
+
+def test_splits_and_own_punctuation_tags(tiny):
+    assert audit(parser="right", split="test", seeds=1).sentences < len(english().gold) / 5
+    assert audit({"validation": tiny}, parser="right", split="dev").sentences == 2
+    assert audit(tiny, parser="right", punctuation="D A").protocol.endswith("(tags: A D)")
+    japanese = audit("japanese-dependencies", parser="right", split="test", seeds=1)
+    assert "derived from dependency" in japanese.explanation
+
+
+@pytest.mark.parametrize("with_root", [True, False])
+@pytest.mark.parametrize("shift", [(0, -1), (1, 0)])
+def test_spans_that_include_their_ends_are_refused(tiny, shift, with_root):
+    def parser(distances):
+        spans = plain_parsers.dist(distances)
+        spans -= set() if with_root else {(0, len(distances) + 1)}
+        return {(start + shift[0], end + shift[1]) for start, end in spans}
+
+    def chain(words):  # the one that this convention would turn into another tree
+        return parser(np.arange(len(words) - 1) * (1 if shift[0] else -1))
+
+    for subject in (
+        {"parser": parser},
+        {"parser": parser, "takes": "distances"},
+        {"extractor": chain},
+    ):
+        with pytest.raises(InputError, match="seem to include their ends"):
+            audit(tiny, **subject)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "audit one thing"),
+        ({"parser": "dist", "extractor": nested}, "audit one thing"),
+        ({"parser": "marte"}, "Did you mean 'mart'"),
+        ({"parser": "nowhere:parse"}, "cannot load the parser"),
+        ({"parser": lambda s: 1 / 0}, "cannot tell what the parser .*ZeroDivisionError"),
+        ({"parser": "dist", "punctuation": ".,:"}, "put spaces between tags"),
+        (
+            {"model": lambda w: -uniform(w), "feature": "hellinger", "weights": "full-attention"},
+            "after the softmax",
+        ),
+        ({"parser": "dist", "seeds": 0}, "seeds must be"),
+        ({"parser": "dist", "protocol": "evalp"}, "Did you mean 'evalb'"),
+        ({"feature": sloped}, "say which weights"),
+        ({"feature": "hellinger", "weights": "hidden"}, "not hidden states"),
+        ({"feature": lambda h: h, "weights": "hidden"}, r"has shape \(7, 64\)"),
+        ({"feature": "l2", "weights": "hidden", "parser": "mart"}, "MART takes matrix"),
+        ({"model": lambda w: [np.nan] * len(w)}, r"on sentence 1 \(.*gold.mrg:1\).*finite"),
+        ({"extractor": lambda w: [(0, 2), (1, 3)]}, "crosses another span"),
+        ({"extractor": lambda w: [(0, 9)]}, "not a half-open span of 5 words"),
+        ({"extractor": lambda w: nested(w[1:])}, "sentence 1 .*word 1 is 'owl'"),
+        ({"extractor": lambda w: None}, "must give"),
+        ({"predicted": "one.trees"}, "two files"),
+        ({"predicted": [ROOT / "a", ROOT / "b"]}, "no such file"),
+    ],
+)
+def test_mistakes_get_a_clear_error(tiny, arguments, message):
+    with pytest.raises(InputError, match=message):
+        audit(tiny, **arguments)

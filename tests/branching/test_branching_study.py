@@ -1,0 +1,236 @@
+"""Li et al.'s grid of jobs, what its jobs compute, and the verdicts on the results."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from tokenizers import Tokenizer
+
+from support import english
+from treebias.api import extract_trees
+from treebias.branching.brackets import Brackets
+from treebias.branching.claims import Judge
+from treebias.branching.extraction import Choice, scores_of
+from treebias.branching.grid import Extraction, ModelGrid
+from treebias.branching.models import LanguageModel
+from treebias.branching.scoring import Scoring
+from treebias.corpora.treebanks import read_treebank
+from treebias.jobs.job import Job, Record, with_ancestors
+from treebias.jobs.workspace import Workspace
+from treebias.pretraining.grid import Grid
+from treebias.study.intervals import Interval
+from treebias.study.published import published
+from treebias.study.results import Results
+from treebias.study.scales import BRANCHING_SETTINGS, SETTINGS, get_scale
+from treebias.study.study import Study
+
+TINY = {"gpt2_steps": 4, "gpt2_vocabulary": 1000, "lm_context": 64}
+
+
+@pytest.fixture(scope="module")
+def penn(tmp_path_factory):
+    """Laid out like the Penn Treebank, with one test sentence in a training section too."""
+    root = tmp_path_factory.mktemp("ptb")
+    files = iter(read_treebank("ptb-sample").files[2:])
+    for section in (0, 2, 21, 22, 23, 24):
+        (root / f"{section:02}").mkdir()
+        extra = "( (S (NN Zyzzyvas) (VB hum)))\n" if section in (2, 23) else ""
+        text = "".join(next(files).read_text() for _ in range(5)) + extra
+        (root / f"{section:02}" / f"wsj_{section:02}01.mrg").write_text(text)
+    (root / "prose.txt").write_text("An owl can't hum, but it hoots.\n" * 40)
+    return root
+
+
+@pytest.fixture(scope="module")
+def grid(penn):
+    return ModelGrid(get_scale("smoke", TINY | {"lm_text": penn / "prose.txt"}), str(penn))
+
+
+@pytest.fixture(scope="module")
+def done(grid, tmp_path_factory):
+    """GPT-2's jobs, run in this process."""
+    root = tmp_path_factory.mktemp("jobs")
+    spaces = [Workspace(root, job) for job in with_ancestors([grid.extraction_job("gpt2", 0)])]
+    return {
+        space.job.labels.get("direction", space.job.kind): (space, space.run()) for space in spaces
+    }
+
+
+def test_a_penn_folder_gives_its_sections(grid):
+    files = {s: {t.origin.split("wsj_")[1][:2] for t in trees} for s, trees in grid.splits.items()}
+    assert files == {"train": {"02", "21"}, "validation": {"22"}, "test": {"23"}}
+
+
+def test_no_model_trains_on_a_test_sentence(grid, done):
+    folder = done["corpus"][0].output
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    original, backwards = (
+        tokenizer.decode(np.load(folder / f"{side}-train.npy").tolist())
+        for side in ("original", "reversed")
+    )
+    assert " An owl ca n't hum , but it hoots ." in original
+    assert " ".join(grid.sentences.splits["train"][0]) in original
+    assert backwards.split() == original.split()[::-1]
+    assert ("Zyzzyvas", "hum") in grid.sentences.splits["train"]
+    assert "Zyzzyvas" not in original
+
+
+@pytest.mark.parametrize("side", ["original", "reversed"])
+def test_each_direction_chooses_on_validation_and_reports_on_test(grid, done, side):
+    folder, scoring = done[side][0].output, Scoring()
+    model, parts = LanguageModel.load(folder), {}
+    for split, gold in grid.gold.items():
+        gold = gold.only(i for i, words in enumerate(gold.words) if model.can_read(words))
+        parts[split] = gold.reversed if side == "reversed" else gold
+    trees = model.sweep(parts["validation"].words, False, "mean", 0)
+    scores = scores_of(trees, parts["validation"].brackets, scoring)
+    best = max((choice for choice in scores if choice.parser == "dist"), key=scores.get)
+
+    test = parts["test"]
+    spans = extract_trees(folder, test.words, **best._asdict())
+    f1 = scoring.f1(scoring.counts(test.brackets, [Brackets.of(spans, test.brackets.lengths)]))
+    wanted = {"method": "dist", **vars(scoring)}
+    (row,) = [r for r in done["extract"][1].tables["extraction"] if wanted.items() <= r.items()]
+    assert (row[f"{side}_choice"], row["sentences"]) == (str(best), len(test))
+    assert row[side] == pytest.approx(f1, abs=1e-4)
+    assert len(test) < len(grid.gold["test"])
+
+
+def test_a_model_from_a_folder_counts_by_its_files_and_has_no_gap(grid, done, tmp_path):
+    job = grid.pretrained_job(str(done["original"][0].output))
+    assert job.key != grid.pretrained_job(str(done["reversed"][0].output)).key
+    rows = Workspace(tmp_path, job).run().tables["pretrained"]
+    for own, paired in zip(rows, done["extract"][1].tables["extraction"], strict=True):
+        assert own["low"] < own["f1"] == paired["original"] < own["high"]
+        assert str(Choice(*(own[name] for name in Choice._fields))) == paired["original_choice"]
+        assert "gap" not in own
+
+
+def test_stored_hub_models_are_shown_without_being_loaded():
+    study = ModelGrid(get_scale("laptop"), "ptb-sample").pretrained_study([], recompute=True)
+    rows = study.table("pretrained")
+    assert (rows.condition.nunique(), set(rows.source)) == (2, {"stored"})
+
+
+def changed(scale, name):
+    value = getattr(scale, name)
+    others = {"precision": "bf16", "lstm_optimizer": "averaged-sgd", "text_separator": "none"}
+    others |= {"initialisation": "mimetic", "transfer": "mlp", "text_share": 0.5}
+    others |= {"structure_optimizer": "muon", "text_optimizer": "muon"}
+    return others.get(name) or value * 2 or (1 if type(value) is int else 0.1)
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in SETTINGS if not n.endswith(("text", "treebank")) or "context" in n]
+)
+def test_a_job_is_labelled_as_changed_just_when_its_key_changes(grid, name):
+    def jobs(scale):
+        other = ModelGrid.__new__(ModelGrid)
+        vars(other).update(vars(grid), scale=scale, _corpus_jobs={})
+        return with_ancestors(other.extraction_jobs(0))
+
+    grid.extraction_jobs(0)  # reads the corpora, once
+    scale = get_scale("smoke")
+    for usual, job in zip(
+        jobs(scale), jobs(get_scale("smoke", {name: changed(scale, name)})), strict=True
+    ):
+        assert (job.key != usual.key) == (name in job.labels["changes"]), job.title
+
+
+def test_the_second_papers_settings_do_not_mark_the_firsts_jobs():
+    scale = get_scale("smoke")
+    changes = {n: changed(scale, n) for n in BRANCHING_SETTINGS if n != "lm_text"}
+    assert (
+        Grid(get_scale("smoke", changes), ["nested"]).pretraining_job("nested", 0).labels["changes"]
+        == ""
+    )
+
+
+def test_pooling_changes_the_extraction_and_not_the_training(grid):
+    other = ModelGrid(grid.scale, grid.treebank, Extraction(pooling="last"))
+    first, second = (own.extraction_job("bert", 0) for own in (grid, other))
+    assert first.key != second.key
+    assert first.identity["parents"] == second.identity["parents"]
+
+
+def test_captions_name_what_is_unusual():
+    grid = ModelGrid(get_scale("smoke"), "ptb-sample-dependencies", Extraction(right_bias=0.5))
+    assert grid.study(lambda _: [], [0], False).title == (
+        "smoke (treebank=ptb-sample-dependencies, derived phrases, right_bias=0.5)"
+    )
+
+
+def judge(study, gold=None):
+    return Judge(study, gold or english().gold, Scoring(), False)
+
+
+def test_on_trees_that_lean_left_a_lean_to_the_right_has_a_negative_gap():
+    rows = [{"method": "hidden-dist", **vars(Scoring()), "gap": gap} for gap in (-3, -3.1)]
+    study = study_of("extraction", [({"condition": "lstm"}, rows)])
+    claim = judge(study, english().gold.reversed).models().iloc[-1]
+    assert (claim.claim, claim.verdict) == ("LSTM itself leans right", "holds")
+    assert "negative on these trees" in claim.note
+
+
+def study_of(table, rows_by_label):
+    jobs = [
+        Job(table, 1, "", {"n": n}, labels=labels) for n, (labels, _) in enumerate(rows_by_label)
+    ]
+    records = {
+        job.key: Record(job.labels, {}, {}, {table: rows})
+        for job, (_, rows) in zip(jobs, rows_by_label, strict=True)
+    }
+    return Study(get_scale("smoke"), lambda _: jobs, [0], [0], Results({}, records), False)
+
+
+@pytest.mark.parametrize(
+    ("gaps", "verdicts"),
+    [
+        ([3, 3.1, 3.2], ["reversed", "reversed", "holds"]),
+        ([-0.3, -0.4, -0.5], ["holds", "holds", "reversed"]),
+        ([-3, 0, 2], ["undecided"] * 3),
+        ([5], ["undecided"] * 3),
+    ],
+)
+def test_verdicts_on_the_models(gaps, verdicts):
+    rows = [{"method": "hidden-dist", **vars(Scoring()), "gap": gap} for gap in gaps]
+    study = study_of("extraction", [({"condition": m}, rows) for m in ("bert", "gpt2", "lstm")])
+    assert list(judge(study).models().verdict) == verdicts
+    assert set(judge(study).methods().verdict) == {"not run"}
+
+
+@pytest.mark.parametrize(
+    ("mart", "right", "verdict"),
+    [(-5, -9, "holds"), (5, -9, "reversed"), (-0.5, -9, "undecided"), (-5, -0.5, "undecided")],
+)
+def test_one_language_decides_whether_marts_sign_is_right_bs(mart, right, verdict):
+    def rows(**gaps):
+        return [
+            {"name": n, "draws": "independent", "gap": g, "low": g - 1, "high": g + 1}
+            for n, g in gaps.items()
+        ]
+
+    study = study_of(
+        "chance",
+        [
+            ({"condition": "English"}, rows(mart=10, right=25)),
+            ({"condition": "Odd"}, rows(mart=mart, right=right)),
+        ],
+    )
+    claims = judge(study).parsers(Interval(-1, -2, -0.5)).set_index("claim")
+    assert claims.verdict["MART's gap has RIGHT-B's sign in every language"] == verdict
+    assert claims.verdict["German leans left"] == "not run"
+    assert (
+        claims.verdict["MART leans right"]
+        == claims.verdict["ATTNSPAN favours balanced trees"]
+        == "holds"
+    )
+
+
+def test_three_published_gaps_disagree_with_their_columns():
+    rows = pd.concat(published(f"li_table{number}") for number in range(1, 5))
+    off = rows[(rows.original - rows.reversed - rows.gap).abs() > 0.005]
+    assert list(zip(off.index, off.language, strict=True)) == [
+        ("dist", "German"),
+        ("hidden", "English"),
+        ("hidden", "German"),
+    ]

@@ -1,0 +1,253 @@
+"""The worksheet's checks, the lessons as committed, and the explorer's panels."""
+
+import base64
+import math
+import re
+from xml.etree import ElementTree
+
+import nbformat
+import numpy as np
+import pytest
+
+from support import tiny_model
+from treebias.classroom import cases, explorer
+from treebias.classroom.handouts import SOLUTIONS, handout, handout_path
+from treebias.classroom.models import Probe
+from treebias.classroom.panels import TITLES, panels
+from treebias.classroom.worksheet import Worksheet, YourTurn
+from treebias.errors import InputError
+from treebias.run.notebooks import classroom_notebooks
+
+NOTEBOOKS = {notebook.name: notebook for notebook in classroom_notebooks()}
+LESSONS = {name: own for name, own in NOTEBOOKS.items() if own.path.parent.name == SOLUTIONS}
+OWLS = next(iter(explorer.EXAMPLES.values()))
+
+
+def cells(path, kind="code"):
+    return [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == kind]
+
+
+def said(capsys):
+    """Outside a notebook, IPython prints what it would display."""
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome", "within", "right"),
+    [
+        (22, 22.4, 5, True),
+        (250, 22.4, 5, False),
+        (np.float32(3), 3, 0, True),
+        (math.nan, 3, 5, False),
+        ((0, 1, 1, 0), [0, 1, 1, 0], None, True),
+        ([0, 1, 0, 1], [0, 1, 1, 0], None, False),
+        ([[3, 5], [0, 2]], {(0, 2), (3, 5)}, None, True),
+        ({(0, 2)}, {(0, 2), (3, 5)}, None, False),
+        ("yes", "no", None, False),
+    ],
+)
+def test_a_prediction_is_marked_and_the_lesson_goes_on(answer, outcome, within, right, capsys):
+    sheet = Worksheet()
+    sheet.predict("it", answer)
+    sheet.check("it", outcome, within)
+    assert ("✓ Right" if right else "✗ Not so") in said(capsys)
+    sheet.summary()
+    assert ("✓" in said(capsys)) == right
+
+
+def test_no_outcome_shows_before_a_usable_prediction(capsys):
+    sheet = Worksheet()
+    with pytest.raises(YourTurn, match=r"three dots\. Choose from: 'yes', 'no'"):
+        sheet.predict("it", ..., among=["yes", "no"])
+    with pytest.raises(YourTurn, match="not one of the answers"):
+        sheet.predict("it", "maybe", among=["yes", "no"])
+    with pytest.raises(YourTurn, match="prediction first"):
+        sheet.check("it", "yes")
+    sheet.predict("it", "12%")
+    with pytest.raises(YourTurn, match="a plain number"):
+        sheet.check("it", 12, within=1)
+    with pytest.raises(YourTurn, match="Predict a list"):
+        sheet.check("it", [1, 2])
+    assert not said(capsys)
+    sheet.predict("it", " YES", among=["yes", "no"])
+    sheet.check("it", "yes")
+    assert "✓" in said(capsys)
+
+
+def test_a_students_words_stay_text(capsys):
+    sheet = Worksheet()
+    sheet.predict("it", "<script>")
+    sheet.check("it", "no")
+    assert "&lt;script&gt;" in said(capsys)
+
+
+def dist_that_looks_outside(distances, i, j):
+    if j - i < 2:
+        return set()
+    k = 1 + distances.index(max(distances[i : j - 1]))
+    parts = (dist_that_looks_outside(distances, *span) for span in ((i, k), (k, j)))
+    return {(i, j)}.union(*parts)
+
+
+def off_by_one_dist(distances, i, j):
+    if j - i < 2:
+        return set()
+    k = max(range(i + 1, j), key=lambda k: distances[k - 1 - i])  # right only at the start
+    return {(i, j)} | off_by_one_dist(distances, i, k) | off_by_one_dist(distances, k, j)
+
+
+@pytest.mark.parametrize(
+    ("function", "given", "message"),
+    [
+        (lambda heads: ..., cases.depths, "Your turn"),
+        (lambda heads: [int(h > 0) for h in heads], cases.depths, r"should give \[0, 1, 2\]"),
+        (lambda heads: [heads[h] for h in heads], cases.depths, "raises IndexError"),
+        (lambda start: start[-1], cases.still_open, "should give"),
+        (lambda p: len(p) / sum(p), cases.perplexity, "should give 4"),
+        (lambda spans, n: {(n - i, n - j) for i, j in spans}, cases.mirror, "should give"),
+        (lambda own, gold: 100 * len(own & gold) / len(own), cases.f1, "should give"),
+        (lambda own, gold: 100 * len(own & gold) / len(gold), cases.f1, "should give"),
+        (off_by_one_dist, cases.dist, "should give"),
+        (dist_that_looks_outside, cases.dist, r"\[3, 1, 3, 2\], 1, 4\) raises RecursionError"),
+        (lambda spans, n: [(n - j, n - i) for i, j in spans], cases.mirror, "which is no set"),
+    ],
+)
+def test_the_cases_catch_the_usual_slips(function, given, message):
+    with pytest.raises(YourTurn, match=message):
+        Worksheet().test(function, given())
+
+
+def test_a_function_may_round_where_that_does_not_show(capsys):
+    Worksheet().test(lambda a, b: round(200 * len(a & b) / (len(a) + len(b)), 4), cases.f1())
+    assert "passes all" in said(capsys)
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_cell_shows_nothing_before_its_predictions_are_made(name):
+    """Shift+Enter runs a cell even if the one above it stopped."""
+    for cell in cells(LESSONS[name].path):
+        if predicted := re.findall(r'sheet\.predict\((".*?"),', cell.source):
+            guard = f"sheet.wait_for({predicted[-1]})"
+        elif "sheet.check" in cell.source and not cell.source.startswith(guard):
+            assert all(o.get("data", {}).get("text/plain", "")[:1] == "✓" for o in cell.outputs)
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_it_is_committed_executed_and_only_training_escapes_nbval(name):
+    code = cells(NOTEBOOKS[name].path)
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    for cell in code:
+        assert all(output.get("name") != "stderr" for output in cell.outputs)
+        if "nbval" in f"{cell.metadata}{cell.source}".lower():
+            assert "probes(" in cell.source
+            assert "sheet." not in cell.source
+
+
+def test_the_links_lead_to_files():
+    paths = [own.path for own in NOTEBOOKS.values()] + [*map(handout_path, LESSONS.values())]
+    assert len(paths) == 5
+    for path in paths:
+        text = "".join(cell.source for cell in cells(path, "markdown"))
+        assert all((path.parent / link).exists() for link in re.findall(r"\]\((.*?)\)", text))
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_the_solutions_get_every_exercise_right(name):
+    code = cells(LESSONS[name].path)
+    exercises = sum(len(re.findall(r"sheet\.(predict|test)\(", cell.source)) for cell in code)
+    marks = re.findall("[✓✗]", code[-1].outputs[0].data["text/plain"])
+    assert marks == ["✓"] * exercises
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_the_students_copy_is_up_to_date_and_holds_no_answer(name):
+    path = handout_path(LESSONS[name])
+    assert path.read_text("utf-8") == handout(LESSONS[name]), "run `make classroom`"
+    exercises = [c.source for c in cells(path) if re.search(r"sheet\.(predict|test)\(", c.source)]
+    assert len(exercises) > 10
+    assert not any(cell.outputs for cell in cells(path))
+    for source in exercises:
+        for statement in source.splitlines() if "sheet.predict" in source else [source]:
+            names = {"sheet": Worksheet(), "cases": cases, "signs": ["a"], "verdicts": ["a"]}
+            if "sheet." in statement:
+                with pytest.raises(YourTurn, match="Your turn"):
+                    exec(statement, names)
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_the_plan_gives_each_part_its_minutes(name):
+    text = "\n".join(cell.source for cell in cells(LESSONS[name].path, "markdown"))
+    plan, start = (LESSONS[name].path.parents[1] / "README.md").read_text("utf-8"), 5
+    for title, minutes in re.findall(r"^## (?:Part )?(.*) \((\d+) minutes\)", text, re.MULTILINE):
+        assert f"| {start}\N{EN DASH}{start + int(minutes)} | {title} |" in plan
+        start += int(minutes)
+    assert start == 90
+
+
+@pytest.mark.parametrize("example", explorer.EXAMPLES)
+def test_every_example_has_every_drawing(example):
+    found = panels(*explorer.EXAMPLES[example], 0)
+    assert [sum(bool(own.svg) for own in found[title]) for title in TITLES] == [1, 3, 8]
+
+
+def test_the_draws_expose_the_biased_parsers_and_no_other():
+    captions = [own.caption for draw in range(21) for own in panels(*OWLS, draw)["Parsers"]]
+    caught = {caption.split(":")[0] for caption in captions if "do not mirror" in caption}
+    assert caught == {"COO", "MART", "RIGHT-B", "LEFT-B"}
+
+
+def test_words_without_a_tree_or_heads_get_the_drawings_that_need_none(monkeypatch, tmp_path):
+    monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path))
+    found = panels("owls hunt mice", "2 0", 0)
+    assert [sum(bool(own.svg) for own in found[title]) for title in TITLES] == [0, 0, 8]
+    assert "mend the heads" in found["Encodings"][-1].caption
+
+
+@pytest.mark.parametrize("text", ["", "owls", "(S (NNS Owls)", "w " * 41, "(S (. .) (. .))"])
+def test_what_cannot_be_drawn_is_said_and_the_last_drawing_stays(text):
+    _, tree, _, _, problem, tabs = explorer.explorer(*OWLS, TITLES[0]).children
+    before = tabs.children[0].value
+    tree.value = text
+    assert problem.value
+    assert tabs.children[0].value == before
+    tree.value = "(S (NNS Cats) (VBP purr))"
+    assert not problem.value
+    assert tabs.children[0].value != before
+
+
+def test_the_explorer_takes_a_tree_only_as_text():
+    with pytest.raises(InputError, match="in a string, not a list"):
+        explorer.explore(["owls", "hunt"])
+
+
+def test_markup_stays_text_in_the_explorer():
+    words = ["<script>", "$x$", "=1+1", "&amp;"]
+    tree = f"(S {' '.join(f'(NN {word})' for word in words)})"
+    for page in explorer.explorer(tree, "2 0 2 2", TITLES[0]).children[-1].children:
+        assert "<script" not in page.value
+        images = re.findall(r'base64,([^"]+)', page.value)
+        assert images
+        for image in images:
+            texts = set(ElementTree.fromstring(base64.b64decode(image)).itertext())
+            assert set(words) <= texts
+
+
+def test_a_probe_gives_the_models_own_chances(tmp_path):
+    probe = Probe(tiny_model(tmp_path))
+    assert sum(probe.next_id([1, 2]).values()) == pytest.approx(1)
+    short, longer = probe.chances("owls hunt"), probe.chances("owls hunt mice")
+    assert longer[:2] == pytest.approx(short, rel=1e-4)
+    assert len(longer) == 3
+    assert probe.states(["owls", "hunt"]).shape == (2, 32)
+    long = probe.states(["owls", "hunt"] * 16)
+    assert long.shape == (32, 32)
+    assert long[:2] == pytest.approx(probe.states(["owls", "hunt"]), abs=1e-5)
+    for ask in (
+        lambda: probe.next_id([]),
+        lambda: probe.next_id([10**6]),
+        lambda: probe.chances(""),
+        lambda: probe.chances("owls " * 20),
+        lambda: probe.states(["owls"], layer=2),
+    ):
+        with pytest.raises(InputError):
+            ask()

@@ -1,0 +1,139 @@
+"""Fetching from OSF, against a server on this machine that answers as osfclient expects OSF to."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs, quote, unquote, urlsplit
+
+import pytest
+
+from file_server import serving
+from support import listed, treebias, zipped
+from treebias.corpora import osf
+from treebias.corpora.releases import RELEASES
+from treebias.errors import InputError
+from treebias.evaluation.task_data import load_task
+
+PAIR = b'{"sentence_good": "owls hunt", "sentence_bad": "owls hunts"}\n'
+SUPPLEMENT = "evaluation_data/full_eval/supplement_filtered"
+LISTING = "/nodes/ryjfm/files/osfstorage/"
+
+
+class Osf(BaseHTTPRequestHandler):
+    def do_GET(self):
+        address, files = urlsplit(self.path), self.server.files
+        path = unquote(address.path).replace("ad7qg", "ryjfm")
+        self.server.requests.append(path)
+        if path.startswith(LISTING):
+            page = int(parse_qs(address.query).get("page", [0])[0])
+            body = json.dumps(self.listing(path.removeprefix(LISTING), page)).encode()
+        elif (name := path.removeprefix("/download/")) in self.server.served:
+            body = self.server.served[name]
+        else:
+            body = files[name]
+        if body is None:
+            return self.send_error(503)
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def listing(self, folder, page):
+        url, files, entries = self.server.url, self.server.files, []
+        inside = (path.removeprefix(folder) for path in files if path.startswith(folder))
+        names = sorted({path.partition("/")[0] for path in inside})
+        for name in names[2 * page : 2 * page + 2]:
+            if (path := folder + name) in files:
+                extra = {"hashes": {"sha256": hashlib.sha256(files[path]).hexdigest()}}
+                attributes = {"name": name, "kind": "file", "extra": extra}
+                links = {"download": f"{url}/download/{quote(path)}"}
+                entries.append({"attributes": attributes, "links": links})
+            else:
+                related = {"files": {"links": {"related": {"href": f"{url}{LISTING}{path}/"}}}}
+                attributes = {"name": name, "kind": "folder"}
+                entries.append({"attributes": attributes, "relationships": related})
+        following = f"{url}{LISTING}{folder}?page={page + 1}" if 2 * page + 2 < len(names) else None
+        return {"data": entries, "links": {"next": following}}
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def server(tmp_path, monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Osf) as server:
+        server.url, server.requests, server.served = (
+            f"http://127.0.0.1:{server.server_port}",
+            [],
+            {},
+        )
+        server.files = {f"{SUPPLEMENT}/{name}.jsonl": PAIR for name in "abcde"}
+        server.files |= {"evaluation_data/fast_eval/a.jsonl": PAIR, "text_data/dev.zip": b"large"}
+        monkeypatch.setattr(osf, "API", f"{server.url}/")
+        monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "auto")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_tasks_are_found_once_they_are_fetched_and_never_fetch_themselves(server):
+    assert "treebias data babylm-eval" in load_task("supplement_filtered", None, None)
+    assert server.requests == []
+    RELEASES["babylm-eval"].fetch()
+    assert len(load_task("supplement_filtered", None, None).items) == 5
+    assert not [path for path in server.requests if "fast_eval" in path or "text_data" in path]
+
+
+@pytest.mark.parametrize(("reply", "cause"), [(None, "HTTP 503"), (b"other", "its checksum")])
+def test_a_failed_download_leaves_no_half_corpus_and_goes_on_where_it_stopped(server, reply, cause):
+    release = RELEASES["babylm-eval"]
+    server.served = {f"{SUPPLEMENT}/d.jsonl": reply}
+    with pytest.raises(InputError, match=rf"(?s){cause}.*osf\.io"):
+        release.fetch()
+    assert not release.here()
+    server.served, server.requests = {}, []
+    assert len(list(release.fetch().rglob("*.jsonl"))) == 5
+    assert [path[-7] for path in server.requests if "download" in path] == ["d", "e"]
+
+
+def test_a_project_that_has_moved_its_files_is_named(server):
+    server.files = {"elsewhere/a.jsonl": PAIR}
+    with pytest.raises(InputError, match="ryjfm has no evaluation_data"):
+        RELEASES["babylm-eval"].fetch()
+
+
+def test_offline_nothing_is_asked(server, monkeypatch):
+    monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "local")
+    with pytest.raises(InputError, match="TREEBIAS_DATA_SOURCE is local"):
+        RELEASES["babylm-eval"].fetch()
+    assert server.requests == []
+
+
+def test_babylm_2024_comes_as_three_zips(server):
+    parts = {"train_10M": "a.train", "train_100M": "a.train", "dev": "a.dev", "test": "a.test"}
+    server.files = {f"text_data/{n}.zip": zipped({f"{n}/{f}": n}) for n, f in parts.items()}
+    assert listed("babylm-10m") == {"train": ["train_10M"], "validation": ["dev"], "test": ["test"]}
+    assert not [path for path in server.requests if "100M" in path]
+
+
+def test_babylm_2026_comes_through_the_hubs_own_client(monkeypatch):
+    names = {"2026-Strict-Small": "a.train.txt", "dev": "a.dev", "Test": "a.test"}
+    commit, files = "0" * 40, {}
+    for name, file in names.items():
+        repository = f"datasets/BabyLM-community/BabyLM-{name}"
+        entries = [
+            {"type": "file", "path": p, "size": len(name), "oid": commit} for p in (file, "x.md")
+        ]
+        about = {"id": name, "sha": commit, "siblings": [{"rfilename": p} for p in (file, "x.md")]}
+        files[f"/api/{repository}/revision/main"] = json.dumps(about).encode()
+        files[f"/api/{repository}/tree/{commit}"] = json.dumps(entries).encode()
+        files[f"/{repository}/resolve/{commit}/{file}"] = name.encode()
+    with serving(files, lambda body: {"X-Repo-Commit": commit, "ETag": f'"{len(body)}"'}) as hub:
+        done = treebias("data", "babylm-2026-10m", HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
+        assert done.returncode == 0, done.stderr
+        refused = treebias("data", "babylm-2026-100m", HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
+    assert (refused.returncode, "put it in" in refused.stderr) == (2, True)
+    assert list(listed("babylm-2026-10m").values()) == [[name] for name in names]

@@ -1,0 +1,158 @@
+"""The `paper` scale: its plan with no data, and every stage at the size that fits a test."""
+
+import json
+import math
+import os
+import re
+from pathlib import Path
+
+import pandas as pd
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+from support import WORDS, listed, tiny_model, treebias, zipped
+from tiny_stanza import tiny_models
+from treebias.branching.grid import MODELS, ModelGrid
+from treebias.corpora import text as texts
+from treebias.corpora import wikipedia
+from treebias.corpora.treebanks import read_treebank
+from treebias.errors import JobError
+from treebias.jobs.paths import cache_dir
+from treebias.jobs.scheduler import run_jobs
+from treebias.pretraining import structure as structures
+from treebias.pretraining.grid import Grid
+from treebias.run.supply import Supply
+from treebias.study.scales import get_scale
+from treebias.study.store import Store
+
+
+def save_wikipedia(cache, articles):
+    (folder := cache / "corpora" / "wikipedia").mkdir(parents=True)
+    parquet.write_table(pyarrow.table({"text": articles}), folder / "train-00000-of-00041.parquet")
+
+
+def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
+    settings = dict.fromkeys(("TREEBIAS_CACHE", "HF_HOME"), tmp_path / "cache")
+    settings |= {"STANZA_RESOURCES_DIR": tmp_path / "stanza", "HF_HUB_CACHE": tmp_path / "hub"}
+    options = ["--scale", "paper", "-p", "precision", "fp32", "--dry-run"]
+    done = treebias("run", *options, cwd=tmp_path, **settings)
+    assert done.returncode == 0, done.stderr
+    assert list(tmp_path.iterdir()) == []
+    wanted = [
+        r"parse +1600 +to run",
+        r"encode +depth +30 +to run",
+        r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run",
+        r"language-model +lstm, reversed, seed 0",
+        r"babylm-100m \(220 MB\).*wikipedia \(.*stanza \(",
+        r"Disk: about \d\d\.\d GB",
+        r"Time: about [\d,]+ (h|days|years) ",
+    ]
+    assert [pattern for pattern in wanted if not re.search(pattern, done.stdout)] == []
+
+
+def test_naming_steps_or_epochs_sets_the_other_aside():
+    assert get_scale("paper", {"text_steps": 9}).text_epochs == 0
+    assert get_scale("laptop", {"text_epochs": 2}).text_steps == 0
+
+
+def test_a_failed_parse_holds_up_only_the_arms_that_need_it(monkeypatch):
+    tries = []
+
+    def fail(*_):
+        tries.append(JobError("parse (piece 7): on purpose"))
+        raise tries[-1]
+
+    monkeypatch.setattr(structures, "parsed_wikipedia", fail)
+    grid, supply = Grid(get_scale("smoke", {"dependency_treebank": "wikipedia"})), Supply()
+    assert supply.ready_arms(grid, list(grid.arms)) == ["none", "random", "nested", "constituency"]
+    assert list(supply.failures.values()) == tries
+
+
+def test_li_et_al_read_the_first_lines_of_wikipedia(tmp_path, monkeypatch):
+    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path))
+    monkeypatch.setattr(texts, "WIKIPEDIA_LINES", 200)
+    save_wikipedia(tmp_path, [f"{i}\n\n {i}b\n" for i in range(150)])
+    found = listed(wikipedia.NAME)
+    assert (len(found["train"]), found["validation"]) == (200, ["100", "100b"])
+
+
+@pytest.mark.slow
+def test_the_paper_scale_runs_from_wikipedia_and_babylm_to_table_1(tmp_path):
+    """With the tiny Stanza models, and news sentences in the place of both corpora."""
+    models, cache = tiny_models(), tmp_path / "cache"
+    lines = [" ".join(tree.surface) for tree in read_treebank("ptb-sample")][:600]
+    save_wikipedia(cache, ["\n".join(lines[i : i + 5]) for i in range(0, 600, 5)])
+    release = {"train_100M": lines[:60], "dev": lines[60:70], "test": lines[70:80]}
+    (cache / "corpora" / "babylm-100m").mkdir()
+    for name, own in release.items():
+        content = zipped({f"{name}/news.txt": "\n".join(own)})
+        (cache / "corpora" / "babylm-100m" / f"{name}.zip").write_bytes(content)
+    (tasks := cache / "corpora" / "babylm-eval" / "supplement_filtered").mkdir(parents=True)
+    pair = {"sentence_good": WORDS, "sentence_bad": WORDS[::-1]}
+    (tasks / "a.jsonl").write_text(json.dumps(pair), encoding="utf-8")
+    german = Path("corpora", "universal_treebanks_v20")
+    (cache / german).symlink_to(cache_dir() / german)
+
+    small = {"layers": 1, "width": 16, "heads": 2, "context": 32, "wikipedia_words": 6000}
+    small |= {"structure_steps": 4, "structure_batch": 4, "text_batch": 32, "evaluations": 2}
+    small |= {"stanza_models": models, "text_tokenizer": tiny_model(tmp_path / "tokenizer")}
+    small |= {"own_sentence": "The old ferry left the harbor."}
+    options = [part for pair in small.items() for part in ("-p", *pair)]
+    options += ["--only", "pretraining/3.1", "--only", "4.1", "--processes", 2, "--micro-batch", 8]
+    done = treebias(
+        "run",
+        "--scale",
+        "paper",
+        *options,
+        cwd=tmp_path,
+        TREEBIAS_CACHE=cache,
+        TREEBIAS_DEVICE="cpu",
+    )
+    assert done.returncode == 0, done.stderr
+
+    out = tmp_path / "runs" / "paper"
+    assert (out / "figures" / "pretraining_3.1_own_arcs.svg").exists()
+    records = Store(out / "results").records
+    (text,) = (record for record in records.values() if "text" in record.tables)
+    steps = text.tables["text"][0]["tokens"] // 32 / 32  # in one epoch
+    assert pd.read_csv(out / "tables" / "perplexity.csv").step.max() == math.ceil(5 * steps)
+    scored = [
+        records[r.identity["parents"]["model"]] for r in records.values() if "tasks" in r.tables
+    ]
+    assert [model.tables["perplexity"][-1]["step"] for model in scored] == [
+        math.ceil(2 * steps)
+    ] * 6
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    not os.environ.get("TREEBIAS_TEST_MODELS"), reason="TREEBIAS_TEST_MODELS is not set"
+)
+def test_the_full_size_models_take_real_steps(tmp_path):
+    """In fp32, since a CPU without bf16 would take minutes for each step."""
+    (tmp_path / "train.txt").write_text("\n".join(listed("brown")["test"]), encoding="utf-8")
+    for name in ("dev", "test"):
+        (tmp_path / f"{name}.txt").write_text(f"{WORDS}\n" * 5, encoding="utf-8")
+    (tmp_path / "trees").mkdir()
+    for name in ("train", "dev", "test"):
+        (tmp_path / "trees" / f"{name}.mrg").write_text(
+            f"(S (X {name}) (Y owls) (Z hunt))\n" * 9, encoding="utf-8"
+        )
+    text = [tmp_path / f"{name}.txt" for name in ("train", "dev", "test")]
+    small = dict.fromkeys(
+        ("structure_batch", "text_batch", "lm_batch", "evaluations", "lm_evaluations"), 1
+    )
+    small |= {f"{name}_steps": 2 for name in ("structure", "text", *MODELS)}
+    small |= {"text": text, "lm_text": text, "constituency_treebank": tmp_path / "trees"}
+    scale = get_scale("paper", small | {"lstm_batch": 2, "precision": "fp32"})
+    models = ModelGrid(scale, tmp_path / "trees")
+    jobs = [models.training_job(name, "reversed", 0) for name in ("bert", "lstm")]
+    finetuning = Grid(scale).finetuning_job("constituency", 0)
+    records = run_jobs([*jobs, finetuning])
+
+    for job, table in [(jobs[0], "curves"), (jobs[1], "curves"), (finetuning, "perplexity")]:
+        first, last = (row["perplexity"] for row in records[job.key].tables[table][:2])
+        assert first != last < math.inf
+    (weights,) = (tmp_path / "jobs").glob("finetune-*/output/model.safetensors")
+    assert weights.stat().st_size / 4 == pytest.approx(124.0e6, rel=0.01)
