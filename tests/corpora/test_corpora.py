@@ -5,7 +5,7 @@ import pytest
 from support import conllu, listed
 from treebias.api import InputError, read_treebank
 from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.locate import corpus_files, split_files
+from treebias.corpora.locate import corpus_files, is_here, split_files
 from treebias.corpora.text import load_text
 from treebias.corpora.treebanks import evaluation_trees, split_treebank
 
@@ -118,3 +118,17 @@ def test_wrong_names_are_explained():
         read_treebank("ptb_sample")
     with pytest.raises(InputError, match="brown is a text corpus"):
         read_treebank("brown")
+
+
+def test_what_is_here_is_told_without_a_download(tmp_path, monkeypatch):
+    assert is_here("ptb-sample")
+    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path))
+    monkeypatch.setattr("treebias.corpora.sources.nltk_folders", list)
+    places = ["treebank.zip", "babylm-10m/a.train", "wikipedia/train-00000-of-00041.parquet"]
+    files = [tmp_path / "corpora" / place for place in places]
+    sources = ["ptb-sample", "babylm-10m", "wikipedia", files[0], {"test": [tmp_path, files[0]]}]
+    assert not any(map(is_here, sources))
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    assert all(map(is_here, sources))

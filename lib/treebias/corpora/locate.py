@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from treebias.corpora import wikipedia
 from treebias.corpora.catalogue import CATALOGUE, Corpus
-from treebias.corpora.fetch import fetch
+from treebias.corpora.fetch import fetch, is_cached, local_copies
+from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Split
 from treebias.errors import InputError, unknown_name
 
@@ -31,6 +33,21 @@ def locate(source: str | Path, *kinds: str, also: Sequence[str] = ()) -> Corpus 
         "" if path.suffix or len(path.parts) > 1 else f"; {unknown_name('corpus', source, names)}"
     )
     raise InputError(f"{source}: no such file or folder{hint}")
+
+
+def is_here(source: TreebankSource) -> bool:
+    """Whether it can be read without a download. Of Wikipedia, the first file is enough."""
+    if isinstance(source, Mapping):
+        groups = (own if isinstance(own, list | tuple) else [own] for own in source.values())
+        return all(is_here(Path(path)) for group in groups for path in group)
+    if source in CATALOGUE:
+        package = CATALOGUE[str(source)].package
+        return is_cached(package) or any(local_copies(package))
+    if source in RELEASES:
+        return bool(RELEASES[str(source)].here())
+    if source == wikipedia.NAME:
+        return any(path.name.startswith("train-00000") for path in wikipedia.files_here())
+    return bool(source) and Path(source).expanduser().exists()
 
 
 def corpus_files(corpus: Corpus) -> list[Path]:
