@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, conllu, run, tiny_model, zipped
 from tiny_stanza import tiny_models, unseen_sentences
 from treebias.cli import main
-from treebias.notebook.parameters import check_parameters
+from treebias.parameters import check_parameters
 
 PAGES = [
     ROOT / "README.md",

@@ -15,7 +15,7 @@ from treebias.api import (
     evaluate,
     extract_trees,
 )
-from treebias.notebook.parameters import check_parameters, setting_value
+from treebias.parameters import check_parameters, setting_value
 from treebias.pretraining.grid import Grid
 from treebias.run.stand_ins import StandIns
 

@@ -11,11 +11,12 @@ from treebias.corpora.treebanks import read_treebank
 from treebias.errors import FormatError, InputError, TreebiasError
 from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.suite import evaluate
-from treebias.notebook.parameters import check_parameters
+from treebias.parameters import check_parameters
 from treebias.parsing.corpus import parse_text
 from treebias.pretraining.comparison import Comparison, compare
 from treebias.pretraining.encodings import Encoding, arc_shape, constituency_shape, depth_shape
-from treebias.pretraining.grid import ARMS
+from treebias.pretraining.grid import ARMS, Grid
+from treebias.study.study import Study
 from treebias.training.model_source import check_model
 from treebias.trees import DependencyTree, Tree, parse_tree
 
@@ -59,7 +60,10 @@ def compare_pretraining(
     arms = [*([baselines] if isinstance(baselines, str) else baselines), *encodings]
     if not arms:
         raise InputError("there is nothing to compare: give an encoding or a baseline")
-    return compare(arms, checked["scale"], checked["seeds"], checked["recompute"])
+    grid = Grid(checked["scale"], arms)
+    study = Study(compare(grid, grid.arms), checked["seeds"], checked["recompute"])
+    study.table("perplexity")  # trains now, and not at the first question
+    return Comparison(study)
 
 
 def extract_trees(

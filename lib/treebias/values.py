@@ -1,144 +1,136 @@
-"""Values as people give them, in Python or in a shell, turned into their proper types."""
+"""Values as people give them, in Python or in a shell: pydantic's checks, in our words."""
 
 import ast
 import json
-import math
 import os
-from collections.abc import Callable, Collection
-from numbers import Integral
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
-from treebias.errors import InputError, unknown_name
+from treebias.errors import FormatError, InputError, unknown_name
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+_WANTED = {  # by pydantic's type of error
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "finite_number": "a number",
+    "bool_type": "true or false",
+    "string_type": "some text",
+    "string_pattern_mismatch": "some text",
+    "list_type": "a list",
+    "dict_type": "a dictionary",
+    "too_short": "one or more names",
+    "greater_than": "above {gt:,g}",
+    "greater_than_equal": "at least {ge:,.0f}",
+    "less_than": "below {lt:,g}",
+    "less_than_equal": "at most {le:,.0f}",
+}
 
 
-def literal(value: Any) -> Any:
-    """What a string from a command line spells: `-p` passes `false` and `[1,2]` as strings."""
-    if not isinstance(value, str):
-        return value
-    if value.strip().lower() in _WORDS:
-        return _WORDS[value.strip().lower()]
+class Wanted(ValueError):
+    """Raised by a check that does not know its value's name: says what the value must be."""
+
+
+class Checked(BaseModel, frozen=True, extra="forbid"):
+    """Values that are checked as they are given. A wrong one raises an InputError that names it."""
+
+    def __init__(self, **given: Any) -> None:
+        try:
+            super().__init__(**given)
+        except ValidationError as error:
+            raise _refusal(error, known=type(self).model_fields) from None
+
+
+def check(name: str, kind: Any, value: object) -> Any:
+    """One `value` as that `kind`, or an InputError."""
     try:
-        return ast.literal_eval(value.strip())
-    except (ValueError, SyntaxError, TypeError):
-        return value
-
-
-def plain(value: Any) -> Any:
-    """A loop over `np.arange` gives NumPy's own numbers."""
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-
-
-def is_name(value: Any) -> bool:
-    return isinstance(value, str | PurePath) and bool(str(value).strip())
-
-
-def refusal(name: str, wanted: str, value: Any) -> InputError:
-    return InputError(f"{name} must be {wanted}, not {value!r}")
-
-
-def not_a_list(name: str, text: str) -> None:
-    """Such as `a,b`, or what a shell leaves of `["a","b"]`."""
-    if (text.startswith("[") or "," in text) and not Path(text).expanduser().exists():
-        parts = [part.strip(" '\"") for part in text.strip("[]").split(",")]
-        spelt = json.dumps([part for part in parts if part], ensure_ascii=False)
-        raise InputError(
-            f"{name}: {text!r} is no name. Write a list as {spelt}, and in a shell as '{spelt}'"
-        )
-
-
-def some_text(name: str, value: Any) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise refusal(name, "some text", value)
-    return value
-
-
-def true_or_false(name: str, value: Any) -> bool:
-    if not isinstance(flag := literal(value), bool):
-        raise refusal(name, "true or false", value)
-    return flag
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise _refusal(error, name) from None
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
     """As a plain `int`, since one of NumPy's cannot enter a job's key."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise refusal(name, "a whole number", value)
-    if int(value) < least:
-        raise InputError(f"{name} must be at least {least}, not {value}")
-    return int(value)
+    return int(check(name, Annotated[Whole, Field(ge=least)], value))
 
 
-def whole(least: int, most: int) -> Callable[[str, Any], int]:
-    def check(name: str, value: Any) -> int:
-        if type(number := literal(value)) is not int or not least <= number <= most:
-            raise refusal(name, f"a whole number from {least} to {most:,}", value)
-        return number
-
-    return check
-
-
-def whole_numbers(name: str, value: Any) -> list[int]:
-    numbers = literal(value)
-    if isinstance(numbers, str | int):
-        numbers = [literal(part) for part in str(numbers).split()]
-    if not isinstance(numbers, list | tuple | range) or any(type(n) is not int for n in numbers):
-        raise refusal(name, "a list of whole numbers", value)
-    return list(numbers)
+def literal(value: Any) -> Any:
+    """What a value spells: `-p` passes `false` as text, and a loop over `np.arange` no `int`."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, str):
+        with suppress(ValueError, SyntaxError, TypeError):
+            text = value.strip()
+            return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+    return value
 
 
-def any_folder(name: str, value: Any) -> Path | None:
-    if value is None:
-        return None
-    if not is_name(value) and type(value) is not int:
-        raise refusal(name, "a folder", value)
-    folder = Path(str(value)).expanduser().absolute()
-    if not (nearest := _nearest(folder)).is_dir():
-        raise InputError(f"{name}: {nearest} is a file, where a folder is needed")
-    return folder
-
-
-def _nearest(path: Path) -> Path:
-    """As much of the path as exists."""
-    return next((place for place in (path, *path.parents) if place.exists()), path)
-
-
-def writable_folder(name: str, value: Any) -> Path | None:
-    folder = any_folder(name, value)
-    if folder and not os.access(nearest := _nearest(folder), os.W_OK):
-        raise InputError(f"{name}: you may not write in {nearest}")
-    return folder
-
-
-def one_of(choices: Collection[str]) -> Callable[[str, Any], str]:
-    def check(name: str, value: Any) -> str:
-        if not isinstance(value, str):
-            raise refusal(name, f"one of {', '.join(choices)}", value)
+def one_of(choices: Collection[str], kind: str = "") -> AfterValidator:
+    def known(value: str, about: Any) -> str:
         if value not in choices:
-            raise unknown_name(name, value, choices)
-        return str(value)
+            raise unknown_name(kind or about.field_name, value, choices)
+        return value
 
-    return check
-
-
-def finite_number(name: str, value: Any) -> float:
-    if type(number := literal(value)) not in (int, float) or not math.isfinite(number):
-        raise refusal(name, "a number", value)
-    return float(number)
+    return AfterValidator(known)
 
 
-def name_list(name: str, value: Any) -> list[str]:
+def joined(*parts: object) -> str:
+    """With commas between those that are not empty."""
+    return ", ".join(filter(None, map(str, parts)))
+
+
+def base_names(value: Any) -> Any:
+    """With every path cut to its last part, since what a run writes is sent to other people."""
+    if isinstance(value, Mapping):
+        return {key: base_names(own) for key, own in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(base_names, value))
+    if isinstance(value, str | PurePath) and str(value):
+        path = os.path.abspath(os.path.expanduser(value))  # noqa: PTH100, PTH111
+        return Path(path).name if os.path.exists(path) else str(value)  # noqa: PTH110
+    return value
+
+
+def _name(value: Any) -> str:
+    """papermill makes a number of a folder called 2024."""
+    if not (isinstance(value, str | PurePath) or type(value) is int) or not str(value).strip():
+        raise Wanted("a name")
+    return str(value)
+
+
+def _names(value: Any) -> Any:
     names = literal(value) if str(value).startswith("[") else value
-    names = names if isinstance(names, list | tuple) else [names]
-    if not all(map(is_name, names)):
-        raise refusal(name, "a name or a list of names", value)
-    for item in names:
-        not_a_list(name, str(item))
-    return list(dict.fromkeys(map(str, names)))
+    names = [*map(_name, names if isinstance(names, list | tuple) else [names])]
+    for name in names:  # such as `a,b`, or what a shell leaves of `["a","b"]`
+        if (name.startswith("[") or "," in name) and not Path(name).expanduser().exists():
+            parts = filter(None, (part.strip(" '\"") for part in name.strip("[]").split(",")))
+            spelt = json.dumps([*parts], ensure_ascii=False)
+            advice = f"Write a list as {spelt}, and in a shell as '{spelt}'"
+            raise InputError(f"{name!r} is no name. {advice}")
+    return names
 
 
-def optional_text(name: str, value: Any) -> str | None:
-    return None if literal(value) is None else some_text(name, value)
+def _refusal(error: ValidationError, name: str = "", known: Collection[str] = ()) -> InputError:
+    fault = error.errors()[0]
+    name, context = name or str(next(iter(fault["loc"]), "")), fault.get("ctx", {})
+    cause = context.get("error")
+    if fault["type"] == "extra_forbidden":
+        return unknown_name("parameter", name, known)
+    if isinstance(cause, InputError):  # callers read a FormatError's file and line
+        is_named = isinstance(cause, FormatError) or f"{name} " in str(cause)
+        return cause if is_named or not name else InputError(f"{name}: {cause}")
+    wanted = cause or _WANTED.get(fault["type"], "of another kind").format(**context)
+    return InputError(f"{name} must be {wanted}, not {fault['input']!r}")
+
+
+Spelt = BeforeValidator(literal)
+Whole = Annotated[int, Field(strict=True), Spelt]
+Count = Annotated[Whole, Field(ge=1)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False), Spelt]
+Flag = Annotated[bool, Field(strict=True), Spelt]
+Name = Annotated[str, BeforeValidator(_name)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]

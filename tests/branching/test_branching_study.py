@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from tokenizers import Tokenizer
+from treebias.study.results import Results
 
 from support import english
 from treebias.api import extract_trees
@@ -17,9 +18,8 @@ from treebias.corpora.treebanks import read_treebank
 from treebias.jobs.job import Job, Record, with_ancestors
 from treebias.jobs.workspace import Workspace
 from treebias.pretraining.grid import Grid
-from treebias.study.intervals import Interval
+from treebias.study.claims import Interval
 from treebias.study.published import published
-from treebias.study.results import Results
 from treebias.study.scales import BRANCHING_SETTINGS, SETTINGS, get_scale
 from treebias.study.study import Study
 

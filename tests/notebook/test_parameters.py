@@ -2,12 +2,12 @@ import os
 
 import numpy as np
 import pytest
+from treebias.show.manifest import Manifest
 
 from treebias.errors import InputError
-from treebias.notebook.parameters import check_parameters
+from treebias.parameters import check_parameters
 from treebias.run.notebooks import find_notebooks, notebooks_to_open
 from treebias.run.runner import plan_run
-from treebias.show.manifest import Manifest
 from treebias.study.scales import get_scale
 
 

@@ -25,7 +25,7 @@ from treebias.pretraining.controls import (
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.questions import Claim, Question, Run, questions_at
 from treebias.run.runner import plan_run
-from treebias.study.intervals import screened, t_interval
+from treebias.study.claims import screened, t_interval
 from treebias.study.scales import get_scale
 
 SMOKE = get_scale("smoke")

@@ -14,7 +14,7 @@ from treebias.pretraining import drawings
 from treebias.pretraining import figures as plots
 from treebias.run.notebooks import find_notebooks, notebooks_to_open
 from treebias.show import formats
-from treebias.show.colours import ARM_COLOURS, palette
+from treebias.show.figures import ARM_COLOURS, palette
 
 ODD = ["<script>", "$x^$", "=1+1", "a&b_c%"]
 

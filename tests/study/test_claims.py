@@ -8,7 +8,7 @@ from scipy.stats import ttest_rel
 
 from treebias.pretraining.claims import claims
 from treebias.pretraining.table_1 import Table1, as_published
-from treebias.study.intervals import Interval, is_alike, is_lower, percent_change
+from treebias.study.claims import Interval, is_alike, is_lower, percent_change
 
 
 def test_the_interval_is_scipys_paired_one_on_log_perplexity():

@@ -14,8 +14,7 @@ from treebias.jobs.job import Job
 from treebias.pretraining.closing import far_accuracy
 from treebias.pretraining.controls import control_grid
 from treebias.pretraining.grid import Grid
-from treebias.study.claims import of_ours
-from treebias.study.intervals import as_percent, screened
+from treebias.study.claims import as_percent, of_ours, screened
 from treebias.study.labels import with_change
 from treebias.study.study import Study
 

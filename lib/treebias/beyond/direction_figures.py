@@ -8,11 +8,10 @@ from treebias.branching.grid import DIRECTIONS
 from treebias.branching.model_tables import METHOD_NAMES
 from treebias.pretraining.closing import LEARNED_PERCENT
 from treebias.pretraining.readings import ONE_SEED
-from treebias.show.colours import DIRECTION_COLOURS
-from treebias.show.figures import mark_seeds, name_rows, new_figure
+from treebias.show.figures import DIRECTION_COLOURS, mark_seeds, name_rows, new_figure
 from treebias.show.formats import listed
 from treebias.show.tables import points_text
-from treebias.study.intervals import geometric_interval, t_interval
+from treebias.study.claims import geometric_interval, t_interval
 
 _LANGUAGES = {"original": "English", "reversed": "reversed English"}
 

@@ -20,8 +20,7 @@ from treebias.pretraining.questions import (
     Question,
     Run,
 )
-from treebias.study.claims import of_ours
-from treebias.study.intervals import screened
+from treebias.study.claims import of_ours, screened
 from treebias.study.scales import Scale
 from treebias.study.study import Study
 

@@ -8,8 +8,7 @@ from treebias.beyond.learning import NO_CURRICULUM, SEARCHED, Search, ablations,
 from treebias.pretraining.closing import LEARNED_PERCENT
 from treebias.pretraining.controls import Controls
 from treebias.pretraining.questions import CONSTITUENCY
-from treebias.show.colours import ARM_COLOURS
-from treebias.show.figures import GREY, mark_level, name_rows, new_figure
+from treebias.show.figures import ARM_COLOURS, GREY, mark_level, name_rows, new_figure
 
 
 def search_figure(search: Search) -> Figure:

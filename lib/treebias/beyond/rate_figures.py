@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 
 from treebias.beyond.rates import Rates
 from treebias.pretraining.questions import Question, Run
-from treebias.show.colours import ARM_COLOURS
-from treebias.show.figures import GREY, PLAIN, log_ticks, new_figure
+from treebias.show.figures import ARM_COLOURS, GREY, PLAIN, log_ticks, new_figure
 from treebias.show.formats import listed
 
 _STYLES = ("^-", "s-", "v--", "D:", "x--", "P-.")  # for variants, which share their arm's colour

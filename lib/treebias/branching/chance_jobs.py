@@ -12,9 +12,9 @@ from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring
 from treebias.jobs.job import Job, Row, Tables
 from treebias.jobs.workspace import Workspace
-from treebias.study.labels import joined
 from treebias.study.scales import Scale
 from treebias.study.study import Study
+from treebias.values import joined
 
 # The paper's three features, and then their other distances.
 FEATURES = [("hidden", "l2"), ("prefix-attention", "hellinger"), ("full-attention", "hellinger")]

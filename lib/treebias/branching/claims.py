@@ -13,8 +13,7 @@ from treebias.branching.grid import MODELS
 from treebias.branching.languages import ENGLISH
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring
-from treebias.study.claims import not_run
-from treebias.study.intervals import Interval, has_sign, is_alike, t_interval
+from treebias.study.claims import Interval, has_sign, is_alike, not_run, t_interval
 from treebias.study.published import published
 from treebias.study.study import Study
 

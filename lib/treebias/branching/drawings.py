@@ -10,7 +10,7 @@ from treebias.branching.brackets import Floats
 from treebias.branching.gold import counted
 from treebias.branching.reversal import Span, mirror, reverse
 from treebias.branching.symmetry import Asymmetry
-from treebias.show.colours import DIRECTION_COLOURS
+from treebias.show.figures import DIRECTION_COLOURS
 from treebias.show.svg import FAINT, INK, Canvas, text_width
 from treebias.trees import Phrase, Tree
 

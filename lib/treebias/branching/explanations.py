@@ -9,7 +9,7 @@ from treebias.branching.features import hellinger, random_values
 from treebias.branching.gap import mean_interval
 from treebias.branching.parsers import PARSERS
 from treebias.jobs.seeds import random_for
-from treebias.study.intervals import Interval
+from treebias.study.claims import Interval
 
 
 def mean_depths(parser: str, lengths: Ints, seeds: int) -> Floats:

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from treebias.branching.grid import MODELS
 from treebias.branching.model_tables import short_name
-from treebias.show.colours import DIRECTION_COLOURS
 from treebias.show.figures import (
+    DIRECTION_COLOURS,
     GREY,
     SIGNED,
     log_ticks,

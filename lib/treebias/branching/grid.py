@@ -11,12 +11,12 @@ from treebias.corpora.text import Text, load_text
 from treebias.corpora.treebanks import TreebankSource, split_treebank
 from treebias.corpora.words import Sentences
 from treebias.jobs.job import Job
-from treebias.study.labels import joined
 from treebias.study.scales import Scale, settings_like
 from treebias.study.study import Study
 from treebias.training.model_source import keyed_model
 from treebias.training.settings import LAPTOP_OPERATIONS, training_needs
 from treebias.trees import DependencyTree, Sentence, Tree
+from treebias.values import joined
 
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
 DIRECTIONS = ("original", "reversed")

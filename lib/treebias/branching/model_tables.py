@@ -11,7 +11,7 @@ from treebias.branching.grid import DIRECTIONS, MODELS
 from treebias.branching.scoring import Scoring
 from treebias.branching.tables import PUBLISHED, shown
 from treebias.show.tables import interval_text
-from treebias.study.intervals import geometric_interval, percent_change, t_interval
+from treebias.study.claims import geometric_interval, percent_change, t_interval
 from treebias.study.published import published
 from treebias.study.study import Study
 

@@ -11,7 +11,7 @@ from treebias.branching.grid import MODELS, ModelGrid
 from treebias.branching.scoring import Scoring
 from treebias.show.formats import listed
 from treebias.show.tables import points_text
-from treebias.study.intervals import Interval, t_interval
+from treebias.study.claims import Interval, t_interval
 from treebias.study.study import Study
 
 

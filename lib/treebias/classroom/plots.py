@@ -4,8 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
 
-from treebias.show.colours import ARM_COLOURS, DIRECTION_COLOURS, palette
-from treebias.show.figures import GREY, name_rows, new_figure
+from treebias.show.figures import (
+    ARM_COLOURS,
+    DIRECTION_COLOURS,
+    GREY,
+    name_rows,
+    new_figure,
+    palette,
+)
 
 
 def next_id(ids: Sequence[int], chances: Mapping[int, float]) -> Figure:

@@ -1,11 +1,13 @@
 """A job: costly work, named by a key that hashes everything its result depends on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 from treebias.jobs.files import digest
+from treebias.jobs.provenance import code_digest
+from treebias.values import joined
 
 Row = dict[str, int | float | str]
 Tables = dict[str, list[Row]]
@@ -27,9 +29,12 @@ class Job:
     data: Mapping[str, Data] = field(default_factory=dict)
     parents: Mapping[str, "Job"] = field(default_factory=dict)
     labels: Row = field(default_factory=dict)  # for people, such as condition and seed; not keyed
-    # Rough needs, for estimates and for placing the job:
-    cost: float = 1.0  # seconds on one core
-    disk: float = 1e4  # bytes that it leaves
+    own: bool = (
+        False  # it reads a user's function or files, though its labels may be a stored job's
+    )
+    # For the dry run, and for placing the job:
+    steps: int = 0  # of training
+    tokens: int = 0  # that those steps read
     memory: float = 1.5e9  # bytes for each of its processes
     gpus: int = 0  # the most that it can put to use
     resumes: bool = False  # from a checkpoint, and not from its start
@@ -50,6 +55,15 @@ class Job:
         return f"{self.kind}-{digest(self.identity)[:16]}"
 
     @property
+    def is_own(self) -> bool:
+        return self.own or any(parent.is_own for parent in self.parents.values())
+
+    def changed(self, *changes: object) -> "Job":
+        """Labelled as differing from the usual one in these ways too."""
+        label = joined(self.labels.get("changes", ""), *changes)
+        return replace(self, labels=self.labels | {"changes": label})
+
+    @property
     def title(self) -> str:
         labels = ", ".join(f"{name} {value}" for name, value in self.labels.items() if value != "")
         return f"{self.kind} ({labels})" if labels else self.kind
@@ -63,6 +77,11 @@ class Record:
     identity: dict[str, Any]
     provenance: dict[str, Any]
     tables: Tables
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether this very code made it, and all that it was built on."""
+        return self.provenance.get("code") == code_digest()
 
 
 def _plain(setting: Any) -> Any:

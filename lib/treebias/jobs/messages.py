@@ -15,19 +15,13 @@ def note(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
-def progress_bar(title: str, total: float) -> "tqdm[Any]":
-    layout = "{desc} {percentage:3.0f}% |{bar:20}| {elapsed} spent, {remaining} left"
+def progress_bar(title: str, total: float, is_even: bool = True) -> "tqdm[Any]":
+    """The time that is left can be measured only where the work `is_even`."""
+    layout = "{desc} {percentage:3.0f}% |{bar:20}| {elapsed} spent" + ", {remaining} left" * is_even
     pace: dict[str, Any] = {"smoothing": 0.05, "miniters": 0}
     if not sys.stderr.isatty() and "ipykernel" not in sys.modules:
         pace["mininterval"] = 30  # keeps a log file short
     return tqdm(desc=title, total=total, bar_format=layout, ascii=True, **pace)
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("years", 365 * 86_400), ("days", 86_400), ("h", 3600)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds / 60:.0f} min" if seconds >= 60 else f"{max(1, seconds):.0f} s"
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -2,14 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable
 from contextlib import closing
+from pathlib import Path
 from typing import Protocol
 
 from treebias.errors import InputError, JobError, reason
 from treebias.jobs.job import Job, Record, with_ancestors
 from treebias.jobs.local import Workers
-from treebias.jobs.messages import duration, note, progress_bar
+from treebias.jobs.messages import note, progress_bar
 from treebias.jobs.paths import jobs_dir
 from treebias.jobs.sbatch import slurm_options
 from treebias.jobs.slurm import Slurm
@@ -31,70 +32,88 @@ class Backend(Protocol):
         """Stop whatever still runs."""
 
 
-def workspaces(jobs: Iterable[Job]) -> list[Workspace]:
+def workspaces(jobs: Iterable[Job], renew: bool = False) -> list[Workspace]:
     """Of the jobs and their ancestors, parents first."""
     rerun = os.environ.get(RERUN_SETTING, "")
-    return [Workspace(jobs_dir(), job, rerun) for job in with_ancestors(jobs)]
+    return [Workspace(jobs_dir(), job, rerun, renew) for job in with_ancestors(jobs)]
 
 
-def backend_for(jobs: Sequence[Job]) -> Backend:
-    options = slurm_options()
-    return Workers(jobs) if options is None else Slurm(jobs, options)
+def survey(
+    jobs: Iterable[Job], renew: bool = False, known: Container[str] = ()
+) -> tuple[dict[str, Record], list[Workspace]]:
+    """Of the jobs and their ancestors: the finished ones' records, and those that must run.
+
+    One whose rows are `known` elsewhere must run only if another that does needs its files.
+    """
+    records, waiting, needed = {}, [], set()
+    for space in reversed(workspaces(jobs, renew)):
+        if record := space.record():
+            records[space.job.key] = record
+        elif space.job.key in needed or space.job.key not in known:
+            waiting.append(space)
+            needed |= {parent.key for parent in space.job.parents.values()}
+    return records, waiting[::-1]
 
 
-def run_jobs(jobs: Iterable[Job]) -> dict[str, Record]:
-    """The records of the jobs and their ancestors by key, running whichever are not finished."""
-    spaces = workspaces(jobs)
-    records = {space.job.key: record for space in spaces if (record := space.record())}
-    waiting = [space for space in spaces if space.job.key not in records]
+def run_jobs(
+    jobs: Iterable[Job],
+    renew: bool = False,
+    known: Container[str] = (),
+    finished: Callable[[str, Record], object] = lambda key, record: None,
+) -> dict[str, Record]:
+    """Records by key, running whatever `survey` finds waiting, and telling each as it is done."""
+    records, waiting = survey(jobs, renew, known)
     for space in waiting:
-        if space.was_finished() and not space.rerun and not space.record():
+        if space.is_damaged():
             note(f"{space.folder}: damaged, so this job runs again")
-    summary = f"Jobs: {len(records)} reused, {len(waiting)} to run"
     if not waiting:
-        note(f"{summary}.")
         return records
-
-    with closing(backend_for([space.job for space in waiting])) as backend:
-        time = duration(max(60, sum(space.job.cost for space in waiting) / backend.slots))
-        note(f"{summary}, {backend.slots} at a time: roughly {time} on laptop cores.")
-        failures = _work_through(waiting, records, backend)
+    options, left = slurm_options(), [space.job for space in waiting]
+    with closing(Workers(left) if options is None else Slurm(left, options)) as backend:
+        note(f"Jobs: {len(records)} done, {len(left)} to run, {backend.slots} at a time.")
+        failures = _work_through(waiting, records, backend, finished)
     if failures:
-        titles = defaultdict(list)
-        for title, error in failures:
-            titles[reason(error)].append(title)
         lines = [
-            f"{first}: {cause}" + f" ({len(others)} more failed so.)" * bool(others)
-            for cause, (first, *others) in titles.items()
+            f"{jobs[0].title}: {cause}" + f" ({len(jobs) - 1} more failed so.)" * (len(jobs) > 1)
+            for cause, (_, jobs) in failures.items()
         ]
-        kept = "Finished jobs are kept, and the next run takes up the rest."
-        is_bad_input = all(getattr(error, "bad_input", False) for _, error in failures)
-        raise (InputError if is_bad_input else JobError)("\n".join([*lines, kept])) from failures[
-            0
-        ][1]
+        lines.append("Finished jobs are kept, and the next run takes up the rest.")
+        errors = [error for error, _ in failures.values()]
+        is_bad_input = all(getattr(error, "bad_input", False) for error in errors)
+        raise (InputError if is_bad_input else JobError)("\n".join(lines)) from errors[0]
     return records
 
 
-def chain_costs(costs: dict[Job, float]) -> dict[str, float]:
-    """By key, the cost of the longest chain that starts at each job. Parents must come first."""
-    after: dict[str, float] = defaultdict(float)
-    for job in reversed(costs):
+def output_of(job: Job) -> Path:
+    """The folder with a job's files, such as a model. Runs the job first if need be."""
+    run_jobs([job])
+    return Workspace(jobs_dir(), job).output
+
+
+def _in_order(waiting: list[Workspace]) -> list[Workspace]:
+    """Seed by seed, so that a stopped run leaves whole seeds.
+
+    Within a seed the chains that read most tokens go first, so that no worker waits long at the end.
+    """
+    chains: dict[str, int] = defaultdict(int)
+    for job in (space.job for space in reversed(waiting)):
+        chains[job.key] += job.tokens
         for parent in job.parents.values():
-            after[parent.key] = max(after[parent.key], costs[job] + after[job.key])
-    return {job.key: cost + after[job.key] for job, cost in costs.items()}
+            chains[parent.key] = max(chains[parent.key], chains[job.key])
+    return sorted(waiting, key=lambda s: (s.job.labels.get("seed", 0), -chains[s.job.key]))
 
 
 def _work_through(
-    waiting: list[Workspace], records: dict[str, Record], backend: Backend
-) -> list[tuple[str, BaseException]]:
-    """Fill `records`. Returns the failures, whose descendants are not started."""
-    # Long chains go first, so that the last jobs are short and no worker waits long for them.
-    chains = chain_costs({space.job: space.job.cost for space in waiting})
-    queue = {s.job.key: s for s in sorted(waiting, key=lambda s: -chains[s.job.key])}
+    waiting: list[Workspace],
+    records: dict[str, Record],
+    backend: Backend,
+    finished: Callable[[str, Record], object],
+) -> dict[str, tuple[BaseException, list[Job]]]:
+    """Fill `records`. Returns the failures by cause; their descendants are not started."""
+    queue = {space.job.key: space for space in _in_order(waiting)}
     running: dict[str, Workspace] = {}
-    failures: list[tuple[str, BaseException]] = []
-    done = 0.0
-    with progress_bar("Jobs", sum(space.job.cost for space in waiting)) as bar:
+    failures: dict[str, tuple[BaseException, list[Job]]] = {}
+    with progress_bar("Jobs", len(waiting), is_even=False) as bar:
         while True:
             for key, space in list(queue.items()):
                 if all(p.key in records for p in space.job.parents.values()):
@@ -104,14 +123,13 @@ def _work_through(
             if not running:
                 return failures
             for space, outcome in backend.ended():
-                done += running.pop(space.job.key).job.cost
+                job = running.pop(space.job.key).job
                 if isinstance(outcome, Record):
-                    records[space.job.key] = outcome
-                else:
-                    if (running or queue) and all(
-                        reason(outcome) != reason(e) for _, e in failures
-                    ):
-                        note(f"The others go on, but {space.job.title} failed: {reason(outcome)}")
-                    failures.append((space.job.title, outcome))
-            reached = done + sum(s.job.cost * s.progress() for s in running.values())
-            bar.update(max(0.0, min(reached, bar.total or 0.0) - bar.n))
+                    records[job.key] = outcome
+                    finished(job.key, outcome)
+                    continue
+                if (running or queue) and reason(outcome) not in failures:
+                    note(f"The others go on, but {job.title} failed: {reason(outcome)}")
+                failures.setdefault(reason(outcome), (outcome, []))[1].append(job)
+            left = len(queue) + sum(1 - space.progress() for space in running.values())
+            bar.update(max(0.0, len(waiting) - left - bar.n))

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ class _Task:
         if place.num_tasks > 1:
             ranks = submitit.helpers.TorchDistributedEnvironment()
             ranks.export(set_cuda_visible_devices=False, overwrite=True)
-        space = Workspace(self.space.root, self.space.job, self.space.rerun)  # clean at each try
+        space = replace(self.space, details={}, assisting=False)  # clean at each try
         try:
             space.assist() if place.global_rank else space.run()
         except Exception as error:

@@ -1,26 +1,23 @@
 """A job's folder: running the job in it, and telling whether it is finished and whole."""
 
 import pkgutil
-import platform
 import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from treebias import __version__
 from treebias.errors import FormatError, JobError
 from treebias.jobs.files import digest, file_digest, locked, move, read_json, write_json
 from treebias.jobs.job import Job, Record, Tables
+from treebias.jobs.provenance import code_digest, provenance
 
 FORMAT = 1
+CHECKPOINT = "checkpoint.pt"  # in the scratch folder
 _RECORD = "job.json"
-_LIBRARIES = ("torch", "transformers", "tokenizers", "accelerate", "numpy")
 
 
 class Assisted(Exception):
@@ -35,6 +32,7 @@ class Workspace:
     job: Job
     # Set by a forced run: only work done under this label counts, so each job is redone once.
     rerun: str = ""
+    renew: bool = False  # only the work of this very code counts
     details: dict[str, Any] = field(default_factory=dict)  # added to the provenance
     assisting: bool = False  # this process only shares the training, and writes nothing
     _reported: float = 0.0
@@ -58,10 +56,13 @@ class Workspace:
         return Workspace(self.root, self.job.parents[name]).output
 
     def parent_tables(self, name: str) -> Tables:
+        return self._parent_record(name).tables
+
+    def _parent_record(self, name: str) -> Record:
         record = Workspace(self.root, self.job.parents[name]).record()
         if not record:
             raise JobError(f"{self.parent(name)}: damaged; start the run again")
-        return record.tables
+        return record
 
     def report(self, share: float) -> None:
         """Tell whoever waits, in any process, how far the job has come."""
@@ -75,8 +76,8 @@ class Workspace:
             return float((self.scratch / "progress").read_text(encoding="ascii"))
         return 0.0
 
-    def was_finished(self) -> bool:
-        return (self.folder / _RECORD).exists()
+    def is_damaged(self) -> bool:
+        return (self.folder / _RECORD).exists() and not Workspace(self.root, self.job).record()
 
     def record(self) -> Record | None:
         """The result, if the job is finished and its files are as it left them."""
@@ -88,7 +89,8 @@ class Workspace:
                 file_digest(self.output / name) == checksum
                 for name, checksum in saved["files"].items()
             )
-            return record if whole and self.rerun in ("", saved["rerun"]) else None
+            counts = self.rerun in ("", saved["rerun"]) and (record.is_fresh or not self.renew)
+            return record if whole and counts else None
         except (FileNotFoundError, FormatError, KeyError, TypeError):
             return None
 
@@ -103,15 +105,18 @@ class Workspace:
             if record := self.record():
                 return record
             function = self._function()
-            self._prepare()
+            is_fresh = self._prepare() and all(
+                self._parent_record(name).is_fresh for name in self.job.parents
+            )
             began = time.monotonic()
             self._is_running = True
             try:
                 tables = function()
             finally:
                 self._is_running = False
-            provenance = _provenance(time.monotonic() - began) | self.details
-            record = Record(self.job.labels, self.job.identity, provenance, tables)
+            facts = provenance(time.monotonic() - began) | self.details
+            facts["code"] = code_digest() if is_fresh else "mixed"
+            record = Record(self.job.labels, self.job.identity, facts, tables)
             self._finish(record)
             return record
 
@@ -126,16 +131,25 @@ class Workspace:
         function = pkgutil.resolve_name(self.job.function)
         return partial(function, self, **self.job.settings, **self.job.data)
 
-    def _prepare(self) -> None:
-        """An earlier result stays: another run may be reading it, and this one may be stopped."""
-        begun = self.scratch / f"begun{self.rerun}"  # so that a forced job resumes when requeued
-        if self.rerun and not begun.exists():
+    def _prepare(self) -> bool:
+        """Make room for the work, and say whether all that it resumes from is this code's.
+
+        An earlier result stays: another run may be reading it, and this one may be stopped.
+        """
+        # One mark for the forced run, so that its job resumes when requeued, and one for the code.
+        begun, ours = self.scratch / f"begun{self.rerun}", self.scratch / f"code-{code_digest()}"
+        is_ours = ours.exists()
+        if (self.rerun and not begun.exists()) or (self.renew and not is_ours):
             shutil.rmtree(self.scratch, ignore_errors=True)
+        is_ours = is_ours or not (self.scratch / CHECKPOINT).exists()
         shutil.rmtree(self.scratch / "output", ignore_errors=True)
+        for leftover in (*self.scratch.glob(".*.tmp"), *self.scratch.glob("code-*")):
+            leftover.unlink()
         (self.scratch / "output").mkdir(parents=True)
         begun.touch()
-        for half_written in self.scratch.glob(".*.tmp"):
-            half_written.unlink()
+        if is_ours:
+            ours.touch()
+        return is_ours
 
     def _finish(self, record: Record) -> None:
         files, earlier = _checksums(self.scratch / "output"), _checksums(self.output)
@@ -154,25 +168,3 @@ class Workspace:
 def _checksums(folder: Path) -> dict[str, str]:
     paths = filter(Path.is_file, sorted(folder.rglob("*")))
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
-
-
-def _provenance(seconds: float) -> dict[str, Any]:
-    return {
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "seconds": round(seconds, 1),
-        "system": f"{platform.system()} {platform.machine()}",
-        "processor": _processor(),
-        "versions": {
-            "treebias": __version__,
-            "python": platform.python_version(),
-            **{name: metadata.version(name) for name in _LIBRARIES},
-        },
-    }
-
-
-def _processor() -> str:
-    with suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()

@@ -1,1 +1,16 @@
-"""The names that notebooks import."""
+"""What notebooks import, besides `treebias.api`. `docs/notebooks.md` describes each name."""
+
+from treebias.notebook.lesson import Lesson
+from treebias.show.figures import new_figure, plot_intervals
+from treebias.show.tables import interval_text
+from treebias.study.claims import Claim, screened, t_interval
+
+__all__ = [
+    "Claim",
+    "Lesson",
+    "interval_text",
+    "new_figure",
+    "plot_intervals",
+    "screened",
+    "t_interval",
+]

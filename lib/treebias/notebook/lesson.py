@@ -2,6 +2,8 @@
 
 import base64
 import io
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +11,27 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from treebias.jobs.files import replacing
-from treebias.notebook.parameters import check_parameters
-from treebias.pretraining.comparison import Comparison
-from treebias.pretraining.scoreboard import Scoreboard
-from treebias.show import formats, tables
+from treebias.jobs.files import write_json
+from treebias.parameters import check_parameters
+from treebias.show import tables
 from treebias.show.display import as_caption, as_image, as_paragraph, show, show_table
-from treebias.show.manifest import Manifest, file_prefix
-from treebias.study.scales import Scale
-from treebias.study.store import Store
-from treebias.study.study import Study
+from treebias.show.folder import HIDDEN, Folder
+from treebias.show.privacy import discreet
+from treebias.study.claims import Claim
+from treebias.study.scales import SETTINGS, Scale, settings_like
+from treebias.study.study import Experiment, Study
+from treebias.study.twins import NotReproduced, outcome
+
+PAGE_FORMAT = 1
+
+
+@dataclass
+class Page:
+    """What a notebook showed, noted in its output folder for the report to gather."""
+
+    # In the order shown. Each has "text"; or "image" and "caption"; or "table", "name", "caption".
+    items: list[dict[str, str]] = field(default_factory=list)
+    shared: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # rows of run-wide tables
 
 
 class Lesson:
@@ -28,10 +41,13 @@ class Lesson:
     """
 
     def __init__(self, name: str, **parameters: Any) -> None:
-        self._parameters = check_parameters(parameters)
-        self._prefix = file_prefix(name)
-        self._out: Path | None = self._parameters.get("out_dir")
-        self._manifest = Manifest()
+        self.studies: list[Study] = []
+        self._parameters, self._prefix = check_parameters(parameters), file_prefix(name)
+        self._page, self._out = Page(), None
+        if out := self._parameters.get("out_dir"):
+            self._out = Folder(out)
+            self._out.check(file_patterns(name))
+        self._hide = discreet(parameters)
 
     def __getitem__(self, name: str) -> Any:
         return self._parameters[name]
@@ -41,12 +57,25 @@ class Lesson:
         scale: Scale = self["scale"]
         return scale
 
+    def study(self, experiment: Experiment, **instead: Any) -> Study:
+        """On the notebook's `seeds`, and as it says to `recompute`, unless told `instead`.
+
+        Nothing runs until a row is wanted. So `treebias run` can execute the cells that are tagged
+        `experiment`, and start the jobs of all notebooks together.
+        """
+        asked = self._parameters | instead
+        self.studies.append(
+            Study(experiment, asked.get("seeds"), asked.get("recompute", False), True)
+        )
+        return self.studies[-1]
+
     def say(self, text: str) -> None:
-        show(as_paragraph(text), text)
+        show(as_paragraph(text := self._hide(text)), text)
         self._note({"text": text})
 
     def figure(self, name: str, figure: Figure | str, caption: str) -> None:
         """Show a plot, or a drawing given as SVG."""
+        caption = self._hide(caption)
         if isinstance(figure, str):
             suffix, content = "svg", figure.encode()
             show(as_image(figure, caption), f"[{name}]")
@@ -58,72 +87,94 @@ class Lesson:
             image = {"image/png": base64.b64encode(content).decode(), "text/plain": f"[{name}]"}
             display(image, raw=True, metadata=size)
         show(as_caption(caption), caption)
-        file = f"figures/{self._prefix}_{name}.{suffix}"
         if self._out:
-            with replacing(self._out / file) as temporary:
-                temporary.write_bytes(content)
-            self._note({"image": file, "caption": caption}, [self._out / file])
+            self._out.write({(file := f"figures/{self._prefix}_{name}.{suffix}"): content})
+            self._note({"image": file, "caption": caption})
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
-        show_table(table, caption)
+        show_table(table := table.map(self._hide), caption := self._hide(caption))
         if self._out:
-            files = formats.write_table(table, self._out / "tables", f"{self._prefix}_{name}")
-            html = formats.as_html(table)
-            self._note({"table": html, "name": files[0].stem, "caption": caption}, files)
+            self._out.write(table_files(name := f"{self._prefix}_{name}", table))
+            self._note({"table": tables.as_html(table), "name": name, "caption": caption})
 
-    def claims(self, claims: pd.DataFrame, caption: str) -> None:
-        """Show claims with their verdicts, and add them to the run's `claims.csv`."""
-        caption = f"{caption} {tables.verdicts(claims)} {tables.footnotes(claims)}"
-        show_table(tables.claims(claims), caption.strip())
-        self._share("claims", claims)
+    def settings(self, caption: str, *patterns: str) -> None:
+        """Show the scale's settings whose names match, with `*` for any letters."""
+        self.table("settings", settings_table(self.scale, settings_like(*patterns)), caption)
 
-    def keep(self, outcome: Comparison | Scoreboard | Study, main_result: bool = True) -> None:
-        """Save the fresh results behind an outcome, and note where all its numbers come from.
+    def claims(self, study: Study, caption: str, *further: Claim) -> pd.DataFrame:
+        """Show a study's claims with their verdicts, and add them to the run's `claims.csv`."""
+        claims = study.verdicts(*further).map(self._hide)
+        table, footnotes = tables.for_reading(claims)
+        show_table(table, self._hide(f"{caption} {footnotes}".strip()))
+        self.share("claims", claims)
+        return claims
 
-        The perplexities of a `main_result` of Ju et al. go into the run's `perplexity.csv`: the
-        fresh ones if anything was recomputed.
-        """
-        if self._out and outcome.results.fresh:
-            Store(self._out / "results").merge(outcome.results.fresh)
-        self._share("provenance", tables.provenance(outcome.results))
-        if main_result:
-            self._share("fresh_vs_stored", outcome.drift())
-        if main_result and isinstance(outcome, Comparison):
-            is_twin = outcome.study.judged_on_stored
-            rows = outcome.fresh("perplexity") if is_twin else outcome.perplexity
-            self._share("perplexity", rows.drop(columns="source"))
-        if main_result and isinstance(outcome, Scoreboard):
-            self._share("tasks", outcome.scores)
-
-    def drift(self, *outcomes: Comparison | Study) -> None:
-        """Show how far the fresh results lie from the stored ones."""
-        if not any(outcome.fresh_seeds for outcome in outcomes):
-            self.say("Nothing was recomputed in this run: results marked as stored were only read.")
-            return
-        rows = pd.concat([outcome.drift() for outcome in outcomes])
-        if rows.empty:
-            self.say("No stored result has these settings and seeds, so there is no twin to check.")
-            return
-        main = rows.query("split == 'test' and measure == 'perplexity'")
-        if len(main):
-            shown = main[["condition", "seed", "stored", "fresh", "difference %"]].round(2)
-            self.table(
-                "fresh_vs_stored", shown, "Test perplexity: fresh beside stored, seed by seed."
-            )
-        if largest := rows["difference %"].abs().max():
-            self.say(
-                f"The {len(rows)} fresh numbers lie within {largest:.2g}% of their stored twins."
-            )
-        else:
-            self.say(f"All {len(rows)} fresh numbers equal their stored twins.")
-
-    def _share(self, name: str, table: pd.DataFrame) -> None:
+    def share(self, name: str, table: pd.DataFrame) -> None:
+        """Add these rows to the run's `tables/NAME.csv`."""
         if self._out and len(table):
-            self._manifest.shared.setdefault(name, []).extend(table.to_dict("records"))
-            self._note(None)
+            self._page.shared.setdefault(name, []).extend(self._hide(table.to_dict("records")))
+            self._note()
 
-    def _note(self, item: dict[str, str] | None, files: list[Path] | None = None) -> None:
+    def check(self, *further: Study) -> None:
+        """The last step: keep the results of all studies, and judge them by their stored twins."""
+        studies = [*self.studies, *further]
+        drift = pd.concat([study.drift for study in studies]).drop_duplicates()
         if self._out:
-            self._manifest.items += [item] if item else []
-            self._manifest.files += [f.relative_to(self._out).as_posix() for f in files or []]
-            self._manifest.save(self._out, self._prefix)
+            self._out.keep({key: own for study in studies for key, own in study.local.items()})
+            self.share("provenance", provenance(studies))
+            self.share("fresh_vs_stored", drift)
+        is_reproduced, text = outcome(drift)
+        if is_reproduced is False:
+            raise NotReproduced(self._hide(text))
+        is_read = not any(study.local for study in studies)
+        self.say("Nothing was computed again: the stored results were read." if is_read else text)
+
+    def _note(self, *items: dict[str, str]) -> None:
+        if self._out:
+            self._page.items += items
+            write_json(page_file(self._out.path, self._prefix), PAGE_FORMAT, asdict(self._page))
+
+
+def file_prefix(notebook: str) -> str:
+    """`pretraining/4.1_dependency_vs_constituency` writes files that start `pretraining_4.1`."""
+    *folders, name = notebook.split("/")
+    return "_".join([*folders, name.partition("_")[0] if name[0].isdigit() else name])
+
+
+def file_patterns(notebook: str) -> list[str]:
+    kinds = {"png": "figures", "svg": "figures", "csv": "tables", "tex": "tables"}
+    return [f"{folder}/{file_prefix(notebook)}_*.{kind}" for kind, folder in kinds.items()]
+
+
+def page_file(out: Path, prefix: str) -> Path:
+    return out / HIDDEN / "pages" / f"{prefix}.json"
+
+
+def table_files(name: str, table: pd.DataFrame) -> dict[str, str]:
+    return {
+        f"tables/{name}.csv": tables.as_csv(table),
+        f"tables/{name}.tex": tables.as_latex(table),
+    }
+
+
+def settings_table(scale: Scale, names: Iterable[str] = SETTINGS) -> pd.DataFrame:
+    def text(value: Any) -> str:
+        return ", ".join(value) if isinstance(value, tuple) else str(value)
+
+    rows = [(name, text(scale.shown(name)), SETTINGS[name]) for name in names]
+    return pd.DataFrame(rows, columns=["setting", "value", "meaning"])
+
+
+def provenance(studies: Iterable[Study]) -> pd.DataFrame:
+    """A row for each job: where its numbers come from."""
+    rows = []
+    for source, key, record in (own for study in studies for own in study.records()):
+        facts = record.provenance
+        row = {"source": source, "job": key}
+        row |= {name: str(record.labels.get(name, "")) for name in ("condition", "seed", "changes")}
+        row |= {name: facts[name] for name in ("finished", "seconds")}
+        row["machine"] = f"{facts['processor']}, {facts['system']}"
+        row["device"] = facts.get("device", "cpu")
+        row["versions"] = ", ".join(f"{k} {v}" for k, v in facts["versions"].items())
+        rows.append(row | {"commit": facts.get("commit", "")})
+    return pd.DataFrame(rows).drop_duplicates()

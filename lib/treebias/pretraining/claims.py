@@ -6,8 +6,7 @@ import pandas as pd
 
 from treebias.pretraining.comparison import Comparison
 from treebias.pretraining.table_1 import ACCURACIES, HEADINGS, Table1, as_published
-from treebias.study.claims import caveat, figures, not_run
-from treebias.study.intervals import has_sign, is_alike, is_lower, t_interval
+from treebias.study.claims import caveat, figures, has_sign, is_alike, is_lower, not_run, t_interval
 from treebias.study.published import published
 from treebias.study.results import sources_of
 

@@ -10,9 +10,16 @@ from matplotlib.figure import Figure
 from treebias.pretraining.controls import Controls
 from treebias.pretraining.questions import NONE, Run
 from treebias.pretraining.statistics import crossings
-from treebias.show.colours import ARM_COLOURS
-from treebias.show.figures import GREY, log_ticks, mark_level, mark_seeds, name_rows, new_figure
-from treebias.study.intervals import geometric_interval
+from treebias.show.figures import (
+    ARM_COLOURS,
+    GREY,
+    log_ticks,
+    mark_level,
+    mark_seeds,
+    name_rows,
+    new_figure,
+)
+from treebias.study.claims import geometric_interval
 
 _CONTROL = "#7B5EA7"  # any language that is not one of the paper's
 

@@ -8,7 +8,7 @@ from treebias.pretraining.controls import Controls
 from treebias.pretraining.grid import NO_PRETRAINING, Grid
 from treebias.pretraining.questions import models_of
 from treebias.pretraining.tables import shape_statistics
-from treebias.study.intervals import geometric_interval, t_interval
+from treebias.study.claims import geometric_interval, t_interval
 
 
 def languages(grid: Grid, arms: Sequence[str]) -> pd.DataFrame:

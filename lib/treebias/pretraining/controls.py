@@ -16,8 +16,7 @@ from treebias.pretraining.closing import far_accuracy
 from treebias.pretraining.encodings import Encoding, constituency_shape
 from treebias.pretraining.grid import NO_PRETRAINING, Grid
 from treebias.pretraining.questions import DIALS, NONE, STRUCTURED, Claim, Question, Run, models_of
-from treebias.study.claims import caveat, of_ours
-from treebias.study.intervals import as_percent, screened
+from treebias.study.claims import as_percent, caveat, of_ours, screened
 from treebias.study.study import Study
 
 

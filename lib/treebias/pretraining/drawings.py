@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from treebias.pretraining.encodings import arc_shape, constituency_shape
-from treebias.show.colours import ARM_COLOURS
+from treebias.show.figures import ARM_COLOURS
 from treebias.show.svg import FAINT, INK, Canvas, text_width
 from treebias.trees import DependencyTree, Tree
 

@@ -125,6 +125,12 @@ class Encoding:
         if self.ids not in get_args(Ids):
             raise unknown_name("way to draw ids", self.ids, get_args(Ids))
 
+    @property
+    def is_own(self) -> bool:
+        """Whether its function is a user's."""
+        module = getattr(getattr(self.shape, "func", self.shape), "__module__", None)
+        return not str(module).startswith("treebias.")
+
     def encode(self, trees: Iterable[Sentence], vocabulary: int = STRUCTURE_VOCABULARY) -> Shapes:
         return Shapes.of(self.each(trees, vocabulary))
 

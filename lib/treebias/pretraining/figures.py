@@ -14,7 +14,6 @@ from treebias.pretraining.comparison import Comparison
 from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.statistics import depths, distances
 from treebias.pretraining.tables import distance_bin
-from treebias.show.colours import palette
 from treebias.show.figures import (
     GREY,
     PLAIN,
@@ -24,8 +23,9 @@ from treebias.show.figures import (
     mark_seeds,
     name_rows,
     new_figure,
+    palette,
 )
-from treebias.study.intervals import geometric_interval, t_interval
+from treebias.study.claims import geometric_interval, t_interval
 
 
 def shape_statistics(shapes: Mapping[str, Shapes]) -> Figure:

@@ -1,38 +1,51 @@
 """Ju et al.'s grid: for each arm and seed, a pretraining job and a finetuning job."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from treebias.corpora import wikipedia
-from treebias.corpora.splits import SPLITS
 from treebias.corpora.text import Text, load_text
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.job import Data, Job, Row
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.scheduler import run_jobs
-from treebias.jobs.workspace import Workspace
 from treebias.pretraining.encodings import ENCODINGS, Encoding, find_encoding
 from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.statistics import crossings
 from treebias.pretraining.structure import Structure, load_structure
-from treebias.study.labels import with_change
-from treebias.study.scales import PRETRAINING_SETTINGS, Scale
+from treebias.study.missing import is_dry, lacks, or_absent, require
+from treebias.study.scales import SETTINGS, Scale, settings_like
 from treebias.training.model_source import tokenizer_file
-from treebias.training.settings import Recipe, training_needs
+from treebias.training.settings import RECIPES, Architecture, Recipe, training_needs
+from treebias.values import joined
 
 NO_PRETRAINING = "none"
 ARMS = (NO_PRETRAINING, *ENCODINGS)
 SEARCH_SEED = 0  # on which finetuning rates are tried
+
+_NOT_OURS = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
+PRETRAINING_SETTINGS = [name for name in SETTINGS if name not in _NOT_OURS]
 
 _WORK = "treebias.pretraining.work"
 _TOKENS_PER_WORD = 1.6  # for estimates
 _OF_TEXT = ("text_tokenizer", "text_vocabulary", "text_separator")
 _OF_SHAPES = ("constituency_treebank", "dependency_treebank", "wikipedia_words", "stanza_models")
 _OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text", "context", "structure_vocabulary")
+
+
+@dataclass(frozen=True)
+class Run:
+    """An arm, with some settings of the scale changed. `note` says how, in a few words."""
+
+    arm: str
+    note: str = ""
+    changes: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __str__(self) -> str:
+        how = [self.note] if self.note else [f"{k}={v}" for k, v in self.changes.items()]
+        return joined(self.arm, *how)
 
 
 class Grid:
@@ -56,7 +69,7 @@ class Grid:
         _ = self.text_job
         varied = copy(self)
         varied.arms = self.arms | {encoding.name: encoding for encoding in encodings}
-        varied.scale = replace(self.scale, **settings)
+        varied.scale = self.scale.changed(**settings)
         return varied
 
     def structure(self, arm: str) -> Structure:
@@ -64,12 +77,32 @@ class Grid:
             encoding = self.arms[arm]
             if encoding is None:
                 raise InputError(f"the arm {arm!r} is not pretrained")
-            self._structures[arm] = self.load_structure(encoding)
+            self._structures[arm] = load_structure(self.scale, encoding)
         return self._structures[arm]
 
-    def load_structure(self, encoding: Encoding) -> Structure:
-        """A dry run overrides this, as it does `text` and `tokenizer`."""
-        return load_structure(self.scale, encoding)
+    @property
+    def architecture(self) -> Architecture:
+        s = self.scale
+        return Architecture(s.layers, s.width, s.heads, s.context, s.dropout)
+
+    # The betas and epsilons below are the authors', at every scale.
+    @property
+    def pretraining(self) -> Recipe:
+        s = self.scale
+        size = (s.structure_steps, s.structure_batch, s.structure_rate, s.structure_warmup)
+        return RECIPES[s.structure_optimizer](*size, 0.95, 1e-8, s.evaluations, s.precision)
+
+    @property
+    def finetuning(self) -> Recipe:
+        s = self.scale
+        size = (s.text_steps, s.text_batch, s.text_rate, s.text_warmup)
+        return RECIPES[s.text_optimizer](*size, 0.98, 1e-6, s.evaluations, s.precision)
+
+    @property
+    def text_rates(self) -> list[float]:
+        """Those that are tried: each twice the one before, with `text_rate` in the middle."""
+        trials = self.scale.text_rate_trials
+        return [self.scale.text_rate * 2.0 ** (n - (trials - 1) // 2) for n in range(trials)]
 
     def shapes(self, arm: str) -> Shapes:
         """A treebank's training shapes, or their first shard; a generator's validation lines."""
@@ -92,44 +125,59 @@ class Grid:
 
     @cached_property
     def text(self) -> Text:
+        require(*self.scale.text)
         return load_text(self.scale.text)
 
     @cached_property
     def tokenizer(self) -> Data | None:
         """None if it is to be learned from the text."""
         name = self.scale.text_tokenizer
-        return None if name == "learned" else tokenizer_file(name)
+        if name == "learned":
+            return None
+        try:
+            return tokenizer_file(name, fetches=not is_dry())
+        except InputError:
+            if is_dry() and not Path(name).expanduser().exists():
+                raise lacks(f"{name}'s tokenizer") from None
+            raise
 
     @cached_property
     def text_job(self) -> Job:
-        scale, words = self.scale, sum(map(self.text.words, SPLITS))
-        if self.text.words("train") < scale.context:
-            raise InputError(f"{', '.join(scale.text)}: too little text to fill one block")
-        settings: dict[str, object] = (
-            {} if self.tokenizer else {"vocabulary": scale.text_vocabulary}
+        scale, text, given = (
+            self.scale,
+            or_absent(lambda: self.text),
+            or_absent(lambda: self.tokenizer),
         )
+        if isinstance(text, Text) and text.words("train") < scale.context:
+            raise InputError(f"{', '.join(scale.text)}: too little text to fill one block")
+        settings: dict[str, object] = {} if given else {"vocabulary": scale.text_vocabulary}
         return Job(
             kind="text",
             version=1,
             function=f"{_WORK}:prepare_text",
             settings=settings | ({"separated": False} if scale.text_separator == "none" else {}),
-            data={"text": self.text} | ({"given": self.tokenizer} if self.tokenizer else {}),
+            data={"text": text} | ({"given": given} if given else {}),
             labels={"changes": scale.changes(["text", *_OF_TEXT])},
-            cost=8 + words / 2e5,
-            disk=4 * _TOKENS_PER_WORD * words,
         )
 
+    def job(self, run: Run, seed: int) -> Job:
+        """The last of those that train it."""
+        if run.arm not in self.arms:
+            raise unknown_name("arm", run.arm, self.arms)
+        return (self.varied(**run.changes) if run.changes else self).finetuning_job(run.arm, seed)
+
     def pretraining_job(self, arm: str, seed: int) -> Job:
-        recipe, vocabulary = self.scale.pretraining, self.scale.structure_vocabulary
+        recipe, vocabulary = self.pretraining, self.scale.structure_vocabulary
         added = _unless(0, curriculum=self.scale.structure_curriculum)
         return Job(
             kind="pretrain",
             version=1,
             function=f"{_WORK}:pretrain",
             settings=self._settings(recipe, seed) | {"vocabulary": vocabulary} | added,
-            data={"structure": self.structure(arm)},
+            data={"structure": or_absent(lambda: self.structure(arm))},
             labels=self._labels(arm, seed, "text", "transfer"),
-            **training_needs(self.scale.architecture, recipe, vocabulary),
+            own=getattr(self.arms[arm], "is_own", False),
+            **training_needs(self.architecture, recipe, vocabulary),
         )
 
     def finetuning_job(self, arm: str, seed: int) -> Job:
@@ -143,21 +191,23 @@ class Grid:
         """The model that Table 1 scores. The paper finetunes one of its own, for fewer epochs."""
         if (epochs := self.scale.task_epochs) in (0, self.scale.text_epochs):
             return self.finetuning_job(arm, seed)
-        return with_change(self._finetuning_job(arm, seed, epochs), f"{epochs} epochs")
+        return self._finetuning_job(arm, seed, epochs).changed(f"{epochs} epochs")
 
     def _finetuning_job(self, arm: str, seed: int, epochs: int) -> Job:
         scale, parents = self.scale, {"text": self.text_job}
         if self.arms[arm]:
             parents["pretrained"] = self.pretraining_job(arm, seed)
-        settings, likely = self._settings(scale.finetuning, seed), scale.finetuning
+        settings, likely = self._settings(self.finetuning, seed), self.finetuning
         if epochs:  # the steps are known only once the text is tokenized
             settings |= {"recipe": replace(likely, steps=0), "epochs": epochs}
-            tokens = epochs * _TOKENS_PER_WORD * self.text.words("train") * scale.text_share
+            text = self.text_job.data["text"]
+            words = text.words("train") if isinstance(text, Text) else 0
+            tokens = epochs * _TOKENS_PER_WORD * words * scale.text_share
             likely = replace(likely, steps=int(tokens / likely.batch / scale.context))
         settings |= _unless("all", transfer=scale.transfer if self.arms[arm] else "all")
         settings |= _unless(1, share=scale.text_share)
         if searches := scale.text_rate_trials > 1:
-            for rate in scale.text_rates:
+            for rate in self.text_rates:
                 parents[f"trial {rate}"] = self.trial_job(arm, rate)
         return Job(
             kind="finetune",
@@ -166,12 +216,12 @@ class Grid:
             settings=settings,
             parents=parents,
             labels=self._labels(arm, seed),
-            **training_needs(scale.architecture, likely, scale.text_vocabulary),
+            **training_needs(self.architecture, likely, scale.text_vocabulary),
         )
 
     def _settings(self, recipe: Recipe, seed: int) -> dict[str, object]:
         return {
-            "architecture": self.scale.architecture,
+            "architecture": self.architecture,
             "recipe": recipe,
             "validation_tokens": self.scale.validation_tokens,
             "seed": seed,
@@ -193,12 +243,6 @@ class Grid:
 def last_validation(perplexities: Sequence[Row]) -> float:
     """What a finetuning rate is judged by, from the rows of its table `perplexity`."""
     return float([row for row in perplexities if row["split"] == "validation"][-1]["perplexity"])
-
-
-def output_of(job: Job) -> Path:
-    """The folder with a job's files, such as a model. Runs the job first if need be."""
-    run_jobs([job])
-    return Workspace(jobs_dir(), job).output
 
 
 def _unless(usual: object, **settings: object) -> dict[str, object]:

@@ -4,31 +4,17 @@ A question's claims are fixed before its models are trained, and every one of th
 `fortieth` and `size` are follow-ups, which seed 0 of `tenth` and `weights` suggested.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from treebias.errors import InputError
-from treebias.pretraining.grid import ARMS
-from treebias.study.labels import joined
+from treebias.pretraining.grid import ARMS, Run
 from treebias.study.scales import Scale
+from treebias.values import joined
 
 STRUCTURED = ("nested", "constituency", "arc", "depth")
 DIALS = (0.03, 0.3, 1.0)
-
-
-@dataclass(frozen=True)
-class Run:
-    """An arm, with some settings of the scale changed. `note` says how, in a few words."""
-
-    arm: str
-    note: str = ""
-    changes: Mapping[str, Any] = field(default_factory=dict, hash=False)
-
-    def __str__(self) -> str:
-        how = [self.note] if self.note else [f"{k}={v}" for k, v in self.changes.items()]
-        return ", ".join([self.arm, *how])
 
 
 class Claim(NamedTuple):

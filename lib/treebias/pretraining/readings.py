@@ -6,7 +6,7 @@ from treebias.pretraining.comparison import Comparison
 from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.statistics import crossings, is_paired
 from treebias.show.formats import listed
-from treebias.study.intervals import is_lower
+from treebias.study.claims import is_lower
 
 ONE_SEED = "One seed gives no interval, so no difference here can be told from chance."
 

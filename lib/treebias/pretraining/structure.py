@@ -21,13 +21,14 @@ from treebias.jobs.compiled import compiled
 from treebias.jobs.files import digest
 from treebias.jobs.job import Data, Job, Tables
 from treebias.jobs.paths import jobs_dir
-from treebias.jobs.scheduler import run_jobs
+from treebias.jobs.scheduler import run_jobs, survey
 from treebias.jobs.seeds import random_for
 from treebias.jobs.workspace import Workspace
-from treebias.parsing.corpus import parsed_wikipedia
+from treebias.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
 from treebias.pretraining.encodings import ENCODINGS, STRUCTURE_VOCABULARY, Encoding
 from treebias.pretraining.shapes import Ids, Ints, Shapes, Shards, in_shards, keep
 from treebias.pretraining.statistics import distances, opening_ids
+from treebias.study.missing import is_dry, lacks, require
 from treebias.study.scales import Scale
 from treebias.trees import Sentence
 
@@ -170,9 +171,12 @@ JOB_BYTES = 2**28  # of a treebank's files; encoding so much takes about two min
 def treebank_of(scale: Scale, encoding: Encoding) -> TreebankSource:
     """Wikipedia is parsed first, if it has not been."""
     treebank = scale.treebank(encoding.source)
-    if treebank == wikipedia.NAME:
-        return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
-    return treebank
+    if treebank != wikipedia.NAME:
+        require(treebank)
+        return treebank
+    if is_dry() and not is_wikipedia_parsed(scale.wikipedia_words, scale.stanza_folder):
+        raise lacks(f"Stanza's trees of {scale.wikipedia_words:,} words of wikipedia")
+    return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
 
 
 def load_structure(scale: Scale, encoding: Encoding) -> Structure:
@@ -216,11 +220,10 @@ def encoding_jobs(part: Part[Sentence], encoding: Encoding, vocabulary: int) -> 
     placed = zip(part.files, starts, strict=False)
     runs = groupby(placed, lambda own: own[1] // JOB_BYTES if is_whole else 0)
     trees = (_Trees(replace(part, files=[file.absolute() for file, _ in run])) for _, run in runs)
-    return [encoding_job(encoding, vocabulary, own, own.size) for own in trees]
+    return [encoding_job(encoding, vocabulary, own) for own in trees]
 
 
-def encoding_job(encoding: Encoding, vocabulary: int, trees: Data, size: int) -> Job:
-    """`size` is that of the files."""
+def encoding_job(encoding: Encoding, vocabulary: int, trees: Data) -> Job:
     return Job(
         kind="encode",
         version=1,
@@ -228,8 +231,6 @@ def encoding_job(encoding: Encoding, vocabulary: int, trees: Data, size: int) ->
         settings={"encoding": encoding.name, "vocabulary": vocabulary},
         data={"trees": trees},
         labels={"condition": encoding.name},
-        cost=size / 2e6,
-        disk=size / 2,
     )
 
 
@@ -246,10 +247,6 @@ class _Trees:
     part: Part[Sentence]
 
     @property
-    def size(self) -> int:
-        return sum(file.stat().st_size for file in self.part.files)
-
-    @property
     def digest(self) -> str:
         files = [
             (str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in self.part.files
@@ -258,6 +255,8 @@ class _Trees:
 
 
 def _written_by(jobs: list[Job]) -> Shards:
+    if is_dry() and survey(jobs)[1]:
+        raise lacks(f"the shapes of {jobs[0].labels['condition']}")
     records = run_jobs(jobs)
     rows = [
         (job, row) for job in jobs for row in records[job.key].tables["shards"] if row["tokens"]

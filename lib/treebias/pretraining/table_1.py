@@ -9,7 +9,7 @@ import pandas as pd
 
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.pretraining.scoreboard import Scoreboard
-from treebias.study.intervals import Interval, t_interval
+from treebias.study.claims import Interval, t_interval
 from treebias.study.published import published
 
 # Our name for each column: its heading.

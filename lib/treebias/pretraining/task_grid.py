@@ -12,10 +12,10 @@ from treebias.evaluation.task_data import load_task
 from treebias.evaluation.tasks import TaskData
 from treebias.jobs.job import Data, Job, Record, Row
 from treebias.pretraining.grid import Grid
-from treebias.study.labels import joined
 from treebias.study.scales import Scale, settings_like
 from treebias.training.model_source import keyed_model
 from treebias.training.settings import LAPTOP_OPERATIONS
+from treebias.values import joined
 
 STORED_MODEL, STORED_SAMPLE = "distilbert/distilgpt2", 50
 ALL_TASKS = (*(task for task in TASKS if task != GLUE), *GLUE_TASKS)

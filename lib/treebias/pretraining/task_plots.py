@@ -8,9 +8,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from treebias.pretraining.table_1 import PAPER_COLUMNS, Table1, as_published, published_ranges
-from treebias.show.colours import palette
-from treebias.show.figures import GREY, mark_interval, name_rows, new_figure
-from treebias.study.intervals import t_interval
+from treebias.show.figures import GREY, mark_interval, name_rows, new_figure, palette
+from treebias.study.claims import t_interval
 
 _CHANCE = {"color": GREY, "ls": "--", "lw": 1.2}
 _SHORTEST = {"color": GREY, "ls": ":", "lw": 1.6}

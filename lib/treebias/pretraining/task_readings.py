@@ -9,7 +9,7 @@ from treebias.pretraining.table_1 import HEADINGS, PAPER_COLUMNS, Table1, publis
 from treebias.pretraining.task_grid import ALL_TASKS
 from treebias.pretraining.task_tables import glue_tasks
 from treebias.show.formats import listed
-from treebias.study.intervals import arms_differ, t_interval
+from treebias.study.claims import arms_differ, t_interval
 from treebias.study.results import sources_of
 
 LEVEL = 0.05

@@ -18,7 +18,7 @@ from treebias.pretraining.table_1 import (
     published_ranges,
 )
 from treebias.show.tables import points_text
-from treebias.study.intervals import arms_differ, has_sign, t_interval
+from treebias.study.claims import arms_differ, has_sign, t_interval
 from treebias.study.results import sources_of
 
 SIDE_BY_SIDE = ("may", "corrected")

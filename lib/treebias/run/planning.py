@@ -14,7 +14,7 @@ from treebias.branching.grid import Extraction
 from treebias.branching.languages import load_languages
 from treebias.branching.scoring import Scoring
 from treebias.jobs.job import Job
-from treebias.notebook.parameters import check_parameters
+from treebias.parameters import check_parameters
 from treebias.pretraining.controls import control_grid, control_jobs
 from treebias.pretraining.grid import ARMS
 from treebias.pretraining.questions import questions_at

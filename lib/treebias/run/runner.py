@@ -18,7 +18,7 @@ from treebias.jobs.local import side_by_side
 from treebias.jobs.messages import note
 from treebias.jobs.paths import is_checkout, project_dir
 from treebias.jobs.scheduler import RERUN_SETTING, run_jobs
-from treebias.notebook.parameters import check_parameters, setting_value
+from treebias.parameters import check_parameters, setting_value
 from treebias.run.notebooks import (
     Notebook,
     NotebookError,

@@ -6,7 +6,7 @@ from html import escape
 import pandas as pd
 from IPython.display import display
 
-from treebias.show import formats
+from treebias.show import tables
 
 
 def show(html: str, plain: str) -> None:
@@ -14,7 +14,7 @@ def show(html: str, plain: str) -> None:
 
 
 def show_table(table: pd.DataFrame, caption: str = "") -> None:
-    html, plain = formats.as_html(table), formats.as_plain(table)
+    html, plain = tables.as_html(table), tables.as_plain(table)
     if table.empty:
         html = as_paragraph(plain := "With these parameters, the table has no rows.")
     if caption:
@@ -24,11 +24,11 @@ def show_table(table: pd.DataFrame, caption: str = "") -> None:
 
 def as_paragraph(text: str, style: str = "") -> str:
     styled = f' style="{style}"' if style else ""
-    return f'<p class="{formats.PLAIN_TEXT}"{styled}>{escape(text)}</p>'
+    return f'<p class="{tables.PLAIN_TEXT}"{styled}>{escape(text)}</p>'
 
 
 def as_caption(text: str) -> str:
-    return f'<p class="{formats.PLAIN_TEXT}"><small>{escape(text)}</small></p>'
+    return f'<p class="{tables.PLAIN_TEXT}"><small>{escape(text)}</small></p>'
 
 
 def as_image(svg: str, about: str) -> str:

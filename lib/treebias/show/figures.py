@@ -1,8 +1,10 @@
 """The look that all plots share, and the marks that several use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
+import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -12,9 +14,28 @@ GREY = "#6B6B6B"
 SIGNED = FuncFormatter(lambda value, _: f"{value:+g}" if value else "0")
 
 
+# From Okabe and Ito's palette, which the colour-blind can tell apart.
+ARM_COLOURS = {
+    "none": "#3B3B3B",
+    "random": "#E69F00",
+    "nested": "#CC79A7",
+    "constituency": "#0072B2",
+    "arc": "#009E73",
+    "depth": "#D55E00",
+}
+DIRECTION_COLOURS = {"original": "#0072B2", "reversed": "#D55E00"}
+_SPARE = ("#56B4E9", "#999999", "#F0E442")
+
+
+def palette(arms: Iterable[str]) -> dict[str, str]:
+    spare = cycle(_SPARE)
+    return {arm: ARM_COLOURS.get(arm) or next(spare) for arm in dict.fromkeys(arms)}
+
+
 def new_figure(
-    count: int, height: float = 3.4, rows: int = 1, **options: Any
+    count: int = 1, height: float = 3.4, rows: int = 1, **options: Any
 ) -> tuple[Figure, list[Any]]:
+    """`count` panels in each of the `rows`, in the look that all figures share."""
     # A name such as $x$ is text, not mathematics.
     as_text = {"text.parse_math": False, "text.usetex": False}
     rc = as_text | {"font.family": "DejaVu Sans", "grid.color": "#E6E6E6"}
@@ -23,17 +44,47 @@ def new_figure(
     return figure, list(figure.subplots(rows, count, squeeze=False, **options).flat)
 
 
-def mark_interval(axes: Any, y: float, interval: Sequence[float], colour: str) -> None:
-    mean, low, high = interval
-    axes.plot([low, high], [y, y], color=colour, lw=2.5)
-    axes.plot(mean, y, "o", color=colour, markersize=7)
+def plot_intervals(
+    table: pd.DataFrame,
+    name: str,
+    value: str,
+    label: str,
+    *,
+    seeds: pd.DataFrame | None = None,
+    panel: str | None = None,
+    level: float | None = 0.0,
+    colours: Mapping[str, str] | None = None,
+    shared: bool = True,
+) -> Figure:
+    """A row for each `name`: its `value` on a bar from `low` to `high`, and its `seeds` below.
+
+    There is a `panel` for each entry of that column, with a line at `level`.
+    """
+    names = list(table[name].unique())
+    titles = list(table[panel].unique()) if panel else [""]
+    height = 1.1 + (0.33 if seeds is None else 0.42) * len(names)
+    figure, panels = new_figure(len(titles), height, sharex=shared, sharey=True)
+    for axes, title in zip(panels, titles, strict=True):
+        for y, own in enumerate(names):
+            colour = (colours or ARM_COLOURS).get(own, DIRECTION_COLOURS["original"])
+            where = {name: own} | ({panel: title} if panel else {})
+            for mean, low, high in _rows(table, where)[[value, "low", "high"]].to_numpy():
+                axes.plot([low, high], [y, y], color=colour, lw=2.5)
+                axes.plot(mean, y, "o", color=colour, markersize=7)
+            if seeds is not None:
+                dots = _rows(seeds, where)[value]
+                axes.scatter(dots, [y + 0.25] * len(dots), s=16, color=colour, alpha=0.5, lw=0)
+        if level is not None:
+            axes.axvline(level, color=GREY if level else "black", ls="--" if level else "-", lw=1)
+        if level == 0:
+            axes.xaxis.set_major_formatter(SIGNED)
+        axes.set(title=title, xlabel=label)
+        name_rows(axes, names)
+    return figure
 
 
-def mark_seeds(axes: Any, y: float, values: Any, interval: Sequence[float], colour: str) -> None:
-    """An interval, with its middle written above it and each seed's value as a dot below."""
-    axes.scatter(values, [y + 0.22] * len(values), s=16, color=colour, alpha=0.5, lw=0)
-    mark_interval(axes, y, interval, colour)
-    axes.text(interval[0], y - 0.14, f"{interval[0]:.1f}", ha="center", va="bottom", size="small")
+def _rows(table: pd.DataFrame, where: Mapping[str, object]) -> pd.DataFrame:
+    return table[(table[list(where)] == pd.Series(where)).all(axis=1)]
 
 
 def log_ticks(axis: Any, steps: Sequence[float]) -> None:

@@ -1,87 +1,101 @@
-"""The tables that both papers' notebooks and the report show."""
+"""A table as HTML, plain text, CSV and LaTeX. In each, a user's text stays text."""
 
 import math
-from collections.abc import Iterable
+import re
+from html import escape
 from itertools import cycle
 from typing import Any
 
 import pandas as pd
 
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.study.results import Results
-from treebias.study.scales import SETTINGS, Scale
+PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ as mathematics
+
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+@\t\r-]")
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*`"}  # else part of the last row's end, or a ligature
+    | {chr(code): " " for code in (*range(32), 127)}
+    | {
+        "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+        "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
+        # Our own signs that pdfLaTeX does not know.
+        "′": "$'$", "−": "$-$", "λ": r"$\lambda$", "✓": r"$\surd$",
+    }
+)  # fmt: skip
 
 
-def corpora() -> pd.DataFrame:
-    rows = [(c.name, c.about, c.credit, c.licence) for c in CATALOGUE.values()]
-    return pd.DataFrame(rows, columns=["name", "what", "made by", "licence"])
+def as_html(table: pd.DataFrame) -> str:
+    aligns = ["right" if pd.api.types.is_numeric_dtype(table[c]) else "left" for c in table]
+
+    def row(tag: str, cells: Any) -> str:
+        pairs = zip(aligns, cells, strict=True)
+        shown = (f'<{tag} style="text-align:{a}">{escape(str(c))}</{tag}>' for a, c in pairs)
+        return f"<tr>{''.join(shown)}</tr>"
+
+    body = "\n".join(row("td", cells) for cells in _as_text(table).itertuples(index=False))
+    head = row("th", table.columns)
+    return (
+        f'<table class="{PLAIN_TEXT}">\n<thead>{head}</thead>\n<tbody>\n{body}\n</tbody>\n</table>'
+    )
 
 
-def settings(scale: Scale, names: Iterable[str] = SETTINGS) -> pd.DataFrame:
-    def shown(value: Any) -> str:
-        return ", ".join(value) if isinstance(value, tuple) else str(value)
-
-    rows = [(name, shown(getattr(scale, name)), SETTINGS[name]) for name in names]
-    return pd.DataFrame(rows, columns=["setting", "value", "meaning"])
+def as_plain(table: pd.DataFrame) -> str:
+    return str(_as_text(table).to_string(index=False))
 
 
-def claims(table: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `claims.csv`, cut down for reading."""
-    marks, ours, marked = _marks(table), [], []
-    for row in table.itertuples():
-        in_percent = row.measure.endswith("%")
-        ours.append((interval_text if in_percent else points_text)(row.ours, row.low, row.high))
-        marked.append(f"{row.claim} {marks[row.note]}" if row.note else row.claim)
-    columns = ["claim", *["published"] * any(table.published), "ours", "verdict"]
-    return table.assign(claim=marked, ours=ours)[columns]
+def as_csv(table: pd.DataFrame) -> str:
+    inert = table.map(_not_a_formula).rename(columns=_not_a_formula)
+    return str(inert.to_csv(index=False, lineterminator="\n"))
 
 
-def footnotes(claims: pd.DataFrame) -> str:
-    return " ".join(f"{mark} {note}" for note, mark in _marks(claims).items())
+def as_latex(table: pd.DataFrame) -> str:
+    aligns = "".join("r" if pd.api.types.is_numeric_dtype(table[c]) else "l" for c in table)
+    style = _as_text(table).style.hide().format(_as_latex).format_index(_as_latex, axis=1)
+    return str(style.to_latex(column_format=aligns, hrules=True))
 
 
-def verdicts(claims: pd.DataFrame) -> str:
-    counts = claims.verdict.value_counts()
-    order = ("holds", "reversed", "undecided", "not run")
-    tally = ", ".join(f"{verdict}: {counts[verdict]}" for verdict in order if verdict in counts)
-    return f"Verdicts on the {len(claims)} claims. {tally[0].upper()}{tally[1:]}."
-
-
-def provenance(results: Results) -> pd.DataFrame:
-    """A row for each job: where its numbers come from."""
-    rows = []
-    for source, records in (("fresh", results.fresh), ("stored", results.stored)):
-        for key, record in records.items():
-            facts = record.provenance
-            rows.append(
-                {
-                    "source": source,
-                    "job": key,
-                    "condition": record.labels.get("condition", ""),
-                    "seed": str(record.labels.get("seed", "")),
-                    "changes": record.labels.get("changes", ""),
-                    "finished": facts["finished"],
-                    "seconds": facts["seconds"],
-                    "machine": f"{facts['processor']}, {facts['system']}",
-                    "device": facts.get("device", "cpu"),
-                    "versions": ", ".join(f"{k} {v}" for k, v in facts["versions"].items()),
-                }
-            )
-    return pd.DataFrame(rows)
-
-
-def interval_text(mean: float, low: float, high: float) -> str:
-    if math.isnan(mean):
-        return ""
-    return f"{mean:+z.1f}%" + ("" if math.isnan(low) else f" ({low:+.1f} to {high:+.1f})")
-
-
-def points_text(mean: float, low: float, high: float, decimals: int = 2) -> str:
+def interval_text(mean: float, low: float, high: float, unit: str = "", decimals: int = 2) -> str:
+    """Such as `+1.50 (-0.20 to +3.20)`. A single seed has no ends."""
     if math.isnan(mean):
         return ""
     middle, *ends = (f"{value:+z.{decimals}f}" for value in (mean, low, high))
-    return middle if math.isnan(low) else f"{middle} ({' to '.join(ends)})"
+    return middle + unit + ("" if math.isnan(low) else f" ({' to '.join(ends)})")
 
 
-def _marks(claims: pd.DataFrame) -> dict[str, str]:
-    return dict(zip(filter(None, dict.fromkeys(claims.note)), cycle("*†‡§¶#")))
+def for_reading(claims: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Rows of `claims.csv` cut down to what a page shows, and their notes as footnotes."""
+    marks = dict(zip(filter(None, claims.note.unique()), cycle("*†‡§¶#")))
+    rows = []
+    for row in claims.itertuples():
+        style = ("%", 1) if row.measure.endswith("%") else ("", 2)
+        ours = interval_text(row.ours, row.low, row.high, *style)
+        text = f"{row.claim} {marks.get(row.note, '')}".strip()
+        rows.append(
+            {"claim": text, "published": row.published, "ours": ours, "verdict": row.verdict}
+        )
+    table = pd.DataFrame(rows).drop(columns=[] if any(claims.published) else ["published"])
+    return table, " ".join(f"{mark} {note}" for note, mark in marks.items())
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Each column of floats with as many decimals as its longest entry needs; gaps stay empty."""
+    columns = {}
+    for name, column in table.items():
+        decimals = 0
+        if pd.api.types.is_float_dtype(column):
+            known = column.dropna()
+            decimals = next((d for d in range(1, 6) if (known.round(d) == known).all()), 6)
+        columns[name] = [
+            "" if pd.isna(value) else f"{value + 0.0:.{decimals}f}" if decimals else str(value)
+            for value in column
+        ]
+    return pd.DataFrame(columns)
+
+
+def _as_latex(value: object) -> str:
+    return re.sub("-(?=-)", "-{}", str(value).translate(_LATEX))
+
+
+def _not_a_formula(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula. A signed number is none."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

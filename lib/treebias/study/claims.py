@@ -1,54 +1,129 @@
-"""The rows of `claims.csv`."""
+"""A claim, its 95% interval over seeds, and the verdict that follows from that."""
 
 import math
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
-from treebias.pretraining.grid import Grid
-from treebias.study.intervals import Interval, has_sign
-from treebias.study.study import Study
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 OURS = "Open questions"  # in place of a paper
-
-_FIGURES = ("ours", "low", "high")
-
-
-def not_run(paper: str, section: str, claim: str, published: str) -> dict[str, Any]:
-    """A claim with every column, before a result fills them."""
-    return {
-        "paper": paper,
-        "section": section,
-        "claim": claim,
-        "published": published,
-        **dict.fromkeys(_FIGURES, math.nan),
-        "verdict": "not run",
-        **dict.fromkeys(("measure", "source", "scale"), ""),
-        "seeds": 0,
-        "note": "",
-    }
+Verdict = Literal["holds", "reversed", "undecided", "not run"]
 
 
-def figures(found: Interval, decimals: int) -> dict[str, float]:
-    """The columns that hold our result."""
-    return {name: round(value, decimals) for name, value in zip(_FIGURES, found, strict=True)}
+class Interval(NamedTuple):
+    """From a single seed, `low` and `high` are NaN, and so every comparison with them is false."""
+
+    mean: float
+    low: float
+    high: float
 
 
-def of_ours(
-    section: str, study: Study, table: str, claim: str, found: Interval, sign: int, measure: str
-) -> dict[str, Any]:
-    """A claim that neither paper makes: that what was `found` has that `sign`."""
-    return not_run(OURS, section, claim, "") | {
-        **figures(found, 2),
-        "verdict": has_sign(found, sign),
-        "measure": measure,
-        "source": study.source(table),
-        "scale": study.title,
-        "seeds": len(study.seeds),
-    }
+def t_interval(values: ArrayLike, risk: float = 0.05) -> Interval:
+    sample = np.asarray(values, dtype=float)
+    n, mean = len(sample), float(sample.mean())
+    if n < 2:
+        return Interval(mean, math.nan, math.nan)
+    half = float(stdtrit(n - 1, 1 - risk / 2) * sample.std(ddof=1) / math.sqrt(n))
+    return Interval(mean, mean - half, mean + half)
 
 
-def caveat(grid: Grid, arms: Collection[str]) -> str:
-    """The note on any claim about these arms."""
-    if "arc" not in arms or grid.arcs_cross:
-        return ""
-    return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
+def screened(samples: Sequence[ArrayLike]) -> list[Interval]:
+    """t intervals, widened so that of those that exclude zero, at most 5% are expected to miss.
+
+    This is Benjamini and Yekutieli's rule. Of m intervals, it finds the most, r, that exclude zero
+    when each may miss with a risk of 5% times r / m. Those are Benjamini and Hochberg's findings.
+    """
+    intervals = []
+    for found in range(len(samples), 0, -1):
+        intervals = [t_interval(sample, 0.05 * found / len(samples)) for sample in samples]
+        if sum(low > 0 or high < 0 for _, low, high in intervals) >= found:
+            break
+    return intervals
+
+
+def geometric_interval(values: ArrayLike) -> Interval:
+    """The t interval of the logarithms, turned back: right for perplexities and their ratios."""
+    return Interval(*map(math.exp, t_interval(np.log(np.asarray(values, dtype=float)))))
+
+
+def percent_change(first: ArrayLike, second: ArrayLike) -> Interval:
+    """How far `first` lies above `second`, paired in order."""
+    return as_percent(t_interval(np.log(np.divide(first, second))))
+
+
+def as_percent(log_ratio: Interval) -> Interval:
+    return Interval(*(100 * math.expm1(value) for value in log_ratio))
+
+
+def below_zero(found: Interval) -> Verdict:
+    return "holds" if found.high < 0 else "reversed" if found.low > 0 else "undecided"
+
+
+def above_zero(found: Interval) -> Verdict:
+    return "holds" if found.low > 0 else "reversed" if found.high < 0 else "undecided"
+
+
+def within(margin: float) -> Callable[[Interval], Verdict]:
+    """The rule for "alike" and "no bias", since to find no difference is not to find none."""
+
+    def rule(found: Interval) -> Verdict:
+        if -margin <= found.low and found.high <= margin:
+            return "holds"
+        return "reversed" if found.low > margin or found.high < -margin else "undecided"
+
+    return rule
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """That the interval of a `contrast` lies where the `rule` wants it."""
+
+    text: str
+    contrast: Any = None  # a value for each seed, or an Interval; None if it was not run
+    rule: Callable[[Interval], Verdict] = below_zero
+    measure: str = ""  # the contrast's unit
+    rows: Sequence[pd.DataFrame] = ()  # from `Study.table`: those that the contrast rests on
+    is_log_ratio: bool = False  # then it is judged and shown as a change in percent
+    family: str = ""  # the intervals of one family are widened together
+    draws: int = 0  # the seeds behind an Interval
+    paper: str = OURS
+    section: str = ""
+    published: str = ""  # what the paper shows for it
+    note: str = ""
+    decimals: int = 2
+
+
+def judge(claims: Sequence[Claim], scale: str) -> pd.DataFrame:
+    """A row of `claims.csv` for each, and last the `jobs` that it rests on."""
+    widened: dict[Claim, Interval] = {}
+    for family in {claim.family for claim in claims} - {""}:
+        own = [claim for claim in claims if claim.family == family and claim.contrast is not None]
+        widened.update(zip(own, screened([claim.contrast for claim in own]), strict=True))
+    return pd.DataFrame(_row(claim, widened.get(claim), scale) for claim in claims)
+
+
+def sources_of(rows: pd.DataFrame) -> str:
+    """Such as `stored`, `fresh`, or `stored and fresh`."""
+    return " and ".join(sorted(set(rows.source), reverse=True))
+
+
+def _row(claim: Claim, found: Interval | None, scale: str) -> dict[str, Any]:
+    row: dict[str, Any] = {"paper": claim.paper, "section": claim.section, "claim": claim.text}
+    row |= {"published": claim.published, **dict.fromkeys(("ours", "low", "high"), math.nan)}
+    row |= {"verdict": "not run", "measure": "", "source": "", "scale": "", "seeds": 0}
+    row |= {"note": claim.note, "jobs": ""}
+    if claim.contrast is None:
+        return row
+    is_given = isinstance(claim.contrast, Interval)
+    found = found or (claim.contrast if is_given else t_interval(claim.contrast))
+    found = as_percent(found) if claim.is_log_ratio else found
+    ours, low, high = (round(value, claim.decimals) + 0.0 for value in found)
+    rows = pd.concat(claim.rows) if claim.rows else pd.DataFrame({"source": ["fresh"], "job": ""})
+    row |= {"ours": ours, "low": low, "high": high, "verdict": claim.rule(found)}
+    row |= {"measure": claim.measure, "source": sources_of(rows), "scale": scale}
+    seeds = claim.draws if is_given else len(claim.contrast)
+    return row | {"seeds": seeds, "jobs": " ".join(rows.job.unique())}

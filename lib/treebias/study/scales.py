@@ -1,133 +1,171 @@
 """Scales: frozen, validated presets that choose the size of every experiment."""
 
-import math
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
 
 from treebias.corpora.locate import TreebankSource
 from treebias.errors import InputError, unknown_name
-from treebias.study.presets import PRESETS
-from treebias.training.settings import (
-    TRANSFERS,
-    AnyRecipe,
-    Architecture,
-    AveragingRecipe,
-    LstmArchitecture,
-    MuonRecipe,
-    Recipe,
+from treebias.training.settings import RECIPES, TRANSFERS
+from treebias.values import (
+    Checked,
+    Count,
+    Name,
+    Names,
+    Number,
+    Whole,
+    base_names,
+    joined,
+    literal,
+    one_of,
 )
-from treebias.values import is_name, literal
-
-_OPTIMIZERS = {"adamw": Recipe, "muon": MuonRecipe}
-_CHOICES: dict[str, Collection[str]] = {
-    "initialisation": ("gpt2", "large-embeddings", "mimetic"),
-    "structure_optimizer": _OPTIMIZERS,
-    "text_optimizer": _OPTIMIZERS,
-    "transfer": TRANSFERS,
-    "precision": ("fp32", "bf16", "fp16"),
-    "text_separator": ("end-of-text", "none"),
-    "lstm_optimizer": ("adamw", "averaged-sgd"),
-}
 
 
-def _setting(about: str, least: int = 1) -> Any:
-    return field(metadata={"about": about, "least": least})
+def _setting(laptop: Any, about: str, **limits: Any) -> Any:
+    return Field(laptop, description=about, **limits)
 
 
-@dataclass(frozen=True)
-class Scale:
-    """Every field with a description can be overridden; see `get_scale`."""
+def _as_text(treebank: Any) -> Any:
+    """Named splits are held as text, so that a scale stays hashable."""
+    if not isinstance(treebank, Mapping):
+        return treebank
+    return repr(
+        {
+            str(split): [*map(str, files)] if isinstance(files, list | tuple) else str(files)
+            for split, files in treebank.items()
+        }
+    )
 
-    name: str
-    stored_seeds: int  # for Ju et al.
-    stored_lm_seeds: int  # for Li et al.
-    stored_control_seeds: int  # for the questions that the papers leave open
 
-    constituency_treebank: str = _setting("catalogue name or path, for the constituency arm")
-    dependency_treebank: str = _setting("catalogue name or path, for the arc and depth arms")
-    text: tuple[str, ...] = _setting("catalogue names or paths, for finetuning")
-    wikipedia_words: int = _setting("words to parse, if a treebank is wikipedia")
-    stanza_models: str = _setting("the folder of Stanza's models, or default")
+_Treebank = Annotated[Name, BeforeValidator(_as_text)]
+_Texts = Annotated[Names, Field(min_length=1)]
+_Rate = Annotated[Number, Field(gt=0)]
+_Share = Annotated[Number, Field(ge=0, lt=1)]
 
-    layers: int = _setting("GPT-2 blocks")
-    width: int = _setting("size of a hidden state")
-    heads: int = _setting("attention heads in a block")
-    context: int = _setting("tokens in a block of data", least=2)
-    dropout: float = _setting("on embeddings, attention and residuals")
-    initialisation: str = _setting("gpt2, large-embeddings, or mimetic (queries equal to keys)")
-    precision: str = _setting("fp32, or mixed bf16 or fp16; for both papers")
 
-    structure_vocabulary: int = _setting("ids that are drawn for shapes", least=2)
-    structure_steps: int = _setting("updates in pretraining")
-    structure_batch: int = _setting("blocks in a pretraining update")
-    structure_rate: float = _setting("peak learning rate in pretraining")
-    structure_warmup: float = _setting("share of the pretraining steps that warm up")
-    structure_optimizer: str = _setting("adamw or muon, in pretraining")
-    structure_curriculum: float = _setting("share of its steps in which far pairs count more")
+class Scale(Checked, frozen=True):
+    """The defaults are `laptop`'s. Every field with a description can be overridden."""
 
-    transfer: str = _setting(f"the pretrained weights to keep: {', '.join(TRANSFERS)}")
+    name: str = "laptop"
+    stored_seeds: int = 5  # for Ju et al.
+    stored_lm_seeds: int = 3  # for Li et al.
+    stored_control_seeds: int = 3  # for the questions that the papers leave open
 
-    text_tokenizer: str = _setting("learned, or a Hugging Face model's name or folder")
-    text_vocabulary: int = _setting("BPE pieces, if they are learned", least=257)
-    text_separator: str = _setting("end-of-text before each paragraph, or none")
-    text_share: float = _setting("share of the training text that finetuning reads")
-    text_steps: int = _setting("updates in finetuning; 0 if it goes by epochs", least=0)
-    text_epochs: int = _setting("passes over the text; 0 if it goes by steps", least=0)
-    text_batch: int = _setting("blocks in a finetuning update")
-    text_rate: float = _setting("peak learning rate in finetuning")
-    text_rate_trials: int = _setting("rates around that one, from which each arm takes its best")
-    text_warmup: float = _setting("share of the finetuning steps that warm up")
-    text_optimizer: str = _setting("adamw or muon, in finetuning")
+    constituency_treebank: _Treebank = _setting(
+        "ptb-sample", "catalogue name or path, for the constituency arm"
+    )
+    dependency_treebank: _Treebank = _setting(
+        "ptb-sample-dependencies", "catalogue name or path, for the arc and depth arms"
+    )
+    text: _Texts = _setting(("gutenberg", "brown"), "catalogue names or paths, for finetuning")
+    # What passes the filter should give a billion brackets.
+    wikipedia_words: Count = _setting(400_000_000, "words to parse, if a treebank is wikipedia")
+    stanza_models: Name = _setting("default", "the folder of Stanza's models, or default")
 
-    evaluations: int = _setting("points on a validation curve, after step 0")
-    validation_tokens: int = _setting("held-out tokens behind each such point")
+    layers: Count = _setting(2, "GPT-2 blocks")
+    width: Count = _setting(96, "size of a hidden state")
+    heads: Count = _setting(4, "attention heads in a block")
+    # Holds 94% of the entity-tracking items, and all of the other ranking tasks'.
+    context: Whole = _setting(320, "tokens in a block of data", ge=2)
+    # Finetuning sees a quarter of the text once, so there is nothing to overfit.
+    dropout: _Share = _setting(0.0, "on embeddings, attention and residuals")
+    initialisation: Annotated[Name, one_of(("gpt2", "large-embeddings", "mimetic"))] = _setting(
+        "gpt2", "gpt2, large-embeddings, or mimetic (queries equal to keys)"
+    )
+    precision: Annotated[Name, one_of(("fp32", "bf16", "fp16"))] = _setting(
+        "fp32", "fp32, or mixed bf16 or fp16; for both papers"
+    )
 
-    task_epochs: int = _setting("passes for Table 1's own models; 0 to use the others", least=0)
-    task_sample: int = _setting("most items from each file of a BabyLM task")
-    glue_rows: int = _setting("most rows of a (Super)GLUE task to train on, and to validate on")
-    glue_epochs: int = _setting("most passes over them")
-    glue_rate: float = _setting("peak learning rate on them")
+    structure_vocabulary: Whole = _setting(500, "ids that are drawn for shapes", ge=2)
+    structure_steps: Count = _setting(1000, "updates in pretraining")
+    structure_batch: Count = _setting(3, "blocks in a pretraining update")
+    structure_rate: _Rate = _setting(3e-3, "peak learning rate in pretraining")
+    structure_warmup: _Share = _setting(0.2, "share of the pretraining steps that warm up")
+    structure_optimizer: Annotated[Name, one_of(RECIPES)] = _setting(
+        "adamw", "adamw or muon, in pretraining"
+    )
+    structure_curriculum: _Share = _setting(0.0, "share of its steps in which far pairs count more")
 
-    random_seeds: int = _setting("draws of random scores, in Tables 2 and 3")
-    lm_text: tuple[str, ...] = _setting("catalogue names or paths, to train on beside the treebank")
-    lm_layers: int = _setting("blocks of BERT and of GPT-2")
-    lm_width: int = _setting("size of their hidden states")
-    lm_heads: int = _setting("their attention heads in a block")
-    lm_context: int = _setting("tokens in their blocks of data, and in the longest sentence", 2)
-    lm_dropout: float = _setting("on their embeddings, attention and residuals")
-    lm_batch: int = _setting("blocks in one of their updates")
-    lm_warmup: float = _setting("share of the steps in which AdamW warms up")
-    lm_evaluations: int = _setting("checkpoints to choose from, by validation perplexity")
-    bert_vocabulary: int = _setting("WordPiece pieces", least=257)
-    bert_steps: int = _setting("BERT's updates")
-    bert_rate: float = _setting("BERT's peak learning rate")
-    gpt2_vocabulary: int = _setting("BPE pieces, for the LSTM too", least=257)
-    gpt2_steps: int = _setting("GPT-2's updates")
-    gpt2_rate: float = _setting("GPT-2's peak learning rate")
-    lstm_layers: int = _setting("layers of the AWD-LSTM")
-    lstm_width: int = _setting("size of its embedding and its last layer")
-    lstm_hidden: int = _setting("size of its other layers")
-    lstm_context: int = _setting("tokens that its gradient flows back through", least=2)
-    lstm_carry: int = _setting("updates over which its state is carried")
-    lstm_dropout: float = _setting("multiplies its five dropout rates")
-    lstm_batch: int = _setting("stretches of text in one of its updates")
-    lstm_steps: int = _setting("its updates")
-    lstm_optimizer: str = _setting("adamw or averaged-sgd")
-    lstm_rate: float = _setting("its peak learning rate")
-    impact_sentences: int = _setting("most sentences of a split that perturbed masking reads")
-    impact_words: int = _setting("most words in such a sentence", least=2)
+    transfer: Annotated[Name, one_of(TRANSFERS)] = _setting(
+        "all", f"the pretrained weights to keep: {', '.join(TRANSFERS)}"
+    )
 
-    def __post_init__(self) -> None:
-        for setting in fields(self):
-            if setting.metadata:
-                value = _typed(setting.name, getattr(self, setting.name), setting.type)
-                if setting.type is int and value < (least := setting.metadata["least"]):
-                    raise InputError(f"{setting.name} must be at least {least}, not {value}")
-                object.__setattr__(self, setting.name, value)
+    text_tokenizer: Name = _setting("learned", "learned, or a Hugging Face model's name or folder")
+    text_vocabulary: Whole = _setting(2048, "BPE pieces, if they are learned", ge=257)
+    text_separator: Annotated[Name, one_of(("end-of-text", "none"))] = _setting(
+        "end-of-text", "end-of-text before each paragraph, or none"
+    )
+    text_share: Number = _setting(
+        1.0, "share of the training text that finetuning reads", gt=0, le=1
+    )
+    text_steps: Whole = _setting(800, "updates in finetuning; 0 if it goes by epochs", ge=0)
+    text_epochs: Whole = _setting(0, "passes over the text; 0 if it goes by steps", ge=0)
+    text_batch: Count = _setting(3, "blocks in a finetuning update")
+    text_rate: _Rate = _setting(3e-3, "peak learning rate in finetuning")
+    text_rate_trials: Count = _setting(
+        1, "rates around that one, from which each arm takes its best"
+    )
+    # The authors' 5% is only 40 steps here, and training then stalls.
+    text_warmup: _Share = _setting(0.2, "share of the finetuning steps that warm up")
+    text_optimizer: Annotated[Name, one_of(RECIPES)] = _setting(
+        "adamw", "adamw or muon, in finetuning"
+    )
+
+    evaluations: Count = _setting(8, "points on a validation curve, after step 0")
+    validation_tokens: Count = _setting(16_384, "held-out tokens behind each such point")
+
+    task_epochs: Whole = _setting(0, "passes for Table 1's own models; 0 to use the others", ge=0)
+    # As BabyLM's own quick evaluation takes of each BLiMP paradigm.
+    task_sample: Count = _setting(200, "most items from each file of a BabyLM task")
+    glue_rows: Count = _setting(
+        1000, "most rows of a (Super)GLUE task to train on, and to validate on"
+    )
+    glue_epochs: Count = _setting(3, "most passes over them")
+    # A tenth of `text_rate`, about as in the paper.
+    glue_rate: _Rate = _setting(3e-4, "peak learning rate on them")
+
+    random_seeds: Count = _setting(10, "draws of random scores, in Tables 2 and 3")
+    lm_text: _Texts = _setting(
+        ("gutenberg", "brown"), "catalogue names or paths, to train on beside the treebank"
+    )
+    lm_layers: Count = _setting(2, "blocks of BERT and of GPT-2")
+    lm_width: Count = _setting(96, "size of their hidden states")
+    lm_heads: Count = _setting(4, "their attention heads in a block")
+    # Holds all but one of the held-out sentences.
+    lm_context: Whole = _setting(
+        128, "tokens in their blocks of data, and in the longest sentence", ge=2
+    )
+    lm_dropout: _Share = _setting(0.0, "on their embeddings, attention and residuals")
+    lm_batch: Count = _setting(8, "blocks in one of their updates")
+    lm_warmup: _Share = _setting(0.2, "share of the steps in which AdamW warms up")
+    lm_evaluations: Count = _setting(5, "checkpoints to choose from, by validation perplexity")
+    bert_vocabulary: Whole = _setting(2048, "WordPiece pieces", ge=257)
+    bert_steps: Count = _setting(1600, "BERT's updates")
+    bert_rate: _Rate = _setting(2e-3, "BERT's peak learning rate")
+    gpt2_vocabulary: Whole = _setting(2048, "BPE pieces, for the LSTM too", ge=257)
+    gpt2_steps: Count = _setting(1000, "GPT-2's updates")
+    gpt2_rate: _Rate = _setting(3e-3, "GPT-2's peak learning rate")
+    lstm_layers: Count = _setting(3, "layers of the AWD-LSTM")
+    lstm_width: Count = _setting(96, "size of its embedding and its last layer")
+    lstm_hidden: Count = _setting(128, "size of its other layers")
+    lstm_context: Whole = _setting(32, "tokens that its gradient flows back through", ge=2)
+    lstm_carry: Count = _setting(8, "updates over which its state is carried")
+    lstm_dropout: Number = _setting(0.25, "multiplies its five dropout rates", ge=0, lt=2)
+    lstm_batch: Count = _setting(32, "stretches of text in one of its updates")
+    lstm_steps: Count = _setting(1000, "its updates")
+    lstm_optimizer: Annotated[Name, one_of(("adamw", "averaged-sgd"))] = _setting(
+        "adamw", "adamw or averaged-sgd"
+    )
+    lstm_rate: _Rate = _setting(1e-2, "its peak learning rate")
+    impact_sentences: Count = _setting(80, "most sentences of a split that perturbed masking reads")
+    impact_words: Whole = _setting(15, "most words in such a sentence", ge=2)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
         for prefix in ("", "lm_"):
             width, heads = getattr(self, f"{prefix}width"), getattr(self, f"{prefix}heads")
             if width % heads:
@@ -138,105 +176,166 @@ class Scale:
             raise InputError(
                 "one of text_steps and text_epochs must be at least 1, and the other 0"
             )
-        if not 0 <= self.lstm_dropout < 2:
-            raise InputError(
-                f"lstm_dropout must be at least 0 and below 2, not {self.lstm_dropout}"
-            )
-        for name in settings_like("dropout", "lm_dropout", "*_warmup", "*_curriculum"):
-            if not 0 <= (value := getattr(self, name)) < 1:
-                raise InputError(f"{name} must be at least 0 and below 1, not {value}")
-        if not 0 < self.text_share <= 1:
-            raise InputError(f"text_share must be above 0 and at most 1, not {self.text_share}")
-        for name in settings_like("*_rate"):
-            if getattr(self, name) <= 0:
-                raise InputError(f"{name} must be above 0, not {getattr(self, name)}")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise unknown_name(name, getattr(self, name), choices)
+        return self
+
+    def changed(self, **settings: Any) -> Self:
+        for name in settings.keys() - SETTINGS:
+            raise unknown_name("setting", name, SETTINGS)
+        for one, other in permutations(["text_steps", "text_epochs"]):
+            if literal(settings.get(one)):  # naming one sets the other aside
+                settings.setdefault(other, 0)
+        return type(self)(**dict(self) | settings)
 
     def treebank(self, formalism: str) -> TreebankSource:
-        """Named splits are held as text, so that a scale stays hashable."""
-        text: str = getattr(self, f"{formalism}_treebank")
-        splits = literal(text) if text.startswith("{") else None
-        return splits if isinstance(splits, dict) else text
+        source: TreebankSource = _unpacked(getattr(self, f"{formalism}_treebank"))
+        return source
 
     @property
     def stanza_folder(self) -> Path | None:
         return None if self.stanza_models == "default" else Path(self.stanza_models).expanduser()
 
-    @property
-    def architecture(self) -> Architecture:
-        return Architecture(self.layers, self.width, self.heads, self.context, self.dropout)
-
-    # The betas and epsilons below are the authors', at every scale.
-    @property
-    def pretraining(self) -> Recipe:
-        size = (self.structure_steps, self.structure_batch, self.structure_rate)
-        recipe = _OPTIMIZERS[self.structure_optimizer]
-        return recipe(*size, self.structure_warmup, 0.95, 1e-8, self.evaluations, self.precision)
-
-    @property
-    def finetuning(self) -> Recipe:
-        size = (self.text_steps, self.text_batch, self.text_rate)
-        recipe = _OPTIMIZERS[self.text_optimizer]
-        return recipe(*size, self.text_warmup, 0.98, 1e-6, self.evaluations, self.precision)
-
-    @property
-    def text_rates(self) -> list[float]:
-        """Those that are tried: each twice the one before, with `text_rate` in the middle."""
-        lowest = -((self.text_rate_trials - 1) // 2)
-        return [self.text_rate * 2.0**n for n in range(lowest, lowest + self.text_rate_trials)]
-
-    def lm_architecture(self, model: str) -> Architecture | LstmArchitecture:
-        """`model` is bert, gpt2 or lstm."""
-        if model == "lstm":
-            size = (self.lstm_layers, self.lstm_width, self.lstm_hidden)
-            return LstmArchitecture(*size, self.lstm_context, self.lstm_carry, self.lstm_dropout)
-        size = (self.lm_layers, self.lm_width, self.lm_heads)
-        return Architecture(*size, self.lm_context, self.lm_dropout)
-
-    def lm_recipe(self, model: str) -> AnyRecipe:
-        batch = self.lstm_batch if model == "lstm" else self.lm_batch
-        size = (getattr(self, f"{model}_steps"), batch, getattr(self, f"{model}_rate"))
-        if model == "lstm" and self.lstm_optimizer == "averaged-sgd":
-            return AveragingRecipe(*size, self.lm_evaluations, self.precision)
-        return Recipe(*size, self.lm_warmup, 0.98, 1e-6, self.lm_evaluations, self.precision)
+    def shown(self, setting: str) -> Any:
+        return base_names(_unpacked(getattr(self, setting)))
 
     def changes(self, among: Iterable[str] | None = None) -> str:
         """How this differs from its preset, in all settings or `among` some."""
         names, preset = SETTINGS if among is None else set(among), SCALES[self.name]
         changed = [n for n in SETTINGS if n in names and getattr(self, n) != getattr(preset, n)]
-        return ", ".join(f"{name}={getattr(self, name)}" for name in changed)
+        return joined(*(f"{name}={self.shown(name)}" for name in changed))
 
     @property
     def title(self) -> str:
         return f"{self.name} ({self.changes()})" if self.changes() else self.name
 
 
-def _unpathed(files: Any) -> Any:
-    return [*map(str, files)] if isinstance(files, list | tuple) else str(files)
+def _unpacked(value: Any) -> Any:
+    return splits if isinstance(splits := literal(value), dict) else value
 
 
-def _typed(name: str, value: Any, wanted: object) -> Any:
-    """`value` as the field's type, so that 1 and 1.0, or a path and its string, give one key."""
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if wanted is int and is_number and isinstance(value, int):
-        return value
-    if wanted is float and is_number and math.isfinite(value):
-        return float(value)
-    if name.endswith("_treebank") and isinstance(value, Mapping):
-        return repr({str(split): _unpathed(files) for split, files in value.items()})
-    if wanted is str and is_name(value):
-        return str(value)
-    if wanted == tuple[str, ...]:
-        values = value if isinstance(value, list | tuple) else [value]
-        if values and all(map(is_name, values)):
-            return tuple(map(str, values))
-    kinds: dict[object, str] = {int: "a whole number", float: "a number", str: "a name"}
-    raise InputError(f"{name} must be {kinds.get(wanted, 'one or more names')}, not {value!r}")
+_SMOKE: dict[str, Any] = {
+    "stored_seeds": 2,
+    "stored_lm_seeds": 2,
+    "stored_control_seeds": 2,
+    "text": ("brown",),
+    "width": 32,
+    "heads": 2,
+    "context": 32,
+    "structure_steps": 30,
+    "structure_batch": 16,
+    "text_vocabulary": 512,
+    "text_steps": 30,
+    "text_batch": 16,
+    "evaluations": 3,
+    "validation_tokens": 2048,
+    "task_sample": 5,
+    "glue_rows": 64,
+    "glue_epochs": 1,
+    "random_seeds": 2,
+    "lm_text": ("brown",),
+    "lm_width": 32,
+    "lm_heads": 2,
+    "lm_context": 48,
+    "lm_evaluations": 2,
+    "bert_vocabulary": 512,
+    "bert_steps": 30,
+    "gpt2_vocabulary": 512,
+    "gpt2_steps": 30,
+    "lstm_width": 32,
+    "lstm_hidden": 32,
+    "lstm_steps": 30,
+    "impact_sentences": 8,
+    "impact_words": 8,
+}
+
+# The cheapest pretraining that we found to learn the brackets. Finetuning reads about as much
+# text as on the laptop, and Li et al.'s models are the laptop's.
+_WORKSTATION: dict[str, Any] = {
+    "stored_seeds": 3,
+    "layers": 4,
+    "width": 64,
+    "heads": 2,
+    "context": 64,
+    "initialisation": "mimetic",
+    "structure_steps": 3600,
+    "structure_batch": 16,
+    "structure_rate": 1e-2,
+    "structure_warmup": 0.1,
+    "structure_optimizer": "muon",
+    "structure_curriculum": 0.8,
+    "text_batch": 16,
+    "text_rate": 4e-3,
+    "text_rate_trials": 4,
+    "evaluations": 12,
+}
+
+# The papers' settings. Li et al. give no steps, batches or rates, so BERT's and GPT-2's are ours.
+_PAPER: dict[str, Any] = {
+    "stored_seeds": 1,
+    "stored_lm_seeds": 1,
+    "stored_control_seeds": 1,
+    "precision": "bf16",
+    "constituency_treebank": "wikipedia",
+    "dependency_treebank": "wikipedia",
+    "text": ("babylm-100m",),
+    "layers": 12,
+    "width": 768,
+    "heads": 12,
+    "context": 512,
+    "dropout": 0.1,
+    "structure_steps": 5000,
+    "structure_batch": 512,
+    "structure_rate": 6e-4,
+    "text_tokenizer": "openai-community/gpt2",
+    "text_vocabulary": 50_257,
+    "text_separator": "none",
+    "text_steps": 0,
+    "text_epochs": 5,
+    "text_batch": 128,
+    "text_rate": 4e-4,
+    "text_warmup": 0.05,
+    "evaluations": 20,
+    "validation_tokens": 2**20,
+    "task_epochs": 2,
+    "task_sample": 1_000_000,
+    "glue_rows": 1_000_000,
+    "glue_epochs": 30,
+    "glue_rate": 3e-5,
+    "lm_text": ("wikipedia",),
+    "lm_layers": 12,
+    "lm_width": 768,
+    "lm_heads": 12,
+    "lm_context": 512,
+    "lm_dropout": 0.1,
+    "lm_batch": 32,
+    "lm_warmup": 0.05,
+    "lm_evaluations": 40,  # for the LSTM, about one for each epoch of 30M tokens
+    "bert_vocabulary": 22_000,
+    "bert_steps": 200_000,
+    "bert_rate": 1e-4,
+    "gpt2_vocabulary": 35_000,
+    "gpt2_steps": 40_000,
+    "gpt2_rate": 2.5e-4,
+    "lstm_width": 400,
+    "lstm_hidden": 1150,
+    "lstm_context": 70,
+    "lstm_carry": 64,
+    "lstm_dropout": 1.0,
+    "lstm_batch": 80,
+    "lstm_steps": 220_000,
+    "lstm_optimizer": "averaged-sgd",
+    "lstm_rate": 30.0,
+    "impact_sentences": 1_000_000,
+    "impact_words": 10_000,
+}
 
 
-SETTINGS = {field.name: field.metadata["about"] for field in fields(Scale) if field.metadata}
+SCALES = {
+    "smoke": Scale(name="smoke", **_SMOKE),
+    "laptop": Scale(),
+    "workstation": Scale(name="workstation", **_WORKSTATION),
+    "paper": Scale(name="paper", **_PAPER),
+}
+SETTINGS = {name: own.description for name, own in Scale.model_fields.items() if own.description}
 
 
 def settings_like(*patterns: str) -> list[str]:
@@ -244,37 +343,7 @@ def settings_like(*patterns: str) -> list[str]:
     return [name for name in SETTINGS if any(fnmatchcase(name, p) for p in patterns)]
 
 
-SCALES = {name: Scale(name, **values) for name, values in PRESETS.items()}
-BRANCHING_SETTINGS = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
-PRETRAINING_SETTINGS = [name for name in SETTINGS if name not in BRANCHING_SETTINGS]
-
-
 def get_scale(name: str, overrides: Mapping[str, Any] | None = None) -> Scale:
     if not isinstance(name, str) or name not in SCALES:
         raise unknown_name("scale", name, SCALES)
-    for setting in overrides or {}:
-        if setting not in SETTINGS:
-            raise unknown_name("setting", setting, SETTINGS)
-    given = dict(overrides or {})
-    for one, other in permutations(
-        ["text_steps", "text_epochs"]
-    ):  # naming one sets the other aside
-        if given.get(one):
-            given.setdefault(other, 0)
-    return replace(SCALES[name], **given)
-
-
-def shortened(scale: Scale, steps: int) -> Scale:
-    """For a model that trains while one watches, by the paper's method.
-
-    The paper's own is too large, and gives way.
-    """
-    scale = SCALES["laptop"] if scale.name == "paper" else scale
-    ours = ("initialisation", "structure_curriculum", "transfer", "text_share", "text_rate_trials")
-    return replace(
-        scale,
-        **{name: getattr(SCALES["paper"], name) for name in ours},
-        structure_steps=min(steps, scale.structure_steps),
-        text_steps=min(steps, scale.text_steps or steps),
-        text_epochs=0,
-    )
+    return SCALES[name].changed(**overrides or {})

@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ from treebias.errors import FormatError, InputError
 from treebias.jobs.files import digest, locked, read_json, write_json, write_text
 from treebias.jobs.job import Record, Row
 from treebias.jobs.paths import project_dir
-from treebias.study.labels import joined
 from treebias.trees.lines import read_lines
+from treebias.values import joined
 
 FORMAT = 1
 _INDEX = "jobs.json"
@@ -48,22 +48,25 @@ class Store:
         except (KeyError, TypeError, AttributeError) as error:
             raise FormatError(str(path), 1, "damaged", f"an entry lacks {error}") from None
 
-    def files(self) -> list[Path]:
-        """Those that belong to the store, even if their rows were changed."""
-        if not (index := self.folder / _INDEX).exists():
-            return []
-        return [index, *self._table_files(read_json(index, FORMAT)["jobs"]).values()]
-
-    def merge(self, records: Mapping[str, Record]) -> None:
-        """Add these records. One with the same key is replaced, and every other is kept.
+    def merge(self, records: Mapping[str, Record], overwrite: bool = False) -> int:
+        """Add these records, and count them. One that is here already stays, but on `overwrite`.
 
         An older record that the same labels gave under other code or data is marked as superseded.
         """
         with locked(self.folder):
             merged = Store(self.folder).records
-            new = [(record.identity.get("kind"), record.labels) for record in records.values()]
+            records = {
+                key: record
+                for key, record in records.items()
+                if key not in merged
+                or (overwrite and record != merged[key])
+                or (is_superseded(merged[key]) and not is_superseded(record))
+            }
+            if not records:
+                return 0
+            new = {place(record.identity, record.labels) for record in records.values()}
             for key, old in merged.items():
-                if (old.identity.get("kind"), old.labels) in new:
+                if place(old.identity, old.labels) in new and not is_superseded(old):
                     changes = joined("superseded", old.labels.get("changes", ""))
                     merged[key] = replace(old, labels=old.labels | {"changes": changes})
             merged |= records
@@ -77,6 +80,7 @@ class Store:
             jobs = {key: _entry(merged[key]) for key in order}
             write_json(self.folder / _INDEX, FORMAT, {"jobs": jobs})
         self.records = merged
+        return len(records)
 
     def _table_files(self, jobs: dict[str, Any]) -> dict[str, Path]:
         names = {name for entry in jobs.values() for name in entry["tables"]}
@@ -100,6 +104,31 @@ class Store:
                 raise FormatError(str(self.folder / f"{name}.csv"), line, "changed_rows", detail)
             found[name] = rows
         return Record(entry["labels"], entry["identity"], entry["provenance"], found)
+
+
+def stored_at(scale: str) -> dict[str, Record]:
+    """What is stored for a scale. Jobs that it shares with `laptop` are stored only there."""
+    return own_records("laptop") | own_records(scale)
+
+
+def own_records(scale: str) -> dict[str, Record]:
+    """Of the scale's own store, which is read again only when it has changed."""
+    index = Store.of_scale(scale).folder / _INDEX
+    return _read(index.parent, index.stat().st_mtime_ns) if index.exists() else {}
+
+
+@cache
+def _read(folder: Path, changed: int) -> dict[str, Record]:
+    return Store(folder).records
+
+
+def place(identity: Mapping[str, Any], labels: Row) -> tuple[object, ...]:
+    """What a job is to people, whatever its key: the pretraining of `arc` on seed 0, say."""
+    return identity.get("kind"), *sorted(labels.items())
+
+
+def is_superseded(record: Record) -> bool:
+    return str(record.labels.get("changes")).startswith("superseded")
 
 
 def _entry(record: Record) -> dict[str, Any]:

@@ -1,126 +1,187 @@
-"""The results of some jobs, stored or fresh, as tidy tables."""
+"""An Experiment says which jobs answer a question, and a Study holds their rows."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import pandas as pd
 
-from treebias.jobs.job import Job, Row, with_ancestors
-from treebias.study.labels import joined
-from treebias.study.results import Results, drift_table, sources_of, stored_at
+from treebias.jobs.job import Job, Record, Row, with_ancestors
+from treebias.jobs.scheduler import run_jobs
+from treebias.study import twins
+from treebias.study.claims import Claim, judge, sources_of
 from treebias.study.scales import Scale
+from treebias.study.store import stored_at
+from treebias.values import joined
 
-# For each table: the columns that name a row, and those that hold its results.
-_TWINS = {
-    "perplexity": ([], {"perplexity": "perplexity"}),
-    "curves": (["direction"], {"perplexity": "validation perplexity"}),
-    "extraction": (
-        ["method", "protocol", "level"],
-        {"original": "F1 on L", "reversed": "F1 on L′"},
-    ),
-    "pretrained": (["method", "protocol", "level"], {"f1": "F1 on L"}),
-    "chance": (["name", "draws"], {"original": "F1 on L", "reversed": "F1 on L′"}),
-}
+Jobs = Mapping[str, Job | Sequence[Job]]  # by condition: the name under which their rows are shown
+CHEAP_SCALES = ("smoke", "laptop")  # a rerun at these does again what other code has done
 
 
 @dataclass(frozen=True)
-class Study:
+class Experiment:
+    """What a notebook, `treebias run`, its dry run and `treebias store` all read."""
+
     scale: Scale
-    jobs_of: Callable[[int], list[Job]]  # a seed's
-    seeds: list[int]  # those that tables and claims rest on
-    fresh_seeds: list[int]  # those with results from this machine
-    results: Results
-    judged_on_stored: bool  # one fresh seed supports no interval, so stored seeds stand in
-    changes: Sequence[str] = ()  # what differs from the usual, besides the scale's settings
-
-    @classmethod
-    def of(
-        cls,
-        jobs_of: Callable[[int], list[Job]],
-        scale: Scale,
-        stored_count: int,
-        seeds: Sequence[int] | None,
-        recompute: bool,
-        changes: Sequence[str] = (),
-        *,
-        stored_may_judge: bool = True,
-    ) -> "Study":
-        """The results of each seed's jobs, of which the store may have the first `stored_count`.
-
-        With `recompute`, stored results do not count as done. Without `seeds`, all the stored seeds
-        are read if there are any and nothing is recomputed; otherwise seed 0 is run.
-        With `stored_may_judge`, one recomputed seed only checks its stored twin, and the tables
-        hold the stored seeds.
-        """
-        stored = stored_at(scale)
-
-        def jobs(chosen: Iterable[int]) -> list[Job]:
-            return [job for seed in chosen for job in jobs_of(seed)]
-
-        stored_seeds = [s for s in range(stored_count) if all(j.key in stored for j in jobs_of(s))]
-        if seeds is None:
-            seeds = stored_seeds if stored_seeds and not recompute else [0]
-        has_twin = recompute and len(seeds) == 1 and seeds[0] in stored_seeds
-        judged_on_stored = stored_may_judge and has_twin and len(stored_seeds) > 1
-        judged = stored_seeds if judged_on_stored else list(seeds)
-        results = Results.of(jobs(seeds), with_ancestors(jobs(judged)), stored, recompute)
-        fresh_seeds = [s for s in seeds if any(job.key in results.fresh for job in jobs_of(s))]
-        return cls(scale, jobs_of, judged, fresh_seeds, results, judged_on_stored, changes)
-
-    @classmethod
-    def once(
-        cls,
-        jobs: list[Job],
-        scale: Scale,
-        recompute: bool,
-        changes: Sequence[str] = (),
-        if_stored: Sequence[Job] = (),
-    ) -> "Study":
-        """Of jobs that have no training seed. Those `if_stored` are only read, and never run."""
-        stored, named = stored_at(scale), {job.key for job in jobs}
-        extra = [job for job in if_stored if job.key in stored.keys() - named]
-        results = Results.of(jobs, with_ancestors(jobs + extra), stored, recompute)
-        fresh_seeds = [0] if results.fresh else []
-        return cls(scale, lambda _: extra + jobs, [0], fresh_seeds, results, False, changes)
+    jobs: Callable[[int], Jobs]  # of one seed
+    stored_seeds: int = 0  # how many the store is meant to hold; 0 if the jobs take no seed
+    claims: Callable[["Study"], Sequence[Claim]] = lambda study: ()
+    if_stored: Callable[[int], Jobs] = lambda seed: {}  # shown if the store has them; never run
+    changes: str = ""  # what differs from the usual, besides the scale's settings
 
     @property
     def title(self) -> str:
-        changes = joined(self.scale.changes(), *self.changes)
+        changes = joined(self.scale.changes(), self.changes)
         return f"{self.scale.name} ({changes})" if changes else self.scale.name
 
-    def rows(self, job: Job, table: str) -> list[Row]:
-        sources = ["stored"] if self.judged_on_stored else ["fresh", "stored"]
-        return self.results.rows(job, table, sources)
+
+@dataclass(eq=False, repr=False)
+class Study:
+    """An experiment's rows. Whatever is not stored is run when a row is first wanted.
+
+    With `recompute`, stored jobs do not count as done. Without `asked` seeds, all the stored ones
+    are read, or if there are none or they are recomputed, seed 0 is run. One seed supports no
+    interval, so with `stored_may_judge` it only checks its twin, and the tables stay the store's.
+    """
+
+    experiment: Experiment
+    asked: Sequence[int] | None = None
+    recompute: bool = False
+    stored_may_judge: bool = False
+    _jobs: dict[int, list[tuple[str, Job]]] = field(default_factory=dict, init=False)
+    _tables: dict[str, list[Row]] = field(default_factory=dict, init=False)
+
+    @property
+    def scale(self) -> Scale:
+        return self.experiment.scale
+
+    @property
+    def renews(self) -> bool:
+        return self.recompute and self.scale.name in CHEAP_SCALES
+
+    def jobs(self, seed: int) -> list[tuple[str, Job]]:
+        """Each with its condition."""
+        if seed not in self._jobs:
+            self._jobs[seed] = [*_named(self.experiment.jobs(seed))]
+        return self._jobs[seed]
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(condition for condition, _ in self.jobs(self.run_seeds[0])))
+
+    @cached_property
+    def stored(self) -> dict[str, Record]:
+        return stored_at(self.scale.name)
+
+    @cached_property
+    def stored_seeds(self) -> list[int]:
+        """Those of which the store has every job, since differences are paired by seed."""
+        seeds = range(self.experiment.stored_seeds or 1)
+        return [s for s in seeds if all(job.key in self.stored for _, job in self.jobs(s))]
+
+    @cached_property
+    def run_seeds(self) -> list[int]:
+        if not self.experiment.stored_seeds:
+            return [0]
+        return list(self.asked or ([] if self.recompute else self.stored_seeds) or [0])
+
+    @cached_property
+    def wanted(self) -> list[Job]:
+        """The jobs that must be done on this machine."""
+        jobs = (job for seed in self.run_seeds for _, job in self.jobs(seed))
+        return [job for job in jobs if self.recompute or job.key not in self.stored]
+
+    @cached_property
+    def local(self) -> dict[str, Record]:
+        """The records of those jobs and their ancestors: `fresh` if this code made them."""
+        known = () if self.recompute else self.stored
+        return run_jobs(self.wanted, self.renews, known) if self.wanted else {}
+
+    @cached_property
+    def drift(self) -> pd.DataFrame:
+        """Each number from this machine beside its stored twin."""
+        return twins.compare(with_ancestors(self.wanted), self.local, self.scale.name)
+
+    @cached_property
+    def judged_on_stored(self) -> bool:
+        is_twin = len(self.run_seeds) == 1 and self.run_seeds[0] in self.stored_seeds
+        may = self.stored_may_judge and self.recompute and is_twin and len(self.stored_seeds) > 1
+        return may and not self.drift.status.isin(twins.FAILURES).any()
+
+    @property
+    def seeds(self) -> list[int]:
+        """Those that the tables and the claims rest on."""
+        return self.stored_seeds if self.judged_on_stored else self.run_seeds
 
     def table(self, name: str, /, **wanted: object) -> pd.DataFrame:
-        """The rows with the `wanted` values, each after its job's labels and with its `source`."""
-        rows = (job.labels | row for job in self._jobs(self.seeds) for row in self.rows(job, name))
-        return pd.DataFrame([row for row in rows if wanted.items() <= row.items()])
+        """The rows with the `wanted` values, between their job's labels and its `source` and key.
 
-    def source(self, table: str) -> str:
-        return sources_of(self.table(table))
+        A job that has no such table gives its parents' rows.
+        """
+        if name not in self._tables:
+            stored_first = self.judged_on_stored or not self.recompute
+            self._tables[name] = [*self._rows(name, self.seeds, stored_first)]
+        return _frame([row for row in self._tables[name] if wanted.items() <= row.items()])
+
+    def rerun(self, name: str) -> pd.DataFrame:
+        """As `table`, but on the seeds that were asked for, even if the stored ones judge."""
+        if not self.judged_on_stored:
+            return self.table(name)
+        return _frame([*self._rows(name, self.run_seeds, stored_first=False)])
 
     def basis(self, table: str) -> str:
         """What the numbers rest on, for captions."""
-        count = self.scale.random_seeds if table == "chance" else len(self.seeds)
-        seeds = f"{count} seed{'s' * (count > 1)}"
-        return f"{self.source(table).capitalize()} results, scale {self.title}, {seeds}"
+        rows = self.table(table)
+        count = rows.seed.nunique() * bool(self.experiment.stored_seeds)
+        seeds = f"{count} seed{'s' * (count > 1)}" * bool(count)
+        source = sources_of(rows).capitalize() or "No"
+        return joined(f"{source} results", f"scale {self.experiment.title}", seeds)
 
-    def drift(self) -> pd.DataFrame:
-        """Each fresh number beside the stored one from the same settings and seed."""
-        rows = []
-        for table, (names, measures) in _TWINS.items():
-            for job in self._jobs(self.fresh_seeds):
-                for stored, fresh in self.results.twins(job, table):
-                    row = job.labels | stored
-                    condition = joined(*(row[name] for name in ["condition", *names, "changes"]))
-                    split = row.get("split", "validation" if table == "curves" else "test")
-                    place = (condition, row.get("seed", ""), row.get("step", ""), split)
-                    rows += [(*place, name, stored[c], fresh[c]) for c, name in measures.items()]
-        return drift_table(rows)
+    def verdicts(self, *further: Claim) -> pd.DataFrame:
+        """The experiment's claims and any `further` ones, as `judge` gives them."""
+        return judge([*self.experiment.claims(self), *further], self.experiment.title)
 
-    def _jobs(self, seeds: list[int]) -> list[Job]:
-        # Not by key alone: two languages may be given one treebank, and each keeps its rows.
-        own = [job for seed in seeds for job in self.jobs_of(seed)]
-        keys = {job.key for job in own}
-        return [job for job in with_ancestors(own) if job.key not in keys] + own
+    def records(self) -> Iterator[tuple[str, str, Record]]:
+        """The source, key and record of every job behind the tables and the drift."""
+        jobs = with_ancestors(job for seed in self.seeds for _, job in self._shown(seed))
+        yield from ((_source(record), key, record) for key, record in self.local.items())
+        yield from (("stored", j.key, self.stored[j.key]) for j in jobs if j.key in self.stored)
+
+    def _shown(self, seed: int) -> list[tuple[str, Job]]:
+        keys = {job.key for _, job in self.jobs(seed)}
+        extra = _named(self.experiment.if_stored(seed))
+        return [(c, j) for c, j in extra if j.key in self.stored and j.key not in keys] + self.jobs(
+            seed
+        )
+
+    def _rows(self, table: str, seeds: Iterable[int], stored_first: bool) -> Iterator[Row]:
+        def found(job: Job) -> Iterator[tuple[Job, str, list[Row]]]:
+            is_stored = job.key in self.stored and (stored_first or job.key not in self.local)
+            record = (self.stored if is_stored else self.local).get(job.key)
+            if record and table in record.tables:
+                yield job, "stored" if is_stored else _source(record), record.tables[table]
+            else:
+                yield from (own for parent in job.parents.values() for own in found(parent))
+
+        by_condition: dict[str, dict[tuple[int, str], list[Row]]] = {}
+        for seed in seeds:
+            for condition, last in self._shown(seed):
+                for job, source, rows in found(last):
+                    labels = {"condition": condition, "seed": seed}
+                    before, after = labels | job.labels | labels, {"source": source, "job": job.key}
+                    own = by_condition.setdefault(condition, {})
+                    own[seed, job.key] = [before | row | after for row in rows]
+        return (row for own in by_condition.values() for rows in own.values() for row in rows)
+
+
+def _named(jobs: Jobs) -> Iterator[tuple[str, Job]]:
+    for condition, own in jobs.items():
+        yield from ((condition, job) for job in ([own] if isinstance(own, Job) else own))
+
+
+def _source(record: Record) -> str:
+    return "fresh" if record.is_fresh else "reused"
+
+
+def _frame(rows: list[Row]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=None if rows else ["condition", "seed", "source", "job"])

@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 
 from treebias.errors import TreebiasError
 from treebias.jobs.messages import progress_bar
-from treebias.jobs.workspace import Assisted, Workspace
+from treebias.jobs.workspace import CHECKPOINT, Assisted, Workspace
 from treebias.training.checkpoint import Checkpoint
 from treebias.training.devices import accelerated, agreed, generators, own_dropout, pieces
 from treebias.training.optimizers import AveragedSGD, judged_weights, new_optimizer
@@ -194,7 +194,7 @@ def train_in(
     **options: Any,
 ) -> Curve:
     """`train`, resumable in the job's folder, with the device noted in its provenance."""
-    checkpoint = Checkpoint(space.scratch / "checkpoint.pt", space.job.key)
+    checkpoint = Checkpoint(space.scratch / CHECKPOINT, space.job.key)
     options |= {"seed": seed, "checkpoint": checkpoint, "progress": space.report}
     curve = train(model, batches, recipe, validate, block_bytes=block_bytes, **options)
     if space.assisting:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-LAPTOP_OPERATIONS = 35e9  # a second, on one core; the unit of a job's `cost`
 ACTIVATION_BYTES = 2e9  # what one pass may hold, on a device whose memory others share
 LSTM_FILE = "lstm.json"  # in a saved LSTM's folder, where a transformer has config.json
 
@@ -32,10 +31,6 @@ class Architecture:
     def weights(self, vocabulary: int) -> int:
         return 12 * self.layers * self.width**2 + vocabulary * self.width
 
-    def operations_per_token(self, vocabulary: int) -> int:
-        """Floating-point operations to train on one token, forward and backward."""
-        return 6 * self.weights(vocabulary) + 12 * self.layers * self.width * self.context
-
     def block_bytes(self, vocabulary: int) -> int:
         """What the backward pass needs of one block, at most: in float32, with plain attention."""
         layer = 20 * self.width + 3 * self.heads * self.context
@@ -60,9 +55,6 @@ class LstmArchitecture:
     def weights(self, vocabulary: int) -> int:
         gates = sum(4 * size * (below + size) for below, size in self.layer_sizes)
         return gates + vocabulary * self.width
-
-    def operations_per_token(self, vocabulary: int) -> int:
-        return 6 * self.weights(vocabulary)
 
     def block_bytes(self, vocabulary: int) -> int:
         return 4 * self.context * (16 * self.layers * self.hidden + 4 * vocabulary)
@@ -137,6 +129,7 @@ class CosineRecipe:
 
 
 AnyRecipe = Recipe | AveragingRecipe | CosineRecipe
+RECIPES = {"adamw": Recipe, "muon": MuonRecipe}
 
 
 def evaluation_steps(recipe: AnyRecipe) -> set[int]:
@@ -146,13 +139,12 @@ def evaluation_steps(recipe: AnyRecipe) -> set[int]:
 def training_needs(
     architecture: Architecture | LstmArchitecture, recipe: AnyRecipe, vocabulary: int
 ) -> dict[str, Any]:
-    """The estimates that a `Job` takes."""
-    tokens = recipe.steps * recipe.batch * architecture.context
+    """What a `Job` takes to know of its training."""
     weights = architecture.weights(vocabulary)
     activations = min(ACTIVATION_BYTES, recipe.batch * architecture.block_bytes(vocabulary))
     return {
-        "cost": 1 + tokens * architecture.operations_per_token(vocabulary) / LAPTOP_OPERATIONS,
-        "disk": 4 * weights + 100 * vocabulary,
+        "steps": recipe.steps,
+        "tokens": recipe.steps * recipe.batch * architecture.context,
         "memory": 1.3e9 + 24 * weights + activations,
         "gpus": recipe.batch,
         "resumes": True,

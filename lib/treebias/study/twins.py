@@ -1,0 +1,147 @@
+"""Judging a rerun: each fresh number must lie within a tolerance of its stored twin."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from treebias.errors import TreebiasError
+from treebias.jobs.job import Job, Record, Row
+from treebias.study.store import own_records, place, stored_at
+from treebias.values import joined
+
+FAILURES = ("differs", "no twin")  # the other statuses are `agrees` and `reused`
+_SHOWN = 12  # rows that a message names
+
+
+class NotReproduced(TreebiasError):
+    """Fresh numbers that are not the stored ones."""
+
+
+class Tolerance(NamedTuple):
+    """How far rounding may move a kind of number. `docs/storage.md` has the measurements."""
+
+    kind: str
+    unit: str  # "%" is of the stored number
+    smoke: float
+    longer: float  # at every other scale, since training magnifies rounding
+
+
+_EXACT = Tolerance("counts, and F1 on random scores", "", 0, 0)
+_FREE = Tolerance("choices among near ties", "", math.inf, math.inf)
+_PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 5)
+_CURVE = Tolerance("perplexity on the way", "%", 0.01, 30)
+_LOSS = Tolerance("structure loss", "nats", 1e-4, 0.05)
+_BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4)
+_CLOSED = Tolerance("closing tokens right", "points", 0.5, 2)
+_F1 = Tolerance("F1 from a model", "points", 1, 3)
+_SCORE = Tolerance("a task's score", "points", 1, 3)
+
+_GAP = dict.fromkeys(("original", "reversed", "gap", "low", "high"), _F1)
+_BASELINES = dict.fromkeys(("random", "right"), _BOUND)
+_METHOD = ("method", "protocol", "level")
+# For each table: the columns that name a row, and the tolerances. Other numbers must be equal.
+TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
+    "text": ((), {}),
+    "perplexity": ((), {"perplexity": _PERPLEXITY}),
+    "rates": (("rate",), {"perplexity": _PERPLEXITY, "chosen": _FREE}),
+    "structure": ((), {"loss": _LOSS, "bound": _BOUND}),
+    "closing": (("distance",), {"correct": _CLOSED}),
+    "tasks": (("column", "protocol"), {"score": _SCORE, "ties": _FREE}),
+    "first_token": (("first_tokens",), {"final": _SCORE, "may": _SCORE}),
+    "ties": (("kept_as",), {"official": _SCORE, "corrected": _SCORE, "ties": _FREE}),
+    "corpus": ((), {}),
+    "curves": ((), {"perplexity": _CURVE, "unigram": _BOUND}),
+    "chance": (("name", "draws"), {}),
+    "extraction": (_METHOD, _GAP | _BASELINES),
+    "pretrained": (_METHOD, _GAP | _BASELINES | {"f1": _F1, "layer": _FREE, "head": _FREE}),
+    "layers": ((*_METHOD, "layer"), {"f1": _F1}),
+}
+_COLUMNS = ["condition", "seed", "step", "split", "measure", "stored", "fresh", "difference %"]
+_COLUMNS += ["row", "kind", "off by", "tolerance", "unit", "status", "job"]
+
+
+def compare(jobs: Iterable[Job], local: Mapping[str, Record], scale: str) -> pd.DataFrame:
+    """A row for each number that has a twin, and for each job that should have one and has not.
+
+    It should where the scale's store holds a job of its kind with its labels.
+    """
+    stored, rows = stored_at(scale), []
+    places = {place(own.identity, own.labels) for own in own_records(scale).values()}
+    for job in (job for job in jobs if job.key in local):
+        about = {"condition": "", "seed": "", **job.labels, "step": "", "split": "", "job": job.key}
+        about["row"] = joined(*(v for k, v in job.labels.items() if k not in ("condition", "seed")))
+        if twin := stored.get(job.key):
+            found = [*_numbers(twin, local[job.key], about, scale)]
+            rows += [
+                row | ({} if local[job.key].is_fresh else {"status": "reused"}) for row in found
+            ]
+        elif place(job.identity, job.labels) in places and not job.is_own:
+            rows.append(about | {"measure": job.kind, "status": "no twin"})
+    return pd.DataFrame(rows, columns=_COLUMNS).astype({"stored": float, "fresh": float})
+
+
+def outcome(drift: pd.DataFrame) -> tuple[bool | None, str]:
+    """Whether these rows reproduce the stored ones, or None if they cannot tell; and in words."""
+    failed, reused = drift[drift.status.isin(FAILURES)], drift[drift.status == "reused"]
+    if len(failed):
+        # One row of each job first, so that a few lines name all that is broken.
+        order = failed.groupby("job").cumcount().argsort(kind="stable")
+        lines = [_named(row) for row in failed.iloc[order[:_SHOWN]].to_dict("records")]
+        lines += [f"and {len(failed) - _SHOWN} more"] * (len(failed) > _SHOWN)
+        title = f"Not reproduced: {len(failed):,} of {len(drift):,} rows fail."
+        return False, "\n  ".join([title, *lines])
+    if len(reused):
+        return None, (
+            f"Not checked: other code or libraries made {len(reused):,} of the {len(drift):,} "
+            "numbers, which were reused. `treebias run --force` computes them again."
+        )
+    if drift.empty:
+        return None, "Not checked: nothing was computed here that has a stored twin."
+    return True, f"Reproduced: all {len(drift):,} fresh numbers lie within their tolerances."
+
+
+def _numbers(stored: Record, local: Record, about: Row, scale: str) -> Iterator[Row]:
+    for table in dict.fromkeys([*stored.tables, *local.tables]):
+        names, tolerances = TABLES.get(table, ((), {}))
+        old, new = (
+            {tuple(row.get(name) for name in ("step", "split", *names)): row for row in rows}
+            for rows in (stored.tables.get(table, []), local.tables.get(table, []))
+        )
+        for key in dict.fromkeys([*old, *new]):
+            row = old.get(key) or new[key]
+            own = about | {name: row[name] for name in ("step", "split") if name in row}
+            own["row"] = joined(about["row"], *(row[name] for name in names))
+            if key not in old or key not in new:
+                yield own | {"measure": table, "status": "no twin"}
+                continue
+            for column in (c for c in row if c not in ("step", "split", *names)):
+                tolerance = tolerances.get(column, _EXACT)
+                if tolerance is _PERPLEXITY and row.get("split") == "validation":
+                    tolerance = _CURVE
+                pair = row[column], new[key].get(column, "")
+                if tolerance is not _FREE and not all(isinstance(value, str) for value in pair):
+                    measure = table if table == column else f"{table} {column}"
+                    numbers = (math.nan if isinstance(value, str) else value for value in pair)
+                    yield own | {"measure": measure} | _judged(row, tolerance, scale, *numbers)
+
+
+def _judged(row: Row, tolerance: Tolerance, scale: str, stored: float, fresh: float) -> Row:
+    percent = 100 * (fresh / stored - 1) if stored else math.nan if fresh else 0.0
+    off = abs(percent if tolerance.unit == "%" else fresh - stored)
+    if tolerance is _CLOSED:  # among few tokens, one or two may turn on a near tie
+        off = 100 * off / max(float(row["tokens"]), 1000)
+    allowed = tolerance.smoke if scale == "smoke" else tolerance.longer
+    found: Row = {"stored": stored, "fresh": fresh, "difference %": percent, "off by": off}
+    found |= {"kind": tolerance.kind, "tolerance": allowed, "unit": tolerance.unit}
+    return found | {"status": "agrees" if off <= allowed else "differs"}  # NaN differs
+
+
+def _named(row: Row) -> str:
+    numbered = (f"{name} {row[name]}" for name in ("seed", "step") if row[name] != "")
+    name = f"{row['measure']} ({joined(row['condition'], row['row'], *numbered, row['split'])})"
+    if row["status"] == "no twin":
+        return f"{name}: the store has it from other data or settings, so it has no twin"
+    allowed = f"{row['tolerance']:g} {row['unit']}".strip()
+    return f"{name}: fresh {row['fresh']:.6g}, stored {row['stored']:.6g}, tolerance {allowed}"
