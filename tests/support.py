@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 
 from treebias.branching.languages import Language
 from treebias.corpora.text import load_text
-from treebias.jobs.job import Record
-from treebias.study.results import Results
+from treebias.jobs.job import Record, with_ancestors
 from treebias.study.study import Study
 from treebias.trees import DependencyTree, Treebank
 
@@ -115,11 +114,9 @@ def tiny_model(folder, flat=False):
     return folder
 
 
-def made_up(scale, tables):
-    """A study of these jobs, on three seeds, which gave these tables."""
-    records = {job.key: Record(job.labels, {}, {}, own) for job, own in tables.items()}
-
-    def jobs(seed):
-        return [job for job in tables if job.labels["seed"] == seed]
-
-    return Study(scale, jobs, [0, 1, 2], [], Results(records, {}), False)
+def made_up(experiment, tables_of, seeds=(0, 1, 2)):
+    """A study of it in which nothing runs: each job gave `tables_of(job)`, as if it were stored."""
+    study = Study(experiment, seeds)
+    jobs = with_ancestors(job for seed in seeds for _, job in study.jobs(seed))
+    study.stored = {job.key: Record(job.labels, {}, {}, tables_of(job)) for job in jobs}
+    return study

@@ -183,13 +183,13 @@ class Parameters(Checked, frozen=True):
     """`docs/interface.md` says what each means, and each notebook has its own defaults."""
 
     scale: Annotated[Name, one_of(SCALES)] = "laptop"
-    overrides: Annotated[Any, BeforeValidator(_overrides)] = {}
+    overrides: Annotated[Any, BeforeValidator(_overrides)] = None
     seeds: Annotated[Annotated[Any, BeforeValidator(_seeds)] | None, _OrNone] = None
     recompute: Flag = False
     out_dir: Annotated[_Folder, AfterValidator(_writable)] | None = None
     tree: Annotated[_Text, AfterValidator(_tree)] = ""
     sentence: Annotated[_Text, AfterValidator(_sentence)] = ""
-    word_heads: Annotated[list[Whole], BeforeValidator(_heads)] = []
+    word_heads: Annotated[list[Whole], BeforeValidator(_heads)] = Field([])
 
     seed: Annotated[Whole, Field(ge=0, le=_MAX_SEED)] = 0
     steps: Count = 1
@@ -204,7 +204,7 @@ class Parameters(Checked, frozen=True):
     glue: Annotated[Names, BeforeValidator(_glue), _some_of(GLUE_TASKS, "(Super)GLUE task")] = ()
 
     treebank: _Treebank = ""
-    other_treebanks: Annotated[Any, BeforeValidator(_treebanks)] = {}
+    other_treebanks: Annotated[Any, BeforeValidator(_treebanks)] = None
     protocol: Annotated[Name, one_of(PROTOCOLS)] = ""
     level: Annotated[Name, one_of(LEVELS)] = ""
     keep_punctuation: Flag = False

@@ -93,7 +93,7 @@ def output_of(job: Job) -> Path:
 def _in_order(waiting: list[Workspace]) -> list[Workspace]:
     """Seed by seed, so that a stopped run leaves whole seeds.
 
-    Within a seed the chains that read most tokens go first, so that no worker waits long at the end.
+    Within a seed the chains with most tokens go first, so that no worker waits long at the end.
     """
     chains: dict[str, int] = defaultdict(int)
     for job in (space.job for space in reversed(waiting)):
