@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from treebias.branching.audit import Audit, audit
+from treebias.branching.brackets import Span
 from treebias.branching.extraction import Choice
-from treebias.branching.reversal import Span
 from treebias.corpora.treebanks import read_treebank
 from treebias.errors import FormatError, InputError, TreebiasError
 from treebias.evaluation.ranking import TaskScore

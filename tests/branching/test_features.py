@@ -9,10 +9,9 @@ from treebias.branching import explanations, features
 from treebias.branching.brackets import Brackets
 from treebias.branching.chance import Chance, Feature
 from treebias.branching.chance_jobs import chance_gaps
-from treebias.branching.expectation import expected_gap
 from treebias.branching.languages import Language
 from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Scoring
+from treebias.branching.scoring import Scoring, expected_gap
 
 RNG = np.random.default_rng(0)
 STATES = RNG.normal(size=(2, 6, 5))

@@ -11,10 +11,10 @@ import plain_parsers
 from support import reference
 from treebias import branching
 from treebias.branching import mirror, parsers
-from treebias.branching.expectation import SPAN_CHANCES
+from treebias.branching.chance import favours_a_side_in_ties, find_asymmetry
 from treebias.branching.features import random_values
 from treebias.branching.parsers import PARSERS
-from treebias.branching.symmetry import favours_a_side_in_ties, find_asymmetry
+from treebias.branching.scoring import SPAN_CHANCES
 from treebias.errors import InputError
 
 FAIR = ["dist", "attnspan", "symmetric-mart"]

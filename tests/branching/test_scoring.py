@@ -12,11 +12,9 @@ from support import bare_trees, bracketed, dependency_trees, english
 from treebias.branching import mirror, reverse
 from treebias.branching.brackets import Brackets
 from treebias.branching.chance import Chance
-from treebias.branching.expectation import expected_gap
-from treebias.branching.gap import branching_gap, gap_of
 from treebias.branching.gold import Gold, prune
 from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Counts, Scoring
+from treebias.branching.scoring import Counts, Scoring, branching_gap, expected_gap, gap_of
 from treebias.corpora.treebanks import read_treebank
 from treebias.errors import InputError
 from treebias.trees import DependencyTree, parse_tree

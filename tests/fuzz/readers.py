@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 import atheris
 
 with atheris.instrument_imports(include=["treebias"]):
-    from treebias.branching.forms import check_tree
+    from treebias.branching.own import check_tree
     from treebias.branching.predictions import expected_sentences, read_predicted
     from treebias.corpora.text import load_text
     from treebias.errors import FormatError, InputError

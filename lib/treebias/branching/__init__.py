@@ -3,6 +3,7 @@
 The names below are public. A tree is a set of half-open spans, the whole sentence among them.
 """
 
+from treebias.branching.brackets import mirror, reverse
 from treebias.branching.parsers import (
     attnspan,
     coo,
@@ -13,7 +14,6 @@ from treebias.branching.parsers import (
     right_branching,
     symmetric_mart,
 )
-from treebias.branching.reversal import mirror, reverse
 
 __all__ = [
     "attnspan",

@@ -1,4 +1,4 @@
-"""The brackets of many sentences in one array, which is how they are scored."""
+"""Spans: their mirror image in the reversed language L′, and many sentences' in one array."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treebias.branching.reversal import Span
+from treebias.trees import Phrase, Tree
+
+Span = tuple[int, int]
+
+
+def mirror(spans: Iterable[Span], length: int) -> set[Span]:
+    """The same brackets, when a sentence of `length` words is read from last to first."""
+    return {(length - end, length - start) for start, end in spans}
+
+
+def reverse(tree: Tree) -> Tree:
+    """The tree of the reversed sentence: every phrase has its children in the opposite order."""
+    n = len(tree.words)
+    phrases = [Phrase(label, n - end, n - start) for label, start, end in tree.phrases]
+    # The sort is stable, so a unary chain keeps its order.
+    phrases.sort(key=lambda phrase: (phrase.start, -phrase.end))
+    return Tree(tree.words[::-1], tree.tags[::-1], tuple(phrases), tree.origin)
+
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]

@@ -4,12 +4,10 @@ from functools import partial
 
 from treebias.branching import features
 from treebias.branching.chance import Chance, Feature
-from treebias.branching.expectation import SPAN_CHANCES, expected_gap
-from treebias.branching.gap import Gap, gap_of
 from treebias.branching.gold import Gold
 from treebias.branching.languages import DEFAULT_TREEBANKS, ENGLISH, Language
 from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Scoring
+from treebias.branching.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap, gap_of
 from treebias.jobs.job import Job, Row, Tables
 from treebias.jobs.workspace import Workspace
 from treebias.study.scales import Scale

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from treebias.branching.chance_jobs import FEATURES
-from treebias.branching.expectation import expected_gap
 from treebias.branching.gold import Gold
 from treebias.branching.grid import MODELS
 from treebias.branching.languages import ENGLISH
 from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Scoring
+from treebias.branching.scoring import Scoring, expected_gap
 from treebias.study.claims import Interval, has_sign, is_alike, not_run, t_interval
 from treebias.study.published import published
 from treebias.study.study import Study

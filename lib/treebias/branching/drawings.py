@@ -6,10 +6,9 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from treebias.branching.brackets import Floats
+from treebias.branching.brackets import Floats, Span, mirror, reverse
+from treebias.branching.chance import Asymmetry
 from treebias.branching.gold import counted
-from treebias.branching.reversal import Span, mirror, reverse
-from treebias.branching.symmetry import Asymmetry
 from treebias.show.figures import DIRECTION_COLOURS
 from treebias.show.svg import FAINT, INK, Canvas, text_width
 from treebias.trees import Phrase, Tree

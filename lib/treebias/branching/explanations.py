@@ -6,8 +6,8 @@ import pandas as pd
 from treebias.branching.brackets import Floats, Ints
 from treebias.branching.chance import Chance, by_length
 from treebias.branching.features import hellinger, random_values
-from treebias.branching.gap import mean_interval
 from treebias.branching.parsers import PARSERS
+from treebias.branching.scoring import mean_interval
 from treebias.jobs.seeds import random_for
 from treebias.study.claims import Interval
 

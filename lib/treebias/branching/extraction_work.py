@@ -6,13 +6,19 @@ from itertools import product
 from typing import Any
 
 from treebias.branching import extraction
-from treebias.branching.expectation import expected_counts
 from treebias.branching.extraction import Choice, Sweep
-from treebias.branching.gap import f1_interval, gap_of
 from treebias.branching.gold import Gold
 from treebias.branching.grid import DIRECTIONS
 from treebias.branching.models import LanguageModel
-from treebias.branching.scoring import LEVELS, PROTOCOLS, Counts, Scoring
+from treebias.branching.scoring import (
+    LEVELS,
+    PROTOCOLS,
+    Counts,
+    Scoring,
+    expected_counts,
+    f1_interval,
+    gap_of,
+)
 from treebias.branching.training_work import new_model, save_model
 from treebias.corpora.splits import evenly
 from treebias.errors import InputError

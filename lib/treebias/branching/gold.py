@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, compress
 
-from treebias.branching.brackets import Brackets
-from treebias.branching.reversal import reverse
+from treebias.branching.brackets import Brackets, reverse
 from treebias.errors import InputError
 from treebias.jobs.files import digest
 from treebias.trees import DependencyTree, Phrase, Sentence, Tree

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from treebias.branching.expectation import expected_gap
 from treebias.branching.extraction import Choice
 from treebias.branching.gold import Gold
 from treebias.branching.grid import DIRECTIONS, MODELS
-from treebias.branching.scoring import Scoring
+from treebias.branching.scoring import Scoring, expected_gap
 from treebias.branching.tables import PUBLISHED, shown
 from treebias.show.tables import interval_text
 from treebias.study.claims import geometric_interval, percent_change, t_interval

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
-from treebias.branching.brackets import Floats, Ints
+from treebias.branching.brackets import Floats, Ints, Span
 from treebias.branching.extraction import (
     Choice,
     Sweep,
@@ -21,7 +21,6 @@ from treebias.branching.extraction import (
     from_weights,
     sweep,
 )
-from treebias.branching.reversal import Span
 from treebias.errors import InputError
 from treebias.training import lstm
 from treebias.training.hub import best_device, load_pretrained, revision_of

@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from treebias.branching import decoding
-from treebias.branching.brackets import Floats
-from treebias.branching.reversal import Span
+from treebias.branching.brackets import Floats, Span
 from treebias.errors import InputError
+from treebias.jobs.compiled import compiled
 from treebias.jobs.seeds import random_for
 
 Rows = NDArray[np.integer[Any]]  # sentence, start, end
 Seed = int | np.random.Generator | None
+
+DIST, COO, ATTNSPAN, MART, SYMMETRIC_MART = range(5)
+
+# Sums are differences of running totals. Their rounding must not decide what is really a tie.
+_ROUNDING = 1e-14
 
 # Calls without a seed draw from one stream, so that they repeat in a rerun and not in a loop.
 _TIES = random_for(0, "ties")
@@ -35,26 +39,24 @@ class Parser:
 
 
 def _by_rule(rule: int, scores: Floats, draws: Floats) -> Rows:
-    words = scores.shape[-1] + (rule == decoding.DIST)
+    words = scores.shape[-1] + (rule == DIST)
     scores = scores if scores.ndim == 3 else scores[:, None]
     arrays = (np.require(array, float, ["C", "W"]) for array in (scores, draws))
-    rows: Rows = decoding.decode(rule, *arrays, words)
+    rows: Rows = _split(rule, *arrays, words)
     return rows
 
 
 def _by_position(slope: int, scores: Floats, draws: Floats) -> Rows:
     """DIST on distances that fall, rise or are all tied, whatever the scores."""
-    return _by_rule(decoding.DIST, np.zeros_like(draws) + slope * np.arange(draws.shape[1]), draws)
+    return _by_rule(DIST, np.zeros_like(draws) + slope * np.arange(draws.shape[1]), draws)
 
 
 PARSERS = {
-    "dist": Parser("DIST", "distances", partial(_by_rule, decoding.DIST)),
-    "coo": Parser("COO", "scores", partial(_by_rule, decoding.COO), at_word=True),
-    "attnspan": Parser("ATTNSPAN", "full-attention", partial(_by_rule, decoding.ATTNSPAN)),
-    "mart": Parser("MART", "matrix", partial(_by_rule, decoding.MART), at_word=True),
-    "symmetric-mart": Parser(
-        "symmetric MART", "matrix", partial(_by_rule, decoding.SYMMETRIC_MART)
-    ),
+    "dist": Parser("DIST", "distances", partial(_by_rule, DIST)),
+    "coo": Parser("COO", "scores", partial(_by_rule, COO), at_word=True),
+    "attnspan": Parser("ATTNSPAN", "full-attention", partial(_by_rule, ATTNSPAN)),
+    "mart": Parser("MART", "matrix", partial(_by_rule, MART), at_word=True),
+    "symmetric-mart": Parser("symmetric MART", "matrix", partial(_by_rule, SYMMETRIC_MART)),
     "random": Parser("RANDOM", "distances", partial(_by_position, 0)),
     "right": Parser("RIGHT-B", "distances", partial(_by_position, -1)),
     "left": Parser("LEFT-B", "distances", partial(_by_position, 1)),
@@ -149,3 +151,83 @@ def _parse(name: str, values: ArrayLike, seed: Seed) -> set[Span]:
         return set()
     draws = parser.draws(1, words, _TIES if seed is None else np.random.default_rng(seed))
     return {(start, end) for _, start, end in parser.decode(scores[None], draws).tolist()}
+
+
+@compiled(nogil=True)
+def _split(rule: int, scores: Floats, draws: Floats, n: int) -> NDArray[np.int32]:
+    """The n - 1 spans of each sentence of n words, as rows of sentence, start and end.
+
+    `scores` is (sentences, n, n) for a matrix, and else (sentences, 1, places). Among tied
+    places, the one with the highest of the sentence's `draws` wins.
+    """
+    at_word = rule in (COO, MART)  # these choose a word, and the others a gap between two
+    rows = np.empty((len(scores) * (n - 1), 3), np.int32)
+    totals, merits, stack = np.zeros((n + 1, n + 1)), np.empty(n), np.empty((n, 2), np.int64)
+    row = 0
+    for sentence in range(len(scores)):
+        slack = _add_up(scores[sentence], totals, rule) if rule >= ATTNSPAN else 0.0
+        stack[0, 0], stack[0, 1], waiting = 0, n, 1
+        while waiting:
+            waiting -= 1
+            i, j = stack[waiting, 0], stack[waiting, 1]
+            if j - i < 2:
+                continue
+            rows[row, 0], rows[row, 1], rows[row, 2] = sentence, i, j
+            row += 1
+
+            first, best = i if rule == COO else i + 1, -np.inf
+            for k in range(first, j):
+                if rule >= ATTNSPAN:
+                    merits[k] = _merit(rule, totals, i, k, j)
+                else:
+                    merits[k] = scores[sentence, 0, k if at_word else k - 1]
+                best = max(best, merits[k])
+            cut, luck = first, -1.0
+            for k in range(first, j):
+                draw = draws[sentence, k if at_word else k - 1]
+                if merits[k] >= best - slack and draw > luck:
+                    cut, luck = k, draw
+
+            if at_word and i < cut < j - 1:  # the chosen word joins what follows it
+                rows[row, 0], rows[row, 1], rows[row, 2] = sentence, cut, j
+                row += 1
+            stack[waiting, 0], stack[waiting, 1] = i, cut
+            stack[waiting + 1, 0], stack[waiting + 1, 1] = cut + at_word, j
+            waiting += 2
+    return rows
+
+
+@compiled()
+def _add_up(matrix: Floats, totals: Floats, rule: int) -> float:
+    """Fill `totals[i, j]` with the sum of `matrix[:i, :j]`. Returns a bound on a merit's error."""
+    size = 0.0
+    for i in range(len(matrix)):
+        in_row = 0.0
+        for j in range(len(matrix)):
+            in_row += matrix[i, j]
+            size += abs(matrix[i, j])
+            totals[i + 1, j + 1] = totals[i, j + 1] + in_row
+    return _ROUNDING * (size * size if rule == ATTNSPAN else size)
+
+
+@compiled(inline="always")
+def _merit(rule: int, totals: Floats, i: int, k: int, j: int) -> float:
+    """How good it is to split (i, j) at k."""
+    left, right = k - i, j - k
+    after = k + 1 if rule == MART else k  # MART leaves word k out of every block
+    within_left: float = _sum(totals, i, k, i, k)
+    within_right: float = _sum(totals, after, j, after, j)
+    if rule == ATTNSPAN:
+        return within_left / left * (within_right / right)
+    across: float = _sum(totals, i, k, after, j) + _sum(totals, after, j, i, k)
+    between = across / (left * right)
+    if rule == MART:
+        return between - within_left / (2 * left) - within_right / (2 * right)
+    return between - within_left / left**2 - within_right / right**2
+
+
+@compiled(inline="always")
+def _sum(totals: Floats, top: int, bottom: int, start: int, end: int) -> float:
+    return float(
+        totals[bottom, end] - totals[top, end] - totals[bottom, start] + totals[top, start]
+    )

@@ -8,9 +8,8 @@ from itertools import compress, zip_longest
 from pathlib import Path
 from unicodedata import normalize
 
-from treebias.branching.brackets import Brackets
+from treebias.branching.brackets import Brackets, Span
 from treebias.branching.gold import counted, kept_words, prune
-from treebias.branching.reversal import Span
 from treebias.errors import FormatError, InputError
 from treebias.jobs.files import write_text
 from treebias.trees import Phrase, Sentence, Tree, Treebank

@@ -1,16 +1,19 @@
-"""Unlabelled bracket F1, in percent, and recall by label."""
+"""Bracket F1 in percent, and the branching gap (Li et al.'s equation 1), measured or expected."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from treebias.branching.brackets import Brackets, Floats
+from treebias.branching.brackets import Brackets, Floats, Ints
 from treebias.branching.gold import Gold
 from treebias.errors import unknown_name
+from treebias.jobs.seeds import random_for
 
 PROTOCOLS = ("evalb", "standard")
 LEVELS = ("corpus", "sentence")
@@ -80,3 +83,112 @@ class Scoring:
 def ratio(top: Floats, bottom: Floats) -> Floats:
     f1: Floats = np.divide(top, bottom, out=np.full(np.shape(top), 100.0), where=bottom > 0)
     return f1
+
+
+RESAMPLES = 2000
+
+
+class Gap(NamedTuple):
+    """F1 on L and on L′, their difference, and its 95% interval."""
+
+    original: float
+    reversed: float
+    gap: float
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        # An exact expectation of zero still differs from it in the last digits.
+        return self.low > 1e-9 or self.high < -1e-9
+
+    def rounded(self) -> dict[str, float]:
+        return {name: round(value, 4) + 0.0 for name, value in self._asdict().items()}
+
+
+def branching_gap(
+    gold: Gold, original: Iterable[Brackets], reversed_: Iterable[Brackets], scoring: Scoring
+) -> Gap:
+    """From the trees predicted for L and for L′, one set for each seed."""
+    counts = scoring.counts(gold.brackets, original)
+    return gap_of(counts, scoring.counts(gold.reversed.brackets, reversed_), scoring)
+
+
+def gap_of(original: Counts, reversed_: Counts, scoring: Scoring) -> Gap:
+    first, second = scoring.f1(original), scoring.f1(reversed_)
+    resampled = [ratio(*_resampled_sums(scoring.terms(own))) for own in (original, reversed_)]
+    return Gap(first, second, first - second, *_middle(resampled[0] - resampled[1]))
+
+
+def f1_interval(counts: Counts, scoring: Scoring) -> tuple[float, float, float]:
+    return scoring.f1(counts), *_middle(ratio(*_resampled_sums(scoring.terms(counts))))
+
+
+def mean_interval(values: Floats) -> tuple[float, float, float]:
+    """The mean of a number for each sentence, and its bootstrap interval."""
+    return float(values.mean()), *_middle(_resampled_sums(values[None])[0] / len(values))
+
+
+def _middle(resampled: Floats) -> tuple[float, float]:
+    low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
+    return low, high
+
+
+def _resampled_sums(terms: Floats) -> Floats:
+    """(terms, sentences) to (terms, resamples). Every call draws the same, which pairs them."""
+    parts = np.array_split(_times_drawn(terms.shape[1]), 40)
+    return np.concatenate([terms @ part.T for part in parts], axis=1)
+
+
+@lru_cache(maxsize=2)
+def _times_drawn(sentences: int) -> NDArray[np.uint8]:
+    rng = random_for(0, "bootstrap")
+    times = np.empty((RESAMPLES, sentences), np.uint8)
+    for row in times:
+        row[:] = np.bincount(rng.integers(sentences, size=sentences), minlength=sentences)
+    return times
+
+
+def _highest(outside: Ints, among: Ints) -> Floats:
+    """The chance that 0, 1 or 2 given scores each beat all of `among` others."""
+    return np.choose(outside, [np.ones(len(among)), 1 / (among + 1), 2 / (among + 1) / (among + 2)])
+
+
+def _dist(start: Ints, end: Ints, n: Ints) -> Floats:
+    """The distances at its ends must beat those inside it."""
+    return _highest((start > 0).astype(int) + (end < n), end - start - 1)
+
+
+def _coo(start: Ints, end: Ints, n: Ints) -> Floats:
+    """Its first word is its best, and the next is better; or else the words around it both are."""
+    width = end - start
+    led_by_best = _highest((end < n).astype(int), width) / width
+    between_better = _highest((start > 0).astype(int) + (end < n), width)
+    return led_by_best + between_better * (width - 1) / width
+
+
+SPAN_CHANCES: dict[str, Callable[[Ints, Ints, Ints], Floats]] = {
+    "dist": _dist,
+    "random": _dist,
+    "coo": _coo,
+    "right": lambda start, end, n: (end == n).astype(float),
+    "left": lambda start, end, n: (start == 0).astype(float),
+}
+
+
+def expected_counts(parser: str, gold: Brackets, scoring: Scoring) -> Counts:
+    """F1 is linear in the matches, since every binary tree has the same number of brackets."""
+    spans, is_standard = gold.distinct, scoring.protocol == "standard"
+    sentence, start, end = spans.rows.astype(np.int64).T
+    chances = SPAN_CHANCES[parser](start, end, gold.lengths[sentence])
+    possible = ~spans.is_trivial if is_standard else spans.widths > 1
+    matched = spans.per_sentence(chances * possible)
+    predicted = gold.lengths - 1.0 - is_standard
+    return Counts(matched[None], predicted[None], scoring.counts(gold, [gold]).gold)
+
+
+def expected_gap(parser: str, gold: Gold, scoring: Scoring) -> Gap:
+    first, second = (
+        expected_counts(parser, own.brackets, scoring) for own in (gold, gold.reversed)
+    )
+    return gap_of(first, second, scoring)

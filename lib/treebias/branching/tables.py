@@ -5,13 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from treebias.branching.chance import LONGEST, TRIES, Asymmetry
 from treebias.branching.chance_jobs import FEATURES
-from treebias.branching.expectation import expected_gap
-from treebias.branching.gap import Gap
 from treebias.branching.languages import ENGLISH, Language
 from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Scoring
-from treebias.branching.symmetry import LONGEST, TRIES, Asymmetry
+from treebias.branching.scoring import Gap, Scoring, expected_gap
 from treebias.show.tables import points_text
 from treebias.study.published import published
 from treebias.study.study import Study

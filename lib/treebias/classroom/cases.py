@@ -9,8 +9,7 @@ from contextlib import suppress
 from itertools import combinations, permutations, product
 
 from treebias import branching
-from treebias.branching.brackets import Brackets
-from treebias.branching.reversal import Span
+from treebias.branching.brackets import Brackets, Span
 from treebias.branching.scoring import Scoring
 from treebias.classroom.worksheet import Case
 from treebias.errors import InputError

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from treebias.branching.brackets import Brackets
+from treebias.branching.brackets import Brackets, mirror
 from treebias.branching.drawings import draw_parses, draw_reversal
 from treebias.branching.features import mirror_values, random_values
 from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS
-from treebias.branching.reversal import mirror
 from treebias.branching.scoring import Scoring
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.errors import InputError
