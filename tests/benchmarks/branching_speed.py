@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from treebias.branching.chance import by_length
-from treebias.branching.chance_jobs import score_parsers
+from treebias.branching.chance_work import score_parsers
 from treebias.branching.extraction import scores_of
 from treebias.branching.features import random_values
 from treebias.branching.languages import Language

@@ -8,7 +8,7 @@ from support import english
 from treebias.branching import explanations, features
 from treebias.branching.brackets import Brackets
 from treebias.branching.chance import Chance, Feature
-from treebias.branching.chance_jobs import chance_gaps
+from treebias.branching.chance_work import chance_gaps
 from treebias.branching.languages import Language
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring, expected_gap

@@ -14,7 +14,7 @@ from treebias.branching import features
 from treebias.branching.extraction import Choice, best_choices, scores_of
 from treebias.branching.models import LanguageModel
 from treebias.branching.scoring import Scoring
-from treebias.branching.training_work import new_model, save_model
+from treebias.branching.work import new_model, save_model
 from treebias.training.settings import Architecture, LstmArchitecture
 from treebias.training.text import train_tokenizer, train_wordpiece
 

@@ -1,29 +1,45 @@
-"""Li et al.'s grid: each model trained on L and on L′, and the trees extracted from the pair."""
+"""Li et al.'s grid: twins trained on L and on L′, their trees, and the jobs on random scores."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from treebias.branching.gold import Gold
+from treebias.branching.languages import DEFAULT_TREEBANKS, ENGLISH, Language
+from treebias.branching.scoring import Scoring
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.splits import Split
 from treebias.corpora.text import Text, load_text
 from treebias.corpora.treebanks import TreebankSource, split_treebank
 from treebias.corpora.words import Sentences
 from treebias.jobs.job import Job
+from treebias.study.missing import or_absent, require
 from treebias.study.scales import Scale, settings_like
-from treebias.study.study import Study
 from treebias.training.model_source import keyed_model
-from treebias.training.settings import LAPTOP_OPERATIONS, training_needs
+from treebias.training.settings import (
+    AnyRecipe,
+    Architecture,
+    AveragingRecipe,
+    LstmArchitecture,
+    Recipe,
+    training_needs,
+)
 from treebias.trees import DependencyTree, Sentence, Tree
-from treebias.values import joined
+from treebias.values import base_names, joined
 
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
 DIRECTIONS = ("original", "reversed")
-STORED_PRETRAINED = ("google-bert/bert-base-cased", "openai-community/gpt2")
 
-_TRAIN = "treebias.branching.training_work"
-_EXTRACT = "treebias.branching.extraction_work"
+# The paper's three features, and then their other distances.
+FEATURES = [("hidden", "l2"), ("prefix-attention", "hellinger"), ("full-attention", "hellinger")]
+OTHER_FEATURES = [
+    ("hidden", "l1"),
+    ("hidden", "cosine"),
+    ("prefix-attention", "jensen-shannon"),
+    ("prefix-attention", "l2"),
+    ("full-attention", "jensen-shannon"),
+]
+
+_WORK = "treebias.branching.work"
 _TRANSFORMER = ("lm_layers", "lm_width", "lm_heads", "lm_context", "lm_dropout", "lm_batch")
 _OF_TRAINING = ("steps", "rate", "batch", "warmup", "evaluations", "optimizer", "precision")
 
@@ -35,10 +51,6 @@ class Extraction:
     pooling: str = "mean"
     right_bias: float = 0.0
     keep_punctuation: bool = False
-
-    def changes(self) -> list[str]:
-        usual = asdict(Extraction())
-        return [f"{name}={value}" for name, value in asdict(self).items() if value != usual[name]]
 
 
 class ModelGrid:
@@ -52,6 +64,7 @@ class ModelGrid:
 
     @cached_property
     def splits(self) -> dict[Split, list[Sentence]]:
+        require(self.treebank)
         return split_treebank(self.treebank)
 
     @cached_property
@@ -64,6 +77,7 @@ class ModelGrid:
 
     @cached_property
     def text(self) -> Text:
+        require(*self.scale.lm_text)
         return load_text(self.scale.lm_text)
 
     @cached_property
@@ -75,6 +89,21 @@ class ModelGrid:
             }
         )
 
+    def architecture(self, model: str) -> Architecture | LstmArchitecture:
+        s = self.scale
+        if model == "lstm":
+            size = (s.lstm_layers, s.lstm_width, s.lstm_hidden)
+            return LstmArchitecture(*size, s.lstm_context, s.lstm_carry, s.lstm_dropout)
+        return Architecture(s.lm_layers, s.lm_width, s.lm_heads, s.lm_context, s.lm_dropout)
+
+    def recipe(self, model: str) -> AnyRecipe:
+        s = self.scale
+        batch = s.lstm_batch if model == "lstm" else s.lm_batch
+        size = (getattr(s, f"{model}_steps"), batch, getattr(s, f"{model}_rate"))
+        if model == "lstm" and s.lstm_optimizer == "averaged-sgd":
+            return AveragingRecipe(*size, s.lm_evaluations, s.precision)
+        return Recipe(*size, s.lm_warmup, 0.98, 1e-6, s.lm_evaluations, s.precision)
+
     def corpus_job(self, model: str) -> Job:
         """The tokenizer that both directions share, and their tokens. The LSTM has GPT-2's."""
         kind = "bert" if model == "bert" else "gpt2"
@@ -82,26 +111,24 @@ class ModelGrid:
             self._corpus_jobs[kind] = Job(
                 kind="corpus",
                 version=1,
-                function=f"{_TRAIN}:prepare_corpus",
+                function=f"{_WORK}:prepare_corpus",
                 settings={"kind": kind, "vocabulary": self._vocabulary(kind)},
-                data={"text": self.text, "sentences": self.sentences},
+                data={"text": or_absent(lambda: self.text), "sentences": self.sentences},
                 labels={
                     "condition": kind,
                     "changes": self._changes(["lm_text", f"{kind}_vocabulary"]),
                 },
-                cost=10 + self.text.words("train") / 2e5,
-                disk=14 * self.text.words("train"),
             )
         return self._corpus_jobs[kind]
 
     def training_job(self, model: str, direction: str, seed: int) -> Job:
-        architecture, recipe = self.scale.lm_architecture(model), self.scale.lm_recipe(model)
+        architecture, recipe = self.architecture(model), self.recipe(model)
         settings = {"model": model, "architecture": architecture, "seed": seed}
         labels = {"condition": model, "direction": direction}
         return Job(
             kind="language-model",
             version=1,
-            function=f"{_TRAIN}:train_model",
+            function=f"{_WORK}:train_model",
             settings=settings | {"recipe": recipe, "direction": direction},
             parents={"corpus": self.corpus_job(model)},
             labels={**labels, "seed": seed, "changes": self._changes(self._bearing(model))},
@@ -111,29 +138,26 @@ class ModelGrid:
     def extraction_job(self, model: str, seed: int, trained: bool = True) -> Job:
         """An untrained model has the weights that both trained ones started from."""
         bearing = self._bearing(model) + settings_like("impact_*") * (model == "bert")
-        weights = self.scale.lm_architecture(model).weights(0)
         job = Job(
             kind="extract",
             version=1,
-            function=f"{_EXTRACT}:from_trained",
+            function=f"{_WORK}:from_trained",
             settings=self._extraction_settings(model == "bert"),
             data=self.gold,
             parents={
                 direction: self.training_job(model, direction, seed) for direction in DIRECTIONS
             },
             labels={"condition": model, "seed": seed, "changes": self._changes(bearing, True)},
-            cost=(20 if model == "bert" else 6)
-            + 4 * weights * self._tokens_read(model) / LAPTOP_OPERATIONS,
-            memory=1.5e9 + 30 * weights,
+            memory=1.5e9 + 30 * self.architecture(model).weights(0),
             gpus=1,
         )
         if trained:
             return job
-        start = {"model": model, "architecture": self.scale.lm_architecture(model), "seed": seed}
+        start = {"model": model, "architecture": self.architecture(model), "seed": seed}
         bearing = [name for name in bearing if not name.endswith(_OF_TRAINING)]
         return replace(
             job,
-            function=f"{_EXTRACT}:from_untrained",
+            function=f"{_WORK}:from_untrained",
             settings={**job.settings, **start},
             parents={"corpus": self.corpus_job(model)},
             labels=job.labels
@@ -143,50 +167,47 @@ class ModelGrid:
     def pretrained_job(self, name: str) -> Job:
         """A Hugging Face model counts by its name, or if it is a folder, by its files."""
         settings, data = keyed_model(name)
+        changes = self._changes(settings_like("impact_*"), True)
         return Job(
             kind="pretrained",
             version=1,
-            function=f"{_EXTRACT}:from_pretrained",
+            function=f"{_WORK}:from_pretrained",
             settings=self._extraction_settings(True) | settings,
             data={**self.gold, **data},
-            labels={"condition": name, "changes": self._changes(settings_like("impact_*"), True)},
-            cost=600,
+            labels={"condition": base_names(name), "changes": changes},
+            own=bool(data),
             memory=4e9,
             gpus=1,
         )
 
-    def training_jobs(self, seed: int) -> list[Job]:
-        return [self.training_job(m, direction, seed) for m in MODELS for direction in DIRECTIONS]
+    def chance_job(self, factor: str, language: Language, scoring: Scoring) -> Job:
+        """The gaps of all `parsers` on random scores, or of all `features` on random weights."""
+        kept, right_bias = self.extraction.keep_punctuation, self.extraction.right_bias
+        settings = {"scoring": scoring, "seeds": self.scale.random_seeds}
+        if factor == "features":
+            chosen = FEATURES + OTHER_FEATURES * (language.name == ENGLISH)
+            settings |= {"chosen": chosen, "right_bias": right_bias}
+        changes = joined(
+            self.scale.changes(["random_seeds"]),
+            _treebank_change(language.source, language.name),
+            *_unusual(scoring),
+            *reversed(_unusual(Extraction(right_bias=right_bias, keep_punctuation=kept))),
+        )
+        return Job(
+            kind=factor,
+            version=1,
+            function=f"treebias.branching.chance_work:score_{factor}",
+            settings=settings,
+            data={"gold": language.scored(kept)},
+            labels={"condition": language.name, "changes": changes},
+        )
 
-    def extraction_jobs(self, seed: int) -> list[Job]:
-        return [self.extraction_job(m, seed, trained) for trained in (True, False) for m in MODELS]
-
-    def study(
-        self, jobs_of: Callable[[int], list[Job]], seeds: Sequence[int] | None, recompute: bool
-    ) -> Study:
-        scale, changes = self.scale, self.own_changes(extracts=True)
-        return Study.of(jobs_of, scale, scale.stored_lm_seeds, seeds, recompute, changes)
-
-    def pretrained_study(self, names: Sequence[str], recompute: bool) -> Study:
-        """These models, after any whose results are stored. Only those named are ever loaded."""
-        jobs, known = ([*map(self.pretrained_job, own)] for own in (names, STORED_PRETRAINED))
-        return Study.once(jobs, self.scale, recompute, self.own_changes(extracts=True), known)
-
-    def own_changes(self, extracts: bool) -> list[str]:
+    def own_changes(self, extracts: bool = True, derived: bool | None = None) -> str:
         """What differs from the usual besides the scale's settings, in training or extraction."""
-        changes = [f"treebank={self.treebank}"] * (self.treebank != "ptb-sample")
-        changes += ["derived phrases"] * isinstance(self.splits["test"][0], DependencyTree)
-        return changes + self.extraction.changes() * extracts
-
-    def _tokens_read(self, model: str) -> float:
-        """Roughly, in one direction. BERT reads a sentence once for each pair of its words."""
-        tokens = 0.0
-        for split in ("validation", "test"):
-            lengths = [len(tree.words) for tree in self.splits[split]]
-            short = [n for n in lengths if n <= self.scale.impact_words]
-            masked = sum(n**3 / 2 for n in short[: self.scale.impact_sentences])
-            tokens += 1.3 * (sum(lengths) + (model == "bert") * masked)
-        return tokens
+        if derived is None:
+            derived = isinstance(self.splits["test"][0], DependencyTree)
+        treebank = _treebank_change(self.treebank, ENGLISH)
+        return joined(treebank, "derived phrases" * derived, *_unusual(self.extraction) * extracts)
 
     def _vocabulary(self, model: str) -> int:
         return self.scale.bert_vocabulary if model == "bert" else self.scale.gpt2_vocabulary
@@ -204,4 +225,13 @@ class ModelGrid:
         )
 
     def _changes(self, bearing: list[str], extracts: bool = False) -> str:
-        return joined(self.scale.changes(bearing), *self.own_changes(extracts))
+        return joined(self.scale.changes(bearing), self.own_changes(extracts))
+
+
+def _treebank_change(source: TreebankSource, language: str) -> str:
+    return f"treebank={base_names(source)}" * (source != DEFAULT_TREEBANKS.get(language))
+
+
+def _unusual(options: Extraction | Scoring) -> list[str]:
+    usual = asdict(type(options)())
+    return [f"{name}={value}" for name, value in asdict(options).items() if value != usual[name]]
