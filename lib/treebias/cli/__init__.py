@@ -38,6 +38,7 @@ def _about(
 
 
 app.command()(notebooks.run)
+app.command()(notebooks.store)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
     notebooks.lab
 )
@@ -57,7 +58,7 @@ def _joined(arguments: list[str]) -> list[str]:
     joined, rest = [], iter(arguments)
     for argument in rest:
         joined.append(argument)
-        if arguments[0] == "run" and argument in ("-p", "--parameter"):
+        if arguments[0] in ("run", "store") and argument in ("-p", "--parameter"):
             name = next(rest, "")
             joined.append("=".join([name, *islice(rest, 0 if "=" in name else 1)]))
     return joined

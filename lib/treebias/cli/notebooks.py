@@ -1,4 +1,4 @@
-"""The commands that run and open the notebooks."""
+"""The commands that run the notebooks, store their results, and open them."""
 
 import os
 from contextlib import chdir
@@ -10,61 +10,128 @@ from typer import Argument, Option
 
 from treebias.cli.options import Device, JobsDir, Sbatch, Slurm, Workers, place_jobs
 from treebias.errors import InputError
+from treebias.jobs.messages import note
+
+Scale = Annotated[str | None, Option(help="smoke, laptop (the default), workstation or paper.")]
+Only = Annotated[
+    list[str] | None, Option(metavar="NOTEBOOK", help="Only this one, such as 4.1. Repeatable.")
+]
+Parameter = Annotated[
+    list[str] | None,
+    Option(
+        "-p",
+        "--parameter",
+        metavar="NAME VALUE",
+        help="A notebook parameter or a setting of the scale. Repeatable.",
+    ),
+]
+Processes = Annotated[
+    int | None, Option(min=1, help="GPUs or CPU processes that share a model, on each node.")
+]
+Nodes = Annotated[int | None, Option(min=1, help="Nodes that share a model, on Slurm.")]
+MicroBatch = Annotated[
+    int | None, Option(min=1, help="Most blocks in one pass. Default: what should fit.")
+]
 
 
 def run(
-    scale: Annotated[
-        str | None, Option(help="smoke, laptop (the default), workstation or paper.")
-    ] = None,
-    only: Annotated[
-        list[str] | None, Option(metavar="NOTEBOOK", help="Run this one, such as 4.1. Repeatable.")
-    ] = None,
-    parameter: Annotated[
-        list[str] | None,
-        Option(
-            "-p",
-            "--parameter",
-            metavar="NAME VALUE",
-            help="A notebook parameter or a setting of the scale. Repeatable.",
-        ),
-    ] = None,
+    scale: Scale = None,
+    only: Only = None,
+    parameter: Parameter = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/SCALE.")] = None,
     update: Annotated[
-        bool, Option("--update", help="Merge the results into the store; refresh the notebooks.")
+        bool, Option("--update", help="Add what the store lacks; refresh the notebooks.")
     ] = False,
     force: Annotated[bool, Option("--force", help="Run finished jobs again.")] = False,
     dry: Annotated[
-        bool, Option("--dry-run", help="Only list the jobs, missing data, disk and time.")
+        bool, Option("--dry-run", help="Only list the jobs, their sizes and the missing data.")
     ] = False,
     workers: Workers = None,
     jobs: JobsDir = None,
     device: Device = None,
-    processes: Annotated[
-        int | None, Option(min=1, help="GPUs or CPU processes that share a model, on each node.")
-    ] = None,
-    nodes: Annotated[int | None, Option(min=1, help="Nodes that share a model, on Slurm.")] = None,
-    micro_batch: Annotated[
-        int | None, Option(min=1, help="Most blocks in one pass. Default: what should fit.")
-    ] = None,
+    processes: Processes = None,
+    nodes: Nodes = None,
+    micro_batch: MicroBatch = None,
     slurm: Slurm = False,
     sbatch: Sbatch = None,
 ) -> None:
-    """Execute the notebooks, and write a report with their figures and tables."""
+    """Execute the notebooks, write a report, and say whether it reproduces the stored numbers."""
     from treebias.run.dry_run import dry_run
-    from treebias.run.runner import execute_run, plan_run
+    from treebias.run.plan import plan_run
+    from treebias.run.runner import check_folder, execute_run, forced
+    from treebias.run.storing import refresh, store_jobs
 
+    sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
+    place_jobs(workers, jobs, device, slurm, sbatch, sharing)
+    plan = plan_run(_given(parameter, scale=scale, out_dir=out), only or [], recompute=not update)
+    check_folder(plan)
+    with forced(force):
+        if dry:
+            print(dry_run(plan))
+            return
+        if update:
+            note(f"Stored {store_jobs(plan, force=force)} jobs in data/results/{plan.scale.name}.")
+        report = execute_run(plan)
+    is_reproduced, outcome = report.outcome
+    if report.failure:
+        note(f"{report.failure}\nSee {report.page}")
+    else:
+        print(report.page, flush=True)
+    if update and is_reproduced is not False:
+        refresh()
+    if report.failure and report.failure.bad_input:
+        raise typer.Exit(2)
+    note(outcome)
+    raise typer.Exit(int(is_reproduced is False))
+
+
+def store(
+    scale: Scale = None,
+    only: Only = None,
+    parameter: Parameter = None,
+    condition: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this arm or model. Repeatable.")
+    ] = None,
+    source: Annotated[
+        Path | None, Option("--from", metavar="DIR", help="Merge a clone's or a run's results.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace stored results too.")] = False,
+    workers: Workers = None,
+    jobs: JobsDir = None,
+    device: Device = None,
+    processes: Processes = None,
+    nodes: Nodes = None,
+    micro_batch: MicroBatch = None,
+    slurm: Slurm = False,
+    sbatch: Sbatch = None,
+) -> None:
+    """Run the jobs that the store lacks, and merge each into it as soon as it is done."""
+    from treebias.run.plan import plan_run
+    from treebias.run.runner import forced
+    from treebias.run.storing import store_from, store_jobs
+
+    if source and (only or parameter or condition):
+        raise InputError("--from merges all that is there, and goes only with --scale and --force")
+    sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
+    place_jobs(workers, jobs, device, slurm, sbatch, sharing)
+    plan = plan_run(_given(parameter, scale=scale), only or [], recompute=False)
+    with forced(force):
+        if source:
+            count = store_from(source.expanduser(), plan.scale.name, force)
+        else:
+            count = store_jobs(plan, condition or [], force)
+    print(f"Stored {count} jobs in data/results/{plan.scale.name}.")
+
+
+def _given(pairs: list[str] | None, **options: object) -> dict[str, str]:
     given: dict[str, str] = {}
-    options = [f"{name}={value}" for name, value in (("scale", scale), ("out_dir", out)) if value]
-    for pair in [*options, *(parameter or [])]:
+    for pair in [*(f"{name}={value}" for name, value in options.items() if value), *(pairs or [])]:
         name, has_value, value = pair.partition("=")
         if not has_value:
             raise InputError(f"-p {name} needs a value")
         if given.setdefault(name, value) != value:
             raise InputError(f"{name} is given twice, as {given[name]!r} and as {value!r}")
-    sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
-    place_jobs(workers, jobs, device, slurm, sbatch, sharing)
-    plan = plan_run(given, only or [], update)
-    print(dry_run(plan, force) if dry else execute_run(plan, force, update))
+    return given
 
 
 def lab(

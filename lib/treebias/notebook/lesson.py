@@ -20,7 +20,7 @@ from treebias.show.privacy import discreet
 from treebias.study.claims import Claim
 from treebias.study.scales import SETTINGS, Scale, settings_like
 from treebias.study.study import Experiment, Study
-from treebias.study.twins import NotReproduced, outcome
+from treebias.study.twins import NO_DRIFT, NotReproduced, outcome
 
 PAGE_FORMAT = 1
 
@@ -118,9 +118,11 @@ class Lesson:
     def check(self, *further: Study) -> None:
         """The last step: keep the results of all studies, and judge them by their stored twins."""
         studies = [*self.studies, *further]
-        drift = pd.concat([study.drift for study in studies]).drop_duplicates()
+        drift = pd.concat([study.drift for study in studies if len(study.drift)] or [NO_DRIFT])
+        drift = drift.drop_duplicates()
         if self._out:
-            self._out.keep({key: own for study in studies for key, own in study.local.items()})
+            if records := {key: own for study in studies for key, own in study.local.items()}:
+                self._out.keep(records)
             self.share("provenance", provenance(studies))
             self.share("fresh_vs_stored", drift)
         is_reproduced, text = outcome(drift)

@@ -7,8 +7,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +16,12 @@ from typing import Any
 
 import nbformat
 
-from treebias.errors import InputError, TreebiasError, unknown_name
+from treebias.errors import InputError, TreebiasError, reason, unknown_name
 from treebias.jobs.files import replacing, write_text
 from treebias.jobs.paths import is_checkout, project_dir
+from treebias.study.missing import Missing
+from treebias.study.study import Study
+from treebias.study.twins import NotReproduced
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
 _FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order
@@ -67,6 +70,22 @@ class Notebook:
                 f"{self.path}: its parameters must be `name = literal` lines"
             ) from None
 
+    def studies(self, parameters: Mapping[str, Any]) -> list[Study]:
+        """Those that it asks its lesson for, in the cells tagged `experiment`. None has run yet."""
+        names = self.defaults | dict(parameters) | {"__name__": "__main__"}
+        cells = [cell for cell in _read(self.path).cells if cell.cell_type == "code"]
+        for count, cell in enumerate(cells, 1):
+            if "experiment" in _tags(cell):
+                try:
+                    with redirect_stdout(sys.stderr):
+                        exec(cell.source, names)
+                except (TreebiasError, Missing):
+                    raise
+                except Exception as error:
+                    where = _cell_name(self.name, count, cell.source)
+                    raise NotebookError(f"{reason(error)}\n{where}") from None
+        return list(getattr(names.get("lesson"), "studies", []))
+
     def execute(self, to: Path, parameters: Mapping[str, Any]) -> None:
         """Its notes and bars go to our standard error."""
         import papermill
@@ -87,15 +106,17 @@ class Notebook:
                     execution_timeout=None,  # training may rightly take days
                 )
         except papermill.PapermillExecutionError as error:
+            if error.ename == NotReproduced.__name__:
+                raise NotReproduced(error.evalue) from None
             where = _cell_name(self.name, error.exec_count, error.source)
             bad_input = error.ename in _BAD_INPUT
             cause = error.evalue if bad_input else f"{error.ename}: {error.evalue}"
-            raise NotebookError(f"{cause}\n{where}; see {to}", bad_input) from None
+            raise NotebookError(f"{cause}\n{where}", bad_input) from None
         except RuntimeError as error:  # the kernel died
             cells = [c for c in _read(to).cells if c.cell_type == "code"]
             started = [c.source for c in cells if c.metadata.papermill.start_time]
             where = _cell_name(self.name, len(started), started[-1] if started else "")
-            raise NotebookError(f"{error}\n{where}; see {to}") from None
+            raise NotebookError(f"{error}\n{where}") from None
         # papermill ends a notebook quietly on an interrupt.
         if any(c.metadata.papermill.status != "completed" for c in _read(to).cells):
             raise KeyboardInterrupt
@@ -132,18 +153,18 @@ def notebooks_to_open(folder: Path | None) -> Path:
     return folder
 
 
-def render(executed: Path) -> Path:
-    """Write an executed notebook as a page beside it, with links to the other pages."""
+def rendered(executed: Path, hide: Callable[[Any], Any]) -> tuple[str, str]:
+    """An executed notebook as it may be sent on, and as a page with links to the other pages."""
     from nbconvert import HTMLExporter
 
-    notebook = _without_progress(_read(executed))
+    notebook = nbformat.from_dict(hide(_without_progress(_read(executed))))
+    text = nbformat.writes(notebook) + "\n"
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = cell.source.replace(".ipynb)", ".html)")
     logging.getLogger("traitlets").setLevel(logging.ERROR)
     html, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": executed.stem}})
-    write_text(page := executed.with_suffix(".html"), html)
-    return page
+    return text, html
 
 
 def commit_outputs(executed: Path, notebook: Notebook) -> None:

@@ -1,77 +1,137 @@
 """A run's report: one page with its figures inside, and the tables that span its notebooks."""
 
 import base64
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from treebias import __version__
-from treebias.jobs.files import write_text
+from treebias.errors import TreebiasError
+from treebias.jobs.files import read_json
+from treebias.notebook.lesson import (
+    PAGE_FORMAT,
+    Page,
+    file_prefix,
+    page_file,
+    settings_table,
+    table_files,
+)
 from treebias.run.notebooks import Notebook
-from treebias.show import formats, tables
-from treebias.show.manifest import Manifest, file_prefix
+from treebias.show import tables
+from treebias.study import twins
 from treebias.study.claims import OURS
 from treebias.study.scales import Scale
 
 _PAPERS = {"pretraining": "Ju et al.", "branching": "Li et al."}
+_TABLES = ("claims", "evidence", "fresh_vs_stored", "perplexity", "provenance", "tasks")
+RUN_FILES = [
+    "index.html",
+    *(f"tables/{name}.{kind}" for name in _TABLES for kind in ("csv", "tex")),
+]
 
 
-@dataclass(frozen=True)
-class Execution:
+class Execution(NamedTuple):
     notebook: Notebook
-    parameters: dict[str, Any]
     seconds: float
 
 
-def write_report(
-    out: Path, scale: Scale, executions: list[Execution], failure: Exception | None
-) -> Path:
-    manifests = [Manifest.load(out, file_prefix(e.notebook.name)) for e in executions]
-    shared = _shared_tables(manifests)
-    files = [f for name in shared for f in formats.write_table(shared[name], out / "tables", name)]
-    page = out / "index.html"
-    Manifest(files=[f.relative_to(out).as_posix() for f in [*files, page]]).save(out, "report")
+@dataclass
+class Report:
+    """Filled in as the run goes on. Its notebooks write below `folder`."""
 
-    claims = shared["claims"].groupby("paper") if "claims" in shared else []
-    ours = {
-        e.notebook.title: [row for row in own.shared.get("claims", []) if row["paper"] == OURS]
-        for e, own in zip(executions, manifests, strict=True)
-    }
-    environment = Environment(
-        loader=PackageLoader("treebias.run", "."), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["embedded"] = lambda file: _embedded(out / file)
-    html = environment.get_template("report.html").render(
-        version=__version__,
-        date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        scale=scale,
-        failure=failure,
-        claims={paper: _claims(rows) for paper, rows in claims if paper != OURS},
-        ours={title: _claims(pd.DataFrame(rows)) for title, rows in ours.items() if rows},
-        titles={e.notebook.name: _title(e.notebook) for e in executions},
-        # Results first: a colleague may not read on to the notebooks that prepare them.
-        sections=sorted(
-            zip(executions, manifests, strict=True), key=lambda s: "claims" not in s[1].shared
-        ),
-        shared=sorted(shared),
-        provenance=_provenance(shared["provenance"]) if "provenance" in shared else None,
-        settings=formats.as_html(tables.settings(scale)),
-    )
-    write_text(page, html)
-    return page
+    scale: Scale
+    folder: Path
+    drift: list[pd.DataFrame] = field(default_factory=list)  # known even if no notebook ends
+    executions: list[Execution] = field(default_factory=list)
+    failure: TreebiasError | None = None
+    page: Path = Path()
 
+    @cached_property
+    def pages(self) -> dict[Notebook, Page]:
+        paths = {
+            e.notebook: page_file(self.folder, file_prefix(e.notebook.name))
+            for e in self.executions
+        }
+        return {
+            n: Page(**read_json(p, PAGE_FORMAT) if p.exists() else {}) for n, p in paths.items()
+        }
 
-def _shared_tables(manifests: list[Manifest]) -> dict[str, pd.DataFrame]:
-    rows: dict[str, list[dict[str, Any]]] = {}
-    for manifest in manifests:
-        for name, part in manifest.shared.items():
-            rows.setdefault(name, []).extend(part)
-    # Notebooks that share jobs report the same rows.
-    return {name: pd.DataFrame(part).drop_duplicates() for name, part in rows.items()}
+    @cached_property
+    def shared(self) -> dict[str, pd.DataFrame]:
+        rows = {"fresh_vs_stored": [row for own in self.drift for row in own.to_dict("records")]}
+        for page in self.pages.values():
+            for name, part in page.shared.items():
+                rows.setdefault(name, []).extend(part)
+        # Notebooks that share jobs report the same rows.
+        return {name: pd.DataFrame(part).drop_duplicates() for name, part in rows.items() if part}
+
+    @cached_property
+    def outcome(self) -> tuple[bool | None, str]:
+        """Whether the run reproduces the stored numbers, and in words."""
+        is_reproduced, text = twins.outcome(self.shared.get("fresh_vs_stored", twins.NO_DRIFT))
+        if self.failure and is_reproduced is not False:
+            return False, "Not reproduced: the run failed."
+        return is_reproduced, text
+
+    def evidence(self) -> pd.DataFrame:
+        """For each claim: its notebook, its jobs, and the commits of those that are stored."""
+        jobs = self.shared["provenance"].query("source == 'stored'")
+        commits = dict(zip(jobs.job, jobs.commit, strict=True))
+        rows = [
+            {"notebook": notebook.name}
+            | {name: row[name] for name in ("claim", "scale", "ours", "low", "high", "jobs")}
+            | {
+                "commits": " ".join(
+                    sorted({commits.get(job, "") for job in row["jobs"].split()})
+                ).strip()
+            }
+            for notebook, page in self.pages.items()
+            for row in page.shared.get("claims", [])
+        ]
+        return pd.DataFrame(rows)
+
+    def files(self, hide: Callable[[Any], Any]) -> dict[str, str]:
+        shared = dict(self.shared)
+        if "claims" in shared and "provenance" in shared:
+            shared["evidence"] = self.evidence()
+        papers = dict(list(shared["claims"].groupby("paper"))) if "claims" in shared else {}
+        ours = {
+            notebook.title: [row for row in page.shared.get("claims", []) if row["paper"] == OURS]
+            for notebook, page in self.pages.items()
+        }
+        environment = Environment(
+            loader=PackageLoader("treebias.run", "."), autoescape=True, undefined=StrictUndefined
+        )
+        environment.filters["embedded"] = lambda file: _embedded(self.folder / file)
+        html = environment.get_template("report.html").render(
+            version=__version__,
+            date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+            scale=self.scale,
+            is_reproduced=self.outcome[0],
+            outcome=hide(self.outcome[1]),
+            failure=hide(str(self.failure or "")),
+            claims={paper: _claims(rows) for paper, rows in papers.items() if paper != OURS},
+            ours={title: _claims(pd.DataFrame(rows)) for title, rows in ours.items() if rows},
+            titles={notebook.name: _title(notebook) for notebook in self.pages},
+            # Results first: a colleague may not read on to the notebooks that prepare them.
+            sections=sorted(
+                zip(self.executions, self.pages.values(), strict=True),
+                key=lambda section: "claims" not in section[1].shared,
+            ),
+            shared=sorted(shared),
+            provenance=_provenance(shared["provenance"]) if "provenance" in shared else None,
+            settings=tables.as_html(settings_table(self.scale)),
+        )
+        files = {"index.html": html}
+        for name, table in shared.items():
+            files |= table_files(name, table.drop(columns=["jobs"] * (name == "claims")))
+        return files
 
 
 def _claims(claims: pd.DataFrame) -> dict[str, Any]:
@@ -79,13 +139,15 @@ def _claims(claims: pd.DataFrame) -> dict[str, Any]:
         f"{row.seeds} {row.source} seed{'s' * (row.seeds > 1)}" if row.seeds else ""
         for row in claims.itertuples()
     ]
-    rows = tables.claims(claims).assign(basis=bases, scale=claims.scale)
+    table, footnotes = tables.for_reading(claims)
     return {
-        "rows": rows.to_dict("records"),
-        "tally": tables.verdicts(claims),
-        "footnotes": tables.footnotes(claims),
+        "rows": table.assign(basis=bases, scale=list(claims.scale)).to_dict("records"),
+        "tally": ", ".join(
+            f"{n} {verdict}" for verdict, n in claims.verdict.value_counts().items()
+        ),
+        "footnotes": footnotes,
         "measure": claims.measure.mode()[0],
-        "scales": "; ".join(filter(None, dict.fromkeys(claims.scale))),
+        "scales": "; ".join(filter(None, claims.scale.unique())),
     }
 
 

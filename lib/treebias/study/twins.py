@@ -60,6 +60,7 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
 }
 _COLUMNS = ["condition", "seed", "step", "split", "measure", "stored", "fresh", "difference %"]
 _COLUMNS += ["row", "kind", "off by", "tolerance", "unit", "status", "job"]
+NO_DRIFT = pd.DataFrame(columns=_COLUMNS)
 
 
 def compare(jobs: Iterable[Job], local: Mapping[str, Record], scale: str) -> pd.DataFrame:

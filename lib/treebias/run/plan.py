@@ -1,0 +1,91 @@
+"""What a run was asked for: its notebooks, their checked parameters, and their studies."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from treebias.errors import InputError, unknown_name
+from treebias.jobs.messages import note
+from treebias.parameters import Parameters, check_parameters
+from treebias.run.notebooks import Notebook, find_notebooks
+from treebias.study.scales import SETTINGS, Scale
+from treebias.study.study import Study
+from treebias.values import literal
+
+
+@dataclass(frozen=True)
+class Plan:
+    scale: Scale
+    out: Path
+    parameters: dict[Notebook, dict[str, Any]]  # in reading order
+    recompute: bool
+    unasked: Sequence[Notebook] = ()  # these only show their stored results
+
+    @property
+    def asked(self) -> dict[Notebook, dict[str, Any]]:
+        return {n: own for n, own in self.parameters.items() if n not in self.unasked}
+
+    def studies(self) -> list[Study]:
+        return [study for notebook, own in self.asked.items() for study in notebook.studies(own)]
+
+
+def plan_run(given: Mapping[str, str], only: Sequence[str], recompute: bool = True) -> Plan:
+    """Check names and types before any work. `given` holds parameters and settings."""
+    notebooks = find_notebooks(only)
+    known = dict.fromkeys(name for notebook in notebooks for name in notebook.defaults)
+    for name in given:
+        if name not in {*known, *SETTINGS, "scale", "seeds", "recompute", "out_dir"}:
+            if takers := [n.name for n in find_notebooks() if name in n.defaults]:
+                raise InputError(f"{name} is a parameter of {takers[0]}, which --only leaves out")
+            raise unknown_name("parameter", name, [*known, *SETTINGS])
+
+    values: dict[str, Any] = {"scale": "laptop", "overrides": {}, "recompute": recompute}
+    values |= {name: text for name, text in given.items() if name not in SETTINGS}
+    settings = {name: text for name, text in given.items() if name in SETTINGS}
+    settings |= {name: literal(text) for name, text in settings.items() if text.startswith("{")}
+    values["overrides"] = _checked({"overrides": values["overrides"]})["overrides"] | settings
+    if values["scale"] == "paper":
+        values.setdefault("glue", True)  # one of Table 1's columns
+    values.setdefault("out_dir", Path("runs", values["scale"]))
+    values = _checked(values)
+    scale, out = values["scale"], values.pop("out_dir")
+    overrides = {name: getattr(scale, name) for name in values["overrides"]}
+    values |= {"scale": scale.name, "overrides": overrides}
+    values = {name: _as_json(value) for name, value in values.items()}
+
+    parameters = {n: {k: v for k, v in values.items() if k in n.defaults} for n in notebooks}
+    for notebook, own in parameters.items():
+        _checked(notebook.defaults | own)
+    asks_for_all = scale.name == "smoke" or ("recompute" in given and values["recompute"])
+    unasked = [] if asks_for_all else _unasked(notebooks, only, given)
+    for notebook in notebooks:
+        if notebook not in unasked and notebook.own_scale not in (None, scale.name):
+            note(f"{notebook.name} is recomputed only with --scale {notebook.own_scale}.")
+            unasked.append(notebook)
+    parameters |= {notebook: {} for notebook in unasked}
+    return Plan(scale, out, parameters, values["recompute"], unasked)
+
+
+def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A parameter that only a notebook knows is passed on as what it spells."""
+    ours = {name: value for name, value in values.items() if name in Parameters.model_fields}
+    return {name: literal(value) for name, value in values.items()} | check_parameters(ours)
+
+
+def _as_json(value: Any) -> Any:
+    """papermill writes parameters into a cell, and into the notebook's JSON."""
+    if isinstance(value, Mapping):
+        return {name: _as_json(own) for name, own in value.items()}
+    return str(value) if isinstance(value, Path) else [*value] if type(value) is tuple else value
+
+
+def _unasked(
+    notebooks: list[Notebook], only: Sequence[str], given: Iterable[str]
+) -> list[Notebook]:
+    """Those beyond the papers take hours, so they wait to be named, or given a parameter."""
+    beyond = [notebook for notebook in notebooks if notebook.is_beyond_the_papers]
+    selections = [find_notebooks([name]) for name in only]
+    selections += [[n for n in find_notebooks() if name in n.defaults] for name in given]
+    asked = {notebook for own in selections if set(own) <= set(beyond) for notebook in own}
+    return [notebook for notebook in beyond if notebook not in asked]
