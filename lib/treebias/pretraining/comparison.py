@@ -11,9 +11,14 @@ import pandas as pd
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.scheduler import output_of
 from treebias.pretraining.grid import Grid, Run
-from treebias.study.claims import Claim, geometric_interval, percent_change
+from treebias.pretraining.statistics import distance_bin
+from treebias.study.claims import Claim, geometric_interval, percent_change, within
+from treebias.study.published import published
 from treebias.study.study import Experiment, Study
 from treebias.values import whole_number
+
+PAPER = "Ju et al."
+ALIKE_PERCENT = 2.0
 
 _COLUMNS = {
     "perplexity": ("step", "split", "perplexity"),
@@ -48,6 +53,49 @@ def beats(study: Study, run: Run | str, baseline: Run | str, text: str = "", **a
     contrast = np.log(rows[0].perplexity.to_numpy() / rows[1].perplexity.to_numpy())
     about = {"measure": "change in test perplexity, %", "is_log_ratio": True} | about
     return Claim(text or f"{run} beats {baseline}", contrast, rows=rows, **about)
+
+
+def replicate(grid: Grid, section: str) -> Experiment:
+    """All the grid's arms, with the claims on perplexity of the paper's section 4.1 or 4.2."""
+    return compare(grid, grid.arms, lambda study: _paper_claims(study, grid, section))
+
+
+def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
+    ends = published("ju_figure4").perplexity  # one curve stands for both dependency arms
+    about: dict[str, Any] = {"paper": PAPER, "section": section, "decimals": 1}
+
+    def claim(arm: str, baseline: str, text: str = "", **own: Any) -> Claim:
+        first, second = (ends.get(name, ends["dependency"]) for name in (arm, baseline))
+        text = text or f"{arm} beats {baseline} in perplexity"
+        own = about | {"published": f"about {first:g} vs {second:g}"} | own
+        if {arm, baseline} - set(grid.arms):
+            return Claim(text, **own)
+        return beats(study, arm, baseline, text, note=caveat(grid, [arm, baseline]), **own)
+
+    if section == "4.2":
+        return [claim("nested", "random"), claim("constituency", "nested")]
+    alike = "arc and depth are alike in perplexity"
+    return [
+        claim("constituency", "random"),
+        claim("arc", "random"),
+        claim("depth", "random"),
+        claim("arc", "constituency"),
+        claim("depth", "constituency"),
+        claim("arc", "depth", alike, rule=within(ALIKE_PERCENT), published="no figure given"),
+        Claim(
+            "crossing arcs explain arc's lead over constituency",
+            published="suggested, not tested",
+            note="pretraining/5_open_questions makes arcs cross, to see if that helps.",
+            **about,
+        ),
+    ]
+
+
+def caveat(grid: Grid, arms: Sequence[str]) -> str:
+    """The note on any claim about these arms."""
+    if "arc" not in arms or grid.arcs_cross:
+        return ""
+    return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,6 +149,20 @@ class Comparison:
         """How much higher the first arm's test perplexity is, in percent, paired by seed."""
         rows = [(*pair, *percent_change(*map(self.test_perplexity, pair))) for pair in pairs]
         return pd.DataFrame(rows, columns=["condition", "against", "change %", "low", "high"])
+
+    def closed(self, guess: str = "correct") -> pd.DataFrame:
+        """Percent of closing tokens right, by arm and distance, pooled over seeds.
+
+        The last column is `all beyond 1`. The guess `copied` is that the last token repeats.
+        """
+        rows = self.closing
+        parts = {distance_bin(low): own for low, own in rows.groupby("distance")}
+        parts["all beyond 1"] = rows[rows.distance > 1]
+        sums = {
+            name: own.groupby("condition")[[guess, "tokens"]].sum() for name, own in parts.items()
+        }
+        shares = {name: 100 * own[guess] / own.tokens for name, own in sums.items()}
+        return pd.DataFrame(shares, pd.Index(rows.condition.unique(), name="condition"))
 
     def model(self, arm: str, seed: int = 0) -> Path:
         """The folder of a finetuned model. No model is stored, so it may be trained first."""

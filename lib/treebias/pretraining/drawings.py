@@ -1,8 +1,10 @@
 """Ju et al.'s Figures 1 to 3, for any tree: the tree above, its shape and ids below."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
+from typing import Any
 
+from treebias.errors import unknown_name
 from treebias.pretraining.encodings import arc_shape, constituency_shape
 from treebias.show.figures import ARM_COLOURS
 from treebias.show.svg import FAINT, INK, Canvas, text_width
@@ -13,6 +15,15 @@ Pair = tuple[int, int]
 _LEFT = 70  # room for the names of the rows
 _TOKEN = 30  # width of a token
 _LEVEL = 42  # height of a level of a tree
+
+
+def draw(encoding: str, tree: Any, ids: Sequence[int]) -> str:
+    """An SVG of a tree above its `constituency`, `arc` or `depth` shape, and that shape's ids."""
+    drawings: dict[str, Callable[[Any, Sequence[int]], str]]
+    drawings = {"constituency": draw_constituency, "arc": draw_arcs, "depth": draw_depths}
+    if encoding not in drawings:
+        raise unknown_name("encoding", encoding, drawings)
+    return drawings[encoding](tree, ids)
 
 
 def draw_constituency(tree: Tree, ids: Sequence[int]) -> str:

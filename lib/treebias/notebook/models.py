@@ -1,0 +1,23 @@
+"""What notebooks import to build and train models. Torch comes only with a name that needs it."""
+
+from importlib import import_module
+from typing import Any
+
+from treebias.parsing.parser import parse_sentence
+from treebias.training.text import train_tokenizer
+
+_WITH_TORCH = {
+    "TrainingData": "treebias.pretraining.by_hand",
+    "new_model": "treebias.training.gpt2",
+    "train": "treebias.training.loop",
+    "transfer": "treebias.training.gpt2",
+}
+
+__all__ = ["parse_sentence", "train_tokenizer"]
+__all__ += _WITH_TORCH
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WITH_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_WITH_TORCH[name]), name)

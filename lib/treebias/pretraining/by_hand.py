@@ -1,0 +1,31 @@
+"""For training one model in a notebook, step by step, as its two jobs would."""
+
+from typing import Any
+
+from treebias.jobs.scheduler import output_of
+from treebias.pretraining.grid import Grid
+from treebias.pretraining.structure import TokenStream
+from treebias.pretraining.work import HeldOut
+from treebias.training import gpt2
+from treebias.training.text import TextStream, load_tokenizer, load_tokens
+
+
+class TrainingData:
+    """The batches that one arm and seed train on, and the held-out data that score them."""
+
+    def __init__(self, grid: Grid, arm: str, seed: int) -> None:
+        scale, structure, folder = grid.scale, grid.structure(arm), output_of(grid.text_job)
+        sizes = scale.context, scale.structure_vocabulary
+        self.shape_batches = TokenStream(structure, scale.structure_batch, *sizes, seed)
+        self.held_out_shapes = HeldOut(structure, "validation", *sizes, scale.validation_tokens)
+        self.tokenizer = load_tokenizer(folder)
+        self.tokens = {name: load_tokens(folder, name) for name in ("train", "validation", "test")}
+        self.text_batches = TextStream(self.tokens["train"], scale.text_batch, scale.context, seed)
+        blocks = gpt2.text_blocks(self.tokens["validation"], scale.context)
+        self.held_out_text = gpt2.spread(blocks, scale.validation_tokens)
+
+    def text_loss(self, model: Any) -> float:
+        return gpt2.mean_loss(model, self.held_out_text)
+
+    def test_perplexity(self, model: Any) -> float:
+        return gpt2.perplexity(model, self.tokens["test"])
