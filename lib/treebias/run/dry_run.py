@@ -25,7 +25,7 @@ def dry_run(plan: Plan) -> str:
                 uncounted.append(notebook.name)
     known = () if plan.recompute else stored_at(plan.scale.name)
     done, waiting = survey(jobs, plan.recompute and plan.scale.name in CHEAP_SCALES, known)
-    states = {key: "done" for key in done}
+    states = dict.fromkeys(done, "done")
     states |= {own.job.key: "begun" if own.progress() else "to run" for own in waiting}
 
     # Jobs that differ only in their task share a row.

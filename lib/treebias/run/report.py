@@ -163,7 +163,7 @@ def _provenance(jobs: pd.DataFrame) -> str:
     summary = summary.assign(minutes=(summary.minutes / 60).round(1), last=summary["last"].str[:10])
     summary = summary.reset_index().rename(columns={"last": "finished"})
     columns = ["source", "jobs", "minutes", "finished", "machine", "device", "versions"]
-    return formats.as_html(summary[columns])
+    return tables.as_html(summary[columns])
 
 
 def _embedded(path: Path) -> str:

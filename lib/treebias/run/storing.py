@@ -17,7 +17,7 @@ from treebias.run.report import Report
 from treebias.run.runner import execute_notebooks
 from treebias.show.tables import as_csv
 from treebias.study.scales import get_scale
-from treebias.study.store import Store, own_records, stored_at
+from treebias.study.store import Store, own_records, place, stored_at
 from treebias.study.study import CHEAP_SCALES
 
 
@@ -26,9 +26,10 @@ def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False
 
     Without `seeds`, those are the seeds that the scale stores. Returns the count of new results.
     """
-    store, stored, added = _store(plan.scale.name), stored_at(plan.scale.name), 0
+    _store(scale := plan.scale.name)
+    stored = stored_at(scale)
     jobs = [job for job in _jobs(plan, conditions) if force or job.key not in stored]
-    renew, known = plan.scale.name in CHEAP_SCALES, () if force else stored
+    renew, known = scale in CHEAP_SCALES, () if force else stored
     done, waiting = survey(jobs, renew, known)
     retrained = [own.job for own in waiting if own.job.steps and own.job.key in stored]
     if retrained and not (force or plan.recompute):
@@ -37,23 +38,26 @@ def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False
             f"{retrained[0].title}, which are not in the jobs folder. Copy those here, or add "
             "`-p recompute true` to train them again. Their stored rows stay as they are."
         )
-    elsewhere = stored.keys() - own_records(plan.scale.name)
-
-    def merge(records: dict[str, Record]) -> None:
-        nonlocal added
-        added += store.merge({k: r for k, r in records.items() if k not in elsewhere}, force)
-
-    merge(done)
-    run_jobs(jobs, renew, known, finished=lambda key, record: merge({key: record}))
-    return added
+    counts = [_merge(scale, done, force)]
+    run_jobs(jobs, renew, known, lambda key, own: counts.append(_merge(scale, {key: own}, force)))
+    return sum(counts)
 
 
 def store_from(folder: Path, scale: str, force: bool = False) -> int:
     """Merge another clone's store of that scale, or the results of a run."""
-    for source in (folder, folder / "results", folder / "data" / "results" / scale):
-        if records := Store(source).records:
-            return _store(scale).merge(records, force)
-    raise InputError(f"{folder}: holds no results; name a run's folder, a clone, or its store")
+    store = _store(scale)
+    sources = (folder, folder / "results", folder / "data" / "results" / scale)
+    if not (records := next(filter(None, (Store(source).records for source in sources)), None)):
+        raise InputError(f"{folder}: holds no results; name a run's folder, a clone, or its store")
+    stored = stored_at(scale)
+    places = {place(own.identity, own.labels) for own in store.records.values()}
+    for key in () if force else records.keys() - stored:
+        if place(records[key].identity, records[key].labels) in places:
+            raise InputError(
+                f"{folder}: its {key} would supersede a stored job, so it comes from another scale, "
+                f"or from other code or data. Give its --scale, or --force if {scale} is meant."
+            )
+    return _merge(scale, records, force)
 
 
 def refresh() -> None:
@@ -71,6 +75,12 @@ def _store(scale: str) -> Store:
     if not is_checkout():
         raise InputError("this changes the project's own files, so it needs a clone")
     return Store.of_scale(scale)
+
+
+def _merge(scale: str, records: dict[str, Record], force: bool) -> int:
+    """What `laptop`'s store holds is not stored a second time."""
+    elsewhere = stored_at(scale).keys() - own_records(scale)
+    return _store(scale).merge({k: own for k, own in records.items() if k not in elsewhere}, force)
 
 
 def _jobs(plan: Plan, conditions: Collection[str]) -> list[Job]:
