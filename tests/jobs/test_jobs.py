@@ -12,8 +12,8 @@ from treebias.errors import InputError, JobError
 from treebias.jobs import files, hardware
 from treebias.jobs.files import replacing
 from treebias.jobs.paths import jobs_dir
-from treebias.jobs.scheduler import RERUN_SETTING, run_jobs
-from treebias.jobs.workspace import Workspace
+from treebias.jobs.scheduler import RERUN_SETTING, run_jobs, survey
+from treebias.jobs.workspace import CHECKPOINT, Workspace
 
 
 def ran():
@@ -30,16 +30,16 @@ def test_the_key_hashes_what_the_result_depends_on_and_nothing_else():
         replace(job, data={"text": SimpleNamespace(digest="b")}),
     ]
     assert len({j.key for j in [job, *changed]}) == 6
-    assert replace(job, labels={"seed": 1}, cost=9, function="moved:add").key == job.key
+    assert replace(job, labels={"seed": 1}, tokens=9, function="moved:add").key == job.key
 
 
 def test_parents_run_first_and_nothing_runs_twice(capsys):
     jobs = [toy(10, parent=toy(1)), toy(20, parent=toy(1))]
     records = run_jobs(jobs)
     assert [records[job.key].tables["sums"][0]["total"] for job in jobs] == [11, 21]
-    assert "left" in capsys.readouterr().err
+    assert "3 to run" in capsys.readouterr().err
     assert run_jobs(jobs) == records
-    assert "3 reused, 0 to run" in capsys.readouterr().err
+    assert capsys.readouterr().err == ""
     assert ran() == [1, 10, 20]
 
 
@@ -81,7 +81,7 @@ def test_a_killed_worker_takes_no_other_job_with_it(monkeypatch):
 
 def test_the_longest_chain_starts_first(monkeypatch):
     monkeypatch.setenv("TREEBIAS_WORKERS", "1")
-    run_jobs([replace(toy(1), cost=5), replace(toy(3, parent=toy(2)), cost=9)])
+    run_jobs([replace(toy(1), tokens=5), replace(toy(3, parent=toy(2)), tokens=9)])
     assert (jobs_dir() / "log").read_bytes().split() == [b"2", b"3", b"1"]
 
 
@@ -183,3 +183,71 @@ def test_a_path_that_is_not_utf8_is_kept_in_json_and_refused_for_jobs(tmp_path, 
     monkeypatch.setenv("TREEBIAS_JOBS", path)
     with pytest.raises(InputError, match="set TREEBIAS_JOBS"):
         run_jobs([toy(1)])
+
+
+@pytest.fixture
+def use_code(monkeypatch):
+    def use(name):
+        for module in ("job", "workspace"):
+            monkeypatch.setattr(f"treebias.jobs.{module}.code_digest", lambda: name)
+
+    return use
+
+
+def test_another_codes_result_is_found_but_is_not_fresh_and_a_renewal_redoes_it(use_code):
+    use_code("old")
+    assert Workspace(jobs_dir(), toy(1)).run().is_fresh
+    use_code("new")
+    assert not Workspace(jobs_dir(), toy(1)).run().is_fresh
+    assert ran() == [1]
+    assert Workspace(jobs_dir(), toy(1), renew=True).run().is_fresh
+    assert Workspace(jobs_dir(), toy(1), renew=True).run().is_fresh
+    assert ran() == [1, 1]
+
+
+def test_what_is_built_on_another_codes_result_is_not_fresh(use_code):
+    use_code("old")
+    Workspace(jobs_dir(), toy(1)).run()
+    use_code("new")
+    child = Workspace(jobs_dir(), toy(2, parent=toy(1)))
+    assert not child.run().is_fresh
+    Workspace(jobs_dir(), toy(1), renew=True).run()
+    assert not child.record().is_fresh
+
+
+@pytest.mark.parametrize(("code", "is_fresh"), [("old", True), ("new", False)])
+def test_nor_is_what_resumes_from_another_codes_checkpoint(use_code, code, is_fresh):
+    space = Workspace(jobs_dir(), toy(1, "fail_once"))
+    use_code("old")
+    with pytest.raises(ZeroDivisionError):
+        space.run()
+    (space.scratch / CHECKPOINT).touch()
+    use_code(code)
+    assert space.run().is_fresh == is_fresh
+
+
+def test_a_renewal_does_not_resume_another_codes_work(use_code):
+    for code in ("old", "new"):
+        use_code(code)
+        with pytest.raises(ZeroDivisionError):  # it fails only at a first try
+            Workspace(jobs_dir(), toy(1, "fail_once"), renew=True).run()
+
+
+def test_a_job_whose_rows_are_known_runs_only_if_its_files_are_needed():
+    parent, child = toy(1), toy(2, parent=toy(1))
+    assert survey([parent], known=[parent.key]) == ({}, [])
+    assert [own.job.key for own in survey([child], known=[parent.key])[1]] == [
+        parent.key,
+        child.key,
+    ]
+    Workspace(jobs_dir(), parent).run(), Workspace(jobs_dir(), child).run()
+    (jobs_dir() / parent.key / "job.json").unlink()
+    assert survey([child], known=[parent.key])[1] == []
+
+
+def test_each_job_is_told_as_it_ends_and_whole_seeds_come_first(monkeypatch):
+    monkeypatch.setenv("TREEBIAS_WORKERS", "1")
+    jobs = [replace(toy(value), labels={"seed": value % 2}, tokens=value) for value in (1, 2, 3)]
+    told = []
+    run_jobs(jobs, finished=lambda key, record: told.append(ran()))
+    assert told == [[2], [2, 3], [1, 2, 3]]

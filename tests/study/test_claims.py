@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
-
 from treebias.pretraining.claims import claims
+
 from treebias.pretraining.table_1 import Table1, as_published
 from treebias.study.claims import Interval, is_alike, is_lower, percent_change
 

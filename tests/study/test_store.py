@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from treebias.errors import FormatError, InputError
@@ -10,11 +12,13 @@ def record(value, condition="arc"):
     return Record({"condition": condition, "seed": 0}, {}, {}, {"perplexity": rows, "closing": []})
 
 
-def test_merging_replaces_a_key_and_drops_no_other(tmp_path):
+@pytest.mark.parametrize(("overwrite", "kept"), [(False, 2.0), (True, 3.0)])
+def test_merging_replaces_a_key_only_when_told_and_drops_no_other(tmp_path, overwrite, kept):
     odd = record(0.1 + 0.2, 'a "name",\nin two lines')
     Store(tmp_path).merge({"a": odd, "b": record(2.0)})
-    Store(tmp_path).merge({"b": record(3.0), "c": record(1e-7, "depth")})
-    assert Store(tmp_path).records == {"a": odd, "b": record(3.0), "c": record(1e-7, "depth")}
+    new = {"b": record(3.0), "c": record(1e-7, "depth")}
+    assert Store(tmp_path).merge(new, overwrite) == 1 + overwrite
+    assert Store(tmp_path).records == {"a": odd, "b": record(kept), "c": record(1e-7, "depth")}
 
 
 @pytest.mark.parametrize("name", ["=1+1", "'=1+1", "@x", "-x"])
@@ -48,7 +52,7 @@ def test_edited_rows_are_refused(tmp_path, old, new):
 
 def test_a_checkout_with_crlf_reads_the_same(tmp_path):
     Store(tmp_path).merge({"a": record(2.5)})
-    for path in Store(tmp_path).files():
+    for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert Store(tmp_path).records == {"a": record(2.5)}
 
@@ -57,3 +61,10 @@ def test_a_newer_format_is_refused_and_not_merged_into(tmp_path):
     (tmp_path / "jobs.json").write_bytes(b'{"format": 2}')
     with pytest.raises(InputError, match="newer treebias"):
         Store(tmp_path).merge({"a": record(1.0)})
+
+
+@pytest.mark.parametrize("scale", ["smoke", "laptop", "workstation"])
+def test_each_stored_job_names_its_commit(scale):
+    commits = {record.provenance["commit"] for record in Store.of_scale(scale).records.values()}
+    assert commits
+    assert all(re.fullmatch("[0-9a-f]{7,}", commit) for commit in commits)

@@ -132,7 +132,11 @@ def _publish(report: Report, plan: Plan) -> None:
             files[f"{name}.ipynb"], files[f"{name}.html"] = rendered(executed, hide)
     files |= report.files(hide)
     folder = Folder(plan.out)
-    below = f"{_FAILED}/" if report.failure and any(map(folder.written().get, files)) else ""
+    below = (
+        f"{_FAILED}/"
+        if report.failure and any((plan.out / name).exists() for name in files)
+        else ""
+    )
     folder.remove(_FAILED)
     folder.write({below + name: content for name, content in files.items()})
     if records := Store(staging / "results").records:

@@ -2,8 +2,9 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from treebias.errors import FormatError, InputError
@@ -22,8 +23,8 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self._list = path, path / HIDDEN / "files.json"
 
-    def written(self) -> dict[str, str]:
-        """The checksum of each file as treebias left it, by its path below the folder."""
+    def written(self) -> dict[str, list[str]]:
+        """The checksums that each file may have from treebias, by its path below the folder."""
         try:
             if self._list.exists():
                 return dict(read_json(self._list, FORMAT)["files"])
@@ -35,18 +36,16 @@ class Folder:
     def check(self, patterns: Iterable[str]) -> None:
         """Refuse the folder if it has someone else's file where treebias would write."""
         written, advice = self.written(), "move it, or choose another folder"
-        for path in (
-            path for pattern in (*patterns, *_RESULTS) for path in self.path.glob(pattern)
-        ):
-            if (name := path.relative_to(self.path).as_posix()) not in written:
-                if ".new." not in path.name:
-                    raise InputError(f"{path}: not from a treebias run; {advice}")
-            elif name in _RESULTS and file_digest(path) != written[name]:
+        for path in (p for pattern in (*patterns, *_RESULTS) for p in self.path.glob(pattern)):
+            if (name := self._name(path)) not in written:
+                raise InputError(f"{path}: not from a treebias run; {advice}")
+            if name in _RESULTS and file_digest(path) not in written[name]:
                 raise InputError(f"{path}: was changed, and a run would add to it; {advice}")
 
     def write(self, files: Mapping[str, bytes | str]) -> None:
         """A file that the user has changed stays, and the new one goes beside it."""
-        with self._listing() as written:
+        with locked(self.path / HIDDEN):
+            written, new, contents = self._listed(), {}, {}
             for name, content in files.items():
                 data = (
                     content.encode(errors="backslashreplace")
@@ -54,50 +53,54 @@ class Folder:
                     else content
                 )
                 checksum, path = hashlib.sha256(data).hexdigest(), self.path / name
-                while path.exists() and file_digest(path) not in (
-                    checksum,
-                    written.get(self._name(path)),
-                ):
+                while not self._is_ours(path, written):
+                    note(f"{path} was changed, so it stays, and the new one goes beside it.")
                     path = path.with_suffix(f".new{path.suffix}")
-                if path != self.path / name:
-                    note(f"{self.path / name} was changed and is kept. The new one is {path.name}.")
+                new[self._name(path)], contents[path] = [checksum], data
+            # Both the old and the new count as ours until all are written, in case we are killed.
+            self._save(written | {name: written.get(name, []) + own for name, own in new.items()})
+            for path, data in contents.items():
                 with replacing(path) as temporary:
                     temporary.write_bytes(data)
-                written[self._name(path)] = checksum
+            self._save(written | new)
 
     def keep(self, records: Mapping[str, Record]) -> None:
         """Add these to `results/`, which has the store's format."""
-        with self._listing() as written:
-            Store(self.path / "results").merge(records, overwrite=True)
-            written |= {n: file_digest(self.path / n) for n in _RESULTS if (self.path / n).exists()}
+        with locked(self.path / HIDDEN / "results"), tempfile.TemporaryDirectory() as scratch:
+            Store(Path(scratch)).merge(Store(self.path / "results").records)
+            if Store(Path(scratch)).merge(records, overwrite=True):
+                files = [*Path(scratch).glob("*.csv"), Path(scratch, "jobs.json")]
+                self.write({f"results/{file.name}": file.read_bytes() for file in files})
 
     def remove(self, below: str) -> None:
         """The unchanged files that treebias wrote there."""
-        with self._listing() as written:
-            for path in sorted((self.path / below).rglob("*"), reverse=True):
-                if path.is_file() and file_digest(path) == written.get(self._name(path)):
-                    path.unlink()
-                    del written[self._name(path)]
-                with suppress(OSError):  # it is not empty
-                    (path if path.is_dir() else path.parent).rmdir()
+        written = self.written()
+        for path in sorted((self.path / below).rglob("*"), reverse=True):
+            if path.is_file() and self._is_ours(path, written):
+                path.unlink()
+            with suppress(OSError):  # it is a file, or not empty
+                path.rmdir()
+        with suppress(OSError):
+            (self.path / below).rmdir()
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.path).as_posix()
 
-    @contextmanager
-    def _listing(self) -> Iterator[dict[str, str]]:
-        with locked(self.path / HIDDEN):
-            written = self.written()
-            if not self._list.exists():  # format 1 knows a change only by its time, so keep copies
-                for name in written:
-                    with replacing(self.path / HIDDEN / "earlier" / name) as temporary:
-                        shutil.copyfile(self.path / name, temporary)
-            try:
-                yield written
-            finally:
-                write_json(self._list, FORMAT, {"files": written})
+    def _is_ours(self, path: Path, written: Mapping[str, list[str]]) -> bool:
+        return not path.exists() or file_digest(path) in written.get(self._name(path), [])
 
-    def _from_format_1(self) -> dict[str, str]:
+    def _save(self, written: Mapping[str, list[str]]) -> None:
+        write_json(self._list, FORMAT, {"files": written})
+
+    def _listed(self) -> dict[str, list[str]]:
+        """Format 1 knows a change only by its time, so its files are copied before any goes."""
+        written = self.written()
+        for name in () if self._list.exists() else written:
+            with replacing(self.path / HIDDEN / "earlier" / name) as temporary:
+                shutil.copyfile(self.path / name, temporary)
+        return written
+
+    def _from_format_1(self) -> dict[str, list[str]]:
         """A file that is newer than the last of the lists has been changed since."""
         if not (lists := [*(self.path / HIDDEN).glob("*.json")]):
             return {}
@@ -105,7 +108,7 @@ class Folder:
         names = {name for path in lists for name in read_json(path, 1)["files"]}
         names |= {*_RESULTS} if (self.path / _RESULTS[0]).exists() else set()
         return {
-            name: file_digest(path) if path.stat().st_mtime <= ended else "changed"
+            name: [file_digest(path)] if path.stat().st_mtime <= ended else []
             for name in names
             if (path := self.path / name).is_file() and ".." not in name.split("/")
         }

@@ -2,12 +2,11 @@ import os
 
 import numpy as np
 import pytest
-from treebias.show.manifest import Manifest
 
 from treebias.errors import InputError
 from treebias.parameters import check_parameters
-from treebias.run.notebooks import find_notebooks, notebooks_to_open
-from treebias.run.runner import plan_run
+from treebias.run.notebooks import find_notebooks
+from treebias.run.plan import plan_run
 from treebias.study.scales import get_scale
 
 
@@ -69,7 +68,7 @@ def test_strings_from_a_command_line_are_understood(name, value, expected):
 )
 def test_a_run_is_refused_before_any_work(tmp_path, given, only, message):
     with pytest.raises(InputError, match=message):
-        plan_run(given | {"out_dir": str(tmp_path / "out")}, only, update=False)
+        plan_run(given | {"out_dir": str(tmp_path / "out")}, only)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -155,35 +154,14 @@ def test_numpy_numbers_become_plain_ones():
 def test_each_notebook_gets_the_parameters_that_it_takes(tmp_path):
     given = {"out_dir": str(tmp_path), "width": "128", "text_rate": "1e-3", "steps": "5"}
     plan = plan_run(
-        given, ["pretraining/3.2", "notebooks/pretraining/4.2_natural_vs_synthetic.ipynb"], True
+        given, ["pretraining/3.2", "notebooks/pretraining/4.2_natural_vs_synthetic.ipynb"]
     )
     common = {
         "scale": "laptop",
         "overrides": {"width": 128, "text_rate": 0.001},
         "recompute": True,
-        "out_dir": str(tmp_path),
     }
-    assert list(plan.parameters.values()) == [common | {"steps": 5}, common | {"seeds": 5}]
-
-
-def test_an_update_takes_each_papers_own_number_of_seeds(tmp_path):
-    plan = plan_run({"out_dir": str(tmp_path)}, ["3.3c", "4.1"], True)
-    assert [own["seeds"] for own in plan.parameters.values()] == [5, 3]
-
-
-def test_a_folder_with_the_users_own_figures_is_not_written_to(tmp_path):
-    (tmp_path / "figures").mkdir()
-    with pytest.raises(InputError, match="not from a treebias run"):
-        plan_run({"out_dir": str(tmp_path)}, [], update=False)
-
-
-def test_a_run_overwrites_no_notebook_that_it_did_not_write(tmp_path):
-    notebooks_to_open(tmp_path / "notebooks")
-    Manifest().save(tmp_path, "00")  # as plain papermill leaves it
-    for earlier in ([], ["notebooks/pretraining/3.1_encodings.ipynb"]):
-        Manifest(files=earlier).save(tmp_path, "run")
-        with pytest.raises(InputError, match="not from a treebias run"):
-            plan_run({"out_dir": str(tmp_path)}, ["00"], update=False)
+    assert list(plan.parameters.values()) == [common | {"steps": 5}, common]
 
 
 def test_equal_settings_are_equal_however_they_are_spelt():
@@ -196,3 +174,13 @@ def test_a_sentence_with_more_words_than_there_are_ids_is_refused():
     assert check_parameters({"sentence": "a " * 500})["sentence"] == "a " * 500
     with pytest.raises(InputError, match="sentence may have up to 500 words, not 501"):
         check_parameters({"sentence": "a " * 501})
+
+
+def test_a_number_that_yaml_left_as_text_is_read():
+    assert get_scale("smoke", {"text_rate": "1e-3"}).text_rate == 0.001
+
+
+def test_a_title_gives_only_the_last_part_of_a_path(files):
+    splits = {"train": files / "other" / "notes.txt"}
+    scale = get_scale("smoke", {"text": files / "other", "dependency_treebank": splits})
+    assert scale.title == "smoke (dependency_treebank={'train': 'notes.txt'}, text=('other',))"

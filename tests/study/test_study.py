@@ -1,0 +1,176 @@
+"""What a Study runs, whose rows it shows, and how it judges them by their stored twins."""
+
+import math
+from dataclasses import replace
+from itertools import combinations
+
+import pytest
+
+from treebias.jobs.job import Job, Record, with_ancestors
+from treebias.jobs.provenance import code_digest
+from treebias.study import twins
+from treebias.study.claims import Claim, Interval, above_zero
+from treebias.study.scales import get_scale
+from treebias.study.store import Store
+from treebias.study.study import Experiment, Study
+
+
+def job(arm, seed, version=1, **options):
+    labels = {"condition": arm, "seed": seed}
+    parent = Job("pretrain", version, "", labels, labels=labels, **options)
+    return Job("finetune", 1, "", {}, parents={"pretrained": parent}, labels=labels)
+
+
+def record(own, factor=1.0, code=""):
+    value = factor * (100 + own.labels["seed"])
+    rows = {"perplexity": [{"step": 9, "split": "test", "perplexity": value}]}
+    rows = rows if own.parents else {"closing": [{"distance": 1, "tokens": 9, "correct": 3}]}
+    return Record(own.labels, own.identity, {"code": code}, rows)
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    """Of two arms, whose seeds 0 to 2 are stored. `study.ran` lists what it runs."""
+    monkeypatch.setattr("treebias.study.store.project_dir", lambda: tmp_path)
+    jobs = with_ancestors(job(arm, seed) for arm in "ab" for seed in range(3))
+    Store.of_scale("smoke").merge({own.key: record(own) for own in jobs})
+
+    def make(seeds=None, recompute=False, factor=1.0, code=None, jobs=None, **options):
+        def run_jobs(wanted, renew, known):
+            make.ran = [(*own.labels.values(), renew) for own in wanted]
+            return {j.key: record(j, factor, code or code_digest()) for j in with_ancestors(wanted)}
+
+        make.ran = []
+        monkeypatch.setattr("treebias.study.study.run_jobs", run_jobs)
+        jobs = jobs or (lambda seed: {arm: job(arm, seed) for arm in "ab"})
+        return Study(Experiment(get_scale("smoke"), jobs, 3, **options), seeds, recompute, True)
+
+    return make
+
+
+def shown(study, table="perplexity"):
+    return [*study.table(table, condition="a")[["seed", "source"]].itertuples(False, None)]
+
+
+def test_stored_seeds_are_only_read_and_a_parents_table_is_found(study):
+    read = study()
+    assert shown(read) == shown(read, "closing") == [(seed, "stored") for seed in range(3)]
+    assert (study.ran, twins.outcome(read.drift)[0]) == ([], None)
+    assert read.basis("perplexity") == "Stored results, scale smoke, 3 seeds"
+
+
+def test_only_what_the_store_lacks_is_run(study):
+    assert shown(study([0, 7])) == [(0, "stored"), (7, "fresh")]
+    assert study.ran == [("a", 7, False), ("b", 7, False)]
+
+
+def test_one_fresh_seed_that_agrees_leaves_the_tables_to_the_stored_seeds(study):
+    rerun = study(recompute=True, factor=1 + 1e-6)
+    assert shown(rerun) == [(seed, "stored") for seed in range(3)]
+    assert study.ran == [("a", 0, True), ("b", 0, True)]
+    assert set(rerun.rerun("perplexity").source) == {"fresh"}
+    assert twins.outcome(rerun.drift) == (
+        True,
+        "Reproduced: all 6 fresh numbers lie within their tolerances.",
+    )
+
+
+@pytest.mark.parametrize("factor", [1.01, 0.99, 1e181, math.nan, math.inf])
+def test_one_that_differs_is_named_and_no_stored_seed_speaks_for_it(study, factor):
+    rerun = study(recompute=True, factor=factor)
+    is_reproduced, text = twins.outcome(rerun.drift)
+    assert is_reproduced is False
+    assert text.startswith("Not reproduced: 2 of 6 rows fail.")
+    assert "perplexity (b, seed 0, step 9, test): fresh " in text
+    assert shown(rerun) == [(0, "fresh")]
+
+
+@pytest.mark.parametrize("recompute", [True, False])
+def test_a_job_that_has_lost_its_twin_fails_unless_it_is_the_users_own(study, recompute):
+    def changed(**options):
+        jobs = {"a": job("a", 0), "b": job("b", 0, version=2, **options), "c": job("c", 0)}
+        return twins.outcome(study([0], recompute, jobs=lambda seed: jobs).drift)
+
+    assert changed()[0] is False
+    assert "pretrain (b, seed 0): the store has it from other data" in changed()[1]
+    assert "(c, " not in changed()[1]
+    assert changed(own=True)[0] is not False
+
+
+def test_another_codes_numbers_are_reused_and_certify_nothing(study):
+    rerun = study([0, 1], recompute=True, code="other")
+    assert shown(rerun) == [(0, "reused"), (1, "reused")]
+    assert twins.outcome(rerun.drift)[0] is None
+
+
+def test_jobs_that_are_shown_if_stored_are_never_run(study):
+    extra = study(
+        [0, 5],
+        jobs=lambda seed: {"b": job("b", seed)},
+        if_stored=lambda seed: {"a": job("a", seed)},
+    )
+    assert (shown(extra), study.ran) == ([(0, "stored")], [("b", 5, False)])
+
+
+def test_a_claim_says_what_it_rests_on(study):
+    read = study()
+    rows = read.table("perplexity", condition="a")
+    claims = read.verdicts(
+        Claim("high", rows.perplexity, above_zero, rows=[rows]),
+        Claim("low", Interval(1, 0.5, 2), draws=10),
+        Claim("left out"),
+    )
+    assert claims[["verdict", "source", "seeds"]].to_numpy().tolist() == [
+        ["holds", "stored", 3],
+        ["reversed", "fresh", 10],
+        ["not run", "", 0],
+    ]
+    assert claims.jobs[0].split() == [job("a", seed).key for seed in range(3)]
+
+
+def rerun_of(scale, key, tables):
+    """The drift of a stored job, had it given these tables."""
+    stored = Store.of_scale(scale).records[key]
+    own = Job("", 1, "", {}, labels=stored.labels)
+    vars(own)["key"] = key
+    fresh = replace(stored, tables=tables, provenance={"code": code_digest()})
+    return twins.compare([own], {key: fresh}, scale)
+
+
+@pytest.fixture
+def cached_stores(monkeypatch):
+    stores = {scale: Store.of_scale(scale) for scale in ("smoke", "laptop", "workstation")}
+    monkeypatch.setattr(Store, "of_scale", stores.get)
+    return stores
+
+
+def test_a_wrong_number_or_a_lost_row_is_caught_in_every_stored_table(cached_stores):
+    one_of_each = {
+        table: (scale, key, record.tables)
+        for scale, store in cached_stores.items()
+        for key, record in store.records.items()
+        for table, rows in record.tables.items()
+        if rows
+    }
+    assert one_of_each.keys() == twins.TABLES.keys()
+    for table, (scale, key, tables) in one_of_each.items():
+        assert set(rerun_of(scale, key, tables).status) == {"agrees"}
+        first, *rest = tables[table]
+        assert "no twin" in set(rerun_of(scale, key, tables | {table: rest}).status)
+        for column in first.keys() - {"chosen", "ties", "layer", "head"}:
+            if not isinstance(first[column], str):
+                wrong = [first | {column: 2 * abs(first[column]) + 500}, *rest]
+                drift = rerun_of(scale, key, tables | {table: wrong})
+                assert twins.outcome(drift)[0] is False, (table, column)
+
+
+@pytest.mark.parametrize("scale", ["smoke", "laptop"])
+def test_the_tolerances_notice_any_two_arms_swapped(cached_stores, scale):
+    arms = ("none", "random", "nested", "constituency", "arc", "depth")
+    wanted = [{"condition": arm, "seed": 0, "changes": ""} for arm in arms]
+    records = cached_stores[scale].records
+    keys = [k for k, own in records.items() if own.labels in wanted and "perplexity" in own.tables]
+    assert len(keys) == 6
+    for one, other in combinations(keys, 2):
+        drifts = [rerun_of(scale, a, records[b].tables) for a, b in ((one, other), (other, one))]
+        assert False in [twins.outcome(drift)[0] for drift in drifts]
