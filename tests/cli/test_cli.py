@@ -1,12 +1,30 @@
 import json
+import os
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 
 from support import CASES, TREEBIAS, conllu, run, treebias
+from treebias.cli import main
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.releases import RELEASES
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process and in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def command(*arguments, **settings):
+        monkeypatch.setattr(sys, "argv", ["treebias", *map(str, arguments)])
+        with patch.dict(os.environ, settings), pytest.raises(SystemExit) as ended:
+            main()
+        return subprocess.CompletedProcess(arguments, ended.value.code, *capsys.readouterr())
+
+    return command
 
 
 def json_lines(done):
@@ -14,18 +32,18 @@ def json_lines(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def test_read_prints_spans_and_counts_empty_trees():
-    done = treebias("read", CASES / "traces.mrg")
+def test_read_prints_spans_and_counts_empty_trees(command):
+    done = command("read", CASES / "traces.mrg")
     first = {"words": ["The", "gate", "was", "painted", "."], "spans": [[0, 2], [2, 4]]}
     assert json_lines(done)[0] == first
     assert "hold no word: 1" in done.stderr
 
 
-def test_read_prints_utf8_and_whole_lines_in_any_locale():
+def test_read_prints_utf8_and_whole_lines_in_any_locale(command):
     ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     chinese = treebias("read", CASES / "chinese_markup.mrg", **ascii_only)
     assert json_lines(chinese)[1]["words"] == ["下雨", "了", "。"]
-    odd = json_lines(treebias("read", CASES / "odd_words.conllu"))
+    odd = json_lines(command("read", CASES / "odd_words.conllu"))
     assert odd[1] == {"words": ['"', "NA", "means", "no\u2028data"], "heads": [3, 3, 0, 3]}
 
 
@@ -58,30 +76,30 @@ def test_a_closed_pipe_is_no_traceback():
         (["run", "--scale", "smoke", "-p", "scale", "laptop"], "given twice"),
     ],
 )
-def test_bad_input_gives_status_2_and_one_message(tmp_path, arguments, message):
-    done = treebias(*arguments, cwd=tmp_path)
+def test_bad_input_gives_status_2_and_one_message(command, tmp_path, arguments, message):
+    done = command(*arguments)
     assert done.returncode == 2
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert list(tmp_path.iterdir()) == []
 
 
-def test_encode_prints_a_line_for_each_sentence_and_the_seed_fixes_it():
-    command = ["encode", CASES / "no_final_blank.conllu", "--encoding", "arc", "--seed"]
-    first, again, other = (treebias(*command, seed).stdout for seed in (1, 1, 2))
+def test_encode_prints_a_line_for_each_sentence_and_the_seed_fixes_it(command):
+    encode = ["encode", CASES / "no_final_blank.conllu", "--encoding", "arc", "--seed"]
+    first, again, other = (command(*encode, seed).stdout for seed in (1, 1, 2))
     one_word, (a, b, c, d) = (line.split() for line in first.splitlines())
     assert (one_word, a, c) == ([], b, d)
     assert first == again != other
 
 
-def test_a_generator_needs_no_treebank():
-    lines = treebias("encode", "--encoding", "nested", "--lines", 3, "--length", 9).stdout
+def test_a_generator_needs_no_treebank(command):
+    lines = command("encode", "--encoding", "nested", "--lines", 3, "--length", 9).stdout
     assert [len(line.split()) for line in lines.splitlines()] == [9, 9, 9]
 
 
-def test_more_levels_than_ids_is_an_error_with_its_line(tmp_path):
+def test_more_levels_than_ids_is_an_error_with_its_line(command, tmp_path):
     (tmp_path / "a").write_bytes((conllu(0) + conllu(*range(501))).encode())
-    done = treebias("encode", "a", "--encoding", "depth", cwd=tmp_path)
+    done = command("encode", "a", "--encoding", "depth")
     assert (done.returncode, done.stderr[:4]) == (2, "a:3:")
 
 
@@ -94,14 +112,14 @@ def test_encode_takes_a_users_encoding(tmp_path):
     assert [len(set(line.split())) for line in done.stdout.splitlines()] == [1, 1]
 
 
-def test_data_lists_every_corpus_and_whether_it_is_here(tmp_path):
-    rows = treebias("data").stdout.splitlines()[1:]
+def test_data_lists_every_corpus_and_whether_it_is_here(command, tmp_path):
+    rows = command("data").stdout.splitlines()[1:]
     assert [row.split()[0] for row in rows] == [*CATALOGUE, *RELEASES, "wikipedia", "stanza"]
     assert all(
         " MB " in row and (" yes " in row or " task " in row) for row in rows[: len(CATALOGUE)]
     )
-    empty = dict.fromkeys(("TREEBIAS_CACHE", "STANZA_RESOURCES_DIR"), tmp_path)
-    assert " yes " not in treebias("data", **empty).stdout
+    empty = dict.fromkeys(("TREEBIAS_CACHE", "STANZA_RESOURCES_DIR"), str(tmp_path))
+    assert " yes " not in command("data", **empty).stdout
 
 
 def test_reading_and_encoding_import_neither_torch_nor_stanza():

@@ -1,4 +1,5 @@
 import re
+from itertools import accumulate
 
 import pytest
 
@@ -7,7 +8,7 @@ from treebias.api import InputError, read_treebank
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import corpus_files, is_here, split_files
 from treebias.corpora.text import load_text
-from treebias.corpora.treebanks import evaluation_trees, split_treebank
+from treebias.corpora.treebanks import evaluation_trees, split_treebank, treebank_parts
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +27,15 @@ def test_each_file_is_in_exactly_one_split(name):
     ("name", "sizes"), [("sinica", [9000, 500, 500]), ("smultron", [78, 4, 4])]
 )
 def test_a_corpus_of_one_file_holds_out_its_end(name, sizes, capsys):
-    parts = split_treebank(name).values()
-    assert list(map(len, parts)) == sizes
-    assert [tree for part in parts for tree in part] == list(read_treebank(name))
+    parts = treebank_parts(name, None).values()
+    assert [part.stop - part.start for part in parts] == sizes
+    assert [part.start for part in parts] == [0, *accumulate(sizes[:2])]
     assert not capsys.readouterr().err
+
+
+def test_the_parts_make_up_the_whole():
+    parts = split_treebank("smultron").values()
+    assert [tree for part in parts for tree in part] == list(read_treebank("smultron"))
 
 
 @pytest.mark.parametrize(

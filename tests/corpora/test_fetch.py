@@ -5,16 +5,19 @@ import io
 import os
 import sys
 import threading
+import traceback
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from support import treebias
 from treebias.corpora import fetch as fetching
 from treebias.corpora import sources
 from treebias.corpora.catalogue import Package
 from treebias.corpora.fetch import fetch
+from treebias.corpora.releases import RELEASES
 from treebias.errors import InputError
 
 FILES = {"a.mrg": b"(S (NN a))", "b.mrg": b"(S (NN b))"}
@@ -45,6 +48,7 @@ def content(folder):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
+        self.server.login = self.headers["Authorization"]
         reply = self.server.replies.pop(0) if self.server.replies else "missing"
         if reply == "missing":
             return self.send_error(404)
@@ -53,6 +57,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[:50] if reply == "cut off" else body)
+
+    do_HEAD = do_GET
 
     def log_message(self, *_):
         pass
@@ -132,6 +138,53 @@ def test_a_mirror_may_pack_anew_but_not_change_the_files(server, monkeypatch):
         fetch(TOY)
     assert content(fetch(TOY)) == FILES
     assert set(server.requests) == {"/mirror/toy.zip"}
+
+
+def all_that_is_said(action, capfd):
+    with pytest.raises(InputError) as raised:
+        action()
+    return "".join([*traceback.format_exception(raised.value), *capfd.readouterr()])
+
+
+@pytest.mark.parametrize(
+    ("address", "reason"),
+    [
+        ("http://me:s3cret@{}/", "HTTP 404"),
+        ("http://s3cret@{}/", "HTTP 404"),
+        ("http://{}/t/s3cret/", "HTTP 404"),
+        ("http://{}/?token=s3cret", "HTTP 404"),
+        ("http://me:s3cret@{}x/", "address is malformed"),
+        ("http://me:s3cret€@{}/", "address is malformed"),
+        ("me:s3cret@{}", "http(s):// address"),
+    ],
+)
+def test_no_failure_quotes_a_mirrors_address(server, monkeypatch, capfd, address, reason):
+    monkeypatch.setenv("TREEBIAS_DATA_SOURCE", address.format(f"127.0.0.1:{server.server_port}"))
+    said = all_that_is_said(lambda: fetch(TOY), capfd)
+    assert reason in said
+    assert "s3cret" not in said + all_that_is_said(RELEASES["babylm-eval"].fetch, capfd)
+
+
+def test_a_mirrors_password_is_sent_and_not_shown(server, monkeypatch, capfd):
+    monkeypatch.setenv("TREEBIAS_DATA_SOURCE", server.url.replace("//", "//me:s3cret@"))
+    server.replies = ["cut off", ZIP]
+    assert content(fetch(TOY)) == FILES
+    assert server.login == "Basic bWU6czNjcmV0"
+    said = capfd.readouterr().err
+    assert "taken from your mirror" in said and "s3cret" not in said
+
+
+def test_the_hubs_mirror_is_not_quoted(server, tmp_path):
+    hub = {"HF_ENDPOINT": f"{server.url}t/s3cret", "HF_HOME": tmp_path, "HF_HUB_OFFLINE": 0}
+    done = treebias("data", "wikipedia", **hub)
+    assert "s3cret" in server.requests[0]
+    assert "cannot get wikipedia" in done.stderr and "s3cret" not in done.stderr
+
+
+def test_condas_mirror_is_not_quoted(conda, capfd):
+    conda.write_bytes(b"#!/bin/sh\necho 403 for https://me:s3cret@mirror.invalid/x >&2; exit 1\n")
+    said = all_that_is_said(lambda: fetch(TOY), capfd)
+    assert "403 for" in said and "s3cret" not in said
 
 
 @pytest.mark.parametrize("unpacked", [False, True])

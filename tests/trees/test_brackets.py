@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from support import read_text
 from treebias.api import FormatError, constituency_shape, parse_tree
-from treebias.trees.brackets import read_brackets
+from treebias.trees.brackets import read_brackets, read_untagged
 from treebias.trees.types import MAX_LEVELS, MAX_WORDS
 
 
@@ -86,6 +86,23 @@ def test_spaces_inside_words_are_kept():
     assert parse_tree("(NP (CD 10 000) (PU \u3000))").words == ("10 000", "\u3000")
 
 
+def test_a_line_may_end_anywhere_in_a_tree():
+    text = "( ( S ( NP ( CD 10 000 ) ) ( # # ) ( VB b ) ) )"
+    tree = parse_tree(text)
+    assert tree.words == ("10 000", "#", "b")
+    for place in (i for i, letter in enumerate(text) if letter == " "):
+        assert parse_tree(f"{text[:place]}\n\n {text[place:]}") == tree
+
+
+@pytest.mark.parametrize(
+    ("text", "labelled"),
+    [("((a b) (c (d e f)) g)", False), ("(S (X a b) (X c\n(X d e\nf)) (X g))", True)],
+)
+def test_words_without_tags(text, labelled):
+    (tree,) = read_untagged(enumerate(text.split("\n"), 1), "file", labelled)
+    assert (tree.words, tree.spans) == (tuple("abcdefg"), [(0, 2), (2, 6), (3, 6)])
+
+
 def test_markup_and_comments_around_trees_on_one_line(tmp_path):
     text = "<DATE> 1996 (May) </DATE>\n<S ID=1> (S (NN a)) </S>\n(S (NN b)) # odd (\n"
     assert [tree.words for tree in read_text(tmp_path, text)] == [("a",), ("b",)]
@@ -121,8 +138,11 @@ def test_a_tree_at_the_limits_needs_no_recursion():
     assert len(parse_tree("(S" + " (W w)" * MAX_WORDS + ")").words) == MAX_WORDS
 
 
-@pytest.mark.parametrize("line", ["(P", "(W w)", "(P (-NONE- *))", "(P " * 50 + "(W w)" + ")" * 50])
-def test_an_endless_tree_is_refused_without_reading_on(line):
+@pytest.mark.parametrize(
+    "line", ["(P", "word", "(W w)", "(P (-NONE- *))", "(P " * 50 + "(W w)" + ")" * 50]
+)
+def test_an_endless_tree_is_refused_without_reading_on(line, monkeypatch):
+    monkeypatch.setattr("treebias.trees.brackets.MAX_BRACKETS", 5000)
     with pytest.raises(FormatError, match=r"endless:1: too_large"):
         list(read_brackets(enumerate(chain(["(S"], repeat(line)), 1), "endless"))
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from treebias.jobs.paths import cache_dir
 
 SOURCE_SETTING = "TREEBIAS_DATA_SOURCE"
 _SOURCES = ("auto", "download", "conda", "local")
+_MIRROR = "a mirror"
 _DOWNLOAD_TRIES = 2
 
 Attempt = tuple[str, Callable[[], Files]]
@@ -74,15 +76,33 @@ def _folder(package: Package) -> Path:
 
 
 def chosen_source() -> str:
+    """The setting as it may be shown: a mirror's address can hold a password or a token."""
     source = os.environ.get(SOURCE_SETTING) or "auto"
-    if source not in _SOURCES and not source.startswith(("http://", "https://")):
+    if source.startswith(("http://", "https://")):
+        return _MIRROR
+    if source in _SOURCES:
+        return source
+    if source.isalpha():
         raise unknown_name(SOURCE_SETTING, source, [*_SOURCES, "the URL of a mirror"])
-    return source
+    raise InputError(f"{SOURCE_SETTING} must be {', '.join(_SOURCES)} or an http(s):// address")
 
 
 def may_download() -> bool:
     """From a maker's own host, for what no mirror or conda package has."""
     return chosen_source() in ("auto", "download")
+
+
+@contextmanager
+def downloading(name: str, megabytes: float, page: str, folder: Path) -> Iterator[None]:
+    """Around such a download. If it is barred or fails, says how to do it by hand."""
+    try:
+        if not may_download():
+            raise SourceError(f"{SOURCE_SETTING} is {chosen_source()}")
+        note(f"{name}: downloading about {megabytes} MB")
+        yield
+    except SourceError as error:
+        advice = f"Try again, or download it from {page} and put it in {folder}."
+        raise InputError(f"cannot get {name}: {error}.\n{advice}") from None
 
 
 def may_fetch(package: Package) -> bool:
@@ -94,10 +114,12 @@ def may_fetch(package: Package) -> bool:
 def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]:
     yield from local_copies(package)
     if source not in ("conda", "local"):
-        base = (package.url or sources.NLTK_URL) if source in _SOURCES else source
+        place = base = package.url or sources.NLTK_URL
+        if source == _MIRROR:
+            place, base = "your mirror", os.environ[SOURCE_SETTING]
         note(f"{package.name}: downloading about {package.megabytes:g} MB")
         for attempt in range(_DOWNLOAD_TRIES):
-            yield base, partial(sources.from_url, package, base, scratch / str(attempt))
+            yield place, partial(sources.from_url, package, base, scratch / str(attempt))
     if source in ("auto", "conda") and not package.url:
         yield "conda-forge's nltk_data", partial(_from_conda, package, scratch)
 
@@ -137,15 +159,10 @@ def _keep(package: Package, files: Files, scratch: Path) -> None:
 
 
 def _advice(package: Package, source: str, failures: list[str]) -> str:
-    what, where = (
-        f"{sources.NLTK_URL}{package.name}.zip",
-        f"it, still zipped, in {_folder(package).parent}",
-    )
+    folder = _folder(package)
+    what, where = f"{sources.NLTK_URL}{package.name}.zip", f"it, still zipped, in {folder.parent}"
     if package.url:
-        what, where = (
-            f"the {len(package.files)} files in {package.url}",
-            f"them in {_folder(package)}",
-        )
+        what, where = f"the {len(package.files)} files in {package.url}", f"them in {folder}"
     return "\n".join(
         [
             f"cannot get the {package.name} package ({SOURCE_SETTING} is {source}).",

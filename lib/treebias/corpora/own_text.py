@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from treebias.corpora.splits import SPLITS, Part, Split, group_by_name, split_by_name, split_own
-from treebias.corpora.text_files import text_files, text_lines
+from treebias.corpora.text_files import each_file, text_files
 from treebias.errors import InputError
 from treebias.jobs.messages import note
 
@@ -66,7 +66,7 @@ def _files(source: Path) -> list[Path]:
 
 
 def _lines(paths: Sequence[Path]) -> Iterator[str]:
-    return filter(None, map(str.strip, text_lines(paths)))
+    return each_file(paths, lambda lines, _: filter(None, map(str.strip, lines)))
 
 
 def _paragraphs(paths: Sequence[Path]) -> Iterator[str]:

@@ -1,10 +1,10 @@
 """A folder laid out like the LDC's Penn Treebank, and its customary sections."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from treebias.corpora.splits import Split, group_by_name
+from treebias.corpora.splits import Split, named_splits
 from treebias.errors import InputError
 from treebias.jobs.messages import note
 from treebias.trees.lines import walk
@@ -16,9 +16,8 @@ _SECTIONS: dict[Split, Sequence[int]] = {"train": range(2, 22), "validation": [2
 def wsj_files(folder: Path) -> list[Path]:
     """The Wall Street Journal's files in order, unopened; none if this is not such a folder."""
     paths = [path for path in walk(folder, strict=False) if _NAME.fullmatch(path.name)]
-    named = group_by_name(folder, paths)
     # NLTK's sample has sections 00 and 01 only, and the user's own division comes first.
-    if all(_section(path) < 2 for path in paths) or (named["train"] and named["test"]):
+    if all(_section(path) < 2 for path in paths) or named_splits(folder, paths):
         return []
     files: dict[str, Path] = {}
     copies = [path for path in paths if files.setdefault(path.name[4:8], path) != path]
@@ -35,7 +34,7 @@ def split_wsj(folder: Path, files: Sequence[Path]) -> dict[Split, list[Path]]:
     parts = {split: wsj_part(files, split) for split in _SECTIONS}
     rule = "sections 02-21 for training, 22 for validation and 23 for test"
     if missing := sorted(set(range(2, 24)) - set(map(_section, files))):
-        rule += f"; missing here: {_listed(missing)}"
+        rule += "; missing here: " + ", ".join(f"{section:02}" for section in missing)
     if not all(parts.values()):
         raise InputError(f"{folder}: the Penn Treebank needs {rule}. Or name each split's files")
     note(f"{folder}: split as the Penn Treebank, with {rule}")
@@ -44,7 +43,3 @@ def split_wsj(folder: Path, files: Sequence[Path]) -> dict[Split, list[Path]]:
 
 def _section(path: Path) -> int:
     return int(path.name[4:6])
-
-
-def _listed(sections: Iterable[int]) -> str:
-    return ", ".join(f"{section:02}" for section in sections)

@@ -9,11 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from treebias.corpora import osf
-from treebias.corpora.fetch import SOURCE_SETTING, chosen_source, may_download
-from treebias.corpora.sources import SourceError
-from treebias.errors import InputError
+from treebias.corpora.fetch import downloading
+from treebias.corpora.sources import SourceError, hub_client
 from treebias.jobs.files import locked
-from treebias.jobs.messages import note
 from treebias.jobs.paths import cache_dir
 
 
@@ -40,16 +38,8 @@ class Release:
             if not self.here():
                 # The folder gets its name last, so one that has it is whole.
                 unfinished = self.folder.with_name(f".{self.name}.part")
-                try:
-                    if not may_download():
-                        raise SourceError(f"{SOURCE_SETTING} is {chosen_source()}")
-                    note(f"{self.name}: downloading about {self.megabytes} MB")
+                with downloading(self.name, self.megabytes, self.page, self.folder):
                     self.download(unfinished)
-                except SourceError as error:
-                    raise InputError(
-                        f"cannot get {self.name}: {error}.\nTry again, or download it from "
-                        f"{self.page} and put it in {self.folder}."
-                    ) from None
                 unfinished.rename(self.folder)
         return self.folder
 
@@ -73,14 +63,12 @@ def _babylm_2026(track: str, repository: str, megabytes: int) -> Release:
 
 def _from_hub(patterns: dict[str, str], to: Path) -> None:
     """The files of each data set that match its pattern."""
-    from huggingface_hub import snapshot_download
-
     for name, pattern in patterns.items():
         folder = to / name.partition("/")[2]
-        try:
-            snapshot_download(name, repo_type="dataset", allow_patterns=pattern, local_dir=folder)
-        except Exception as error:  # the client's and its transports' share no other base
-            raise SourceError(f"the download of {name} failed ({type(error).__name__})") from None
+        with hub_client() as hub:
+            hub.snapshot_download(
+                name, repo_type="dataset", allow_patterns=pattern, local_dir=folder
+            )
         if not any(folder.glob(pattern)):
             raise SourceError(f"{name} has no {pattern}")
 

@@ -3,14 +3,17 @@
 import hashlib
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
+from types import ModuleType
 
 from treebias.corpora.catalogue import Package
 from treebias.errors import TreebiasError
@@ -19,10 +22,11 @@ from treebias.jobs.files import digest
 Files = dict[str, bytes]
 
 NLTK_URL = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/"
+_MALFORMED = "the address is malformed"
 
 
 class SourceError(TreebiasError):
-    """One source failed; another may still work."""
+    """One source failed; another may still work. It quotes no address, for fear of passwords."""
 
 
 def content_checksum(files: Files) -> str:
@@ -72,17 +76,37 @@ def download_file(url: str, checksum: str | None, folder: Path, name: str = "") 
         download = pooch.HTTPDownloader(timeout=20, chunk_size=2**16)
         name = name or url.rpartition("/")[2]
         return Path(pooch.retrieve(url, checksum, name, folder, downloader=download))
-    except ValueError:
-        raise SourceError("the download does not match its checksum") from None
     except OSError as error:
         raise failure(error) from None
+    except ValueError:
+        cause = "the download does not match its checksum" if checksum else _MALFORMED
+        raise SourceError(cause) from None
 
 
-def failure(error: OSError) -> SourceError:
+def failure(error: Exception) -> SourceError:
+    if type(error).__name__ in ("InvalidURL", "MissingSchema"):
+        return SourceError(_MALFORMED)
     response = getattr(error, "response", None)
-    cause = error.strerror or type(error).__name__  # the former for a full disk, say
+    cause = (
+        getattr(error, "strerror", None) or type(error).__name__
+    )  # the former for a full disk, say
     reason = cause if response is None else f"HTTP {response.status_code}"
     return SourceError(f"the download failed ({reason})")
+
+
+@contextmanager
+def hub_client() -> Iterator[ModuleType]:
+    """Hugging Face's client, whose errors and warnings would quote the address of a mirror."""
+    import huggingface_hub
+
+    verbosity = huggingface_hub.logging.get_verbosity()
+    huggingface_hub.logging.set_verbosity(logging.CRITICAL)
+    try:
+        yield huggingface_hub
+    except Exception as error:  # its own and its transports' share no other base
+        raise failure(error) from None
+    finally:
+        huggingface_hub.logging.set_verbosity(verbosity)
 
 
 def conda_program() -> str | None:
@@ -99,7 +123,8 @@ def install_nltk_data(program: str, scratch: Path) -> Path:
     done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     folders = [*prefix.glob("nltk_data/corpora"), *prefix.glob("*/nltk_data/corpora")]
     if done.returncode or not folders:
-        said = (done.stderr or done.stdout).decode(errors="replace").strip()[-300:]
+        said = (done.stderr or done.stdout).decode(errors="replace").strip()
+        said = re.sub(r"\S+://\S+", "<address>", said)[-300:]
         raise SourceError(f"it did not install nltk_data: {said}")
     return folders[0]
 

@@ -68,6 +68,12 @@ def group_by_name(root: Path, files: Sequence[Path]) -> dict[Split | None, list[
     return named
 
 
+def named_splits(root: Path, files: Sequence[Path]) -> dict[Split | None, list[Path]]:
+    """The files of each split, and under None the rest; or nothing, if the names do not tell."""
+    named = group_by_name(root, files)
+    return named if named["train"] and named["test"] else {}
+
+
 def split_own(
     root: Path, files: Sequence[Path], read: Callable[[Sequence[Path]], Iterable[T]]
 ) -> dict[Split, Part[T]]:
@@ -76,8 +82,7 @@ def split_own(
     Those are whole files where there are twenty or more, and otherwise runs of consecutive
     items, so that at most two documents are divided.
     """
-    named = group_by_name(root, files)
-    if named["train"] and named["test"]:
+    if named := named_splits(root, files):
         rule = "by the names of its files"
         parts = {split: Part(read, named[split]) for split in SPLITS}
         if not named["validation"]:

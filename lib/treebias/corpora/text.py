@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import chain, groupby
+from functools import cached_property
+from itertools import chain, groupby, takewhile
 from pathlib import Path
 
 from treebias.corpora import wikipedia
@@ -15,13 +15,14 @@ from treebias.corpora.locate import locate, split_files
 from treebias.corpora.own_text import Parts, own_parts
 from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Part, Split, in_batches
-from treebias.corpora.text_files import lines_in
 from treebias.errors import InputError
 
 # For training, as in Li et al. A hundredth as many follow for each other split.
 WIKIPEDIA_LINES = 1_000_000
 
 _DOWNLOADS = (wikipedia.NAME, *(name for name, own in RELEASES.items() if own.kind == "text"))
+_DOUBLED = re.compile(r"([;?!]) \1")  # Brown writes these marks twice
+_SPACE_AT_MARK = re.compile(r" (?=[,.;:?!)]|'')|(?<=``) |(?<=\() ")
 
 
 @dataclass(frozen=True)
@@ -83,16 +84,12 @@ def _named(name: str) -> Parts:
     if name == wikipedia.NAME:
         ends = [0, *(WIKIPEDIA_LINES * (100 + i) // 100 for i in range(3))]
         return {s: [Part(_wikipedia, [Path(name)], *ends[i : i + 2])] for i, s in enumerate(SPLITS)}
-    read = partial(_each, _READERS[name])
+    read = {"gutenberg": _gutenberg, "brown": _brown}[name]
     return {split: [Part(read, paths)] for split, paths in split_files(CATALOGUE[name]).items()}
 
 
 def _wikipedia(_: Sequence[Path]) -> Iterator[str]:
-    return filter(None, map(str.strip, lines_in(wikipedia.articles())))
-
-
-def _each(read: Callable[[Path], Iterator[str]], paths: Sequence[Path]) -> Iterator[str]:
-    return chain.from_iterable(map(read, paths))
+    return filter(None, map(str.strip, wikipedia.lines_in(wikipedia.articles())))
 
 
 def _blocks(path: Path) -> Iterator[list[str]]:
@@ -101,24 +98,15 @@ def _blocks(path: Path) -> Iterator[list[str]]:
     return (" ".join(block).split() for filled, block in groupby(lines, bool) if filled)
 
 
-def _gutenberg(path: Path) -> Iterator[str]:
-    for words in _blocks(path):
-        paragraph = " ".join(words)
-        if paragraph.startswith("End of Project Gutenberg"):
-            return  # the licence follows
-        yield paragraph
+def _gutenberg(paths: Sequence[Path]) -> Iterator[str]:
+    for path in paths:
+        paragraphs = map(" ".join, _blocks(path))
+        yield from takewhile(lambda own: not own.startswith("End of Project Gutenberg"), paragraphs)
 
 
-_DOUBLED = re.compile(r"([;?!]) \1")  # Brown writes these marks twice
-_SPACE_AT_MARK = re.compile(r" (?=[,.;:?!)]|'')|(?<=``) |(?<=\() ")
-
-
-def _brown(path: Path) -> Iterator[str]:
+def _brown(paths: Sequence[Path]) -> Iterator[str]:
     """Without the tags, and with punctuation set as in the other text."""
-    for tagged in _blocks(path):
+    for tagged in chain.from_iterable(map(_blocks, paths)):
         paragraph = " ".join([word.rpartition("/")[0] for word in tagged])
         paragraph = _SPACE_AT_MARK.sub("", _DOUBLED.sub(r"\1", paragraph))
         yield paragraph.replace("``", '"').replace("''", '"')
-
-
-_READERS: dict[str, Callable[[Path], Iterator[str]]] = {"gutenberg": _gutenberg, "brown": _brown}

@@ -1,29 +1,28 @@
 """Treebanks by catalogue name, by path or as named splits: whole, split, or their test part."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from treebias.corpora.catalogue import Corpus
-from treebias.corpora.locate import TreebankSource, corpus_files, locate, split_files
-from treebias.corpora.named import named_paths, refuse_shared
+from treebias.corpora.locate import TreebankSource as TreebankSource
+from treebias.corpora.locate import corpus_files, locate, named_paths, refuse_shared, split_files
 from treebias.corpora.penn import split_wsj, wsj_files, wsj_part
-from treebias.corpora.splits import SPLIT_NAMES, SPLITS, Part, Split, group_by_name, split_own
+from treebias.corpora.splits import SPLIT_NAMES, SPLITS, Part, Split, named_splits, split_own
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.messages import note
 from treebias.trees import Formalism, Sentence, Treebank
 from treebias.trees.treebank import treebank_files
 
-__all__ = [
-    "TreebankSource",
-    "check_treebank",
-    "evaluation_trees",
-    "one_kind",
-    "one_split",
-    "read_treebank",
-    "split_treebank",
-    "treebank_parts",
-]
+Parts = dict[Split, Part[Sentence]]
+
+
+class _Layout(NamedTuple):
+    files: list[Path]
+    split: Callable[[], Parts]  # may read the files, or refuse
+    test: Sequence[Path] = ()  # where the makers or the user have set a test part aside
+    test_name: str = "test files"
 
 
 def check_treebank(source: TreebankSource, needed: Sequence[Split] = ("test",)) -> None:
@@ -36,12 +35,12 @@ def check_treebank(source: TreebankSource, needed: Sequence[Split] = ("test",)) 
 
 def read_treebank(source: TreebankSource, formalism: Formalism | None = None) -> Treebank:
     """All of a treebank's sentences, read as they are iterated over."""
-    return Treebank(_all_files(source, formalism, mixed=True), formalism)
+    return Treebank(_layout(source, formalism, mixed=True).files, formalism)
 
 
 def one_kind(source: TreebankSource) -> Treebank:
     """As `read_treebank`, but a folder with both kinds of tree gives its constituency files."""
-    return Treebank(_all_files(source, None, mixed=False))
+    return Treebank(_layout(source).files)
 
 
 def split_treebank(
@@ -50,22 +49,11 @@ def split_treebank(
     return {split: list(part) for split, part in treebank_parts(source, formalism).items()}
 
 
-def treebank_parts(
-    source: TreebankSource, formalism: Formalism | None
-) -> dict[Split, Part[Sentence]]:
+def treebank_parts(source: TreebankSource, formalism: Formalism | None) -> Parts:
     """The same splits, for a treebank that may be too large to hold."""
-    read = partial(Treebank, formalism=formalism)
     if isinstance(source, Mapping):
-        parts = _named_files(named_paths(source, SPLITS), formalism)
-    elif isinstance(found := _locate(source, formalism), Corpus):
-        if not found.split:
-            return Part(read, corpus_files(found)).held_out()
-        parts = split_files(found)
-    elif wsj := _wsj(found, formalism):
-        parts = split_wsj(found, wsj)
-    else:
-        return split_own(found, _own_files(found, formalism), read)
-    return {split: Part(read, files) for split, files in parts.items()}
+        check_treebank(source, SPLITS)
+    return _layout(source, formalism).split()
 
 
 def evaluation_trees(source: TreebankSource) -> tuple[list[Sentence], str]:
@@ -73,80 +61,63 @@ def evaluation_trees(source: TreebankSource) -> tuple[list[Sentence], str]:
 
     They are the test part where the treebank has an official one, and otherwise all.
     """
-    files, which = _evaluation_files(source)
-    return list(Treebank(files)), which
+    layout = _layout(_only(source, "test"))
+    if layout.test:
+        return list(Treebank(layout.test)), layout.test_name
+    if layout.test_name == "section 23":
+        note(f"{source}: section 23 is missing, so all files are scored")
+    return list(Treebank(layout.files)), "all files"
 
 
 def one_split(source: TreebankSource, name: str) -> list[Sentence]:
     """Where the split has files of its own, the others need not exist."""
     if not (split := SPLIT_NAMES.get(name)):
         raise unknown_name("split", name, SPLITS)
-    if isinstance(source, Mapping):
-        return list(
-            Treebank(_named_files({split: named_paths(source, [split])[split]}, None)[split])
-        )
-    if split == "test" and (official := _evaluation_files(source))[1] != "all files":
-        return list(Treebank(official[0]))
-    return split_treebank(source)[split]
+    layout = _layout(_only(source, split))
+    return list(Treebank(layout.test) if split == "test" and layout.test else layout.split()[split])
 
 
-def _evaluation_files(source: TreebankSource) -> tuple[list[Path], str]:
+def _only(source: TreebankSource, split: Split) -> TreebankSource:
+    return {split: named_paths(source, [split])[split]} if isinstance(source, Mapping) else source
+
+
+def _layout(
+    source: TreebankSource, formalism: Formalism | None = None, mixed: bool = False
+) -> _Layout:
+    read = partial(Treebank, formalism=formalism)
+
+    def parts(files: Mapping[Split, list[Path]]) -> Parts:
+        return {split: Part(read, own) for split, own in files.items()}
+
     if isinstance(source, Mapping):
-        paths = named_paths(source, ["test"])
-        return _named_files({"test": paths["test"]}, None)["test"], "test files"
-    found = _locate(source, None)
+        named = {
+            split: [file for path in paths for file in _layout(path, formalism, mixed).files]
+            for split, paths in named_paths(source, []).items()
+        }
+        refuse_shared(named)  # again, for the links inside folders
+        files = [file for own in named.values() for file in own]
+        return _Layout(files, lambda: parts(named), named.get("test", []))
+    found = _locate(source, formalism)
     if isinstance(found, Corpus):
-        if found.official_test:
-            return split_files(found)["test"], "test files"
-        return corpus_files(found), "all files"
-    if wsj := _wsj(found, None):
-        if test := wsj_part(wsj, "test"):
-            return test, "section 23"
-        note(f"{found}: section 23 is missing, so all files are scored")
-        return wsj, "all files"
-    files = _own_files(found, None)
-    named = group_by_name(found, files)
-    if named["train"] and named["test"]:
-        return named["test"], "test files"
-    return files, "all files"
+        files = corpus_files(found)
+        if not found.split:
+            return _Layout(files, Part(read, files).held_out)
+        named = split_files(found)
+        return _Layout(files, lambda: parts(named), named["test"] if found.official_test else [])
+    if found.is_dir() and formalism != "dependency" and (wsj := wsj_files(found)):
+        return _Layout(
+            wsj, lambda: parts(split_wsj(found, wsj)), wsj_part(wsj, "test"), "section 23"
+        )
+    kinds = treebank_files(found, formalism) if found.is_dir() else {found: None}
+    files = list(kinds)
+    if not mixed and {"constituency", "dependency"} <= set(kinds.values()):
+        note(f"{found}: holds both kinds of tree; taking the constituency files")
+        files = [file for file in files if kinds[file] != "dependency"]
+    test = named_splits(found, files).get("test", [])
+    return _Layout(files, partial(split_own, found, files, read), test)
 
 
 def _locate(source: object, formalism: Formalism | None) -> Corpus | Path:
     if not isinstance(source, str | Path):
         raise InputError(f"a treebank is a name, a path or a dictionary of splits, not {source!r}")
     return locate(source, *([formalism] if formalism else ["constituency", "dependency"]))
-
-
-def _all_files(source: TreebankSource, formalism: Formalism | None, mixed: bool) -> list[Path]:
-    if isinstance(source, Mapping):
-        parts = _named_files(named_paths(source, []), formalism, mixed)
-        return [file for files in parts.values() for file in files]
-    found = _locate(source, formalism)
-    if isinstance(found, Corpus):
-        return corpus_files(found)
-    return _wsj(found, formalism) or _own_files(found, formalism, mixed)
-
-
-def _named_files(
-    paths: Mapping[Split, list[Path]], formalism: Formalism | None, mixed: bool = False
-) -> dict[Split, list[Path]]:
-    parts = {
-        split: [f for p in group for f in _wsj(p, formalism) or _own_files(p, formalism, mixed)]
-        for split, group in paths.items()
-    }
-    refuse_shared(parts)  # again, for the links inside folders
-    return parts
-
-
-def _wsj(path: Path, formalism: Formalism | None) -> list[Path]:
-    return wsj_files(path) if path.is_dir() and formalism != "dependency" else []
-
-
-def _own_files(path: Path, formalism: Formalism | None, mixed: bool = False) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    kinds = treebank_files(path, formalism)
-    if mixed or not {"constituency", "dependency"} <= set(kinds.values()):
-        return list(kinds)
-    note(f"{path}: holds both kinds of tree; taking the constituency files")
-    return [file for file, kind in kinds.items() if kind != "dependency"]

@@ -1,11 +1,11 @@
 """English Wikipedia as Hugging Face serves it: 41 parquet files, each fetched when it is read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from treebias.corpora.fetch import SOURCE_SETTING, chosen_source, may_download
+from treebias.corpora.fetch import downloading
+from treebias.corpora.sources import hub_client
 from treebias.errors import InputError
-from treebias.jobs.messages import note
 from treebias.jobs.paths import cache_dir
 
 NAME = "wikipedia"
@@ -30,6 +30,10 @@ def articles() -> Iterator[str]:
     """The articles' texts, in the data set's order."""
     for name in _FILES:
         yield from parquet_texts(_here(name) or _download(name))
+
+
+def lines_in(texts: Iterable[str]) -> Iterator[str]:
+    return (line for text in texts for line in text.split("\n"))
 
 
 def parquet_texts(path: Path) -> Iterator[str]:
@@ -57,28 +61,9 @@ def _here(name: str) -> Path | None:
 
 
 def _download(name: str) -> Path:
-    if not may_download():
-        raise _cannot_get(name, f"{SOURCE_SETTING} is {chosen_source()}")
-    from huggingface_hub import hf_hub_download
-
-    note(f"{NAME}: downloading {name}, about {MEGABYTES_PER_FILE} MB")
-    try:
-        # The client locks the file, and names it only once it is whole.
-        path = hf_hub_download(
-            _REPOSITORY,
-            f"{_SUBSET}/{name}",
-            repo_type="dataset",
-            revision=_REVISION,
-            local_dir=folder(),
-        )
-    except Exception as error:  # the client's own errors and its transports' share no other base
-        said = str(error).strip().partition("\n")[0].rstrip(".")
-        raise _cannot_get(name, f"the download failed ({type(error).__name__}: {said})") from None
-    return Path(path)
-
-
-def _cannot_get(name: str, reason: str) -> InputError:
-    url = f"https://huggingface.co/datasets/{_REPOSITORY}/resolve/{_REVISION}/{_SUBSET}/{name}"
-    return InputError(
-        f"cannot get {NAME}: {reason}.\nTry again, or download {url} and put it in {folder()}."
-    )
+    """The client locks the file, and names it only once it is whole."""
+    file = f"{_SUBSET}/{name}"
+    page = f"https://huggingface.co/datasets/{_REPOSITORY}/resolve/{_REVISION}/{file}"
+    with downloading(NAME, MEGABYTES_PER_FILE, page, folder()), hub_client() as hub:
+        place = {"repo_type": "dataset", "revision": _REVISION, "local_dir": folder()}
+        return Path(hub.hf_hub_download(_REPOSITORY, file, **place))

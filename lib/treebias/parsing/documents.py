@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 from treebias.corpora import wikipedia
-from treebias.corpora.text_files import lines_in, text_files, text_lines
+from treebias.corpora.text_files import each_file, is_parquet, text_files
 from treebias.errors import InputError
-from treebias.jobs.messages import note
 
 MAX_CHARACTERS = 10_000  # in a paragraph: Stanza needs hundreds of times a text's size in memory
+_WRAPPED = range(30, 121)  # the lengths of wrapped lines
+_LINES_AHEAD = 1000
 
 _SENTENCE_END = re.compile(r"""[.!?]["'”’)]*(?: |$)""")
 
@@ -32,9 +33,9 @@ def paragraphs(files: Iterable[Path | None]) -> Iterator[str]:
     """None is empty or too long, and their only white space is single spaces."""
     for are_files, group in groupby(files, bool):
         if are_files:
-            lines = text_lines(filter(None, group), _unwrapped)
+            lines = each_file(filter(None, group), _unwrapped)
         else:
-            lines = lines_in(text for _ in group for text in wikipedia.articles())
+            lines = wikipedia.lines_in(text for _ in group for text in wikipedia.articles())
         for line in filter(None, map(_tidy, lines)):
             yield from _divided(line)
 
@@ -44,37 +45,20 @@ def _tidy(line: str) -> str:
 
 
 def _unwrapped(lines: Iterator[str], path: Path) -> Iterator[str]:
-    """The file's lines, or its paragraphs if they were broken into lines of one width."""
+    """A line is a paragraph. In a narrow file, so is a run of lines that a sentence goes across."""
     lines = map(_tidy, lines)
-    head = list(islice(lines, 2000))
-    if not (width := _wrapping_width(head)):
-        yield from chain(head, lines)
-        return
-    note(f"{path}: wrapped at about {width} characters, so its lines are joined")
-    for _, block in groupby(chain(head, lines), bool):
-        joined: list[str] = []
-        for line in block:
-            joined.append(line)
-            ends = _SENTENCE_END.search(line[-3:])
-            if len(line) < width / 2 or (ends and len(joined) > 100) or len(joined) > 10_000:
-                yield " ".join(joined)
-                joined.clear()
-        yield " ".join(joined)
+    head = list(islice(lines, _LINES_AHEAD))
+    is_narrow = not is_parquet(path) and all(len(line) < _WRAPPED.stop for line in head)
+    for _, rest in groupby(chain(head, lines), bool):
+        run = list(islice(rest, _LINES_AHEAD))
+        if is_narrow and len(run) < _LINES_AHEAD and _is_one_paragraph(run):
+            run = [" ".join(run)]
+        yield from chain(run, rest)  # noqa: B031
 
 
-def _wrapping_width(lines: list[str]) -> int:
-    """The width at which many lines break off in the middle of a sentence, or 0."""
-    if not (pairs := [pair for pair in pairwise(lines) if all(pair)]):
-        return 0
-    lengths = sorted(len(line) for line in lines if line)
-    width = lengths[len(lengths) * 9 // 10]
-    broken = sum(
-        0.85 * width < len(line) + 1 + len(following.partition(" ")[0])
-        and following[0].islower()
-        and not _SENTENCE_END.search(line[-3:])
-        for line, following in pairs
-    )
-    return width if 30 <= width <= 200 and broken > 0.4 * len(pairs) else 0
+def _is_one_paragraph(run: list[str]) -> bool:
+    *before, last = (line[-1:].isalpha() or line.endswith(",") for line in run)
+    return any(before) and not last and all(len(line) in _WRAPPED for line in run[:-1])
 
 
 def _divided(paragraph: str) -> Iterator[str]:

@@ -12,6 +12,11 @@ _NOT_A_WORD = re.compile(r"\d+(?:-(\d{1,9})|\.\d+)", re.A)  # a multiword range 
 _NUMBER = re.compile(r"-?\d{1,9}", re.A)
 
 
+def is_word_tag_head(line: str) -> bool:
+    fields = line.rstrip(" \t").split("\t")
+    return len(fields) in (3, 4) and fields[2].strip().isdecimal() and " " not in fields[0][:2]
+
+
 def read_conll(lines: Lines, file: str, columns: int) -> Iterator[DependencyTree]:
     """The sentences of a file with ten columns, or with three or four that start with the word."""
     rows: list[tuple[int, str, str, int]] = []  # line, word, tag, head

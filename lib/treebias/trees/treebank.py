@@ -1,17 +1,16 @@
-"""A treebank: a file, a folder or a list of files, each recognised from its content."""
+"""A treebank: a file, a folder or a list of files, each recognised by how it starts."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import BufferedReader
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from treebias.errors import FormatError, InputError
-from treebias.trees.brackets import read_brackets
-from treebias.trees.conll import read_conll
-from treebias.trees.formats import Format, content, guess, is_tiger, line_format
-from treebias.trees.lines import opened, preview, read_lines, split_lines, walk
-from treebias.trees.sinica import read_sinica
+from treebias.trees.brackets import TREE_START, read_brackets, skip_comment
+from treebias.trees.conll import is_word_tag_head, read_conll
+from treebias.trees.lines import Lines, opened, split_lines, walk
+from treebias.trees.sinica import SINICA_START, read_sinica
 from treebias.trees.strays import last_suffix, note_skipped, strays_among
 from treebias.trees.tiger import read_tiger
 from treebias.trees.types import Formalism, Sentence
@@ -20,6 +19,12 @@ TREEBANK_SUFFIXES = {
     ".mrg", ".ptb", ".psd", ".penn", ".tree", ".trees", ".parse", ".parsed", ".fid",
     ".conll", ".conllu", ".conllx", ".dp",
 }  # fmt: skip
+
+# A long header can keep the first sentence out of sight, but it declares the features.
+_TIGER = re.compile(r"\s*(?=<).*?<(?:terminals\b|feature\s[^<>]*\bdomain\s*=)", re.S)
+_CONLL = re.compile(r"\d+(?:[-.]\d+)?(?:\t| +\S+ +\S+ +\S+ +\S+ +\S+ +\d+ )")
+
+_Reader = Callable[[Lines, str], Iterator[Sentence | None]]
 
 
 class Treebank:
@@ -55,52 +60,43 @@ class Treebank:
 
     def _read(self, stream: BufferedReader, path: Path) -> Iterator[Sentence | None]:
         file = str(path)
-        if is_tiger(preview(stream)):
-            self._check(Format.TIGER, file, 1)
+        if _TIGER.match(_head(stream)):
+            self._check("constituency", file, 1)
             for tree, left_out in read_tiger(stream, file):
                 self.discontinuous_phrases += left_out
                 yield tree
-            return
-        rest = split_lines(stream, path)
-        if not (first := next(content(rest), None)):
-            return
-        (number, line), lines = first, chain([first], rest)
-        if not (found := line_format(line)):
-            known = "Penn brackets, Sinica's notation, TIGER-XML or tab-separated columns"
-            raise FormatError(file, number, "unknown_format", f"{line[:40]!r} is not {known}")
-        match self._check(found, file, number):
-            case Format.BRACKETS:
-                yield from read_brackets(lines, file)
-            case Format.SINICA:
-                yield from read_sinica(lines, file)
-            case Format.CONLL:
-                yield from read_conll(lines, file, 10)
-            case Format.WORD_TAG_HEAD:
-                yield from read_conll(lines, file, line.rstrip(" \t").count("\t") + 1)
+        elif first := next(_content(rest := split_lines(stream, path)), None):
+            number, line = first
+            if not (found := _format(line)):
+                known = "Penn brackets, Sinica's notation, TIGER-XML or tab-separated columns"
+                raise FormatError(file, number, "unknown_format", f"{line[:40]!r} is not {known}")
+            formalism, read = found
+            self._check(formalism, file, number)
+            yield from read(chain([first], rest), file)
 
-    def _check(self, found: Format, file: str, line: int) -> Format:
-        if self.formalism not in (None, found.formalism):
-            detail = f"{self.formalism} trees are needed, and these are {found.formalism} trees"
+    def _check(self, found: Formalism, file: str, line: int) -> None:
+        if self.formalism not in (None, found):
+            detail = f"{self.formalism} trees are needed, and these are {found} trees"
             raise FormatError(file, line, "wrong_formalism", detail)
-        return found
 
 
 def treebank_files(folder: Path, formalism: Formalism | None) -> dict[Path, Formalism | None]:
-    """The files that are named like a treebank or look like one, each with its kind of tree.
-
-    The rest are listed in a note: a stray file must not fail the whole folder.
-    """
+    """The files that are named like a treebank or start like one, each with its kind of tree."""
     paths = walk(folder)
-    files, strays, empty = {}, strays_among(paths), []
+    files: dict[Path, Formalism | None] = {}
+    strays, empty = strays_among(paths), []
     for path in [path for path in paths if path not in strays]:
         with opened(path) as stream:
-            found, plausible = guess(preview(stream))
-        if not plausible and last_suffix(path) not in TREEBANK_SUFFIXES:
-            strays.add(path)
-        elif found is None and _is_empty(path):
-            empty.append(path)
-        elif found is None or formalism in (None, found.formalism):
-            files[path] = found.formalism if found else None
+            is_named = last_suffix(path) in TREEBANK_SUFFIXES
+            if kind := _kind(_head(stream), is_named):
+                if formalism in (None, kind):
+                    files[path] = kind
+            elif not is_named:
+                strays.add(path)
+            elif any(_content(split_lines(stream, path))):
+                files[path] = None
+            else:
+                empty.append(path)  # it must not count when the files are split
     note_skipped(folder, "not treebanks", [path for path in paths if path in strays])
     note_skipped(folder, "empty", empty)
     if not files:
@@ -108,8 +104,41 @@ def treebank_files(folder: Path, formalism: Formalism | None) -> dict[Path, Form
     return files
 
 
-def _is_empty(path: Path) -> bool:
-    """Such a file must not count when the files are split."""
-    with suppress(FormatError):  # reported when the file is read
-        return next(content(read_lines(path)), None) is None
-    return False
+def _format(line: str) -> tuple[Formalism, _Reader] | None:
+    """What a file's first line of content announces."""
+    if is_word_tag_head(line):
+        columns = line.rstrip(" \t").count("\t") + 1
+        return "dependency", lambda lines, file: read_conll(lines, file, columns)
+    if SINICA_START.match(line):
+        return "constituency", read_sinica
+    if line.startswith(("(", ")"), skip_comment(line, 0)):
+        return "constituency", read_brackets
+    if _CONLL.match(line):
+        return "dependency", lambda lines, file: read_conll(lines, file, 10)
+    return None
+
+
+def _kind(head: str, is_named: bool) -> Formalism | None:
+    if _TIGER.match(head):
+        return "constituency"
+    lines = [line for _, line in islice(_content(enumerate(head.splitlines(), 1)), 5)]
+    if not lines or not (found := _format(first := lines[0])):
+        return None
+    # Prose can start with "(c)" or a number.
+    is_tree = TREE_START.match(" ".join(lines), skip_comment(first, 0)) or SINICA_START.match(first)
+    is_row = is_word_tag_head(first) or first.count("\t") >= 6
+    return found[0] if is_named or is_tree or is_row else None
+
+
+def _head(stream: BufferedReader) -> str:
+    """Enough to tell the format, even in an encoding that will be refused."""
+    return stream.peek().replace(b"\0", b"").decode("utf-8-sig", errors="ignore")
+
+
+def _content(lines: Iterable[tuple[int, str]]) -> Lines:
+    """The lines that are not blank, comment or markup."""
+    return (
+        (number, line)
+        for number, line in lines
+        if skip_comment(line, 0) < len(line) or is_word_tag_head(line) or SINICA_START.match(line)
+    )
