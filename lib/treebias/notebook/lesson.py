@@ -42,15 +42,15 @@ class Lesson:
 
     def __init__(self, name: str, **parameters: Any) -> None:
         self.studies: list[Study] = []
-        self._parameters, self._prefix = check_parameters(parameters), file_prefix(name)
+        self.parameters, self._prefix = check_parameters(parameters), file_prefix(name)
         self._page, self._out = Page(), None
-        if out := self._parameters.get("out_dir"):
+        if out := self.parameters.get("out_dir"):
             self._out = Folder(out)
             self._out.check(file_patterns(name))
         self._hide = discreet(parameters)
 
     def __getitem__(self, name: str) -> Any:
-        return self._parameters[name]
+        return self.parameters[name]
 
     @property
     def scale(self) -> Scale:
@@ -63,7 +63,7 @@ class Lesson:
         Nothing runs until a row is wanted. So `treebias run` can execute the cells that are tagged
         `experiment`, and start the jobs of all notebooks together.
         """
-        asked = self._parameters | instead
+        asked = self.parameters | instead
         self.studies.append(
             Study(experiment, asked.get("seeds"), asked.get("recompute", False), True)
         )
