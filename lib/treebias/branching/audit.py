@@ -157,23 +157,25 @@ class Audit:
 
     def recall(self) -> "pd.DataFrame":
         """label, brackets, original, reversed: the percentage of each label's spans found."""
-        from treebias.branching import tables
+        import pandas as pd
 
         sides = zip((self._gold, self._gold.reversed), self._findings.trees, strict=True)
-        return tables.recall([self._scoring.recall_by_label(*side) for side in sides])
+        original, reversed_ = (self._scoring.recall_by_label(*side) for side in sides)
+        rows = [(label, *own, reversed_[label][1]) for label, own in original.items()]
+        return pd.DataFrame(rows, columns=["label", "brackets", "original", "reversed"])
 
     def plot(self) -> "Figure":
         """The gap of the whole, below that of each factor alone."""
+        import pandas as pd
         from matplotlib import rc_context
 
-        from treebias.branching import figures as plots
-        from treebias.branching import tables
+        from treebias.branching.figures import plot_gaps
 
         whole = Gap(self.original, self.reversed, self.gap, *self.interval)
         stages = {f"{name} alone": gap for name, gap in self._findings.stages.items()}
         rows = (stages if len(stages) > 1 else {}) | {self._name: whole}
         with rc_context():  # the caller's own plots keep their style
-            figure = plots.gaps(tables.of_gaps(rows))
+            figure = plot_gaps(pd.DataFrame(rows.values()).assign(name=list(rows)))
             figure.supxlabel(f"{self.sentences:,} sentences; {self.protocol}", fontsize="small")
             figure.draw_without_rendering()  # ticks take their style when first drawn
         return figure

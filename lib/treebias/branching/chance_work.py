@@ -31,10 +31,16 @@ def score_features(
 ) -> Tables:
     rows = []
     for weights, distance in chosen:
-        feature = Feature(weights, partial(features.biased, distance, right_bias))
-        gaps = chance_gaps(Chance(PARSERS["dist"], feature), gold, scoring, seeds)
+        gaps = feature_gaps(weights, distance, right_bias, gold, scoring, seeds)
         rows += _rows(f"{weights} {distance}", gaps)
     return {"chance": rows}
+
+
+def feature_gaps(
+    weights: str, distance: str, right_bias: float, gold: Gold, scoring: Scoring, seeds: int
+) -> dict[str, Gap]:
+    feature = Feature(weights, partial(features.biased, distance, right_bias))
+    return chance_gaps(Chance(PARSERS["dist"], feature), gold, scoring, seeds)
 
 
 def chance_gaps(chance: Chance, gold: Gold, scoring: Scoring, seeds: int) -> dict[str, Gap]:

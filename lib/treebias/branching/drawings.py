@@ -18,6 +18,7 @@ _ORIGINAL, _REVERSED = DIRECTION_COLOURS.values()
 
 
 def draw_reversal(tree: Tree) -> str:
+    """A labelled tree beside its mirror image, as SVG."""
     return _side_by_side(tree.surface, counted(tree), counted(reverse(tree)))
 
 

@@ -1,12 +1,14 @@
 """The languages of Li et al.'s Tables 2 and 3, and their gold trees."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from treebias.branching.gold import Gold
+from treebias.branching.gold import Gold, counted
+from treebias.branching.scoring import Gap, Scoring, expected_gap
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.treebanks import TreebankSource, evaluation_trees
 from treebias.study.missing import require
+from treebias.trees import Phrase, Sentence
 
 ENGLISH = "English"
 DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
@@ -21,6 +23,8 @@ DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
 
 @dataclass(frozen=True)
 class Language:
+    """The gold trees of a language, with their punctuation and without."""
+
     name: str
     source: TreebankSource
     part: str  # which of the treebank's files
@@ -30,7 +34,12 @@ class Language:
     @classmethod
     def load(cls, name: str, source: TreebankSource) -> "Language":
         require(source)
-        sentences, part = evaluation_trees(source)
+        return cls.of(name, *evaluation_trees(source), source)
+
+    @classmethod
+    def of(
+        cls, name: str, sentences: Sequence[Sentence], part: str = "", source: TreebankSource = ""
+    ) -> "Language":
         gold = Gold.of(sentences, punctuation_tags(source, sentences))
         if gold.derived and "derived" not in name and name != ENGLISH:
             name += ", derived"
@@ -38,6 +47,15 @@ class Language:
 
     def scored(self, keep_punctuation: bool) -> Gold:
         return self.with_punctuation if keep_punctuation else self.gold
+
+    @property
+    def phrases(self) -> list[tuple[Phrase, ...]]:
+        """For each sentence, those that are scored. The first is the whole sentence."""
+        return [counted(tree) for tree in self.gold.trees]
+
+    def gap(self, parser: str, scoring: Scoring, keep_punctuation: bool = False) -> Gap:
+        """The exact gap of `right`, `left`, `random`, `dist` or `coo`, with no model behind it."""
+        return expected_gap(parser, self.scored(keep_punctuation), scoring)
 
 
 def load_languages(english: TreebankSource, others: Mapping[str, TreebankSource]) -> list[Language]:
