@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support import ROOT
+from support import ROOT, write_notebook
+from toy_jobs import toy_notebook
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, database=None
@@ -40,5 +41,15 @@ def clone(tmp_path, monkeypatch):
     folder = tmp_path / "a clone"
     for part in ("lib", "notebooks", "data", "figures"):
         shutil.copytree(ROOT / part, folder / part)
-    monkeypatch.setenv("PYTHONPATH", str(folder / "lib"))
+    monkeypatch.setenv("PYTHONPATH", f"{folder / 'lib'}{os.pathsep}{ROOT / 'tests'}")
     return folder
+
+
+@pytest.fixture
+def toy_clone(clone):
+    """With two notebooks of toy jobs in place of ours, and an empty store."""
+    for part in ("notebooks", "data/results", "figures"):
+        shutil.rmtree(clone / part)
+    for name in ("1_first", "2_second"):
+        write_notebook(clone, name, *toy_notebook(name))
+    return clone

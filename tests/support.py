@@ -10,6 +10,7 @@ from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
 
+import nbformat
 from hypothesis import strategies as st
 
 from treebias.branching.languages import Language
@@ -36,6 +37,16 @@ def run(command, cwd=None, **settings):
 
 def treebias(*arguments, **options):
     return run([*TREEBIAS, *arguments], **options)
+
+
+def write_notebook(project, name, parameters, experiment, *cells):
+    tagged = [(parameters, ["parameters"]), (experiment, ["experiment"]), *((c, []) for c in cells)]
+    cells = [nbformat.v4.new_code_cell(source, metadata={"tags": tags}) for source, tags in tagged]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(f"# {name}"), *cells])
+    notebook.metadata.kernelspec = kernel
+    (project / "notebooks").mkdir(exist_ok=True)
+    nbformat.write(notebook, project / "notebooks" / f"{name}.ipynb")
 
 
 def read_text(folder, text, name="treebank"):

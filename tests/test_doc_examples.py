@@ -80,7 +80,6 @@ def files(folder, monkeypatch):
 
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tiny_models()))
     monkeypatch.setattr("treebias.corpora.wikipedia.articles", lambda: iter([text]))
-    monkeypatch.setattr("treebias.run.dry_run._measured", lambda costs, _: (costs, ""))
     return folder
 
 

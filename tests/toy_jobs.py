@@ -103,3 +103,39 @@ def learn_halfway(space, value):
     options = {"objective": objective, "checkpoint": Once(Path(value), "key"), "progress": float}
     train(model, toy_training.counting, recipe, validate, seed=0, **options)
     return {}
+
+
+def sums(scale):
+    """An experiment of two arms on two seeds, where `b` is trained on from `a`."""
+    from dataclasses import replace
+
+    from treebias.study.claims import Claim, above_zero
+    from treebias.study.study import Experiment
+
+    def jobs(seed):
+        a = replace(toy(10 + seed), labels={"condition": "a", "seed": seed}, steps=5, tokens=50)
+        b = replace(toy(20 + seed, parent=a), labels={"condition": "b", "seed": seed})
+        return {"a": a, "b": b}
+
+    def claims(study):
+        rows = study.table("sums", condition="b")
+        return [Claim("b is above zero", rows.total, above_zero, rows=[rows])]
+
+    return Experiment(scale, jobs, 2, claims)
+
+
+def toy_notebook(name):
+    """Its cells. `last` is a parameter that the library does not know."""
+    shared = ["scale", "overrides", "seeds", "recompute", "treebank", "out_dir"]
+    return [
+        'scale = "laptop"\noverrides = {}\nseeds = None\nrecompute = False\n'
+        'treebank = "ptb-sample"\nout_dir = None\nlast = "pass"',
+        "from toy_jobs import sums\nfrom treebias.notebook import Lesson\n"
+        f"lesson = Lesson({name!r}, {', '.join(f'{own}={own}' for own in shared)})\n"
+        "study = lesson.study(sums(lesson.scale))",
+        'lesson.table("sums", study.table("sums"), f"On {treebank}.")\n'
+        """lesson.figure("dot", '<svg xmlns="http://www.w3.org/2000/svg"/>', "A dot.")\n"""
+        'claims = lesson.claims(study, "Ours.")',
+        "exec(last)",
+        "lesson.check()",
+    ]

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
+from treebias.show.manifest import Manifest
 
 from support import ROOT, tiny_model, wait_for, zipped
 from toy_jobs import toy
@@ -21,7 +22,6 @@ from treebias.jobs.scheduler import run_jobs
 from treebias.jobs.workspace import Workspace
 from treebias.pretraining.shapes import Shapes, Shards
 from treebias.run import runner
-from treebias.show.manifest import Manifest
 from treebias.training.checkpoint import Checkpoint
 from treebias.training.hub import load_pretrained
 

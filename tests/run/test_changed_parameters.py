@@ -5,12 +5,12 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+from treebias.show.manifest import Manifest
 
 from support import conllu
 from treebias.notebook import lesson
 from treebias.run.notebooks import find_notebooks
 from treebias.show import display
-from treebias.show.manifest import Manifest
 
 TREE = "(S (NP (DT The) (NNS owls)) (VP (VBP hunt) (NP (JJ grey) (NNS mice))) (. .))\n"
 

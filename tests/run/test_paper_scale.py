@@ -22,7 +22,8 @@ from treebias.jobs.paths import cache_dir
 from treebias.jobs.scheduler import run_jobs
 from treebias.pretraining import structure as structures
 from treebias.pretraining.grid import Grid
-from treebias.run.supply import Supply
+from treebias.run import runner
+from treebias.run.plan import plan_run
 from treebias.study.scales import get_scale
 from treebias.study.store import Store
 
@@ -40,13 +41,11 @@ def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
     assert done.returncode == 0, done.stderr
     assert list(tmp_path.iterdir()) == []
     wanted = [
-        r"parse +1600 +to run",
-        r"encode +depth +30 +to run",
+        r"pretrain +arc, seed 0, precision=fp32 +1 +to run +5,000 +1,310,720,000",
         r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run",
-        r"language-model +lstm, reversed, seed 0",
-        r"babylm-100m \(220 MB\).*wikipedia \(.*stanza \(",
-        r"Disk: about \d\d\.\d GB",
-        r"Time: about [\d,]+ (h|days|years) ",
+        r"Missing data: Stanza's trees of 400,000,000 words.*babylm-100m.*ptb-sample",
+        r"fetches what TREEBIAS_DATA_SOURCE=local allows",
+        r"Not counted until their data are here: .*branching/3\.1",
     ]
     assert [pattern for pattern in wanted if not re.search(pattern, done.stdout)] == []
 
@@ -57,16 +56,15 @@ def test_naming_steps_or_epochs_sets_the_other_aside():
 
 
 def test_a_failed_parse_holds_up_only_the_arms_that_need_it(monkeypatch):
-    tries = []
-
     def fail(*_):
-        tries.append(JobError("parse (piece 7): on purpose"))
-        raise tries[-1]
+        raise JobError("parse (piece 7): on purpose")
 
+    ran = []
     monkeypatch.setattr(structures, "parsed_wikipedia", fail)
-    grid, supply = Grid(get_scale("smoke", {"dependency_treebank": "wikipedia"})), Supply()
-    assert supply.ready_arms(grid, list(grid.arms)) == ["none", "random", "nested", "constituency"]
-    assert list(supply.failures.values()) == tries
+    monkeypatch.setattr(runner, "run_jobs", lambda jobs, **_: ran.extend(jobs))
+    with pytest.raises(JobError, match="on purpose"):
+        runner.do_jobs(plan_run({"scale": "smoke", "dependency_treebank": "wikipedia"}, ["4.1"]))
+    assert {job.labels["condition"] for job in ran} == {"none", "random", "nested", "constituency"}
 
 
 def test_li_et_al_read_the_first_lines_of_wikipedia(tmp_path, monkeypatch):

@@ -143,11 +143,12 @@ class Study:
 
     def records(self) -> Iterator[tuple[str, str, Record]]:
         """The source, key and record of every job behind the tables and the drift."""
-        jobs = with_ancestors(job for seed in self.seeds for _, job in self._shown(seed))
+        jobs = with_ancestors(job for seed in self.seeds for _, job in self.shown(seed))
         yield from ((_source(record), key, record) for key, record in self.local.items())
         yield from (("stored", j.key, self.stored[j.key]) for j in jobs if j.key in self.stored)
 
-    def _shown(self, seed: int) -> list[tuple[str, Job]]:
+    def shown(self, seed: int) -> list[tuple[str, Job]]:
+        """`jobs`, after those that are only read."""
         keys = {job.key for _, job in self.jobs(seed)}
         extra = _named(self.experiment.if_stored(seed))
         return [(c, j) for c, j in extra if j.key in self.stored and j.key not in keys] + self.jobs(
@@ -165,7 +166,7 @@ class Study:
 
         by_condition: dict[str, dict[tuple[int, str], list[Row]]] = {}
         for seed in seeds:
-            for condition, last in self._shown(seed):
+            for condition, last in self.shown(seed):
                 for job, source, rows in found(last):
                     labels = {"condition": condition, "seed": seed}
                     before, after = labels | job.labels | labels, {"source": source, "job": job.key}

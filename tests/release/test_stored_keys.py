@@ -1,0 +1,37 @@
+"""Every stored job is one that a notebook still asks for, under the key that it was stored with."""
+
+import pytest
+
+from treebias.jobs.job import with_ancestors
+from treebias.run.plan import plan_run
+from treebias.study.store import own_records
+
+SHORT = {"context": "64", "structure_batch": "16", "text_batch": "16"}
+# For each store: the runs that `docs/storage.md` gives for it.
+RUNS = {
+    "smoke": [({}, [])],
+    "laptop": [
+        ({}, []),
+        ({}, ["5", "structure_and_direction"]),
+        (SHORT, ["4.1"]),
+        (SHORT | {"text_warmup": "0.05"}, ["4.1"]),
+    ],
+    "workstation": [({}, ["learning_the_brackets", "structure_and_direction"])],
+}
+
+
+@pytest.mark.parametrize("scale", RUNS)
+def test_the_stored_jobs_keep_their_keys_and_labels(scale):
+    jobs = [
+        job
+        for given, only in RUNS[scale]
+        for study in plan_run(given | {"scale": scale}, only, recompute=False).studies()
+        for seed in range(study.experiment.stored_seeds or 1)
+        for _, job in study.shown(seed)
+    ]
+    asked = {
+        (job.key, *sorted(job.labels.items())) for own in jobs for job in with_ancestors([own])
+    }
+    stored = {(key, *sorted(own.labels.items())) for key, own in own_records(scale).items()}
+    assert {dict(labels)["condition"] for _, *labels in stored - asked} <= {"siblings"}
+    assert len(stored) > 100
