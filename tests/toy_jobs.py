@@ -27,6 +27,10 @@ def add(space, value):
     return {"sums": [{"total": total, "threads": threads, "gpu": gpu}]}
 
 
+def total(space, value):
+    return {"sums": [{"total": add(space, value)["sums"][0]["total"]}]}
+
+
 def meet(space, value):
     """Finishes only if its partner, 0 or 1, runs at the same time."""
     Path(space.root, f"here {value}").touch()
@@ -113,8 +117,10 @@ def sums(scale):
     from treebias.study.study import Experiment
 
     def jobs(seed):
-        a = replace(toy(10 + seed), labels={"condition": "a", "seed": seed}, steps=5, tokens=50)
-        b = replace(toy(20 + seed, parent=a), labels={"condition": "b", "seed": seed})
+        a = replace(
+            toy(10 + seed, "total"), labels={"condition": "a", "seed": seed}, steps=5, tokens=50
+        )
+        b = replace(toy(20 + seed, "total", parent=a), labels={"condition": "b", "seed": seed})
         return {"a": a, "b": b}
 
     def claims(study):
