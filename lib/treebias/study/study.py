@@ -116,7 +116,7 @@ class Study:
     def table(self, name: str, /, **wanted: object) -> pd.DataFrame:
         """The rows with the `wanted` values, between their job's labels and its `source` and key.
 
-        A job that has no such table gives its parents' rows.
+        A job that has no such table gives its parents' rows, but not another seed's.
         """
         if name not in self._tables:
             stored_first = self.judged_on_stored or not self.recompute
@@ -162,7 +162,10 @@ class Study:
             if record and table in record.tables:
                 yield job, "stored" if is_stored else _source(record), record.tables[table]
             else:
-                yield from (own for parent in job.parents.values() for own in found(parent))
+                seed = job.labels.get("seed")
+                for parent in job.parents.values():
+                    if seed is None or parent.labels.get("seed", seed) == seed:
+                        yield from found(parent)
 
         by_condition: dict[str, dict[tuple[int, str], list[Row]]] = {}
         for seed in seeds:
