@@ -1,1 +1,14 @@
 """Experiments that test the first paper further, or join it to the second."""
+
+from treebias.beyond.direction import direction_experiment
+from treebias.beyond.learning import learning_experiments
+from treebias.beyond.models import models_table, plot_models
+from treebias.pretraining.questions import ControlGrid
+
+__all__ = [
+    "ControlGrid",
+    "direction_experiment",
+    "learning_experiments",
+    "models_table",
+    "plot_models",
+]

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -35,7 +35,8 @@ def matched_shape(tree: Tree) -> list[int]:
         unclosed ^= {symbol}
     inside: dict[int, list[int]] = defaultdict(list)  # the tokens between a pair's two ends
     for depth in range(len(levels) - 1, 0, -1):
-        parents = rng.choice(levels[depth - 1], len(levels[depth])).tolist()
+        above = levels[depth - 1]
+        parents = [above[i] for i in rng.integers(len(above), size=len(levels[depth]))]
         for symbol, parent in zip(levels[depth], parents, strict=True):
             inside[parent] += [symbol, *inside.pop(symbol, []), symbol]
     return [real[0], *inside[real[0]], real[0]]
@@ -87,13 +88,6 @@ def crossed_shape(tree: DependencyTree, dial: float) -> list[int]:
 def head_shape(tree: DependencyTree) -> list[int]:
     """Each word, then its head; a root is its own head. Heads 2 0 2 give 1 2 2 2 3 2."""
     return [symbol for word, head in enumerate(tree.heads, 1) for symbol in (word, head or word)]
-
-
-def decode_heads(shape: Sequence[int]) -> tuple[int, ...]:
-    """The heads that `head_shape` was given, however its symbols were renamed since."""
-    place = {symbol: word for word, symbol in enumerate(shape[::2], 1)}
-    pairs = zip(shape[::2], shape[1::2], strict=True)
-    return tuple(0 if head == word else place[head] for word, head in pairs)
 
 
 def shuffled_shape(length: int, rng: np.random.Generator) -> list[int]:

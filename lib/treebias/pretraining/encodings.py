@@ -1,7 +1,7 @@
-"""Ju et al.'s three ways to strip a tree of its words (their section 3.1)."""
+"""Ju et al.'s three ways to strip a tree of its words (their section 3.1), and two generators."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -12,6 +12,11 @@ from treebias.jobs.compiled import compiled
 from treebias.jobs.names import import_named
 from treebias.pretraining.shapes import Ids, Ints, Shapes
 from treebias.trees import DependencyTree, Sentence, Tree
+
+STRUCTURE_VOCABULARY = 500
+OPEN_PROBABILITY = 0.49
+
+Lines = NDArray[np.int32]
 
 
 def constituency_shape(tree: Tree) -> list[int]:
@@ -53,11 +58,6 @@ def depth_shape(tree: DependencyTree) -> list[int]:
     return tree.depths
 
 
-OPEN_PROBABILITY = 0.49
-
-Lines = NDArray[np.int32]
-
-
 def nested_shape(length: int, rng: np.random.Generator) -> NDArray[np.int64]:
     """Open a pair by chance, or when none is open; otherwise close the latest.
 
@@ -71,11 +71,8 @@ def random_shape(length: int, rng: np.random.Generator) -> NDArray[np.int64]:
     return np.arange(length, dtype=np.int64)
 
 
-def in_bulk_for(shape: object) -> Callable[[int, int, np.random.Generator], Lines] | None:
-    """A function that gives many of these lines at once, the same as one by one."""
-    if shape is random_shape:
-        return lambda lines, length, _: np.tile(np.arange(length, dtype=np.int32), (lines, 1))
-    return _nested_lines if shape is nested_shape else None
+def _random_lines(lines: int, length: int, rng: np.random.Generator) -> Lines:
+    return np.tile(np.arange(length, dtype=np.int32), (lines, 1))
 
 
 def _nested_lines(lines: int, length: int, rng: np.random.Generator) -> Lines:
@@ -99,9 +96,6 @@ def _nest(tosses: NDArray[np.uint8]) -> Lines:
     return shapes
 
 
-STRUCTURE_VOCABULARY = 500
-
-
 @dataclass(frozen=True)
 class Encoding:
     """A way to get shapes, and to draw ids for them.
@@ -114,7 +108,7 @@ class Encoding:
 
     name: str
     source: Literal["constituency", "dependency", "generator"]
-    shape: Callable[..., Any]
+    shape: Callable[..., Any] = field(hash=False)  # a user's callable may have no hash
     ids: Ids = "free"
 
     def __post_init__(self) -> None:
@@ -124,12 +118,6 @@ class Encoding:
             raise unknown_name("source", self.source, sources)
         if self.ids not in get_args(Ids):
             raise unknown_name("way to draw ids", self.ids, get_args(Ids))
-
-    @property
-    def is_own(self) -> bool:
-        """Whether its function is a user's."""
-        module = getattr(getattr(self.shape, "func", self.shape), "__module__", None)
-        return not str(module).startswith("treebias.")
 
     def encode(self, trees: Iterable[Sentence], vocabulary: int = STRUCTURE_VOCABULARY) -> Shapes:
         return Shapes.of(self.each(trees, vocabulary))
@@ -144,7 +132,8 @@ class Encoding:
         rng: np.random.Generator,
         vocabulary: int = STRUCTURE_VOCABULARY,
     ) -> Shapes:
-        if self.ids == "free" and (in_bulk := in_bulk_for(self.shape)):
+        if self.ids == "free" and self.shape in (nested_shape, random_shape):
+            in_bulk = _nested_lines if self.shape is nested_shape else _random_lines  # same lines
             return Shapes(in_bulk(lines, length, rng).ravel(), np.arange(lines + 1) * length)
         shapes = Shapes.of(self._checked(self.shape(length, rng), vocabulary) for _ in range(lines))
         if (shapes.lengths != length).any():

@@ -32,7 +32,7 @@ _WORK = "treebias.pretraining.work"
 _TOKENS_PER_WORD = 1.6  # for estimates
 _OF_TEXT = ("text_tokenizer", "text_vocabulary", "text_separator")
 _OF_SHAPES = ("constituency_treebank", "dependency_treebank", "wikipedia_words", "stanza_models")
-_OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text", "context", "structure_vocabulary")
+_OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class Grid:
         self.arms = dict(found)
         if len(self.arms) < len(found):
             raise InputError(f"every arm needs a name of its own: {[name for name, _ in found]}")
-        self._structures: dict[str, Structure] = {}
+        self.ours = [*ENCODINGS.values()]  # any other is a user's, whatever its name
+        self._structures: dict[tuple[Encoding, int, int], Structure] = {}
 
     def varied(self, *encodings: Encoding, **settings: Any) -> Self:
         """With further arms, or other settings of training. What was read already is shared."""
@@ -66,19 +67,25 @@ class Grid:
                 raise unknown_name("setting", name, PRETRAINING_SETTINGS)
             if name in _OF_DATA:
                 raise InputError(f"{name} changes the data, which runs share: put it in overrides")
-        _ = self.text_job
+        _ = self.text_job  # before the copy, or each copy would read the text again
         varied = copy(self)
         varied.arms = self.arms | {encoding.name: encoding for encoding in encodings}
         varied.scale = self.scale.changed(**settings)
         return varied
 
+    def of(self, run: Run) -> Self:
+        """With that run's settings."""
+        if run.arm not in self.arms:
+            raise unknown_name("arm", run.arm, self.arms)
+        return self.varied(**run.changes) if run.changes else self
+
     def structure(self, arm: str) -> Structure:
-        if arm not in self._structures:
-            encoding = self.arms[arm]
-            if encoding is None:
-                raise InputError(f"the arm {arm!r} is not pretrained")
-            self._structures[arm] = load_structure(self.scale, encoding)
-        return self._structures[arm]
+        if (encoding := self.arms[arm]) is None:
+            raise InputError(f"the arm {arm!r} is not pretrained")
+        key = (encoding, self.scale.context, self.scale.structure_vocabulary)
+        if key not in self._structures:
+            self._structures[key] = load_structure(self.scale, encoding)
+        return self._structures[key]
 
     @property
     def architecture(self) -> Architecture:
@@ -109,7 +116,7 @@ class Grid:
         train, splits = self.structure(arm).train, self.structure(arm).splits
         return splits["validation"] if isinstance(train, Encoding) else train.shard(0)
 
-    @cached_property
+    @property
     def arcs_cross(self) -> bool:
         return bool(crossings(self.shapes("arc")).any())
 
@@ -143,11 +150,8 @@ class Grid:
 
     @cached_property
     def text_job(self) -> Job:
-        scale, text, given = (
-            self.scale,
-            or_absent(lambda: self.text),
-            or_absent(lambda: self.tokenizer),
-        )
+        scale = self.scale
+        text, given = or_absent(lambda: self.text), or_absent(lambda: self.tokenizer)
         if isinstance(text, Text) and text.words("train") < scale.context:
             raise InputError(f"{', '.join(scale.text)}: too little text to fill one block")
         settings: dict[str, object] = {} if given else {"vocabulary": scale.text_vocabulary}
@@ -162,9 +166,7 @@ class Grid:
 
     def job(self, run: Run, seed: int) -> Job:
         """The last of those that train it."""
-        if run.arm not in self.arms:
-            raise unknown_name("arm", run.arm, self.arms)
-        return (self.varied(**run.changes) if run.changes else self).finetuning_job(run.arm, seed)
+        return self.of(run).finetuning_job(run.arm, seed)
 
     def pretraining_job(self, arm: str, seed: int) -> Job:
         recipe, vocabulary = self.pretraining, self.scale.structure_vocabulary
@@ -176,7 +178,7 @@ class Grid:
             settings=self._settings(recipe, seed) | {"vocabulary": vocabulary} | added,
             data={"structure": or_absent(lambda: self.structure(arm))},
             labels=self._labels(arm, seed, "text", "transfer"),
-            own=getattr(self.arms[arm], "is_own", False),
+            own=self.arms[arm] not in self.ours,
             **training_needs(self.architecture, recipe, vocabulary),
         )
 

@@ -4,160 +4,194 @@ A question's claims are fixed before its models are trained, and every one of th
 `fortieth` and `size` are follow-ups, which seed 0 of `tenth` and `weights` suggested.
 """
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+
+import numpy as np
 
 from treebias.errors import InputError
-from treebias.pretraining.grid import ARMS, Run
-from treebias.study.scales import Scale
+from treebias.pretraining import control_shapes as shapes
+from treebias.pretraining.comparison import beats, caveat, compare
+from treebias.pretraining.encodings import Encoding, constituency_shape
+from treebias.pretraining.grid import ARMS, Grid, Run
+from treebias.study.claims import Claim, above_zero
+from treebias.study.scales import Scale, get_scale
+from treebias.study.study import Experiment, Study
 from treebias.values import joined
-
-STRUCTURED = ("nested", "constituency", "arc", "depth")
-DIALS = (0.03, 0.3, 1.0)
-
-
-class Claim(NamedTuple):
-    """That `run` ends with a lower test perplexity than `baseline`.
-
-    With a pair in `more_than`, that it does so by a larger share than the first of those does.
-    """
-
-    text: str
-    run: Run
-    baseline: Run
-    more_than: tuple[Run, ...] = ()
-
-
-class Question(NamedTuple):
-    runs: list[Run]  # in the order in which they are shown
-    claims: list[Claim]
-
-    @property
-    def models(self) -> list[Run]:
-        """`runs`, and any other that a claim names."""
-        named = [run for own in self.claims for run in (own.run, own.baseline, *own.more_than)]
-        return list(dict.fromkeys([*self.runs, *named]))
-
-
-def models_of(questions: Iterable[Question]) -> list[Run]:
-    """Each once, though questions share some."""
-    return list(dict.fromkeys(run for question in questions for run in question.models))
-
 
 NONE, CONSTITUENCY, ARC = Run("none"), Run("constituency"), Run("arc")
 EMBEDDINGS_ALONE = Run("constituency", "embeddings alone", {"transfer": "embeddings"})
 FRESH_EMBEDDINGS = Run("constituency", "fresh embeddings", {"transfer": "all-but-embeddings"})
 
-
-def _steps(scale: Scale) -> Question:
-    longer, arms = _unpretrained(scale)[-1], [Run(arm) for arm in STRUCTURED]
-    claims = [Claim(f"{run} beats as many steps spent on text", run, longer) for run in arms]
-    return Question([NONE, longer, *arms], claims)
+_STRUCTURED = [Run(arm) for arm in ("nested", "constituency", "arc", "depth")]
+_DIALS = {f"crossed {dial:g}": dial for dial in (0.03, 0.3, 1.0)}
 
 
-def _tokens(scale: Scale) -> Question:
-    """Its claims are of another kind; see `Controls.saved_tokens`."""
-    return Question([*_unpretrained(scale), *map(Run, ARMS[1:])], [])
+class ControlGrid(Grid):
+    """Ju et al.'s grid with an arm for each language of the controls, and the questions on it."""
+
+    def __init__(self, scale: Scale | str) -> None:
+        languages = [
+            Encoding("matched", "constituency", shapes.matched_shape),
+            Encoding("bigram", "constituency", shapes.Bigrams(lambda: self.shapes("constituency"))),
+            Encoding("shuffle-dyck", "generator", shapes.shuffled_shape),
+            Encoding("repetition", "generator", shapes.repetition_shape),
+            Encoding("heads", "dependency", shapes.head_shape, ids="distinct"),
+            Encoding("apart", "constituency", constituency_shape, ids="apart"),
+            Encoding("mirrored", "constituency", shapes.mirrored_shape),
+            *(
+                Encoding(name, "dependency", partial(shapes.crossed_shape, dial=dial))
+                for name, dial in _DIALS.items()
+            ),
+        ]
+        super().__init__(get_scale(scale) if isinstance(scale, str) else scale, [*ARMS, *languages])
+        self.ours += languages
+
+    def questions(self, names: Iterable[str] | None = None) -> dict[str, Experiment]:
+        """All of `QUESTIONS`, or those named."""
+        return {name: QUESTIONS[name](self) for name in names or QUESTIONS}
+
+    def ask(
+        self, claims: Mapping[str, Sequence[Run]], shown: Iterable[Run] = (), section: str = "5"
+    ) -> Experiment:
+        """A question, whose claims' intervals are widened together.
+
+        Each claim's text goes with two runs, of which the first should end with the lower test
+        perplexity; or with two such pairs, of which the first should differ by the larger share.
+        The runs that are `shown` come first in its tables, and need be in no claim.
+        """
+        for text, runs in claims.items():
+            if len(runs) not in (2, 4) or not all(isinstance(run, Run) for run in runs):
+                raise InputError(f"the claim {text!r} needs a pair such as Run('arc'), Run('none')")
+
+        def claim(study: Study, text: str, run: Run, baseline: Run, *rival: Run) -> Claim:
+            note = caveat(self, [run.arm, baseline.arm])
+            gain = beats(study, run, baseline, text, family="all", section=section, note=note)
+            if not rival:
+                return gain
+            less = beats(study, rival[0], rival[1])
+            return replace(
+                gain, contrast=gain.contrast - less.contrast, rows=[*gain.rows, *less.rows]
+            )
+
+        return compare(
+            self,
+            [*shown, *(run for runs in claims.values() for run in runs)],
+            lambda study: [claim(study, text, *runs) for text, runs in claims.items()],
+            self.scale.stored_control_seeds,
+        )
 
 
-def _muon(scale: Scale) -> Question:
+def _steps(grid: ControlGrid) -> Experiment:
+    *_, longer = _unpretrained(grid.scale).values()
+    claims = {f"{run} beats as many steps spent on text": (run, longer) for run in _STRUCTURED}
+    return grid.ask(claims, [NONE, longer])
+
+
+def _tokens(grid: ControlGrid) -> Experiment:
+    """How much more text a model without pretraining needs to do as well, seed by seed."""
+    plain = _unpretrained(grid.scale)
+
+    def saves(study: Study, run: Run) -> Claim:
+        runs = [run, *plain.values()]
+        rows = [study.table("perplexity", condition=str(own), split="test") for own in runs]
+        by_seed = np.transpose([own.perplexity for own in rows])
+        needed = np.array([steps_to_reach(end, curve, [*plain]) for end, *curve in by_seed])
+        return Claim(
+            f"{run} saves text",
+            100 * (needed / grid.scale.text_steps - 1),
+            above_zero,
+            "further text needed without it, %",
+            rows,
+            family="all",
+            section="5",
+            note=caveat(grid, [run.arm]),
+        )
+
+    models = grid.ask({}, [*plain.values(), *map(Run, ARMS[1:])])
+    return replace(models, claims=lambda study: [saves(study, run) for run in _STRUCTURED])
+
+
+def _muon(grid: ControlGrid) -> Experiment:
     muon = {"structure_optimizer": "muon", "text_optimizer": "muon"}
     none, *arms = (Run(arm, "Muon", muon) for arm in ARMS)
-    claims = [Claim(f"{run.arm} beats none under Muon", run, none) for run in arms]
-    adamw = _pinned(CONSTITUENCY, scale, "AdamW", **dict.fromkeys(muon, "adamw"))
-    claims.append(Claim("Muon alone beats constituency under AdamW", none, adamw))
-    return Question([NONE, adamw, none, *arms], claims)
+    adamw = _pinned(CONSTITUENCY, grid.scale, "AdamW", **dict.fromkeys(muon, "adamw"))
+    claims = {f"{run.arm} beats none under Muon": (run, none) for run in arms}
+    claims["Muon alone beats constituency under AdamW"] = (none, adamw)
+    return grid.ask(claims, [NONE, adamw, none])
 
 
-def _naturalness(scale: Scale) -> Question:
+def _naturalness(grid: ControlGrid) -> Experiment:
     imitations = [Run(arm) for arm in ("matched", "bigram", "shuffle-dyck", "repetition")]
-    claims = [Claim(f"constituency beats {run}", CONSTITUENCY, run) for run in imitations]
-    claims += [Claim(f"{run} beats none", run, NONE) for run in imitations]
-    return Question([NONE, CONSTITUENCY, *imitations], claims)
+    claims = {f"constituency beats {run}": (CONSTITUENCY, run) for run in imitations}
+    claims |= {f"{run} beats none": (run, NONE) for run in imitations}
+    return grid.ask(claims, [NONE])
 
 
-def _crossings(scale: Scale) -> Question:
-    crossed = [Run(f"crossed {dial:g}") for dial in DIALS]
-    claims = [Claim(f"crossings help: {run} beats arc", run, ARC) for run in crossed]
-    return Question([NONE, ARC, *crossed], claims)
+def _crossings(grid: ControlGrid) -> Experiment:
+    claims = {f"crossings help: {arm} beats arc": (Run(arm), ARC) for arm in _DIALS}
+    return grid.ask(claims, [NONE, ARC])
 
 
-def _encodings(scale: Scale) -> Question:
+def _encodings(grid: ControlGrid) -> Experiment:
     heads, apart = Run("heads"), Run("apart")
-    claims = [
-        Claim("the whole tree helps: heads beats arc", heads, ARC),
-        Claim("closing ids of their own help: apart beats constituency", apart, CONSTITUENCY),
-        *(Claim(f"{run} beats none", run, NONE) for run in (heads, apart)),
-    ]
-    return Question([NONE, ARC, heads, CONSTITUENCY, apart], claims)
+    claims = {
+        "the whole tree helps: heads beats arc": (heads, ARC),
+        "closing ids of their own help: apart beats constituency": (apart, CONSTITUENCY),
+        "heads beats none": (heads, NONE),
+        "apart beats none": (apart, NONE),
+    }
+    return grid.ask(claims, [NONE, ARC, heads, CONSTITUENCY])
 
 
-def _weights(scale: Scale) -> Question:
+def _weights(grid: ControlGrid) -> Experiment:
     parts = ("attention", "mlp", "positions", "embeddings")
     alone = [Run("constituency", f"{part} alone", {"transfer": part}) for part in parts]
-    claims = [Claim(f"keeping {run.note} beats none", run, NONE) for run in alone]
-    claims.append(Claim("sampled embeddings beat fresh ones", CONSTITUENCY, FRESH_EMBEDDINGS))
-    return Question([NONE, *alone, FRESH_EMBEDDINGS, CONSTITUENCY], claims)
+    claims = {f"keeping {run.note} beats none": (run, NONE) for run in alone}
+    claims["sampled embeddings beat fresh ones"] = (CONSTITUENCY, FRESH_EMBEDDINGS)
+    return grid.ask(claims, [NONE, *alone, FRESH_EMBEDDINGS])
 
 
-def _length(scale: Scale) -> Question:
-    short, long = (
-        Run("constituency", f"{steps:,} steps", {"structure_steps": steps})
-        for steps in (max(1, scale.structure_steps // 4), 4 * scale.structure_steps)
-    )
-    claims = [
-        Claim("a quarter of the pretraining beats none", short, NONE),
-        Claim("the usual pretraining beats a quarter of it", CONSTITUENCY, short),
-        Claim("four times the pretraining beats the usual", long, CONSTITUENCY),
-    ]
-    return Question([NONE, short, CONSTITUENCY, long], claims)
-
-
-def _size(scale: Scale) -> Question:
+def _size(grid: ControlGrid) -> Experiment:
     large = Run("none", "large embeddings", {"initialisation": "large-embeddings"})
     none, sampled, real = (
-        _pinned(run, scale, "GPT-2's initialisation", initialisation="gpt2")
+        _pinned(run, grid.scale, "GPT-2's initialisation", initialisation="gpt2")
         for run in (NONE, EMBEDDINGS_ALONE, CONSTITUENCY)
     )
-    claims = [
-        Claim("large random embeddings beat none", large, none),
-        Claim("constituency beats large random embeddings", real, large),
-        Claim("its embeddings alone beat large random ones", sampled, large),
-    ]
-    return Question([none, large, sampled, real], claims)
+    claims = {
+        "large random embeddings beat none": (large, none),
+        "constituency beats large random embeddings": (real, large),
+        "its embeddings alone beat large random ones": (sampled, large),
+    }
+    return grid.ask(claims, [none, large, sampled])
 
 
-def _less_text(part: str, divisor: int, scale: Scale) -> Question:
-    less = {"text_share": scale.text_share / divisor}
+def _length(grid: ControlGrid) -> Experiment:
+    short, long = (
+        Run("constituency", f"{steps:,} steps", {"structure_steps": steps})
+        for steps in (max(1, grid.scale.structure_steps // 4), 4 * grid.scale.structure_steps)
+    )
+    claims = {
+        "a quarter of the pretraining beats none": (short, NONE),
+        "the usual pretraining beats a quarter of it": (CONSTITUENCY, short),
+        "four times the pretraining beats the usual": (long, CONSTITUENCY),
+    }
+    return grid.ask(claims, [NONE])
+
+
+def _less_text(part: str, divisor: int, grid: ControlGrid) -> Experiment:
+    less = {"text_share": grid.scale.text_share / divisor}
     none, real = (Run(arm, f"a {part} of the text", less) for arm in ("none", "constituency"))
-    claims = [
-        Claim(f"constituency beats none on a {part} of the text", real, none),
-        Claim(f"it gains more on a {part} than on all", real, none, (CONSTITUENCY, NONE)),
-    ]
-    return Question([NONE, CONSTITUENCY, none, real], claims)
+    claims = {
+        f"constituency beats none on a {part} of the text": (real, none),
+        f"it gains more on a {part} than on all": (real, none, CONSTITUENCY, NONE),
+    }
+    return grid.ask(claims, [NONE, CONSTITUENCY, none])
 
 
-def _pinned(run: Run, scale: Scale, note: str, **settings: str) -> Run:
-    """With the settings that a claim takes for granted, even if the scale has others."""
-    if all(getattr(scale, name) == value for name, value in settings.items()):
-        return run
-    return Run(run.arm, joined(run.note, note), {**run.changes, **settings})
-
-
-def _unpretrained(scale: Scale) -> list[Run]:
-    """Shortest first. The last takes as many steps as pretraining and finetuning together."""
-    if not (usual := scale.text_steps):
-        raise InputError("the questions steps and tokens count steps: set text_steps")
-    total = usual + scale.structure_steps
-    lengths = {n for n in (usual // 2, usual, 3 * usual // 2) if 0 < n < total} | {total}
-    return [
-        NONE if n == usual else Run("none", f"{n:,} steps", {"text_steps": n})
-        for n in sorted(lengths)
-    ]
-
-
-QUESTIONS: dict[str, Callable[[Scale], Question]] = {
+QUESTIONS: dict[str, Callable[[ControlGrid], Experiment]] = {
     "steps": _steps,
     "tokens": _tokens,
     "muon": _muon,
@@ -172,6 +206,33 @@ QUESTIONS: dict[str, Callable[[Scale], Question]] = {
 }
 
 
-def questions_at(scale: Scale, names: Iterable[str] | None = None) -> dict[str, Question]:
-    """All of them, or those named."""
-    return {name: QUESTIONS[name](scale) for name in names or QUESTIONS}
+def steps_to_reach(target: float, perplexities: Sequence[float], steps: Sequence[int]) -> float:
+    """Where the line through whole runs, straight on log scales, first gets down to `target`.
+
+    NaN if that is before the shortest run or after the longest.
+    """
+    for i in range(len(steps) - 1):
+        high, low = perplexities[i : i + 2]
+        if high >= target >= low and high > low:
+            share = math.log(high / target) / math.log(high / low)
+            return float(steps[i] * (steps[i + 1] / steps[i]) ** share)
+    return math.nan
+
+
+def _pinned(run: Run, scale: Scale, note: str, **settings: str) -> Run:
+    """With the settings that a claim takes for granted, even if the scale has others."""
+    if all(getattr(scale, name) == value for name, value in settings.items()):
+        return run
+    return Run(run.arm, joined(run.note, note), {**run.changes, **settings})
+
+
+def _unpretrained(scale: Scale) -> dict[int, Run]:
+    """By their steps, fewest first. The last has those of pretraining and finetuning together."""
+    if not (usual := scale.text_steps):
+        raise InputError("the questions steps and tokens count steps: set text_steps")
+    total = usual + scale.structure_steps
+    lengths = {n for n in (usual // 2, usual, 3 * usual // 2) if 0 < n < total} | {total}
+    return {
+        n: NONE if n == usual else Run("none", f"{n:,} steps", {"text_steps": n})
+        for n in sorted(lengths)
+    }

@@ -1,4 +1,4 @@
-"""Many shapes in two flat arrays."""
+"""Many shapes in two flat arrays: in memory, or in shards on disk if they are too many."""
 
 import hashlib
 import zlib
@@ -18,6 +18,9 @@ from numpy.typing import ArrayLike, NDArray
 from treebias.errors import FormatError, InputError
 from treebias.jobs.compiled import compiled
 from treebias.jobs.files import check_format, digest, replacing
+
+FORMAT = 1  # of a shard
+SHARD_TOKENS = 2**21
 
 Ints = NDArray[np.int64]
 Ids = Literal["free", "distinct", "apart"]  # the ways to draw them; see `Encoding`
@@ -101,10 +104,6 @@ def _renumber(numbers: Ints, offsets: Ints) -> NDArray[np.int32]:
                 seen += 1
             symbols[offsets[i] + t] = table[shape[t]]
     return symbols
-
-
-FORMAT = 1
-SHARD_TOKENS = 2**21
 
 
 @dataclass(frozen=True, eq=False)

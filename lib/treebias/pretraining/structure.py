@@ -1,4 +1,4 @@
-"""Shapes to batches of ids.
+"""An arm's pretraining data: from trees to shapes, and from shapes to batches of ids.
 
 Shapes are stored once, and ids are drawn anew for each batch. A batch depends only on the seed
 and the step, so an interrupted run resumes without replaying the stream.
@@ -31,6 +31,9 @@ from treebias.pretraining.statistics import distances, opening_ids
 from treebias.study.missing import is_dry, lacks, require
 from treebias.study.scales import Scale
 from treebias.trees import Sentence
+
+JOB_BYTES = 2**28  # of a treebank's files; encoding so much takes about two minutes
+_HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for test
 
 
 def draw_ids(
@@ -162,10 +165,6 @@ def _draw(
         for t in range(len(shape)):
             own[t] = drawn[np.uint32(shape[t])]
     return ids
-
-
-_HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for test
-JOB_BYTES = 2**28  # of a treebank's files; encoding so much takes about two minutes
 
 
 def treebank_of(scale: Scale, encoding: Encoding) -> TreebankSource:

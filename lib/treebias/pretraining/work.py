@@ -1,4 +1,4 @@
-"""Did pretraining teach the structure? Loss beside its bound, and closing tokens by distance."""
+"""What the jobs of Ju et al.'s grid do: tokenize the text, pretrain, and finetune."""
 
 import math
 import shutil

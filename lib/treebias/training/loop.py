@@ -20,6 +20,12 @@ from treebias.training.devices import accelerated, agreed, generators, own_dropo
 from treebias.training.optimizers import AveragedSGD, judged_weights, new_optimizer
 from treebias.training.settings import AnyRecipe, evaluation_steps
 
+Curve = dict[int, float]  # step: validation loss
+
+
+class DivergenceError(TreebiasError):
+    """The loss stopped being a number."""
+
 
 class Objective:
     """GPT-2's: each token from those before it. The others override it."""
@@ -41,13 +47,6 @@ class Objective:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-
-
-Curve = dict[int, float]  # step: validation loss
-
-
-class DivergenceError(TreebiasError):
-    """The loss stopped being a number."""
 
 
 def train(
@@ -132,6 +131,35 @@ def train(
     return curve
 
 
+def train_in(
+    space: Workspace,
+    model: Any,
+    batches: Any,
+    recipe: AnyRecipe,
+    block_bytes: float,
+    validate: Any,
+    seed: int,
+    **options: Any,
+) -> Curve:
+    """`train`, resumable in the job's folder, with the device noted in its provenance."""
+    checkpoint = Checkpoint(space.scratch / CHECKPOINT, space.job.key)
+    options |= {"seed": seed, "checkpoint": checkpoint, "progress": space.report}
+    curve = train(model, batches, recipe, validate, block_bytes=block_bytes, **options)
+    if space.assisting:
+        raise Assisted
+    if (processes := int(os.environ.get("WORLD_SIZE", 1))) > 1:
+        space.details["processes"] = processes
+    note_device(space, next(model.parameters()).device)
+    if checkpoint.resumed:
+        space.details["resumed"] = True  # so `seconds` covers only the last stretch
+    return curve
+
+
+def note_device(space: Workspace, device: torch.device) -> None:
+    space.details["device"] = torch.cuda.get_device_name() if device.type == "cuda" else device.type
+    space.details["threads"] = torch.get_num_threads()
+
+
 class _Best:
     """The weights with the lowest validation loss so far."""
 
@@ -181,32 +209,3 @@ def _restore(
         if name in state["random"]:
             module.set_rng_state(state["random"][name])
     return state["step"], state["curve"]
-
-
-def train_in(
-    space: Workspace,
-    model: Any,
-    batches: Any,
-    recipe: AnyRecipe,
-    block_bytes: float,
-    validate: Any,
-    seed: int,
-    **options: Any,
-) -> Curve:
-    """`train`, resumable in the job's folder, with the device noted in its provenance."""
-    checkpoint = Checkpoint(space.scratch / CHECKPOINT, space.job.key)
-    options |= {"seed": seed, "checkpoint": checkpoint, "progress": space.report}
-    curve = train(model, batches, recipe, validate, block_bytes=block_bytes, **options)
-    if space.assisting:
-        raise Assisted
-    if (processes := int(os.environ.get("WORLD_SIZE", 1))) > 1:
-        space.details["processes"] = processes
-    note_device(space, next(model.parameters()).device)
-    if checkpoint.resumed:
-        space.details["resumed"] = True  # so `seconds` covers only the last stretch
-    return curve
-
-
-def note_device(space: Workspace, device: torch.device) -> None:
-    space.details["device"] = torch.cuda.get_device_name() if device.type == "cuda" else device.type
-    space.details["threads"] = torch.get_num_threads()

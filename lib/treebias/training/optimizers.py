@@ -10,6 +10,9 @@ from torch import Tensor, nn
 
 from treebias.training.settings import AnyRecipe, AveragingRecipe, CosineRecipe, MuonRecipe
 
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the coefficients of Muon's iteration
+_ITERATIONS = 5
+
 
 def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
     if isinstance(recipe, AveragingRecipe):
@@ -72,10 +75,6 @@ def judged_weights(optimizer: torch.optim.Optimizer) -> Iterator[None]:
     swap()
 
 
-_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
-_ITERATIONS = 5
-
-
 class Muon(torch.optim.AdamW):
     """A group of matrices that has a `momentum` gets Muon's update, and the others AdamW's."""
 
@@ -99,7 +98,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     """With every singular value brought near 1, by Newton-Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T
-    a, b, c = _COEFFICIENTS
+    a, b, c = _NEWTON_SCHULZ
     matrix = matrix / matrix.norm().clamp(min=1e-7)
     for _ in range(_ITERATIONS):
         gram = matrix @ matrix.T
