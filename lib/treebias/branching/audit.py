@@ -1,25 +1,19 @@
-"""The audit: a researcher's way of getting trees, measured on a language and on its reversal."""
+"""The audit: a way of getting trees on a language and on its reversal, and each factor's share."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treebias.branching import own
-from treebias.branching.brackets import Brackets
-from treebias.branching.chance import (
-    LONGEST,
-    Chance,
-    favours_a_side_in_ties,
-    find_asymmetry,
-    is_random,
-)
+from treebias.branching import chance, own
+from treebias.branching.brackets import Brackets, Floats
+from treebias.branching.chance import Chance, Feature
 from treebias.branching.features import RANDOM_WIDTH
 from treebias.branching.gold import Gold
-from treebias.branching.own import Pipeline, each_sentence, fair_parser
-from treebias.branching.parsers import Parser, Rows
+from treebias.branching.own import Function, Own
+from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
 from treebias.branching.predictions import expected_sentences, export, read_predicted
 from treebias.branching.scoring import Gap, Scoring, branching_gap
 from treebias.corpora.punctuation import punctuation_tags
@@ -29,102 +23,25 @@ from treebias.jobs.seeds import random_for
 from treebias.trees import Sentence
 from treebias.values import whole_number
 
-Trees = tuple[list[Brackets], list[Brackets]]  # for L and for L′, a set for each seed
-
-
-@dataclass
-class Findings:
-    """`stages` has the gap of each factor that could be measured alone."""
-
-    trees: Trees
-    stages: dict[str, Gap] = field(default_factory=dict)
-    remarks: list[str] = field(default_factory=list)
-
-
-def examine(
-    gold: Gold, scoring: Scoring, pipeline: Pipeline, seeds: int, mirrored: bool
-) -> Findings:
-    """The trees of the whole pipeline, and each of its stages alone.
-
-    Stages are measured on mirrored draws, where a fair one has no gap at all, not even by chance.
-    """
-    parser, feature, lengths = pipeline.parser, pipeline.feature, gold.brackets.lengths
-
-    def by_chance(chance: Chance) -> Trees:
-        return chance.original(lengths, seeds), chance.reversed(lengths, seeds, mirrored=True)
-
-    def gap(trees: Trees) -> Gap:
-        return branching_gap(gold, *trees, scoring)
-
-    trees = by_chance(Chance(parser))
-    is_symmetric, remark = _check_symmetry(parser)
-    stages, remarks = {"parser": gap(trees)}, [remark]
-    is_fair = is_symmetric and not stages["parser"].excludes_zero
-    fair = parser if is_fair else fair_parser(parser.takes)
-
-    if feature:
-        fair_trees = by_chance(Chance(fair, feature))
-        stages["feature"] = gap(fair_trees)
-        if not pipeline.models:
-            trees = fair_trees if is_fair else by_chance(Chance(parser, feature))
-    if pipeline.models:
-        trees, fair_trees = _through_models(gold, pipeline, [parser, fair])
-        if feature and stages["feature"].excludes_zero:
-            remarks.append("Behind a biased feature, the language model's share cannot be told.")
-        else:
-            name = "language model" if feature else "language model or its feature"
-            stages[name] = gap(fair_trees)
-    # Random scores never tie, so a parser's way with ties shows only in the whole.
-    is_explained = any(own.excludes_zero for own in stages.values())
-    if not is_symmetric and not is_explained and (whole := gap(trees)).excludes_zero:
-        stages["parser"] = whole
-    if not mirrored and not pipeline.models:
-        trees = trees[0], Chance(parser, feature).reversed(lengths, seeds, mirrored=False)
-    return Findings(trees, stages, remarks)
-
-
-def _check_symmetry(parser: Parser) -> tuple[bool, str]:
-    """Whether nothing was found against it, and what was found."""
-    if is_random(parser):
-        return True, "The parser draws random numbers, so the mirror check cannot judge it."
-    if asymmetry := find_asymmetry(parser):
-        return False, (
-            f"The parser fails the mirror check: for some input of {asymmetry.words} words, the "
-            "mirror image does not get the mirrored tree."
-        )
-    passes = f"The parser passes the mirror check, on inputs of up to {LONGEST} words."
-    if favours_a_side_in_ties(parser):
-        ties = "But it breaks ties always to one side, a bias wherever scores tie."
-        return False, f"{passes}\n{ties}"
-    return True, passes
-
-
-def _through_models(gold: Gold, pipeline: Pipeline, parsers: list[Parser]) -> list[Trees]:
-    """For each parser, its trees. Each model is called once for each sentence."""
-    results: list[Trees] = [([], []) for _ in parsers]
-    for side, language in enumerate((gold, gold.reversed)):
-        rows: list[list[Rows]] = [[] for _ in parsers]
-        inputs = each_sentence(pipeline.models[side], language, "model", pipeline.scores)
-        for number, scores in enumerate(inputs):
-            for parser, parts in zip(parsers, rows, strict=True):
-                draws = parser.draws(1, len(gold.words[number]), random_for(0, "ties", number))
-                parsed = parser.decode(scores[None], draws[:, ::-1] if side else draws)
-                parts.append(parsed + np.array([number, 0, 0]))
-        for trees, parts in zip(results, rows, strict=True):
-            trees[side].append(Brackets(gold.brackets.lengths, np.concatenate(parts)))
-    return results
-
-
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Function = own.Function | str
+Trees = tuple[list[Brackets], list[Brackets]]  # for L and for L′, a set for each seed
 
+_HIDDEN = "Behind a biased feature, the language model's share cannot be told."
 _WHOLE = (
     "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
     "the feature and the model as parts."
 )
+
+
+@dataclass(frozen=True)
+class _Findings:
+    name: str
+    trees: Trees
+    remarks: list[str]
+    stages: dict[str, Gap] = field(default_factory=dict)  # each factor that was measured alone
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,15 +56,14 @@ class Audit:
     protocol: str  # how brackets were counted, in words
     factors: tuple[str, ...] | None  # those that are biased; None if that cannot be told
     explanation: str
-    _name: str
     _gold: Gold
     _scoring: Scoring
-    _findings: Findings = field(compare=False)
+    _findings: _Findings = field(compare=False)
 
     def __repr__(self) -> str:
         low, high = self.interval
         return (
-            f"{self._name}, on {self.sentences:,} sentences; {self.protocol}\n"
+            f"{self._findings.name}, on {self.sentences:,} sentences; {self.protocol}\n"
             f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f} "
             f"(95% interval {low:+z.2f} to {high:+z.2f})\n{self.explanation}"
         )
@@ -159,9 +75,9 @@ class Audit:
         """label, brackets, original, reversed: the percentage of each label's spans found."""
         import pandas as pd
 
-        sides = zip((self._gold, self._gold.reversed), self._findings.trees, strict=True)
-        original, reversed_ = (self._scoring.recall_by_label(*side) for side in sides)
-        rows = [(label, *own, reversed_[label][1]) for label, own in original.items()]
+        sides = (self._gold, self._gold.reversed)
+        first, second = map(self._scoring.recall_by_label, sides, self._findings.trees)
+        rows = [(label, size, found, second[label][1]) for label, (size, found) in first.items()]
         return pd.DataFrame(rows, columns=["label", "brackets", "original", "reversed"])
 
     def plot(self) -> "Figure":
@@ -169,13 +85,17 @@ class Audit:
         import pandas as pd
         from matplotlib import rc_context
 
-        from treebias.branching.figures import plot_gaps
+        from treebias.show.figures import plot_intervals
 
-        whole = Gap(self.original, self.reversed, self.gap, *self.interval)
         stages = {f"{name} alone": gap for name, gap in self._findings.stages.items()}
-        rows = (stages if len(stages) > 1 else {}) | {self._name: whole}
+        gaps = stages if len(stages) > 1 else {}
+        gaps[self._findings.name] = Gap(self.original, self.reversed, self.gap, *self.interval)
+        rows = pd.DataFrame(list(gaps.values())).assign(
+            name=[f"{n}\nL {gap.original:.1f}, L′ {gap.reversed:.1f}" for n, gap in gaps.items()]
+        )
         with rc_context():  # the caller's own plots keep their style
-            figure = plot_gaps(pd.DataFrame(rows.values()).assign(name=list(rows)))
+            figure = plot_intervals(rows, "name", "gap", "gap: F1 on L minus F1 on L′")
+            figure.set_figheight(1.2 + 0.5 * len(rows))
             figure.supxlabel(f"{self.sentences:,} sentences; {self.protocol}", fontsize="small")
             figure.draw_without_rendering()  # ticks take their style when first drawn
         return figure
@@ -219,32 +139,154 @@ def audit(
     gold = Gold.of(sentences, tags)
 
     if has_parts:
-        pipeline = Pipeline.of(gold, parser, takes, feature, weights, width, model)
-        name, found = pipeline.name, examine(gold, scoring, pipeline, seeds, mirrored)
-        found.remarks += _untrained("model", pipeline.models)
+        pipeline = _Pipeline.of(gold, parser, takes, feature, weights, width, model)
+        found = pipeline.examine(gold, scoring, seeds, mirrored)
     elif extractor is not None:
-        first, second = pair = own.find_pair(extractor, "extractor")
+        first, second = pair = Own.pair("extractor", extractor)
         trees = [own.extracted_trees(first, gold)], [own.extracted_trees(second, gold.reversed)]
-        name = own.name_of(first)
-        found = Findings(trees, remarks=[_WHOLE, *_untrained("extractor", pair)])
+        found = _Findings(first.name, trees, [_WHOLE, *_untrained(pair)])
     else:
-        name, found = "predicted trees", _of_files(sentences, tags, predicted)
+        found = _Findings("predicted trees", _of_files(sentences, tags, predicted), [_WHOLE])
     gap = branching_gap(gold, *found.trees, scoring)
-    factors = (
-        tuple(n for n, own in found.stages.items() if own.excludes_zero) if has_parts else None
-    )
-    remarks = [_reading(gap, found, factors), *found.remarks]
-    remarks += ["The gold phrases were derived from dependency subtrees."] * gold.derived
+    biased = {name: alone for name, alone in found.stages.items() if alone.excludes_zero}
+    remarks = [_reading(gap, biased, has_parts), *found.remarks]
+    if gold.derived:
+        remarks.append("The gold phrases were derived from dependency subtrees.")
     title = scoring.title(keep_punctuation)
     if not keep_punctuation:
         title += f" (tags: {' '.join(sorted(gold.punctuation)) or 'none found'})"
     numbers = (gap.original, gap.reversed, gap.gap, (gap.low, gap.high), len(gold))
-    return Audit(*numbers, title, factors, "\n".join(remarks), name, gold, scoring, found)
+    factors = tuple(biased) if has_parts else None
+    return Audit(*numbers, title, factors, "\n".join(remarks), gold, scoring, found)
 
 
 def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> list[Path]:
     """Write the sentences whose trees `audit` expects as `predicted`, given the same `choice`."""
     return export(*_load(treebank, **choice), folder)
+
+
+@dataclass(frozen=True)
+class _Pipeline:
+    """A model, a feature and a parser that fit together, from whichever of them were given."""
+
+    name: str
+    parser: Parser
+    feature: Feature | None
+    models: Sequence[Own]  # for L and for L′, or none
+
+    @classmethod
+    def of(
+        cls,
+        gold: Gold,
+        parser: Function | None,
+        takes: str | None,
+        feature: Function | None,
+        weights: str | None,
+        width: int,
+        model: Function | Sequence[Function] | None,
+    ) -> "_Pipeline":
+        models = Own.pair("model", model) if model is not None else []
+        names, found, gives = [first.name for first in models[:1]], None, None
+        if models and feature is None:
+            gives = next(models[0].on_sentences(gold, lambda r, words: own.kind_of(r, len(words))))
+        elif models:
+            seen = next(models[0].on_sentences(gold, lambda r, _: as_numbers(r, "its result")))
+            width = seen.shape[-1] if seen.ndim else width
+        if feature is not None:
+            found, name, gives = own.find_feature(feature, weights, width)
+            names.append(name)
+        chosen = _fair(takes or gives) if parser is None else own.find_parser(parser, takes, gives)
+        if gives and chosen.takes.replace("full-attention", "matrix") != gives:
+            raise InputError(f"{chosen.name} takes {chosen.takes}, and would be given {gives}")
+        source = "" if models else f" on random {weights or chosen.takes}"
+        return cls(" + ".join([*names, chosen.name]) + source, chosen, found, models)
+
+    def examine(self, gold: Gold, scoring: Scoring, seeds: int, mirrored: bool) -> _Findings:
+        """The trees of the whole, and Li et al.'s three factors, each with the others made fair.
+
+        Those are measured on mirrored draws, where a fair one has no gap, not even by chance.
+        """
+        parser, feature, lengths = self.parser, self.feature, gold.brackets.lengths
+
+        def drawn(way: Chance) -> Trees:
+            return way.original(lengths, seeds), way.reversed(lengths, seeds, mirrored=True)
+
+        def gap(trees: Trees) -> Gap:
+            return branching_gap(gold, *trees, scoring)
+
+        trees = drawn(Chance(parser))
+        is_symmetric, remark = _check_symmetry(parser)
+        stages, remarks = {"parser": gap(trees)}, [remark]
+        is_fair = is_symmetric and not stages["parser"].excludes_zero
+        fair = parser if is_fair else _fair(parser.takes)
+
+        if feature:
+            fair_trees = drawn(Chance(fair, feature))
+            stages["feature"] = gap(fair_trees)
+            if not self.models:
+                trees = fair_trees if is_fair else drawn(Chance(parser, feature))
+        if self.models:
+            trees, fair_trees = self._through_models(gold, [parser, fair])
+            if feature and stages["feature"].excludes_zero:
+                remarks.append(_HIDDEN)
+            else:
+                name = "language model" if feature else "language model or its feature"
+                stages[name] = gap(fair_trees)
+        # Random scores never tie, so a parser's way with ties shows only in the whole.
+        is_explained = any(alone.excludes_zero for alone in stages.values())
+        if not is_symmetric and not is_explained and (whole := gap(trees)).excludes_zero:
+            stages["parser"] = whole
+        if not mirrored and not self.models:
+            trees = trees[0], Chance(parser, feature).reversed(lengths, seeds, mirrored=False)
+        return _Findings(self.name, trees, remarks + _untrained(self.models), stages)
+
+    def _through_models(self, gold: Gold, parsers: list[Parser]) -> list[Trees]:
+        """For each parser, its trees. Each model is called once for each sentence."""
+        results: list[Trees] = [([], []) for _ in parsers]
+        for side, language in enumerate((gold, gold.reversed)):
+            rows: list[list[Rows]] = [[] for _ in parsers]
+            for number, scores in enumerate(self.models[side].on_sentences(language, self._scores)):
+                for parser, parts in zip(parsers, rows, strict=True):
+                    draws = parser.draws(1, len(gold.words[number]), random_for(0, "ties", number))
+                    parsed = parser.decode(scores[None], draws[:, ::-1] if side else draws)
+                    parts.append(parsed + np.array([number, 0, 0]))
+            for trees, parts in zip(results, rows, strict=True):
+                trees[side].append(Brackets(gold.brackets.lengths, np.concatenate(parts)))
+        return results
+
+    def _scores(self, result: Any, words: Sequence[str]) -> Floats:
+        """The parser's input, from what a model made of these words."""
+        if not self.feature:
+            return own.as_scores(result, self.parser.takes, len(words))
+        weights = own.as_weights(result, self.feature, len(words))
+        return as_numbers(self.feature.scores(weights[None])[0], "the feature's result")
+
+
+def _fair(takes: str | None) -> Parser:
+    names = {"distances": "dist", "matrix": "symmetric-mart", "full-attention": "attnspan"}
+    if takes in names:
+        return PARSERS[names[takes]]
+
+    def decode(scores: Floats, draws: Floats) -> Rows:
+        return PARSERS["dist"].decode(scores[:, :-1] + scores[:, 1:], draws)
+
+    return replace(PARSERS["dist"], name="DIST on neighbours' sums", takes="scores", decode=decode)
+
+
+def _check_symmetry(parser: Parser) -> tuple[bool, str]:
+    """Whether nothing was found against it, and what was found."""
+    if chance.is_random(parser):
+        return True, "The parser draws random numbers, so the mirror check cannot judge it."
+    if asymmetry := chance.find_asymmetry(parser):
+        return False, (
+            f"The parser fails the mirror check: for some input of {asymmetry.words} words, the "
+            "mirror image does not get the mirrored tree."
+        )
+    passes = f"The parser passes the mirror check, on inputs of up to {chance.LONGEST} words."
+    if chance.favours_a_side_in_ties(parser):
+        ties = "But it breaks ties always to one side, a bias wherever scores tie."
+        return False, f"{passes}\n{ties}"
+    return True, passes
 
 
 def _load(
@@ -267,34 +309,34 @@ def _load(
     return sentences, tags
 
 
-def _of_files(sentences: list[Sentence], tags: frozenset[str], files: Any) -> Findings:
+def _of_files(sentences: list[Sentence], tags: frozenset[str], files: Any) -> Trees:
     if isinstance(files, str | Path) or len(files) != 2:
         raise InputError("predicted needs two files: the trees for L, and those for L′")
     original, reversed_ = (
         [read_predicted(Path(file).expanduser(), expected_sentences(sentences, tags, reverse))]
         for file, reverse in zip(files, (False, True), strict=True)
     )
-    return Findings((original, reversed_), remarks=[_WHOLE])
+    return original, reversed_
 
 
-def _untrained(kind: str, pair: Sequence[object]) -> list[str]:
-    if not pair or pair[0] is not pair[1]:
+def _untrained(pair: Sequence[Own]) -> list[str]:
+    if not pair or pair[0].function is not pair[1].function:
         return []
     return [
-        f"One {kind} served for both languages. That is fair only if it was not trained: a trained "
-        "one needs a twin that was trained on the reversed language."
+        f"One {pair[0].role} served for both languages. That is fair only if it was not trained: "
+        "a trained one needs a twin that was trained on the reversed language."
     ]
 
 
-def _reading(gap: Gap, found: Findings, factors: tuple[str, ...] | None) -> str:
+def _reading(gap: Gap, biased: dict[str, Gap], has_parts: bool) -> str:
     """A gap says which language a method suits, and only the language says which side that is."""
     better = "the original language" if gap.gap > 0 else "the reversed language"
-    if factors:
-        shares = (f"the {name} ({found.stages[name].gap:+.2f} alone)" for name in factors)
+    if biased:
+        shares = (f"the {name} ({alone.gap:+.2f} alone)" for name, alone in biased.items())
         whole = f"It does better on {better}." if gap.excludes_zero else "The whole shows no gap."
         return f"{whole} There is a bias in {' and in '.join(shares)}."
     if not gap.excludes_zero:
         return "No gap can be told from zero."
-    if factors is None:
+    if not has_parts:
         return f"It does better on {better}."
     return f"It did better on {better}, but no factor shows a bias alone, so that may be chance."

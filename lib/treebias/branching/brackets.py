@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from treebias.trees import Phrase, Tree
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # half-open: words 0 and 1 are (0, 2)
+Ints = NDArray[np.int64]
+Floats = NDArray[np.floating[Any]]
 
 
 def mirror(spans: Iterable[Span], length: int) -> set[Span]:
@@ -25,10 +27,6 @@ def reverse(tree: Tree) -> Tree:
     # The sort is stable, so a unary chain keeps its order.
     phrases.sort(key=lambda phrase: (phrase.start, -phrase.end))
     return Tree(tree.words[::-1], tree.tags[::-1], tuple(phrases), tree.origin)
-
-
-Ints = NDArray[np.int64]
-Floats = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from treebias.branching.parsers import Parser
 from treebias.jobs.seeds import random_for
 
 _ENTRIES_AT_ONCE = 2**17  # few enough to stay in the processor's cache
+LONGEST, TRIES = 12, 200  # the mirror check's words, and its inputs of each length
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,6 @@ def by_length(lengths: Ints) -> Iterator[tuple[int, Ints]]:
             yield words, numbers[start : start + size]
 
 
-LONGEST, TRIES = 12, 200  # words, and inputs of each length
-
-
 @dataclass(frozen=True, eq=False)
 class Asymmetry:
     """An input, its tree, and the tree of its mirror image, which is not that tree's mirror."""
@@ -81,8 +79,12 @@ def find_asymmetry(parser: Parser) -> Asymmetry | None:
         # Two decimals are enough to print, and the rest keeps sums from tying.
         scores = random_values(parser.takes, TRIES, words, rng).round(2)
         scores *= rng.uniform(1, 1 + 1e-6, scores.shape)
-        if found := _first_asymmetry(parser, scores, words, rng):
-            return found
+        draws = parser.draws(TRIES, words, rng)
+        trees = _trees(parser, scores, draws, words)
+        others = _trees(parser, mirror_values(parser.takes, scores), draws[:, ::-1], words)
+        for own, tree, other in zip(scores, trees, others, strict=True):
+            if other != mirror(tree, words):
+                return Asymmetry(words, own, tree, other)
     return None
 
 
@@ -101,18 +103,6 @@ def is_random(parser: Parser) -> bool:
     rng = random_for(0, "repeat check")
     scores, draws = random_values(parser.takes, 20, 8, rng), parser.draws(20, 8, rng)
     return _trees(parser, scores, draws, 8) != _trees(parser, scores, draws, 8)
-
-
-def _first_asymmetry(
-    parser: Parser, scores: Floats, words: int, rng: np.random.Generator
-) -> Asymmetry | None:
-    draws = parser.draws(len(scores), words, rng)
-    trees = _trees(parser, scores, draws, words)
-    others = _trees(parser, mirror_values(parser.takes, scores), draws[:, ::-1], words)
-    for own, tree, other in zip(scores, trees, others, strict=True):
-        if other != mirror(tree, words):
-            return Asymmetry(words, own, tree, other)
-    return None
 
 
 def _trees(parser: Parser, scores: Floats, draws: Floats, words: int) -> list[set[Span]]:

@@ -155,10 +155,10 @@ def _parse(name: str, values: ArrayLike, seed: Seed) -> set[Span]:
 
 @compiled(nogil=True)
 def _split(rule: int, scores: Floats, draws: Floats, n: int) -> NDArray[np.int32]:
-    """The n - 1 spans of each sentence of n words, as rows of sentence, start and end.
+    """The core of all the parsers: split each span at its best place, from the top down.
 
     `scores` is (sentences, n, n) for a matrix, and else (sentences, 1, places). Among tied
-    places, the one with the highest of the sentence's `draws` wins.
+    places, the one with the highest of the sentence's `draws` wins. A sentence gets n - 1 rows.
     """
     at_word = rule in (COO, MART)  # these choose a word, and the others a gap between two
     rows = np.empty((len(scores) * (n - 1), 3), np.int32)

@@ -17,6 +17,7 @@ from treebias.jobs.seeds import random_for
 
 PROTOCOLS = ("evalb", "standard")
 LEVELS = ("corpus", "sentence")
+RESAMPLES = 2000  # of the paired bootstrap over sentences
 
 
 class Counts(NamedTuple):
@@ -83,9 +84,6 @@ class Scoring:
 def ratio(top: Floats, bottom: Floats) -> Floats:
     f1: Floats = np.divide(top, bottom, out=np.full(np.shape(top), 100.0), where=bottom > 0)
     return f1
-
-
-RESAMPLES = 2000
 
 
 class Gap(NamedTuple):
@@ -167,6 +165,7 @@ def _coo(start: Ints, end: Ints, n: Ints) -> Floats:
     return led_by_best + between_better * (width - 1) / width
 
 
+# The parsers whose chance of giving each span, on random scores, has a closed form.
 SPAN_CHANCES: dict[str, Callable[[Ints, Ints, Ints], Floats]] = {
     "dist": _dist,
     "random": _dist,

@@ -1,8 +1,6 @@
 """The command that measures a branching gap."""
 
 import json
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -77,11 +75,8 @@ def audit(
         raise InputError(f"{plot}: the plot's name must end in .png, .svg or .pdf")
     subject: dict[str, Any] = {"parser": parser, "feature": feature, "model": model or None}
     subject |= {"extractor": extractor or None, "predicted": predicted}
-    choice: dict[str, Any] = {
-        "split": split,
-        "keep_punctuation": keep_punctuation,
-        "punctuation": punctuation,
-    }
+    choice: dict[str, Any] = {"split": split, "punctuation": punctuation}
+    choice["keep_punctuation"] = keep_punctuation
     has_subject = any(value is not None for value in subject.values())
     if export:
         for path in auditing.export_sentences(treebank, export, **choice):
@@ -90,16 +85,10 @@ def audit(
             return
     if not has_subject:
         raise InputError("give --parser, --feature, --model, --extractor, --predicted or --export")
-    how: dict[str, Any] = {
-        "seeds": seeds,
-        "mirrored": mirrored,
-        "protocol": protocol,
-        "level": level,
-    }
-    with redirect_stdout(sys.stderr):  # a user's function may print
-        found = auditing.audit(
-            treebank, takes=takes, weights=weights, width=width, **subject, **choice, **how
-        )
+    subject |= {"takes": takes, "weights": weights, "width": width, "mirrored": mirrored}
+    found = auditing.audit(
+        treebank, **subject, **choice, seeds=seeds, protocol=protocol, level=level
+    )
     print(json.dumps(found.as_dict()) if as_json else found)
     if plot:
         plot.parent.mkdir(parents=True, exist_ok=True)
