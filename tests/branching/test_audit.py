@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import plain_parsers
-from support import ROOT, english, run, treebias
+from support import ROOT, conllu, run, treebias
 from treebias import branching
 from treebias.api import FormatError, InputError, audit, read_treebank
+from treebias.branching import chance
 from treebias.branching.audit import export_sentences
 
 TREES = """\
@@ -30,9 +31,17 @@ def tiny(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def small():
-    """A few hundred real trees."""
-    return {"test": read_treebank("ptb-sample").files[:30]}
+def small(tmp_path_factory):
+    """A few hundred real trees, one on a line, which is quick to read again."""
+    path = tmp_path_factory.mktemp("small") / "gold.mrg"
+    text = "".join(file.read_text() for file in read_treebank("ptb-sample").files[:20])
+    path.write_text(" ".join(text.split()).replace("( (", "\n( ("))
+    return path
+
+
+@pytest.fixture(scope="module")
+def right(small):
+    return numbers(audit(small, parser="right", seeds=1))
 
 
 def numbers(found):
@@ -70,8 +79,55 @@ def test_the_command_takes_a_parser_from_the_working_folder(tiny):
     )
     done = treebias("audit", tiny, "--parser", "mine:parse", "--json", cwd=tiny.parent)
     assert json.loads(done.stdout)["gap"] == audit(tiny, parser="right").gap > 0
-    by_path = treebias("audit", tiny, "--parser", f"{tiny.parent / 'mine.py'}:parse", "--json")
-    assert by_path.stdout == done.stdout
+    assert "chatter" in done.stderr
+
+
+@pytest.fixture
+def own_files(tmp_path, monkeypatch):
+    """Writes a module, and gives its path. The test's imports are forgotten afterwards."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def write(name, text):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        return path
+
+    yield write
+    sys.modules.pop("mine", None)
+
+
+def test_two_files_of_one_name_are_two_modules(tiny, own_files):
+    text = "from treebias.branching import {0}_branching\nf = lambda w: {0}_branching(len(w))"
+    a, b = (own_files(f"{side}/mine.py", text.format(side)) for side in ("right", "left"))
+    assert audit(tiny, extractor=(f"{a}:f", f"{b}:f")).gap == 0
+    twice = audit(tiny, extractor=(f"{b}:f", f"{b}:f"))
+    assert twice.gap < 0 < audit(tiny, extractor=f"{a}:f").gap
+    assert "One extractor served for both" in twice.explanation
+
+
+@pytest.mark.parametrize("text", ["raise SystemExit(0)", "1 / 0", "g = 1", "def f("])
+def test_a_file_that_cannot_be_loaded_is_named(tiny, own_files, text):
+    with pytest.raises(InputError, match=r"cannot load the parser .*mine\.py:f: \w+(Error|Exit)"):
+        audit(tiny, parser=f"{own_files('mine.py', text)}:f")
+
+
+@pytest.mark.parametrize(
+    ("role", "others", "where"),
+    [
+        ("parser", {"takes": "scores"}, "given scores for 7 words"),
+        ("feature", {"weights": "hidden"}, "given hidden weights for 7 words"),
+        ("model", {}, r"on sentence 1 \(.*gold.mrg:1\)"),
+        ("extractor", {}, r"on sentence 1 \(.*gold.mrg:1\)"),
+    ],
+)
+def test_a_function_that_prints_and_exits_is_bad_input(tiny, role, others, where, capsys):
+    def leaves(given):
+        print("goodbye")
+        sys.exit(0)
+
+    with pytest.raises(InputError, match=f"the {role} leaves, {where}: SystemExit: 0"):
+        audit(tiny, **{role: leaves}, **others)
+    assert capsys.readouterr() == ("", "goodbye\n")
 
 
 def test_the_command_refuses_other_words_with_status_2(tiny):
@@ -92,8 +148,9 @@ def test_the_command_refuses_other_words_with_status_2(tiny):
 
 
 @pytest.mark.parametrize("name", plain_parsers.BY_NAME)
-def test_a_researchers_parser_gets_the_verdict_of_ours(name, small):
-    few = {"test": small["test"][:8]}
+def test_a_researchers_parser_gets_the_verdict_of_ours(name, monkeypatch):
+    monkeypatch.setattr(chance, "TRIES", 20)  # the plain parsers are slow
+    few = {"test": read_treebank("ptb-sample").files[2:6]}
     theirs = audit(few, parser=plain_parsers.BY_NAME[name], seeds=1, mirrored=True)
     is_biased = name in ("coo", "mart")
     assert theirs.factors == (("parser",) if is_biased else ())
@@ -150,7 +207,15 @@ def test_the_gap_is_put_down_to_the_right_factor(parts, factors, small):
     found = audit(small, **parts, seeds=2, mirrored=True)
     assert found.factors == factors
     assert (found.gap != 0) == bool(factors)
-    assert len(found.plot().axes[0].get_yticks()) > 2
+
+
+def test_the_plot_has_each_factor_above_the_whole(tiny):
+    found = audit(tiny, model=spelling, feature="l1", weights="hidden", parser="right", seeds=1)
+    (axes,) = found.plot().axes
+    names = [label.get_text().split("\n")[0] for label in axes.get_yticklabels()]
+    alone = [f"{factor} alone" for factor in ("parser", "feature", "language model")]
+    assert names == [*alone, "spelling + l1 + RIGHT-B"]
+    assert [tuple(line.get_xdata()) for line in axes.lines[-3:-1]] == [found.interval, (found.gap,)]
 
 
 def nested(words):
@@ -169,9 +234,9 @@ def nested(words):
         RIGHT["bare"],
     ],
 )
-def test_an_extractor_may_give_any_usual_form_of_tree(extractor, small):
+def test_an_extractor_may_give_any_usual_form_of_tree(extractor, small, right):
     found = audit(small, extractor=extractor)
-    assert numbers(found) == numbers(audit(small, parser="right", seeds=1))
+    assert numbers(found) == right
     assert found.factors is None
     assert "fair only if it was not trained" in found.explanation
 
@@ -191,9 +256,9 @@ def test_each_of_two_extractors_reads_its_own_language(tiny):
 
 
 @pytest.mark.parametrize("style", RIGHT)
-def test_predicted_files_in_any_style_score_as_the_parser_does(style, small, tmp_path):
+def test_predicted_files_in_any_style_score_as_the_parser_does(style, small, right, tmp_path):
     found = audit(small, predicted=predictions(small, tmp_path, style))
-    assert numbers(found) == numbers(audit(small, parser="right", seeds=1))
+    assert numbers(found) == right
 
 
 @pytest.mark.parametrize("keep", [False, True])
@@ -244,11 +309,11 @@ def test_an_export_overwrites_nothing_else(tiny):
 
 
 def test_splits_and_own_punctuation_tags(tiny):
-    assert audit(parser="right", split="test", seeds=1).sentences < len(english().gold) / 5
+    assert audit(parser="right", split="test", seeds=1).sentences == 412
     assert audit({"validation": tiny}, parser="right", split="dev").sentences == 2
     assert audit(tiny, parser="right", punctuation="D A").protocol.endswith("(tags: A D)")
-    japanese = audit("japanese-dependencies", parser="right", split="test", seeds=1)
-    assert "derived from dependency" in japanese.explanation
+    tiny.write_text(conllu(2, 0, 2))
+    assert "derived from dependency" in audit(tiny, parser="right").explanation
 
 
 @pytest.mark.parametrize("with_root", [True, False])
@@ -295,6 +360,11 @@ def test_spans_that_include_their_ends_are_refused(tiny, shift, with_root):
         ({"extractor": lambda w: [(0, 9)]}, "not a half-open span of 5 words"),
         ({"extractor": lambda w: nested(w[1:])}, "sentence 1 .*word 1 is 'owl'"),
         ({"extractor": lambda w: None}, "must give"),
+        ({"extractor": lambda w: [2, 0, 2, 5, 2]}, "sentence 1 .*look like heads"),
+        ({"extractor": lambda w: np.arange(len(w))}, "look like heads"),
+        ({"extractor": lambda w: list(range(len(w)))}, "look like heads"),
+        ({"model": "distilbert/distilgpt2"}, "must be a function.*`models` in the notebook"),
+        ({"parser": "nowhere/mine.py:parse"}, "mine.py:parse: no such file"),
         ({"predicted": "one.trees"}, "two files"),
         ({"predicted": [ROOT / "a", ROOT / "b"]}, "no such file"),
     ],

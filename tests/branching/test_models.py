@@ -154,6 +154,7 @@ def test_a_models_folder_may_be_named_from_the_home_folder(folders, kind, monkey
     ("sentence", "options", "message"),
     [
         (WORDS, {"layer": 3}, "layer here: 3. Choose from: 1, 2"),
+        (WORDS, {"layer": -1}, r"-1\. Choose from: 1, 2$"),  # and not "did you mean 1?"
         (WORDS, {"layer": 1, "parser": "mart", "feature": "impact"}, "Choose from: attention"),
         (WORDS, {"layer": 1, "feature": "attention", "head": 0}, "head here: 0. .*1, 2, all"),
         ("a string", {"layer": 1}, "must be a list of words"),
