@@ -37,7 +37,7 @@ def locate(source: str | Path, *kinds: str, also: Sequence[str] = ()) -> Corpus 
 def is_here(source: TreebankSource) -> bool:
     """Whether it can be read without a download. Of Wikipedia, the first file is enough."""
     if isinstance(source, Mapping):
-        groups = (own if isinstance(own, list | tuple) else [own] for own in source.values())
+        groups = ([own] if isinstance(own, str | Path) else own for own in source.values())
         return all(is_here(Path(path)) for group in groups for path in group)
     if source in CATALOGUE:
         package = CATALOGUE[str(source)].package

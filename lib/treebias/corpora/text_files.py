@@ -57,7 +57,7 @@ def each_file(
     files: Iterable[Path], use: Callable[[Iterator[str], Path], Iterable[T]]
 ) -> Iterator[T]:
     """What `use` makes of each file's lines. A zip is slow to open, so it stays open."""
-    for archive, group in groupby(files, lambda file: next(filter(_is_zip, file.parents), None)):
+    for archive, group in groupby(files, _archive_of):
         if archive:
             with _as_zip(archive), ZipFile(archive) as zipped:
                 members = _members(zipped, archive)
@@ -106,6 +106,10 @@ def _identity(path: Path) -> tuple[str, int, int]:
         while block := file.read(2**20):
             checksum = zlib.crc32(block, checksum)
         return path.name, file.tell(), checksum
+
+
+def _archive_of(file: Path) -> Path | None:
+    return next(filter(_is_zip, file.parents), None)
 
 
 def _members(zipped: ZipFile, archive: Path) -> dict[Path, ZipInfo]:

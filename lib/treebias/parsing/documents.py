@@ -10,7 +10,7 @@ from treebias.corpora.text_files import each_file, is_parquet, text_files
 from treebias.errors import InputError
 
 MAX_CHARACTERS = 10_000  # in a paragraph: Stanza needs hundreds of times a text's size in memory
-_WRAPPED = range(30, 121)  # the lengths of wrapped lines
+_SHORTEST, _LONGEST = 20, 120  # of wrapped lines
 _LINES_AHEAD = 1000
 
 _SENTENCE_END = re.compile(r"""[.!?]["'”’)]*(?: |$)""")
@@ -48,7 +48,7 @@ def _unwrapped(lines: Iterator[str], path: Path) -> Iterator[str]:
     """A line is a paragraph. In a narrow file, so is a run of lines that a sentence goes across."""
     lines = map(_tidy, lines)
     head = list(islice(lines, _LINES_AHEAD))
-    is_narrow = not is_parquet(path) and all(len(line) < _WRAPPED.stop for line in head)
+    is_narrow = not is_parquet(path) and all(len(line) <= _LONGEST for line in head)
     for _, rest in groupby(chain(head, lines), bool):
         run = list(islice(rest, _LINES_AHEAD))
         if is_narrow and len(run) < _LINES_AHEAD and _is_one_paragraph(run):
@@ -58,7 +58,8 @@ def _unwrapped(lines: Iterator[str], path: Path) -> Iterator[str]:
 
 def _is_one_paragraph(run: list[str]) -> bool:
     *before, last = (line[-1:].isalpha() or line.endswith(",") for line in run)
-    return any(before) and not last and all(len(line) in _WRAPPED for line in run[:-1])
+    full = max(_SHORTEST, max(map(len, run)) / 2)
+    return any(before) and not last and all(len(line) >= full for line in run[:-1])
 
 
 def _divided(paragraph: str) -> Iterator[str]:

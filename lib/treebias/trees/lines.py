@@ -45,7 +45,7 @@ def opened(path: Path) -> Iterator[BufferedReader]:
 @contextmanager
 def unpacked(file: IO[bytes], path: Path) -> Iterator[BufferedReader]:
     """The bytes, without any gzip. Their head can be peeked at, since a pipe opens only once."""
-    stream = BufferedReader(cast(RawIOBase, file), HEAD_BYTES)
+    stream: BufferedReader = BufferedReader(cast(RawIOBase, file), HEAD_BYTES)
     if is_gzip := stream.peek().startswith(b"\x1f\x8b"):
         stream = BufferedReader(cast(RawIOBase, gzip.open(stream)), HEAD_BYTES)  # noqa: SIM115
     try:
