@@ -148,11 +148,11 @@ def test_the_command_refuses_other_words_with_status_2(tiny):
 
 
 @pytest.mark.parametrize("name", plain_parsers.BY_NAME)
-def test_a_researchers_parser_gets_the_verdict_of_ours(name, monkeypatch):
+def test_a_researchers_parser_gets_the_verdict_of_ours(name, tiny, monkeypatch):
     monkeypatch.setattr(chance, "TRIES", 20)  # the plain parsers are slow
-    few = {"test": read_treebank("ptb-sample").files[2:6]}
+    is_biased = name in ("coo", "mart")  # which takes real trees to show
+    few = {"test": read_treebank("ptb-sample").files[:8]} if is_biased else tiny
     theirs = audit(few, parser=plain_parsers.BY_NAME[name], seeds=1, mirrored=True)
-    is_biased = name in ("coo", "mart")
     assert theirs.factors == (("parser",) if is_biased else ())
     assert (theirs.gap > 0) if is_biased else (theirs.gap == 0)
     assert ("fails the mirror check" in theirs.explanation) == is_biased
