@@ -4,23 +4,25 @@ import numpy as np
 import pandas as pd
 import pytest
 from tokenizers import Tokenizer
-from treebias.study.results import Results
 
-from support import english
+from support import made_up
 from treebias.api import extract_trees
+from treebias.branching import experiments
 from treebias.branching.brackets import Brackets
-from treebias.branching.claims import Judge
+from treebias.branching.experiments import Experiments
 from treebias.branching.extraction import Choice, scores_of
-from treebias.branching.grid import Extraction, ModelGrid
+from treebias.branching.grid import MODELS, Extraction, ModelGrid
+from treebias.branching.languages import Language
 from treebias.branching.models import LanguageModel
+from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring
 from treebias.corpora.treebanks import read_treebank
-from treebias.jobs.job import Job, Record, with_ancestors
+from treebias.jobs.job import with_ancestors
 from treebias.jobs.workspace import Workspace
-from treebias.pretraining.grid import Grid
-from treebias.study.claims import Interval
+from treebias.pretraining.grid import PRETRAINING_SETTINGS, Grid
+from treebias.study import twins
 from treebias.study.published import published
-from treebias.study.scales import BRANCHING_SETTINGS, SETTINGS, get_scale
+from treebias.study.scales import SETTINGS, get_scale
 from treebias.study.study import Study
 
 TINY = {"gpt2_steps": 4, "gpt2_vocabulary": 1000, "lm_context": 64}
@@ -41,8 +43,14 @@ def penn(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def grid(penn):
-    return ModelGrid(get_scale("smoke", TINY | {"lm_text": penn / "prose.txt"}), str(penn))
+def paper(penn):
+    scale = get_scale("smoke", TINY | {"lm_text": penn / "prose.txt"})
+    return Experiments(scale, str(penn), {"Odd": str(penn / "24")})
+
+
+@pytest.fixture(scope="module")
+def grid(paper):
+    return paper.grid
 
 
 @pytest.fixture(scope="module")
@@ -106,9 +114,32 @@ def test_a_model_from_a_folder_counts_by_its_files_and_has_no_gap(grid, done, tm
 
 
 def test_stored_hub_models_are_shown_without_being_loaded():
-    study = ModelGrid(get_scale("laptop"), "ptb-sample").pretrained_study([], recompute=True)
+    study = Study(Experiments(get_scale("laptop")).pretrained([]), recompute=True)
     rows = study.table("pretrained")
     assert (rows.condition.nunique(), set(rows.source)) == (2, {"stored"})
+
+
+def test_two_folders_of_one_name_are_both_shown_and_no_path_is(paper, penn, tmp_path):
+    folders = [tmp_path / run / "final" for run in "ab"]
+    for folder in folders:
+        folder.mkdir(parents=True)
+        (folder / "config.json").write_text(folder.parent.name)
+    study = Study(paper.pretrained([*map(str, folders)]))
+    assert study.conditions == ["final (1)", "final (2)"]
+    assert study.wanted[0].labels == {"condition": "final", "changes": f"treebank={penn.name}"}
+
+
+def test_a_broken_parser_does_not_reproduce_table_2(tmp_path, monkeypatch):
+    german = Language.load("German", "smultron")
+    job = ModelGrid(get_scale("laptop"), "ptb-sample").chance_job("parsers", german, Scoring())
+
+    def failures(folder):
+        drift = twins.compare([job], {job.key: Workspace(folder, job).run()}, "laptop")
+        return set(drift.row[drift.status != "agrees"])
+
+    assert not failures(tmp_path / "whole")
+    monkeypatch.setitem(PARSERS, "mart", PARSERS["symmetric-mart"])
+    assert failures(tmp_path / "broken") == {"mart, independent", "mart, mirrored"}
 
 
 def changed(scale, name):
@@ -126,9 +157,9 @@ def test_a_job_is_labelled_as_changed_just_when_its_key_changes(grid, name):
     def jobs(scale):
         other = ModelGrid.__new__(ModelGrid)
         vars(other).update(vars(grid), scale=scale, _corpus_jobs={})
-        return with_ancestors(other.extraction_jobs(0))
+        return with_ancestors(other.extraction_job(m, 0, t) for m in MODELS for t in (True, False))
 
-    grid.extraction_jobs(0)  # reads the corpora, once
+    grid.extraction_job("bert", 0)  # reads the corpora, once
     scale = get_scale("smoke")
     for usual, job in zip(
         jobs(scale), jobs(get_scale("smoke", {name: changed(scale, name)})), strict=True
@@ -138,7 +169,7 @@ def test_a_job_is_labelled_as_changed_just_when_its_key_changes(grid, name):
 
 def test_the_second_papers_settings_do_not_mark_the_firsts_jobs():
     scale = get_scale("smoke")
-    changes = {n: changed(scale, n) for n in BRANCHING_SETTINGS if n != "lm_text"}
+    changes = {n: changed(scale, n) for n in SETTINGS.keys() - {*PRETRAINING_SETTINGS, "lm_text"}}
     assert (
         Grid(get_scale("smoke", changes), ["nested"]).pretraining_job("nested", 0).labels["changes"]
         == ""
@@ -153,33 +184,27 @@ def test_pooling_changes_the_extraction_and_not_the_training(grid):
 
 
 def test_captions_name_what_is_unusual():
-    grid = ModelGrid(get_scale("smoke"), "ptb-sample-dependencies", Extraction(right_bias=0.5))
-    assert grid.study(lambda _: [], [0], False).title == (
+    paper = Experiments(get_scale("smoke"), "ptb-sample-dependencies", right_bias=0.5)
+    assert paper.models().title == (
         "smoke (treebank=ptb-sample-dependencies, derived phrases, right_bias=0.5)"
     )
 
 
-def judge(study, gold=None):
-    return Judge(study, gold or english().gold, Scoring(), False)
+def verdicts_on(experiment, gaps):
+    """If every model's hidden states gave these gaps, one for each seed."""
+
+    def tables_of(job):
+        gap = gaps[job.labels.get("seed", 0)]
+        return {"extraction": [{"method": "hidden-dist", **vars(Scoring()), "gap": gap}]}
+
+    return made_up(experiment, tables_of, range(len(gaps))).verdicts()
 
 
-def test_on_trees_that_lean_left_a_lean_to_the_right_has_a_negative_gap():
-    rows = [{"method": "hidden-dist", **vars(Scoring()), "gap": gap} for gap in (-3, -3.1)]
-    study = study_of("extraction", [({"condition": "lstm"}, rows)])
-    claim = judge(study, english().gold.reversed).models().iloc[-1]
+def test_on_trees_that_lean_left_a_lean_to_the_right_has_a_negative_gap(paper, monkeypatch):
+    monkeypatch.setitem(paper.grid.gold, "test", paper.grid.gold["test"].reversed)
+    claim = verdicts_on(paper.models(), [-3, -3.1]).iloc[-1]
     assert (claim.claim, claim.verdict) == ("LSTM itself leans right", "holds")
     assert "negative on these trees" in claim.note
-
-
-def study_of(table, rows_by_label):
-    jobs = [
-        Job(table, 1, "", {"n": n}, labels=labels) for n, (labels, _) in enumerate(rows_by_label)
-    ]
-    records = {
-        job.key: Record(job.labels, {}, {}, {table: rows})
-        for job, (_, rows) in zip(jobs, rows_by_label, strict=True)
-    }
-    return Study(get_scale("smoke"), lambda _: jobs, [0], [0], Results({}, records), False)
 
 
 @pytest.mark.parametrize(
@@ -191,32 +216,24 @@ def study_of(table, rows_by_label):
         ([5], ["undecided"] * 3),
     ],
 )
-def test_verdicts_on_the_models(gaps, verdicts):
-    rows = [{"method": "hidden-dist", **vars(Scoring()), "gap": gap} for gap in gaps]
-    study = study_of("extraction", [({"condition": m}, rows) for m in ("bert", "gpt2", "lstm")])
-    assert list(judge(study).models().verdict) == verdicts
-    assert set(judge(study).methods().verdict) == {"not run"}
+def test_verdicts_on_the_models(paper, gaps, verdicts):
+    claims = verdicts_on(paper.models(), gaps)
+    assert (list(claims.verdict), set(claims.seeds)) == (verdicts, {len(gaps)})
+    assert set(verdicts_on(paper.methods(), gaps).verdict) == {"not run"}
 
 
 @pytest.mark.parametrize(
     ("mart", "right", "verdict"),
     [(-5, -9, "holds"), (5, -9, "reversed"), (-0.5, -9, "undecided"), (-5, -0.5, "undecided")],
 )
-def test_one_language_decides_whether_marts_sign_is_right_bs(mart, right, verdict):
-    def rows(**gaps):
-        return [
-            {"name": n, "draws": "independent", "gap": g, "low": g - 1, "high": g + 1}
-            for n, g in gaps.items()
-        ]
+def test_one_language_decides_whether_marts_sign_is_right_bs(paper, mart, right, verdict):
+    def tables_of(job):
+        own = {"mart": mart, "right": right} if job.labels["condition"] == "Odd" else {}
+        gaps = dict.fromkeys(PARSERS, 10) | own
+        rows = [{"name": n, "gap": g, "low": g - 1, "high": g + 1} for n, g in gaps.items()]
+        return {"chance": [row | {"draws": "independent"} for row in rows]}
 
-    study = study_of(
-        "chance",
-        [
-            ({"condition": "English"}, rows(mart=10, right=25)),
-            ({"condition": "Odd"}, rows(mart=mart, right=right)),
-        ],
-    )
-    claims = judge(study).parsers(Interval(-1, -2, -0.5)).set_index("claim")
+    claims = made_up(paper.parsers(), tables_of).verdicts().set_index("claim")
     assert claims.verdict["MART's gap has RIGHT-B's sign in every language"] == verdict
     assert claims.verdict["German leans left"] == "not run"
     assert (
@@ -224,6 +241,25 @@ def test_one_language_decides_whether_marts_sign_is_right_bs(mart, right, verdic
         == claims.verdict["ATTNSPAN favours balanced trees"]
         == "holds"
     )
+
+
+def test_no_tree_is_shallower_than_the_balanced_one(paper):
+    def halved(i, j):
+        return [(i, j), *halved(i, (i + j) // 2), *halved((i + j) // 2, j)] if j - i > 1 else []
+
+    lengths = np.arange(2, 40)
+    balanced = Brackets.of((halved(0, n) for n in lengths), lengths).mean_depths
+    assert experiments.least_depths(lengths) == pytest.approx(balanced)
+    assert (paper.depths["perfectly balanced"] - 1e-9 <= paper.depths.RANDOM).all()
+
+
+def test_only_prefix_distances_shrink_with_position():
+    prefix, full = (
+        experiments.second_half_minus_first(experiments.attention_distances(w, np.full(300, 9), 2))
+        for w in ("prefix-attention", "full-attention")
+    )
+    assert prefix.high < -0.05
+    assert abs(full.mean) < 0.01
 
 
 def test_three_published_gaps_disagree_with_their_columns():

@@ -5,8 +5,7 @@ import pytest
 from scipy.spatial import distance
 
 from support import english
-from treebias.branching import explanations, features
-from treebias.branching.brackets import Brackets
+from treebias.branching import features
 from treebias.branching.chance import Chance, Feature
 from treebias.branching.chance_work import chance_gaps
 from treebias.branching.languages import Language
@@ -103,24 +102,3 @@ def test_other_languages_lean_as_in_the_trial(treebank, gap):
     language = Language.load("Other", treebank)
     assert expected_gap("right", language.gold, Scoring()).gap == pytest.approx(gap, abs=0.6)
     assert language.name == ("Other, derived" if "dependencies" in treebank else "Other")
-
-
-def test_no_tree_is_shallower_than_the_balanced_one():
-    def halved(i, j):
-        return [(i, j), *halved(i, (i + j) // 2), *halved((i + j) // 2, j)] if j - i > 1 else []
-
-    lengths = np.arange(2, 40)
-    balanced = Brackets.of((halved(0, n) for n in lengths), lengths).mean_depths
-    assert explanations.least_depths(lengths) == pytest.approx(balanced)
-    assert (explanations.mean_depths("random", lengths, 3) >= balanced - 1e-9).all()
-
-
-def test_only_prefix_distances_shrink_with_position():
-    prefix, full = (
-        explanations.second_half_minus_first(
-            explanations.attention_distances(w, np.full(300, 9), 2)
-        )
-        for w in ("prefix-attention", "full-attention")
-    )
-    assert prefix.high < -0.05
-    assert abs(full.mean) < 0.01

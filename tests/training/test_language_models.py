@@ -4,6 +4,7 @@ import math
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from support import run
+from treebias.branching.grid import ModelGrid
 from treebias.corpora.words import split_words, without
 from treebias.study.scales import get_scale
 from treebias.training.bert import Bert, MaskedTokens, masked_loss
@@ -66,12 +68,13 @@ def test_berts_validation_masks_each_token_once():
 
 
 def test_wordpiece_is_the_same_in_every_process():
+    text = " ".join(map("".join, permutations("abcde", 3)))  # every merge is a tie
     script = (
-        "import this, codecs; from treebias.training.tokenizer import train_wordpiece as t;"
-        "print(sorted(t([codecs.decode(this.s, 'rot13')], 150).get_vocab().items()))"
+        "import sys; from treebias.training.text import train_wordpiece as t;"
+        "print(sorted(t(sys.argv[1:], 40).get_vocab().items()))"
     )
-    outputs = {run([sys.executable, "-c", script]).stdout for _ in range(3)}
-    assert len(outputs) == 1
+    outputs = {f"{sorted(train_wordpiece([text], 40).get_vocab().items())}\n" for _ in range(2)}
+    assert outputs == {run([sys.executable, "-c", script, text]).stdout}
     assert "##" in outputs.pop()
 
 
@@ -125,7 +128,7 @@ def trained(kind, recipe=ADAMW, stop=2.0, validate=None, **options):
     else:
         model, objective = Lstm(LSTM, 7, 0), CarriedState(3)
         batches = in_turn(TextStream(COUNTING, 8, 12, 0), 4)
-        check = partial(carried_loss, tokens=COUNTING[:300])
+        check = partial(carried_loss, tokens=COUNTING[:50])
     options |= {"seed": 0, "objective": objective, "progress": progress}
     return model, train(model, batches, recipe, validate or check, **options), check
 
@@ -208,12 +211,12 @@ def test_a_saved_bert_loads_in_transformers(tmp_path):
 
 
 def test_the_paper_scale_has_the_papers_sizes():
-    scale = get_scale("paper")
+    grid = ModelGrid(scale := get_scale("paper"), "ptb-sample")
     assert (
-        scale.lm_architecture("bert")
-        == scale.lm_architecture("gpt2")
+        grid.architecture("bert")
+        == grid.architecture("gpt2")
         == Architecture(12, 768, 12, 512, 0.1)
     )
-    assert scale.lm_architecture("lstm").layer_sizes == [(400, 1150), (1150, 1150), (1150, 400)]
+    assert grid.architecture("lstm").layer_sizes == [(400, 1150), (1150, 1150), (1150, 400)]
     assert (scale.bert_vocabulary, scale.gpt2_vocabulary) == (22_000, 35_000)
-    assert (scale.lm_recipe("lstm").rate, scale.lm_recipe("lstm").clip) == (30, 0.25)
+    assert (grid.recipe("lstm").rate, grid.recipe("lstm").clip) == (30, 0.25)

@@ -80,9 +80,10 @@ class Experiments:
         return "mirrored" if self.mirrored else "independent"
 
     def is_usual(self, study: Study) -> bool:
-        """Whether its rows are those that the notebooks' prose describes."""
+        """Whether its rows are the stored ones that the notebooks' prose describes."""
         is_laptop = study.experiment.title == "laptop" and self.scoring == Scoring()
-        return is_laptop and study.seeds == study.stored_seeds
+        is_stored = study.judged_on_stored or not study.wanted
+        return is_laptop and is_stored and study.seeds == study.stored_seeds
 
     # Trained models
 
