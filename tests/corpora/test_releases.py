@@ -13,7 +13,7 @@ from support import listed, treebias, zipped
 from treebias.corpora import osf
 from treebias.corpora.releases import RELEASES
 from treebias.errors import InputError
-from treebias.evaluation.task_data import load_task
+from treebias.evaluation.tasks import load_task
 
 PAIR = b'{"sentence_good": "owls hunt", "sentence_bad": "owls hunts"}\n'
 SUPPLEMENT = "evaluation_data/full_eval/supplement_filtered"

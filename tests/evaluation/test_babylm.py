@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 import torch
 
-from support import WORDS, reference, tiny_model, treebias
+from support import WORDS, reference, tiny_model
 from treebias.api import FormatError, InputError, evaluate
+from treebias.cli.evaluate import evaluate as command
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.sources import content_checksum, from_folder
 from treebias.evaluation.glue import GLUE_TASKS, measure, read_examples
 from treebias.evaluation.items import read_items
 from treebias.evaluation.layout import task_files
-from treebias.evaluation.protocols import PROTOCOLS
-from treebias.evaluation.ranking import accuracy, rank
+from treebias.evaluation.ranking import PROTOCOLS, accuracy, judge, score_items
 from treebias.evaluation.reading import explain_times, fitted_rows, gain, read_words
 from treebias.evaluation.scorer import load_scorer
 from treebias.evaluation.tasks import read_task
@@ -111,9 +111,9 @@ def test_a_long_item_is_counted_and_the_shortest_candidate_is_a_baseline(model, 
     assert evaluate(model, tmp_path, "blimp", sample=1)["blimp"].items == 1
 
 
-def test_the_command_reports_missing_tasks_as_not_run(model, data):
-    done = treebias("evaluate", model, "--data", data.parent, "--json", "--protocol", "may")
-    scores = json.loads(done.stdout)
+def test_the_command_reports_missing_tasks_as_not_run(model, data, capsys):
+    command(str(model), data.parent, protocol="may", as_json=True)
+    scores = json.loads(capsys.readouterr().out)
     assert scores["supplement_filtered"]["groups"] == {"b": scores["supplement_filtered"]["score"]}
     assert (scores["reading"]["score"], scores["reading"]["measure"]) == (None, "not run")
     assert "osf.io" in scores["reading"]["note"]
@@ -163,6 +163,7 @@ def test_a_bad_line_is_named_before_the_model_is_loaded(tmp_path, task, line, ca
         ({"tasks": ["blimps"]}, "Did you mean 'blimp'"),
         ({"protocol": "june"}, "may, final"),
         ({"data": "no/such"}, "no such folder"),
+        ({"rate": 0}, "rate must be above 0"),
     ],
 )
 def test_wrong_names_are_refused(arguments, message):
@@ -298,7 +299,8 @@ def test_the_official_pipelines_figures(real_data, distilgpt2, protocol, task):
         assert found.groups == pytest.approx(expected, abs=0.005)
         return
     items = [item for f in files for item in read_items(task, [f])[:: expected["every_nth_line"]]]
-    found = rank(task, items, distilgpt2, PROTOCOLS[protocol])
+    chosen = PROTOCOLS[protocol]
+    found = judge(task, score_items(items, distilgpt2, chosen.start_token), chosen)
     assert found.score == pytest.approx(expected["score"], abs=0.005)
     assert found.groups == pytest.approx(expected.get("groups", found.groups), abs=0.005)
 

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import kstest, ttest_rel
+from treebias.pretraining.scoreboard import score_arms, score_model
 
 from support import tiny_model
 from treebias.api import InputError, compare_pretraining, evaluate
 from treebias.evaluation.glue import GLUE_TASKS
-from treebias.evaluation.task_data import load_task
+from treebias.evaluation.tasks import load_task
 from treebias.parameters import check_parameters
 from treebias.pretraining import task_grid, task_readings, task_tables
 from treebias.pretraining.grid import ARMS
-from treebias.pretraining.scoreboard import score_arms, score_model
 from treebias.pretraining.table_1 import Table1, as_published, published_ranges
 from treebias.study.claims import arms_differ
 from treebias.study.scales import get_scale

@@ -9,9 +9,11 @@ import pytest
 from release import cases
 from treebias.branching.grid import ModelGrid
 from treebias.parsing import corpus
-from treebias.pretraining import task_grid
+from treebias.pretraining.comparison import compare
 from treebias.pretraining.grid import Grid
+from treebias.pretraining.task_grid import score_arms, score_model
 from treebias.study.scales import get_scale
+from treebias.study.study import Study
 
 KEYS = json.loads(Path(__file__).with_name("keys.json").read_bytes())
 
@@ -33,7 +35,18 @@ def test_language_models_and_extraction(data):
 
 
 def test_tasks(data):
-    assert cases.keys(cases.task_jobs(data, Grid, get_scale, task_grid)) == KEYS["tasks"]
+    scale, asked = cases.paper_scale(data, get_scale), (data / "tasks", ["rte"])
+    grid = Grid(scale, ["arc"])
+    experiments = {
+        "arc": score_arms(Study(compare(grid, grid.arms)), grid, *asked),
+        "model folder": score_model(scale, str(data / "model"), scale.task_sample, *asked),
+    }
+    jobs = {
+        f"{name} on {job.labels['task']}": job
+        for name, experiment in experiments.items()
+        for _, job in Study(experiment).jobs(0)
+    }
+    assert cases.keys(jobs) == KEYS["tasks"]
 
 
 def test_parsing(data):

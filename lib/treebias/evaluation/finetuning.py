@@ -1,14 +1,13 @@
 """Finetuning a model on one (Super)GLUE task, as BabyLM does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treebias.evaluation.glue import GLUE_TASKS, Example, measure
-from treebias.evaluation.protocols import Protocol
-from treebias.evaluation.ranking import TaskScore
+from treebias.evaluation.ranking import Protocol, TaskScore
 from treebias.evaluation.scorer import Scorer
 from treebias.evaluation.tasks import TaskData
 from treebias.jobs.seeds import random_for
@@ -20,13 +19,7 @@ LONGEST = 512  # tokens
 
 
 def finetune(
-    data: TaskData,
-    scorer: Scorer,
-    protocol: Protocol,
-    epochs: int,
-    rate: float,
-    seed: int,
-    progress: Callable[[float], object] | None = None,
+    data: TaskData, scorer: Scorer, protocol: Protocol, epochs: int, rate: float, seed: int
 ) -> TaskScore:
     """The best epoch's score on the validation rows, which are also those that choose it."""
     task = GLUE_TASKS[data.task]
@@ -51,7 +44,7 @@ def finetune(
     recipe = CosineRecipe(epochs * per_epoch, batch, rate, evaluations=epochs)
     labels = Labels(rows, [example.label for example in data.train])
     curve = train(
-        classifier, batches, recipe, shortfall, seed=seed, objective=labels, progress=progress
+        classifier, batches, recipe, shortfall, seed=seed, objective=labels, progress=scorer.report
     )
     score = -min(value for step, value in curve.items() if step) + 0.0
     note = f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."

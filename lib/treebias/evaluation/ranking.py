@@ -1,4 +1,4 @@
-"""From a model's scores for each item's candidates to a task's reported number."""
+"""From a model's scores for each item's candidates to a task's number, by one of 3 protocols."""
 
 import math
 from collections import defaultdict
@@ -12,10 +12,33 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from treebias.evaluation.items import Item
-from treebias.evaluation.protocols import Protocol
 
 if TYPE_CHECKING:
     from treebias.evaluation.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`may` and `final` are versions of the official pipeline, and `corrected` mends its faults."""
+
+    start_token: bool  # put BOS before a ranked text, so that its first token is scored
+    wug_correlation: bool  # with human choices, and not the share of wins for the first form
+    ties_as_chance: bool = False  # and not as a win for the first candidate, which is the answer
+    reading_space: bool = False  # keep the space before a word
+    pools_last: bool = False  # GLUE reads the last token's state, and not the first's
+
+
+PROTOCOLS = {
+    "may": Protocol(start_token=True, wug_correlation=False),
+    "final": Protocol(start_token=False, wug_correlation=True),
+    "corrected": Protocol(
+        start_token=True,
+        wug_correlation=True,
+        ties_as_chance=True,
+        reading_space=True,
+        pools_last=True,
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -42,10 +65,6 @@ class Ranking:
     lengths: list[NDArray[np.float64]]
     too_long: int
     notes: list[str]
-
-
-def rank(task: str, items: Sequence[Item], scorer: "Scorer", protocol: Protocol) -> TaskScore:
-    return judge(task, score_items(items, scorer, protocol.start_token), protocol)
 
 
 def score_items(items: Sequence[Item], scorer: "Scorer", start_token: bool) -> Ranking:

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treebias.evaluation.packing import Request
-from treebias.evaluation.protocols import Protocol
-from treebias.evaluation.ranking import TaskScore
+from treebias.evaluation.ranking import Protocol, TaskScore
 from treebias.evaluation.rows import read_csv
 
 if TYPE_CHECKING:

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Annotated
 
-from treebias.errors import InputError, unknown_name
+from pydantic import Field
+
+from treebias.errors import unknown_name
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
-from treebias.evaluation.layout import GLUE, READING, TASKS
-from treebias.evaluation.protocols import find_protocol
-from treebias.evaluation.ranking import TaskScore, rank
-from treebias.evaluation.reading import explain_times
-from treebias.evaluation.task_data import load_task
+from treebias.evaluation.layout import GLUE, TASKS
+from treebias.evaluation.ranking import PROTOCOLS, TaskScore
+from treebias.evaluation.tasks import load_task
 from treebias.jobs.messages import note, progress_bar
 from treebias.training.model_source import check_model
-from treebias.values import whole_number
+from treebias.values import Number, check, whole_number
 
 
 def evaluate(
@@ -33,12 +34,13 @@ def evaluate(
     named or there is no `data`. `sample` is the most items to take from each file. `epochs`, `rate`
     and `seed` are for (Super)GLUE.
     """
-    chosen, folder = find_protocol(protocol), None if data is None else Path(data).expanduser()
+    if protocol not in PROTOCOLS:
+        raise unknown_name("protocol", protocol, PROTOCOLS)
+    folder = None if data is None else Path(data).expanduser()
     sample = None if sample is None else whole_number("sample", sample)
     epochs = None if epochs is None else whole_number("epochs", epochs)
     seed = whole_number("seed", seed, least=0)
-    if not isinstance(rate, int | float) or not 0 < rate < float("inf"):
-        raise InputError(f"rate must be above 0, not {rate!r}")
+    rate = check("rate", Annotated[Number, Field(gt=0)], rate)
     named = [tasks] if isinstance(tasks, str) else list(tasks)
     for task in named:
         if task not in (*TASKS, *GLUE_TASKS):
@@ -52,23 +54,17 @@ def evaluate(
     if len(scores) == len(found):
         note("No task has its files here, so the model was not loaded.")
     else:
-        from treebias.evaluation.finetuning import finetune
         from treebias.evaluation.scorer import load_scorer
+        from treebias.evaluation.work import score
 
         check_model(model)
         scorer = load_scorer(model)
     for task, own in found.items():
-        if isinstance(own, str):
-            continue
-        with progress_bar(task, 1) as bar:
-            scorer.report = report = lambda share: bar.update(share - bar.n)
-            if task in GLUE_TASKS:
-                passes = epochs or GLUE_TASKS[task].epochs
-                scores[task] = finetune(own, scorer, chosen, passes, rate, seed, report)
-            elif task == READING:
-                scores[task] = explain_times(own.items, scorer, chosen)
-            else:
-                scores[task] = rank(task, own.items, scorer, chosen)
+        if not isinstance(own, str):
+            passes = epochs or (GLUE_TASKS[task].epochs if task in GLUE_TASKS else 0)
+            with progress_bar(task, 1) as bar:
+                scorer.report = lambda share: bar.update(share - bar.n)
+                (scores[task],), _ = score(own, scorer, [PROTOCOLS[protocol]], passes, rate, seed)
     scores[GLUE] = (
         _mean_of([scores[task] for task in GLUE_TASKS])
         if GLUE in named

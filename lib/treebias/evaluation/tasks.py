@@ -1,14 +1,18 @@
-"""A task's items, read from its files and sampled."""
+"""A task's items, sampled from a folder that the user names, or else from what we fetch."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from treebias.corpora.catalogue import CATALOGUE
+from treebias.corpora.locate import corpus_files
+from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import evenly
+from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS, read_examples
 from treebias.evaluation.items import read_items
-from treebias.evaluation.layout import READING, glue_files
+from treebias.evaluation.layout import GLUE, READING, glue_files, how_to_get, task_files
 from treebias.evaluation.reading import read_words
 from treebias.jobs.files import digest
 
@@ -27,10 +31,26 @@ class TaskData:
     def digest(self) -> str:
         return digest([self.total, self.files, [i.content for i in (*self.items, *self.train)]])
 
-    @cached_property
-    def characters(self) -> int:
-        """Roughly, for estimates of time."""
-        return sum(len(str(item.content)) for item in self.train or self.items) // 2
+
+def load_task(
+    task: str, folder: Path | None, sample: int | None, fetches: bool = True
+) -> TaskData | str:
+    """Its items, or else why there are none and how to get them. Only BLiMP is ever fetched."""
+    name = GLUE if task in GLUE_TASKS else task
+    folder = folder or RELEASES["babylm-eval"].here()
+    files = task_files(folder, name) if folder else []
+    if task == "blimp" and not files and fetches:
+        try:
+            files = corpus_files(CATALOGUE[task])
+        except InputError as error:
+            return str(error)
+    if not files:
+        return how_to_get(name)
+    data = read_task(task, files, sample)
+    splits = {"train": data.train, "valid": data.items} if task in GLUE_TASKS else {}
+    if missing := [f"{task}.{split}.jsonl" for split, rows in splits.items() if not rows]:
+        return f"{task} was not run, for want of {' and '.join(missing)}."
+    return data
 
 
 def read_task(task: str, files: list[Path], sample: int | None) -> TaskData:

@@ -8,8 +8,15 @@ import torch
 from treebias.evaluation.finetuning import finetune
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import READING
-from treebias.evaluation.protocols import PROTOCOLS
-from treebias.evaluation.ranking import Ranking, TaskScore, accuracy, judge, score_items
+from treebias.evaluation.ranking import (
+    PROTOCOLS,
+    Protocol,
+    Ranking,
+    TaskScore,
+    accuracy,
+    judge,
+    score_items,
+)
 from treebias.evaluation.reading import explain_times, fitted_rows
 from treebias.evaluation.scorer import Scorer, load_scorer
 from treebias.evaluation.tasks import TaskData
@@ -36,30 +43,33 @@ def score_task(
     """
     source = model.path if isinstance(model, Folder) else model or space.parent("model")
     scorer, chosen = load_scorer(source), [PROTOCOLS[name] for name in protocols]
-    scorer.report, faults = space.report, {}
-    if items.task in GLUE_TASKS:
-        by_pooling = {
-            last: finetune(items, scorer, protocol, epochs, rate, seed, space.report)
-            for last, protocol in {p.pools_last: p for p in chosen}.items()
-        }
-        scores = [by_pooling[protocol.pools_last] for protocol in chosen]
-    elif items.task == READING:
-        by_space = {
-            spaced: explain_times(items.items, scorer, protocol)
-            for spaced, protocol in {p.reading_space: p for p in chosen}.items()
-        }
-        scores = [by_space[protocol.reading_space] for protocol in chosen]
-    else:
-        starts = {protocol.start_token for protocol in chosen}
-        ranked = {start: score_items(items.items, scorer, start) for start in starts}
-        scores = [judge(items.task, ranked[p.start_token], p) for p in chosen]
-        if len(ranked) > 1 and not items.task.startswith("wug"):
-            faults = {"first_token": _first_token(ranked, scorer), "ties": _ties(ranked[True])}
+    scorer.report = space.report
+    scores, faults = score(items, scorer, chosen, epochs, rate, seed)
     note_device(space, scorer.model.device)
     if isinstance(model, str):
         space.details["revision"] = revision_of(model)
     rows = [row for p, own in zip(protocols, scores, strict=True) for row in _rows(items, p, own)]
     return {"tasks": rows, **faults}
+
+
+def score(
+    data: TaskData, scorer: Scorer, chosen: Sequence[Protocol], epochs: int, rate: float, seed: int
+) -> tuple[list[TaskScore], Tables]:
+    """Under each protocol, with the work that they share done once; and tables of their faults."""
+    if data.task in GLUE_TASKS:
+        unlike = {p.pools_last: p for p in chosen}
+        found = {key: finetune(data, scorer, p, epochs, rate, seed) for key, p in unlike.items()}
+        return [found[p.pools_last] for p in chosen], {}
+    if data.task == READING:
+        unlike = {p.reading_space: p for p in chosen}
+        found = {key: explain_times(data.items, scorer, p) for key, p in unlike.items()}
+        return [found[p.reading_space] for p in chosen], {}
+    starts = {p.start_token for p in chosen}
+    ranked = {start: score_items(data.items, scorer, start) for start in starts}
+    scores = [judge(data.task, ranked[p.start_token], p) for p in chosen]
+    if len(ranked) == 1 or data.task.startswith("wug"):
+        return scores, {}
+    return scores, {"first_token": _first_token(ranked, scorer), "ties": _ties(ranked[True])}
 
 
 def _rows(data: TaskData, protocol: str, found: TaskScore) -> list[Row]:
@@ -68,8 +78,8 @@ def _rows(data: TaskData, protocol: str, found: TaskScore) -> list[Row]:
     if data.task == READING:
         columns = {c: (found.groups.get(c), *size) for c, size in fitted_rows(data.items).items()}
     rows: list[Row] = []
-    for column, (score, items, chance) in columns.items():
-        numbers = {"score": score, "chance": chance, "shortest": found.shortest}
+    for column, (value, items, chance) in columns.items():
+        numbers = {"score": value, "chance": chance, "shortest": found.shortest}
         shown: Row = {k: "" if v is None else round(v, 4) + 0.0 for k, v in numbers.items()}
         shown |= {"items": items, "of": data.total, "files": data.files, "ties": found.ties}
         shown |= {"too_long": found.too_long, "note": found.note}

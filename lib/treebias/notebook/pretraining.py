@@ -4,12 +4,14 @@ from treebias.pretraining.comparison import Comparison, beats, compare, replicat
 from treebias.pretraining.drawings import draw
 from treebias.pretraining.figures import ShapeStatistics, figure_4, plot_closing
 from treebias.pretraining.grid import Grid, Run
+from treebias.pretraining.table_1 import Table1
 
 __all__ = [
     "Comparison",
     "Grid",
     "Run",
     "ShapeStatistics",
+    "Table1",
     "beats",
     "compare",
     "draw",

@@ -1,141 +1,164 @@
 """The jobs that score models on the BabyLM tasks: one for each model and task."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
+from treebias.corpora.locate import is_here
+from treebias.corpora.releases import RELEASES
+from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
-from treebias.evaluation.layout import GLUE, TASKS
-from treebias.evaluation.protocols import PROTOCOLS
-from treebias.evaluation.task_data import load_task
-from treebias.evaluation.tasks import TaskData
-from treebias.jobs.job import Data, Job, Record, Row
+from treebias.evaluation.layout import GLUE, TASKS, task_files
+from treebias.evaluation.ranking import PROTOCOLS
+from treebias.evaluation.tasks import load_task
+from treebias.jobs.job import Data, Job
+from treebias.jobs.messages import note
 from treebias.pretraining.grid import Grid
+from treebias.study.missing import Absent, is_dry, lacks
 from treebias.study.scales import Scale, settings_like
+from treebias.study.store import is_superseded, stored_at
+from treebias.study.study import Experiment, Jobs, Study
 from treebias.training.model_source import keyed_model
-from treebias.training.settings import LAPTOP_OPERATIONS
-from treebias.values import joined
+from treebias.values import base_names
 
 STORED_MODEL, STORED_SAMPLE = "distilbert/distilgpt2", 50
 ALL_TASKS = (*(task for task in TASKS if task != GLUE), *GLUE_TASKS)
-OPT_IN = "(Super)GLUE trains a model for each task, so it runs only with `glue = True`."
 
-Loader = Callable[[str, Path | None, int], TaskData | str]
-
-
-@dataclass(frozen=True)
-class Model:
-    labels: Row
-    runs: bool  # whether it may be scored here, and not only looked up
-    weights: float  # roughly
-    sample: int
-    glue: Mapping[str, object]  # its settings for finetuning
-    settings: Mapping[str, object] = field(default_factory=dict)
-    data: Mapping[str, Data] = field(default_factory=dict)
-    parents: Mapping[str, Job] = field(default_factory=dict)
+_WORK = "treebias.evaluation.work:score_task"
+_RELEASE = "babylm-eval"
 
 
-class TaskJobs(NamedTuple):
-    by_task: dict[str, list[Job]]
-    runnable: list[Job]  # those whose model may run, and whose items are here
-    not_run: dict[str, str]  # for each task that was wanted and cannot run here, the reason
+def score_arms(
+    study: Study, grid: Grid, task_data: Path | None = None, glue: Collection[str] = ()
+) -> Experiment:
+    """The models of a `study` of the grid's arms, under `may` and `corrected`.
 
+    No weights are stored, so a stored model is scored only if `task_data`, `glue` or the study's
+    `recompute` asks for it to be trained again.
+    """
+    scale, is_asked = grid.scale, bool(study.recompute or task_data or glue)
+    tasks = _Tasks(scale, scale.task_sample, task_data, glue)
+    if is_asked or study.wanted:
+        if scale.name == "paper" and not task_data:
+            _fetch_release()
+        tasks.read()
 
-@dataclass(frozen=True)
-class _StoredItems:
-    """Stands in for files that are not here, so that results from them can be looked up."""
-
-    digest: str
-
-
-def arm_model(grid: Grid, arm: str, seed: int, runs: bool = True) -> Model:
-    """Scored under `may` and `corrected`."""
-    scale = grid.scale
-    return Model(
-        grid.finetuning_job(arm, seed).labels,
-        runs,
-        scale.architecture.weights(scale.text_vocabulary),
-        scale.task_sample,
-        {"rate": scale.glue_rate, "seed": seed},
-        {"protocols": ["may", "corrected"]},
-        parents={"model": grid.task_model_job(arm, seed)},
-    )
-
-
-def named_model(name: str | None, sample: int) -> Model:
-    """A hub model or a folder, under all three protocols. Without a `name`, the stored one."""
-    settings, data = keyed_model(name or STORED_MODEL)
-    sample = sample if name else STORED_SAMPLE
-    changes = f"sample={sample}" * (sample != STORED_SAMPLE)
-    return Model(
-        {"condition": name or STORED_MODEL, "changes": changes},
-        bool(name),
-        1e8,
-        sample,
-        {"rate": OFFICIAL_RATE, "seed": OFFICIAL_SEED},
-        settings | {"protocols": list(PROTOCOLS)},
-        data,
-    )
-
-
-def task_jobs(
-    models: Sequence[Model],
-    scale: Scale,
-    folder: Path | None,
-    glue: Collection[str],
-    stored: Mapping[str, Record],
-    load: Loader | None = None,
-) -> TaskJobs:
-    """`glue` names the (Super)GLUE tasks to finetune on."""
-    jobs = TaskJobs({}, [], {})
-    for task in ALL_TASKS:
-        size = scale.glue_rows if task in GLUE_TASKS else models[0].sample
-        found: TaskData | str | None = None
-        if task in GLUE_TASKS and task not in glue:
-            found = OPT_IN
-        elif any(model.runs for model in models):
-            found = (load or load_task)(task, folder, size)
-        if isinstance(found, str):
-            jobs.not_run[task] = found
-        items = found if isinstance(found, TaskData) else _stored_items(task, size, stored)
-        jobs.by_task[task] = own = [_job(model, task, items, size, scale) for model in models]
-        if items is found:
-            jobs.runnable.extend(job for model, job in zip(models, own, strict=True) if model.runs)
-    return jobs
-
-
-def _stored_items(task: str, sample: int, stored: Mapping[str, Record]) -> _StoredItems:
-    for record in stored.values():
-        labels, identity = record.labels, record.identity
-        is_current = not str(labels.get("changes")).startswith("superseded")
-        if labels.get("task") == task and identity["settings"]["sample"] == sample and is_current:
-            return _StoredItems(identity["data"]["items"])
-    return _StoredItems("")
-
-
-def _job(model: Model, task: str, items: Data, sample: int, scale: Scale) -> Job:
-    settings, passes = {**model.settings, "sample": sample}, 1
-    bearing = settings_like("task_*") if model.parents else []
-    if task in GLUE_TASKS:
-        epochs = min(scale.glue_epochs, GLUE_TASKS[task].epochs)
-        settings, passes = settings | {**model.glue, "epochs": epochs}, 4 * epochs
-        bearing = (
-            settings_like("task_epochs", "glue_*")
-            if model.parents
-            else ["glue_rows", "glue_epochs"]
+    @cache
+    def jobs(arm: str, seed: int) -> list[Job]:
+        scoring = Job(
+            kind="task",
+            version=1,
+            function=_WORK,
+            settings={"protocols": ["may", "corrected"]},
+            parents={"model": grid.task_model_job(arm, seed)},
+            labels=grid.finetuning_job(arm, seed).labels,
         )
-    changes = joined(model.labels["changes"], scale.changes(bearing))
-    tokens = items.characters / 3 if isinstance(items, TaskData) else 0
-    return Job(
+        weights = grid.architecture.weights(scale.text_vocabulary)
+        return tasks.jobs(scoring, weights, scale.glue_rate, seed)
+
+    def runnable(seed: int) -> Jobs:
+        trained = {arm for arm, job in study.jobs(seed) if is_asked or job.key not in study.stored}
+        runs = trained if seed in study.run_seeds else set()
+        return {arm: tasks.runnable(jobs(arm, seed)) if arm in runs else [] for arm in grid.arms}
+
+    def every(seed: int) -> Jobs:
+        return {arm: jobs(arm, seed) for arm in grid.arms}
+
+    return Experiment(scale, runnable, scale.stored_seeds, if_stored=every)
+
+
+def score_model(
+    scale: Scale,
+    name: str | None = None,
+    sample: int = STORED_SAMPLE,
+    task_data: Path | None = None,
+    glue: Collection[str] = (),
+) -> Experiment:
+    """A hub model or a folder, under all three protocols. Without a `name`, the stored one."""
+    tasks = _Tasks(scale, sample if name else STORED_SAMPLE, task_data, glue)
+    if name:
+        tasks.read()
+    (settings, data), shown = keyed_model(name or STORED_MODEL), base_names(name or STORED_MODEL)
+    changes = f"sample={tasks.sample}" * (tasks.sample != STORED_SAMPLE)
+    scoring = Job(
         kind="task",
         version=1,
-        function="treebias.evaluation.work:score_task",
-        settings=settings,
-        data={**model.data, "items": items},
-        parents=model.parents,
-        labels=model.labels | {"task": task, "changes": changes},
-        cost=0.5 + passes * tokens * 2 * model.weights / LAPTOP_OPERATIONS,
-        memory=1.5e9 + (60 if task in GLUE_TASKS else 8) * model.weights,
-        gpus=1,
+        function=_WORK,
+        settings=settings | {"protocols": list(PROTOCOLS)},
+        data=data,
+        labels={"condition": shown, "changes": changes},
     )
+    jobs = tasks.jobs(scoring, 1e8, OFFICIAL_RATE, OFFICIAL_SEED)
+    return Experiment(
+        scale, lambda _: {shown: tasks.runnable(jobs)}, if_stored=lambda _: {shown: jobs}
+    )
+
+
+class _Tasks:
+    """Each task's items. Until they are read, a stored job's digest stands in for them."""
+
+    def __init__(
+        self, scale: Scale, sample: int, folder: Path | None, glue: Collection[str]
+    ) -> None:
+        self.scale, self.sample, self.folder, self.glue = scale, sample, folder, glue
+        self.sizes = {task: scale.glue_rows if task in GLUE_TASKS else sample for task in ALL_TASKS}
+        self.items: dict[str, Data] = dict.fromkeys(ALL_TASKS, Absent(""))
+        self.here: set[str] = set()
+        for record in stored_at(scale.name).values():
+            task, identity = str(record.labels.get("task")), record.identity
+            is_alike = task in self.sizes and identity["settings"]["sample"] == self.sizes[task]
+            if is_alike and not is_superseded(record):
+                self.items[task] = Absent(identity["data"]["items"])
+
+    def read(self) -> None:
+        fetches = not is_dry() or is_here("blimp")
+        for task in (task for task in ALL_TASKS if task not in GLUE_TASKS or task in self.glue):
+            found = load_task(task, self.folder, self.sizes[task], fetches)
+            if not isinstance(found, str):
+                self.items[task] = found
+                self.here.add(task)
+            elif task == "blimp" and not fetches:
+                lacks(task)
+                self.here.add(task)
+            elif task == "blimp" or task in self.glue:  # these were counted on
+                note(f"{task}: {found}")
+
+    def runnable(self, jobs: list[Job]) -> list[Job]:
+        return [job for job in jobs if job.labels["task"] in self.here]
+
+    def jobs(self, scoring: Job, weights: float, rate: float, seed: int) -> list[Job]:
+        """A copy of `scoring` for each task. `rate` and `seed` are for (Super)GLUE."""
+        jobs, is_arm = [], bool(scoring.parents)
+        # Only the BLiMP that we fetch is sure to hold the stored items.
+        is_own_blimp = bool(self.folder and task_files(self.folder, "blimp"))
+        for task, items in self.items.items():
+            settings = {**scoring.settings, "sample": self.sizes[task]}
+            bearing = ["task_*"] if is_arm else []
+            if task in GLUE_TASKS:
+                epochs = min(self.scale.glue_epochs, GLUE_TASKS[task].epochs)
+                settings |= {"rate": rate, "seed": seed, "epochs": epochs}
+                bearing = ["task_epochs", "glue_*"] if is_arm else ["glue_rows", "glue_epochs"]
+            job = replace(
+                scoring,
+                settings=settings,
+                data={**scoring.data, "items": items},
+                labels=scoring.labels | {"task": task},
+                own=task != "blimp" or is_own_blimp or bool(scoring.data),
+                memory=1.5e9 + (60 if task in GLUE_TASKS else 8) * weights,
+                gpus=1,
+            )
+            jobs.append(job.changed(self.scale.changes(settings_like(*bearing))))
+        return jobs
+
+
+def _fetch_release() -> None:
+    if RELEASES[_RELEASE].here():
+        return
+    if is_dry():
+        lacks(_RELEASE)
+        return
+    try:
+        RELEASES[_RELEASE].fetch()
+    except InputError as error:  # it costs only some columns of Table 1
+        note(str(error))

@@ -10,22 +10,21 @@ from transformers.utils import cached_file, logging
 
 from treebias.errors import InputError, reason
 from treebias.jobs.hardware import chosen_device
+from treebias.training.model_source import check_source
 
 
 def load_pretrained(source: str | Path, loader: str, **options: Any) -> tuple[Any, Any, float]:
     """Its tokenizer, the model in float32, and its context. `loader` names an Auto class."""
-    name = str(source)
-    if (folder := Path(name).expanduser()).is_dir():
+    check_source(str(source))
+    if (folder := Path(source).expanduser()).is_dir():
         source = folder
-    elif name.startswith((".", "/", "~")) or name.count("/") > 1 or set(name) & set("\\:"):
-        raise InputError(f"{source}: no such folder")
     logging.disable_progress_bar()
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the weights that are not needed
-    options |= {"dtype": torch.float32, "output_loading_info": True}
+    options |= {"dtype": torch.float32, "output_loading_info": True, "trust_remote_code": False}
     options["ignore_mismatched_sizes"] = True  # they are refused below, by name
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         model, loading = getattr(transformers, loader).from_pretrained(source, **options)
     except Exception as error:  # damaged files raise every kind, and tokenizers a bare Exception
         said = str(error) if isinstance(error, OSError | ValueError) else reason(error)
