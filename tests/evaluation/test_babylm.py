@@ -7,10 +7,11 @@ import os
 import numpy as np
 import pytest
 import torch
+from typer.testing import CliRunner
 
 from support import WORDS, reference, tiny_model
 from treebias.api import FormatError, InputError, evaluate
-from treebias.cli.evaluate import evaluate as command
+from treebias.cli import app
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.sources import content_checksum, from_folder
 from treebias.evaluation.glue import GLUE_TASKS, measure, read_examples
@@ -111,9 +112,9 @@ def test_a_long_item_is_counted_and_the_shortest_candidate_is_a_baseline(model, 
     assert evaluate(model, tmp_path, "blimp", sample=1)["blimp"].items == 1
 
 
-def test_the_command_reports_missing_tasks_as_not_run(model, data, capsys):
-    command(str(model), data.parent, protocol="may", as_json=True)
-    scores = json.loads(capsys.readouterr().out)
+def test_the_command_reports_missing_tasks_as_not_run(model, data):
+    arguments = ["evaluate", str(model), "--data", str(data.parent), "--json", "--protocol", "may"]
+    scores = json.loads(CliRunner().invoke(app, arguments).stdout)
     assert scores["supplement_filtered"]["groups"] == {"b": scores["supplement_filtered"]["score"]}
     assert (scores["reading"]["score"], scores["reading"]["measure"]) == (None, "not run")
     assert "osf.io" in scores["reading"]["note"]

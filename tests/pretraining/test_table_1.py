@@ -1,96 +1,176 @@
 """Table 1: the stored scores, the jobs behind it, and its statistics."""
 
 import json
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.stats import kstest, ttest_rel
-from treebias.pretraining.scoreboard import score_arms, score_model
 
 from support import tiny_model
-from treebias.api import InputError, compare_pretraining, evaluate
+from treebias.api import FormatError, InputError, evaluate
+from treebias.corpora.releases import Release
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.tasks import load_task
+from treebias.jobs.job import with_ancestors
+from treebias.notebook.pretraining import Grid, Table1, replicate
 from treebias.parameters import check_parameters
-from treebias.pretraining import task_grid, task_readings, task_tables
-from treebias.pretraining.grid import ARMS
-from treebias.pretraining.table_1 import Table1, as_published, published_ranges
-from treebias.study.claims import arms_differ
+from treebias.pretraining import task_grid
+from treebias.pretraining.table_1 import arms_differ
+from treebias.study import missing
 from treebias.study.scales import get_scale
+from treebias.study.study import Study
 
 WITHOUT_FILES = {"ewok_filtered", "comps", "boolq", "multirc"}
-PAIRS = [
-    {"sentence_good": good, "sentence_bad": bad}
+PAIRS = "".join(
+    json.dumps({"sentence_good": good, "sentence_bad": bad}) + "\n"
     for good, bad in [("owls hunt", "mice hunt"), ("the box", "the cats"), ("cats", "cats")]
-]
+)
 
 
 @pytest.fixture(scope="module")
-def comparison():
-    return compare_pretraining()
+def grid():
+    return Grid(get_scale("laptop"))
 
 
-def test_the_stored_table_has_every_arm_and_task_and_needs_no_data(comparison, monkeypatch):
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """One task's files, and no others anywhere."""
+    monkeypatch.setattr(Release, "here", lambda _: None)
+    monkeypatch.setattr("treebias.evaluation.tasks.corpus_files", lambda _: [])
+    (own := tmp_path / "supplement_filtered").mkdir()
+    (own / "a.jsonl").write_bytes(PAIRS.encode())
+    return own
+
+
+def scored(grid, task_data=None, glue=(), recompute=False):
+    """As in a notebook."""
+    study = Study(replicate(grid, "4.1"), None, recompute, True)
+    experiment = Table1.score_arms(study, grid, "4.1", task_data, glue)
+    return Study(experiment, study.run_seeds, recompute, True)
+
+
+def test_the_stored_table_has_every_arm_and_task_and_needs_no_data(grid, monkeypatch):
     monkeypatch.delattr(task_grid, "load_task")
-    board = score_arms(comparison, None, [], recompute=False)
-    assert set(board.scores.task) == set(task_grid.ALL_TASKS) - WITHOUT_FILES
-    assert (set(board.scores.source), board.scores.score.isna().sum()) == ({"stored"}, 0)
-    seeds = board.scores.groupby(["task", "condition", "protocol"]).seed.nunique().unstack([1, 2])
+    table = Table1(scored(grid))
+    assert set(table.scores.task) == set(task_grid.ALL_TASKS) - WITHOUT_FILES
+    assert (set(table.scores.source), table.scores.score.isna().sum()) == ({"stored"}, 0)
+    seeds = table.scores.groupby(["task", "condition", "protocol"]).seed.nunique().unstack([1, 2])
     assert {task: set(row) for task, row in seeds.iterrows()} == {
         task: {3 if task in GLUE_TASKS else 5} for task in seeds.index
     }
-    shown = task_tables.table_1(Table1(board, ARMS)).set_index(["pretraining", "protocol"])
+    shown = table.table().set_index(["pretraining", "protocol"])
     assert set(shown.EWoK) == {"not run", ""}
     assert shown.entities["chance", "corrected"] == "20.0"
+    assert set(table.basis().query("results == 'not run'").task) == WITHOUT_FILES
 
 
-def test_a_task_with_one_seed_costs_the_claims_none_of_theirs(comparison):
-    board = score_arms(comparison, None, [], recompute=False)
-    before = Table1(board, ARMS)
-    means, glue = before.mean_accuracy(), before.by_seed("glue", "may")
-    first = board.scores.query("task == 'blimp' and seed == 0")
-    more = [first.assign(task=task, column=task) for task in ("ewok_filtered", "boolq")]
-    after = Table1(SimpleNamespace(scores=pd.concat([board.scores, *more])), ARMS)
-    assert after.has("ewok_filtered")
-    assert after.mean_accuracy().equals(means)
-    assert after.by_seed("glue", "may").equals(glue)
+def test_a_stored_model_without_scores_is_trained_again_only_on_request(folder):
+    grid = Grid(get_scale("workstation"), ["none", "nested"])
+    unasked = scored(grid)
+    assert unasked.wanted == []
+    assert set(Table1(unasked).table().BLiMP) == {"not run", ""}
+    assert set(unasked.verdicts().verdict) == {"not run"}
+    asked = scored(grid, folder).wanted
+    assert [job.labels["seed"] for job in asked] == [0, 0, 1, 1, 2, 2]
+    assert all(job.own for job in asked)
 
 
-def test_the_stored_scores_are_those_of_the_real_files(comparison, real_data):
-    board, scale = score_arms(comparison, None, [], recompute=False), comparison.grid.scale
-    for task in set(board.scores.task):
+def test_a_rerun_of_blimp_alone_is_checked_and_shows_every_stored_column(grid, monkeypatch):
+    stored = scored(grid)
+    blimp = next(j for j in stored.experiment.if_stored(0)["arc"] if j.labels["task"] == "blimp")
+    items = blimp.data["items"]
+    monkeypatch.setattr(task_grid, "load_task", lambda task, *_: items if task == "blimp" else "no")
+    rerun = scored(grid, recompute=True)
+    assert [(j.labels["task"], j.labels["seed"], j.own) for j in rerun.wanted] == [
+        ("blimp", 0, False)
+    ] * 6
+    jobs = [job for job in with_ancestors(rerun.wanted) if job.key in rerun.stored]
+    rerun.local = {job.key: rerun.stored[job.key] for job in jobs}
+    assert "tasks score" in set(rerun.drift.measure)
+    assert Table1(rerun).table().equals(Table1(stored).table())
+
+
+def test_a_seed_that_one_arm_lacks_counts_for_none(grid):
+    study = scored(grid)
+    lost = study.table("tasks", task="blimp", condition="arc", seed=4).job[0]
+    study = scored(grid)
+    study.stored = {key: record for key, record in study.stored.items() if key != lost}
+    table = Table1(study)
+    assert [len(table.by_seed(column)) for column in ("blimp", "entity_tracking")] == [4, 5]
+
+
+def test_a_task_with_one_seed_costs_the_claims_none_of_theirs(grid):
+    before, after = scored(grid), scored(grid)
+    after.stored = dict(after.stored)
+    for jobs in after.experiment.if_stored(0).values():
+        by_task = {job.labels["task"]: job.key for job in jobs}
+        blimp = after.stored[by_task["blimp"]]
+        for task in ("ewok_filtered", "boolq"):
+            rows = [row | {"column": task} for row in blimp.tables["tasks"]]
+            after.stored[by_task[task]] = replace(blimp, tables={"tasks": rows})
+    assert {"ewok_filtered", "boolq"} <= set(Table1(after).columns)
+    assert after.verdicts().equals(before.verdicts())
+    assert Table1(after).by_seed("glue", "may").equals(Table1(before).by_seed("glue", "may"))
+
+
+def test_the_stored_scores_are_those_of_the_real_files(grid, real_data):
+    study = scored(grid)
+    jobs = [job for job in study.experiment.if_stored(0)["none"] if job.key in study.stored]
+    assert len(jobs) == len(task_grid.ALL_TASKS) - len(WITHOUT_FILES)
+    for job in jobs:
+        task = job.labels["task"]
         folder = real_data / ("blimp" if task == "blimp" else "babylm_eval")
-        data = load_task(task, folder, scale.glue_rows if task in GLUE_TASKS else scale.task_sample)
-        assert data.digest == board.jobs[task][0].data["items"].digest, task
+        assert load_task(task, folder, job.settings["sample"]).digest == job.data["items"].digest
 
 
-def test_jobs_give_what_evaluate_gives_and_count_by_the_items(tmp_path, monkeypatch):
-    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path))
-    model, data = tiny_model(tmp_path / "model"), tmp_path / "supplement_filtered"
-    data.mkdir()
+def test_jobs_give_what_evaluate_gives_and_count_by_the_items(folder, tmp_path):
+    model = tiny_model(tmp_path / "model")
 
-    def board(text):
-        (data / "a.jsonl").write_bytes(text.encode())
-        return score_model(str(model), get_scale("smoke"), 50, data, [], recompute=True)
+    def study_of(text):
+        (folder / "a.jsonl").write_bytes(text.encode())
+        return Study(Table1.score_model(get_scale("smoke"), str(model), 50, folder))
 
-    plain = "".join(json.dumps(pair) + "\n" for pair in PAIRS)
-    first = board(plain)
-    assert dict(zip(first.scores.protocol, first.scores.score, strict=True)) == {
-        name: round(evaluate(model, data, protocol=name)["supplement_filtered"].score, 4)
+    study = study_of(PAIRS)
+    table = Table1(study)
+    assert table.arms == ["model"]
+    assert dict(zip(table.scores.protocol, table.scores.score, strict=True)) == {
+        name: round(evaluate(model, folder, protocol=name)["supplement_filtered"].score, 4)
         for name in ("may", "final", "corrected")
     }
-    assert list(first.table("first_token")["items"]) == [2, 1]
-    ties = first.table("ties").iloc[0]
+    assert list(study.table("first_token")["items"]) == [2, 1]
+    ties = study.table("ties").iloc[0]
     assert (ties.ties, ties.official - ties.corrected) == (1, pytest.approx(100 / 6, abs=0.001))
-    said = task_readings.coverage(first)
-    assert all(advice in said for advice in ("Download the 67 files", "osf.io", "`glue = True`"))
 
-    assert board("\ufeff" + plain.replace("\n", "\r\n\r\n")).results.fresh == first.results.fresh
-    (data / "a.jsonl").write_bytes(plain.replace("the box", "the dogs").encode())
-    edited = load_task("supplement_filtered", data, 50)
-    assert edited.digest != first.jobs["supplement_filtered"][0].data["items"].digest
+    (job,) = study.wanted
+    assert study_of("\ufeff" + PAIRS.replace("\n", "\r\n\r\n")).wanted[0].key == job.key
+    assert study_of(PAIRS.replace("the box", "the dogs")).wanted[0].key != job.key
+
+
+def test_a_task_that_was_counted_on_says_how_to_get_its_files(folder, capsys):
+    Table1.score_model(get_scale("smoke"), "some/model", 50, folder, ["rte"])
+    said = dict(line.split(": ", 1) for line in capsys.readouterr().err.splitlines())
+    assert list(said) == ["blimp", "rte"]
+    assert "alexwarstadt/blimp" in said["blimp"]
+    assert "osf.io" in said["rte"]
+
+
+def test_a_bad_line_shows_before_any_corpus_is_read(folder):
+    (folder / "a.jsonl").write_bytes(b"{")
+    with pytest.raises(FormatError, match=r"a\.jsonl:1: not_json"):
+        scored(Grid(get_scale("paper")), folder)
+
+
+def test_the_paper_scale_fetches_the_tasks_but_not_in_a_dry_run(folder, monkeypatch):
+    grid, fetched = Grid(get_scale("paper")), []
+    monkeypatch.setattr(Release, "fetch", lambda release: fetched.append(release.name))
+    monkeypatch.setattr(task_grid, "is_here", lambda _: False)
+    study = Study(replicate(grid, "4.1"), recompute=True)
+    with missing.dry() as names:
+        task_grid.score_arms(study, grid)
+    assert (names, fetched) == ({"babylm-eval", "blimp"}, [])
+    task_grid.score_arms(study, grid)
+    assert fetched == ["babylm-eval"]
 
 
 @pytest.mark.parametrize(
@@ -115,12 +195,12 @@ def test_the_f_test_is_the_paired_t_test_for_two_arms_and_calibrated_for_six():
 
 
 def test_the_range_by_luck_is_what_simulated_models_give():
-    rng, luck = np.random.default_rng(0), published_ranges().set_index("column").luck
-    sizes, share = np.array([842, 64, 165, 3867, 280]), as_published().mean() / 100
-    supplement = (rng.binomial(sizes, share.supplement_filtered, (4000, 5, 5)) / sizes).mean(axis=2)
+    rng, luck = np.random.default_rng(0), Table1.published_ranges().set_index("column")
+    sizes, share = np.array([842, 64, 165, 3867, 280]), Table1.published().mean() / 100
+    supplement = (rng.binomial(sizes, share.supplement, (4000, 5, 5)) / sizes).mean(axis=2)
     times, noise = rng.normal(size=(1696, 1)), rng.normal(size=(1696, 5000))
-    surprisals = np.sqrt(share.eye_tracking) * times + noise
+    surprisals = np.sqrt(share["eye tracking"]) * times + noise
     gains = np.square((times * surprisals).mean(axis=0) / times.std() / surprisals.std(axis=0))
-    for column, scores in (("supplement_filtered", supplement), ("eye_tracking", gains)):
+    for column, scores in (("supplement", supplement), ("eye tracking", gains)):
         spans = np.ptp(100 * scores.reshape(-1, 5), axis=1)
-        assert luck[column] == pytest.approx(np.quantile(spans, 0.95), rel=0.1)
+        assert luck["range by luck"][column] == pytest.approx(np.quantile(spans, 0.95), rel=0.1)
