@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Starts a Slurm of one node on loopback, for tests/test_slurm.py. It needs root, and Debian's
+# Starts a Slurm of one node on loopback, for tests/jobs/test_slurm.py. It needs root, and Debian's
 # slurmctld, slurmd, slurm-client and munge. The partition `urgent` pre-empts the default one.
 #
 #   bash tests/one_node_slurm.sh /tmp/slurm
-#   SLURM_CONF=/tmp/slurm/slurm.conf TREEBIAS_TEST_SLURM=1 pytest tests/test_slurm.py
+#   SLURM_CONF=/tmp/slurm/slurm.conf TREEBIAS_TEST_SLURM=1 pytest tests/jobs/test_slurm.py
 #   SLURM_CONF=/tmp/slurm/slurm.conf scontrol shutdown; kill "$(cat /tmp/slurm/munged.pid)"
 set -euo pipefail
 mkdir -p "$1"/{state,spool}

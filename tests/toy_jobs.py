@@ -41,6 +41,18 @@ def meet(space, value):
     raise TimeoutError
 
 
+def share(space, value):
+    """The first process waits for the second, which fails if `value` is 1."""
+    rank, size, port = (os.environ[name] for name in ("RANK", "WORLD_SIZE", "MASTER_PORT"))
+    if space.assisting and value:
+        raise ZeroDivisionError("on purpose")
+    space.root.mkdir(exist_ok=True)
+    (space.root / f"{port}, {rank} of {size}").touch()
+    while not (space.root / f"{port}, 1 of 2").exists():
+        time.sleep(0.05)
+    return {"ranks": [{"rank": rank}]}
+
+
 def slow(space, value):
     time.sleep(0.5)
     return add(space, value)

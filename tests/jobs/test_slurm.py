@@ -26,11 +26,12 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Slurm needs POS
 
 @pytest.fixture(autouse=True)
 def cluster(tmp_path, monkeypatch):
+    monkeypatch.delenv("TREEBIAS_WORKERS", raising=False)
     monkeypatch.setenv("TREEBIAS_SLURM", "{}")
     monkeypatch.setenv("TREEBIAS_DEVICE", "cpu")
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)
-    monkeypatch.setattr(slurm, "POLL_SECONDS", 0.5)
-    monkeypatch.setattr(slurm, "LAG_SECONDS", 1)
+    monkeypatch.setattr(slurm, "POLL_SECONDS", 0.5 if IS_REAL else 0.2)
+    monkeypatch.setattr(slurm, "LAG_SECONDS", 1 if IS_REAL else 0)
     if not IS_REAL:
         (folder := tmp_path / "slurm").mkdir()
         for name in COMMANDS:
@@ -43,6 +44,12 @@ def cluster(tmp_path, monkeypatch):
 
 def ran():
     return sorted(map(int, (jobs_dir() / "log").read_bytes().split()))
+
+
+def script_of(space):
+    """Named by Slurm's number for the job."""
+    (script,) = (space.folder / "slurm").glob("*_submission.sh")
+    return script
 
 
 def test_failed_jobs_are_explained_and_lose_no_other():
@@ -70,7 +77,7 @@ def test_a_stopped_job_is_requeued_and_resumes(cause):
         run = pool.submit(run_jobs, [space.job])
         wait_for((space.scratch / "tried").exists)
         urgent = ["--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=sleep 1"]
-        warning = ["--signal=USR2", Slurm([], {}).queue()[slurm.job_name(space)]]
+        warning = ["--signal=USR2", script_of(space).name.partition("_")[0]]
         command = ["sbatch", *urgent] if cause == "pre-emption" else ["scancel", *warning]
         subprocess.run(command, check=True)
         assert run.result(timeout=250)[space.job.key].tables["sums"][0]["total"] == 1
@@ -79,10 +86,11 @@ def test_a_stopped_job_is_requeued_and_resumes(cause):
 def test_a_new_run_adopts_the_jobs_of_a_killed_one():
     jobs = [toy(0, "meet"), toy(1, "meet")]
     (first,) = workspaces(jobs[:1])
-    Slurm(jobs, {}).start(first)
-    (script,) = (first.folder / "slurm").glob("*_submission.sh")
+    killed = Slurm(jobs, {})
+    assert (killed.start(first), killed.ended()) == (True, [])
+    script = script_of(first)
     run_jobs(jobs)
-    assert list((first.folder / "slurm").glob("*_submission.sh")) == [script]
+    assert script_of(first) == script
     assert ran() == [0, 1]
 
 
@@ -96,9 +104,23 @@ def test_two_tasks_share_a_model(monkeypatch):
 @pytest.mark.skipif(IS_REAL, reason="a real limit needs an accounting database")
 def test_jobs_beyond_a_limit_on_submissions_wait_their_turn(monkeypatch, capsys):
     monkeypatch.setenv("SBATCH_MOCK_LIMIT", "1")
-    run_jobs([toy(value, "slow") for value in range(3)])
-    assert ran() == [0, 1, 2]
+    run_jobs([toy(1, "slow"), toy(2)])
+    assert ran() == [1, 2]
     assert capsys.readouterr().err.count("takes no more jobs") == 1
+
+
+@pytest.mark.skipif(IS_REAL, reason="replaces squeue")
+def test_trouble_with_the_queue_is_told_once_and_submits_nothing_twice(tmp_path, capsys):
+    (space,) = workspaces([toy(1)])
+    backend = Slurm([space.job], {})
+    backend.start(space)
+    (name,) = backend._tasks
+    for answer in ("echo no controller >&2; exit 1", f"echo '7|Nodes are DOWN, or DRAINED|{name}'"):
+        (tmp_path / "slurm" / "squeue").write_text(f"#!/bin/sh\n{answer}\n", encoding="utf-8")
+        assert backend.ended() == backend.ended() == []
+    said = capsys.readouterr().err
+    assert said.count("tried again: no controller") == said.count("are DOWN, or DRAINED") == 1
+    assert not space.folder.exists()
 
 
 def test_each_job_asks_for_the_gpus_that_it_can_use(monkeypatch):

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
 import loky
@@ -21,12 +20,6 @@ from treebias.jobs.job import Job, Record
 from treebias.jobs.workspace import Workspace
 
 T = TypeVar("T")
-
-
-@dataclass
-class _Running:
-    space: Workspace
-    calls: dict[int, Future[Record | None]]  # by slot; the first gives the record
 
 
 class Workers:
@@ -43,38 +36,30 @@ class Workers:
         usual = min(len(self._gpus) or int(loky.cpu_count(only_physical_cores=True)), by_memory)
         self.slots = max(*widths, min(hardware.count("TREEBIAS_WORKERS", usual), sum(widths)))
         self._executors: dict[int, loky.Executor] = {}
-        self._running: list[_Running] = []
+        self._running: list[tuple[Workspace, dict[int, Future[Record | None]]]] = []  # by slot
 
     def start(self, space: Workspace) -> bool:
-        busy = {slot for running in self._running for slot in running.calls}
+        busy = {slot for _, calls in self._running for slot in calls}
         free = {self._gpu(slot) or slot: slot for slot in range(self.slots) if slot not in busy}
         if len(free) < (size := hardware.processes(space.job)):
             return False
-        ranks = _ranks(size) if size > 1 else [{}]
-        calls = {
-            slot: self._executor(slot).submit(_work, space, rank)
-            for slot, rank in zip(free.values(), ranks, strict=False)
-        }
-        self._running.append(_Running(space, calls))
+        ranks = zip(free.values(), _ranks(size) if size > 1 else [{}], strict=False)
+        calls = {slot: self._executor(slot).submit(_work, space, rank) for slot, rank in ranks}
+        self._running.append((space, calls))
         return True
 
     def ended(self) -> list[tuple[Workspace, Record | BaseException]]:
-        calls = [call for running in self._running for call in running.calls.values()]
-        wait([call for call in calls if not call.done()], timeout=1, return_when=FIRST_COMPLETED)
-        ended: list[tuple[Workspace, Record | BaseException]] = []
-        for running in list(self._running):
-            done = [call for call in running.calls.values() if call.done()]
-            errors = [error for call in done if (error := call.exception())]
-            records = [
-                record for call in done if not call.exception() and (record := call.result())
-            ]
-            if records or errors:
-                for slot, call in running.calls.items():
+        pending = [call for _, calls in self._running for call in calls.values() if not call.done()]
+        wait(pending, timeout=1, return_when=FIRST_COMPLETED)
+        ended = []
+        for space, calls in list(self._running):
+            if outcome := _outcome([call for call in calls.values() if call.done()]):
+                for slot, call in calls.items():
                     # One that still waits for its partners would wait for ever.
                     if not call.done() or call.exception():
                         self._executors.pop(slot).shutdown(kill_workers=True)
-                self._running.remove(running)
-                ended.append((running.space, records[0] if records else _cause(errors)))
+                self._running.remove((space, calls))
+                ended.append((space, outcome))
         return ended
 
     def close(self) -> None:
@@ -142,10 +127,14 @@ def _work(space: Workspace, rank: dict[str, str]) -> Record | None:
             del os.environ[name]
 
 
-def _cause(errors: list[BaseException]) -> BaseException:
+def _outcome(done: Sequence[Future[Record | None]]) -> Record | BaseException | None:
+    """Of a job, from those of its processes that have ended. Only the first gives a record."""
+    if done and not done[0].exception() and (record := done[0].result()):
+        return record
+    errors = [error for call in done if (error := call.exception())]
     if any(isinstance(error, loky.BrokenProcessPool) for error in errors):
         return JobError("its process was killed. If memory ran out, use fewer workers.")
-    return errors[0]
+    return errors[0] if errors else None
 
 
 def _exit_with(pid: int) -> None:

@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 from treebias.errors import InputError, JobError, TreebiasError, reason
@@ -22,6 +22,7 @@ from treebias.jobs.workspace import Workspace
 POLL_SECONDS = 10.0
 LAG_SECONDS = 60.0  # a shared file system may show a node's last writes this late
 
+_LOGS = "slurm"  # in a job's folder
 _TIME_OUTS = 100  # how often a job may reach its time limit and be requeued
 _OF_THE_SITE = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
 _PASSING = re.compile("MaxSubmit|GrpSubmit|timed out|Unable to contact|temporarily", re.I)
@@ -30,9 +31,12 @@ _USUAL_WAITS = ("None", "Priority", "Resources", "BeginTime", "Prolog", "Cleanin
 
 @dataclass
 class _Task:
-    """What each of a Slurm job's processes calls."""
+    """A job on Slurm. Each of its processes calls this."""
 
     space: Workspace
+    number: str = ""  # Slurm's, once it has taken the job
+    is_ours: bool = False  # submitted by this run, and not adopted from an earlier one
+    left_queue: float = math.inf
 
     def __call__(self) -> None:
         import submitit
@@ -46,7 +50,7 @@ class _Task:
             space.assist() if place.global_rank else space.run()
         except Exception as error:
             name = "bad-input" if getattr(error, "bad_input", False) else "failed"
-            write_text(_logs(space) / name, reason(error))
+            write_text(space.folder / _LOGS / name, reason(error))
             raise
 
     def checkpoint(self) -> Any:
@@ -55,135 +59,104 @@ class _Task:
 
         return submitit.helpers.DelayedSubmission(self)
 
-
-@dataclass
-class _Submitted:
-    space: Workspace
-    number: str = ""  # none yet, while Slurm takes no more jobs
-    adopted: bool = False  # from an earlier run, whose jobs outlived it
-    refusal: InputError | None = None
-    left_queue: float = math.inf
+    def failure(self) -> TreebiasError | None:
+        """Why it left the queue without a record; None while its files may be on their way."""
+        logs = self.space.folder / _LOGS
+        for name, kind in (("bad-input", InputError), ("failed", JobError)):
+            if (logs / name).exists():
+                return kind((logs / name).read_text(encoding="utf-8"))
+        self.left_queue = min(self.left_queue, time.monotonic())
+        if time.monotonic() - self.left_queue < LAG_SECONDS:
+            return None
+        return JobError(f"Slurm job {self.number} ended without a result; its log is in {logs}")
 
 
 class Slurm:
-    """Watches with squeue, since submitit's own watch needs an accounting database."""
+    """Watches with squeue, since submitit's watcher needs an accounting database.
+
+    Nor does that one find an earlier run's jobs, or say why a job waits.
+    """
 
     def __init__(self, jobs: Sequence[Job], options: Mapping[str, Any]) -> None:
+        if not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
+            raise InputError("Slurm's sbatch, srun and squeue are not all on PATH")
         self.slots = min(hardware.count("TREEBIAS_WORKERS", 64), len(jobs))
         self._options = options
-        self._running: dict[str, _Submitted] = {}
-        self._refusals: dict[str, InputError] = {}  # by what was asked for
-        self._queue: dict[str, str] | None = None
-        self._said: set[str] = set()
+        self._tasks: dict[str, _Task] = {}  # by Slurm's job name
+        self._refusals: dict[str, InputError] = {}  # by what was asked for, so as to ask once
+        self._say_once = cache(note)
 
     def start(self, space: Workspace) -> bool:
-        if len(self._running) >= self.slots or self._held_back():
-            return False
-        if self._queue is None:
-            if not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
-                raise InputError("Slurm's sbatch, srun and squeue are not all on PATH")
-            self._queue = self.queue() or {}
-        number = self._queue.get(name := job_name(space), "")
-        self._running[name] = own = _Submitted(space, number, adopted=bool(number))
-        if not number:
-            self._submit(own)
-        return True
+        if has_room := len(self._tasks) < self.slots:
+            self._tasks[f"{space.job.key}-{digest(str(space.root))[:6]}"] = _Task(space)
+        return has_room
 
     def ended(self) -> list[tuple[Workspace, Record | BaseException]]:
-        refused = {name: own.refusal for name, own in self._running.items() if own.refusal}
-        if refused:
-            return [(self._running.pop(name).space, error) for name, error in refused.items()]
-        time.sleep(POLL_SECONDS)
-        for own in self._held_back():
-            self._submit(own)
-        if (queue := self.queue()) is None:
+        """Also submits each job that is neither finished nor in the queue."""
+        if (queue := self._queue()) is None:
+            time.sleep(POLL_SECONDS)
             return []
-        self._queue = queue
         ended: list[tuple[Workspace, Record | BaseException]] = []
-        for name, own in list(self._running.items()):
-            if own.number and name not in queue:
-                own.left_queue = min(own.left_queue, time.monotonic())
-                outcome = own.space.record() or _failure(own)
-                if own.adopted and isinstance(outcome, TreebiasError):
-                    self._running[name] = _Submitted(own.space)
-                elif outcome:
-                    ended.append((self._running.pop(name).space, outcome))
+        has_room = True
+        for name, task in list(self._tasks.items()):
+            if name in queue:
+                task.number = queue[name]
+            elif outcome := task.space.record() or (task.is_ours and task.failure()):
+                ended.append((self._tasks.pop(name).space, outcome))
+            elif has_room and not task.is_ours:
+                try:
+                    has_room = self._submit(name, task)
+                except InputError as refusal:
+                    ended.append((self._tasks.pop(name).space, refusal))
+        if not ended:
+            time.sleep(POLL_SECONDS)
         return ended
 
     def close(self) -> None:
-        if numbers := [own.number for own in self._running.values() if own.number]:
+        if numbers := [task.number for task in self._tasks.values() if task.number]:
             subprocess.run(["scancel", *numbers], check=False)
 
-    def queue(self) -> dict[str, str] | None:
+    def _queue(self) -> dict[str, str] | None:
         """The numbers of this user's unfinished jobs, by name; None if Slurm does not answer."""
         command = ["squeue", "--me", "--all", "--noheader", "--format=%i|%r|%j"]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
         if done.returncode:
-            self._say(f"squeue fails, and is tried again: {done.stderr.strip()}")
+            self._say_once(f"squeue fails, and is tried again: {done.stderr.strip()}")
             return None
-        rows = [
-            line.strip().split("|", 2) for line in done.stdout.splitlines() if line.count("|") > 1
-        ]
+        rows = re.findall(r"(\S+)\|(.*)\|(\S+)", done.stdout)
         for _, cause, name in rows:
-            if name in self._running and cause not in _USUAL_WAITS:
-                self._say(f"Slurm holds back jobs, and gives as the reason: {cause}")
+            if name in self._tasks and cause not in _USUAL_WAITS:
+                self._say_once(f"Slurm holds back jobs, and gives as the reason: {cause}")
         return {name: number for number, _, name in rows}
 
-    def _held_back(self) -> list[_Submitted]:
-        return [own for own in self._running.values() if not own.number and not own.refusal]
-
-    def _submit(self, own: _Submitted) -> None:
+    def _submit(self, name: str, task: _Task) -> bool:
+        """False if Slurm takes no more jobs for now."""
         import submitit
 
-        job, logs = own.space.job, _logs(own.space)
+        job, logs = task.space.job, task.space.folder / _LOGS
         options = sbatch_options(job, self._options)
-        shape = {"nodes": hardware.nodes(job), "ntasks_per_node": hardware.processes(job)}
-        if refusal := self._refusals.get(asked := repr([options, shape])):
-            own.refusal = refusal
-            return
+        options |= {"nodes": hardware.nodes(job), "ntasks_per_node": hardware.processes(job)}
+        if refusal := self._refusals.get(asked := repr(options)):
+            raise refusal
         shutil.rmtree(logs, ignore_errors=True)
         executor = submitit.SlurmExecutor(logs, max_num_timeout=_TIME_OUTS if job.resumes else 0)
         executor.update_parameters(
-            job_name=job_name(own.space),
-            time=options.pop("time"),
+            job_name=name,
+            **{own: options.pop(own) for own in ("time", "nodes", "ntasks_per_node")},
             stderr_to_stdout=True,
             setup=[f"export {name}={v}" for name, v in hardware.worker_environment().items()],
             srun_args=["--kill-on-bad-exit"],
             additional_parameters=options,
-            **shape,
         )
         kept = {name: value for name, value in os.environ.items() if name.startswith(_OF_THE_SITE)}
         try:
             with submitit.helpers.clean_env():  # this run may be a Slurm job itself
                 os.environ.update(kept)
-                own.number = executor.submit(_Task(own.space)).job_id
+                task.number, task.is_ours = executor.submit(task).job_id, True
         except submitit.core.utils.FailedJobError as error:
             said = "; ".join(str(error).strip().splitlines()[:2])
-            if _PASSING.search(said):
-                self._say(f"Slurm takes no more jobs for now, so the rest wait: {said}")
-            else:
-                own.refusal = self._refusals[asked] = InputError(f"Slurm refused it: {said}")
-
-    def _say(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            note(message)
-
-
-def _failure(own: _Submitted) -> TreebiasError | None:
-    """Why a job left the queue without a record; None while its files may still be on their way."""
-    logs = _logs(own.space)
-    for name, kind in (("bad-input", InputError), ("failed", JobError)):
-        if (logs / name).exists():
-            return kind((logs / name).read_text(encoding="utf-8"))
-    if time.monotonic() - own.left_queue < LAG_SECONDS and not any(logs.glob("*_result.pkl")):
-        return None
-    return JobError(f"Slurm job {own.number} ended without a result; its log is in {logs}")
-
-
-def job_name(space: Workspace) -> str:
-    return f"{space.job.key}-{digest(str(space.root))[:6]}"
-
-
-def _logs(space: Workspace) -> Path:
-    return space.folder / "slurm"
+            if not _PASSING.search(said):
+                self._refusals[asked] = InputError(f"Slurm refused it: {said}")
+                raise self._refusals[asked] from None
+            self._say_once(f"Slurm takes no more jobs for now, so the rest wait: {said}")
+        return task.is_ours
