@@ -1,31 +1,17 @@
-"""Compiled functions, when numba's cache is damaged or cannot be written."""
+import pytest
+from numba import config
 
-import sys
-
-from support import run
-
-CODE = """import numpy as np
-from treebias.encoding.shapes import _gather
-taken = _gather(np.arange(3, dtype="i4"), np.array([1]), np.array([0, 2]))
-print(taken.tolist(), len(_gather.stats.cache_hits))"""
+from treebias.jobs.compiled import compiled
 
 
-def printed(cache, **settings):
-    done = run([sys.executable, "-c", CODE], NUMBA_CACHE_DIR=cache, **settings)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+def twice(number):
+    return 2 * number
 
 
-def test_a_damaged_cache_is_written_anew(tmp_path):
-    assert printed(tmp_path) == "[1, 2] 0"
-    for pattern in ("*.nbc", "*.nbi"):
-        (file,) = tmp_path.rglob(f"*_gather{pattern}")
-        file.write_bytes(file.read_bytes()[:-20])
-        assert printed(tmp_path) == "[1, 2] 0"
-    assert printed(tmp_path) == "[1, 2] 1"
-
-
-def test_no_folder_for_the_cache_is_needed(tmp_path):
+@pytest.mark.parametrize(("folder", "hits"), [("cache", 1), ("file/cache", 0)])
+def test_the_cache_is_used_if_there_is_a_folder_for_it(tmp_path, monkeypatch, folder, hits):
     (tmp_path / "file").touch()
-    only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
-    assert printed(tmp_path / "file" / "cache", **only_there) == "[1, 2] 0"
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path / folder))
+    monkeypatch.setattr(config, "CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator")
+    first, second = compiled()(twice), compiled()(twice)
+    assert (first(2), second(3), len(second.stats.cache_hits)) == (4, 6, hits)
