@@ -21,7 +21,6 @@ from types import SimpleNamespace
 from treebias.corpora.treebanks import read_treebank
 from treebias.jobs.files import digest, file_digest, locked
 from treebias.jobs.paths import cache_dir
-from treebias.parsing.writing import bracket_text
 
 TRAINING, DEVELOPMENT = 400, 20
 
@@ -85,6 +84,14 @@ def _spaced(words):
     return [word if re.fullmatch(r"[.,;:?!%]|n't|'\w*", word) else f" {word}" for word in words]
 
 
+def _bracketed(tree):
+    leaves = [f"({tag} {word})" for tag, word in zip(tree.tags, tree.words, strict=True)]
+    for label, start, end in reversed(tree.phrases):
+        leaves[start] = f"({label} {leaves[start]}"
+        leaves[end - 1] += ")"
+    return " ".join(leaves) + "\n"
+
+
 def _write(name, text):
     Path(name).write_text(text, encoding="utf-8", newline="\n")
 
@@ -108,7 +115,7 @@ def _write_part(name, pairs):
     _write(f"{name}.txt", "\n\n".join(paragraphs) + "\n\n")
     _write(f"{name}.labels", "\n\n".join(labels) + "\n\n")
     _write(f"{name}.conllu", "\n".join(rows) + "\n")
-    _write(f"{name}.mrg", "".join(bracket_text(tree) for tree, _ in pairs))
+    _write(f"{name}.mrg", "".join(_bracketed(tree) for tree, _ in pairs))
 
 
 def _train():

@@ -18,15 +18,13 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tiny_stanza import tiny_models, unseen_sentences
 from treebias.parsing.parser import MAX_WORDS, Parser
-from treebias.parsing.writing import written
 
 SENTENCES, ROUNDS = 400, 3
 
 
 def in_bulk(parser, sentences):
     paragraphs = [" ".join(sentences[i : i + 4]) for i in range(0, len(sentences), 4)]
-    for parse in parser.parse(paragraphs, MAX_WORDS, False, Counter()):
-        written(parse)
+    parser.parse(paragraphs, MAX_WORDS, False, Counter())
 
 
 def one_by_one(parser, sentences):

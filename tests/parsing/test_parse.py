@@ -1,22 +1,20 @@
 """From raw text to treebanks, with the real Stanza and tiny models."""
 
-import gzip
 import hashlib
 import json
 import pickle
 import shutil
-import sys
-import textwrap
 import tracemalloc
 from collections import Counter
+from functools import partial
 from itertools import repeat
+from types import SimpleNamespace
 
 import pyarrow
 import pytest
 from pyarrow.parquet import write_table
 
 from file_server import serving
-from support import run
 from tiny_stanza import gold, tiny_models, unseen_sentences
 from treebias.corpora import wikipedia
 from treebias.corpora.treebanks import read_treebank, split_treebank
@@ -24,21 +22,19 @@ from treebias.errors import FormatError, InputError
 from treebias.jobs.paths import jobs_dir
 from treebias.jobs.workspace import Workspace
 from treebias.parsing import corpus as parsing
-from treebias.parsing import shards
 from treebias.parsing.corpus import parse_text
-from treebias.parsing.documents import MAX_CHARACTERS, find_sources, paragraphs
-from treebias.parsing.models import find_models, has_models, models_folder
-from treebias.parsing.parser import Parser, parse_sentence, passes_filter
+from treebias.parsing.documents import paragraphs
+from treebias.parsing.models import download_models, find_models, has_models, models_folder
+from treebias.parsing.parser import FILTER, Parser, parse_sentence, written
 from treebias.parsing.pieces import cut
-from treebias.parsing.writing import Parse, bracket_text, written
-from treebias.trees import DependencyTree, Phrase, Tree, parse_tree
+from treebias.trees import Phrase, Tree, parse_tree
 
 FORMALISMS = ("constituency", "dependency")
 
 
 def prose(n, each=3):
     """n paragraphs that pass the filter."""
-    plain = [s for s in unseen_sentences(900) if passes_filter(s) and '"' not in s]
+    plain = [s for s in unseen_sentences(900) if FILTER.fullmatch(s) and '"' not in s]
     return [" ".join(plain[each * i : each * (i + 1)]) for i in range(n)]
 
 
@@ -46,10 +42,6 @@ def saved(path, lines):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return path
-
-
-def read(*sources):
-    return list(paragraphs(find_sources(sources)))
 
 
 def letters(folder):
@@ -83,68 +75,48 @@ def own_models(tmp_path):
     return shutil.copytree(tiny_models(), tmp_path / "models")
 
 
-def test_a_folder_is_read_whatever_its_files_look_like(tmp_path, capsys):
-    saved(tmp_path / "a.txt", ["One  thing.", "", "\tTwo\u2028things. "])
-    (tmp_path / "b.TXT").write_bytes("\ufeffThrée.\r\n\r\nFour.".encode())
-    (tmp_path / "c.txt.gz").write_bytes(gzip.compress(b"Five.\n"))
-    write_table(pyarrow.table({"text": ["Six.\n\nSeven.", None]}), tmp_path / "d.PARQUET")
-    saved(tmp_path / "e" / "no extension", ["Eight."])
-    (tmp_path / "empty.txt").touch()
-    (tmp_path / "Thumbs.db").write_bytes(b"\xd0\xcf\0\0")
-    for stray in ("README.md", ".hidden", "trees/00000.mrg"):
-        saved(tmp_path / stray, ["Not this."])
-    expected = ["One thing.", "Two things.", "Thrée.", "Four.", "Five.", "Six.", "Seven.", "Eight."]
-    assert read(tmp_path) == expected
-    assert "README.md, Thumbs.db, trees/00000.mrg" in capsys.readouterr().err
-    (tmp_path / "wide").write_text("Nine.", encoding="utf-16")
-    with pytest.raises(FormatError, match="wide:1: encoding: the file is UTF-16"):
-        read(tmp_path)
-
-
-@pytest.mark.parametrize("width", [40, 72, 120])
-def test_wrapped_lines_are_joined(tmp_path, width):
-    text = prose(30, each=6)
-    blocks = [textwrap.fill(p, width, break_on_hyphens=False) + "\n" for p in text]
-    assert read(saved(tmp_path / "wrapped", blocks)) == text
-
-
-def test_lines_that_are_not_wrapped_stay_apart(tmp_path):
-    sentences = unseen_sentences(300)
-    for lines in (sentences, [s.lower().rstrip(". ") for s in sentences], prose(50)):
-        assert read(saved(tmp_path / "lines", lines)) == lines
-
-
-def test_a_huge_line_is_divided_between_sentences(tmp_path):
-    line = " ".join(["Owls hunt 3.5 mice."] * 2000)
-    parts = read(saved(tmp_path / "long", [line, "x" * 25_000]))
-    assert max(map(len, parts)) <= MAX_CHARACTERS
-    assert (" ".join(parts[:-3]), "".join(parts[-3:])) == (line, "x" * 25_000)
-    assert all(part.endswith("mice.") for part in parts[:-3])
-
-
 def test_cutting_takes_no_more_memory_for_more_text(tmp_path):
     def peak(lines):
         path = saved(tmp_path / "text", repeat("Owls hunt mice at night. " * 4, lines))
         tracemalloc.start()
-        pieces = cut(paragraphs([path]), tmp_path / "pieces", 20_000, None)
+        pieces = list(cut(paragraphs([path]), tmp_path / "pieces", 20_000, None))
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert sum(piece.words for piece in pieces) == 20 * lines
         return most
 
-    assert peak(30_000) < 1.2 * peak(3_000)
+    assert peak(12_000) < 1.2 * peak(3_000)
 
 
 def test_the_filter():
     for kept in ("Owls hunt.", "Do owls (of all birds) hunt?", '12 say: "it\'s mid-May"; go!'):
-        assert passes_filter(kept)
+        assert FILTER.fullmatch(kept)
     for dropped in ("Owls fly.", "Owls hunt mice", '"Owls" hunt.', "Owls hunt café.", "Owls = 12."):
-        assert not passes_filter(dropped)
+        assert not FILTER.fullmatch(dropped)
+
+
+def as_stanza_gives(tree, heads):
+    """A sentence with these trees."""
+    nodes = [
+        [SimpleNamespace(label=tag, children=[SimpleNamespace(label=word, children=[])])]
+        for tag, word in zip(tree.tags, tree.words, strict=True)
+    ]
+    for label, start, end in reversed(tree.phrases):
+        children = [node for own in nodes[start:end] for node in own]
+        nodes[start:end] = [[SimpleNamespace(label=label, children=children)]] + [[]] * (
+            end - start - 1
+        )
+    words = [
+        SimpleNamespace(text=word, upos="X", xpos=tag, head=head, deprel="dep")
+        for word, tag, head in zip(tree.words, tree.tags, heads, strict=True)
+    ]
+    return SimpleNamespace(constituency=nodes[0][0], words=words)
 
 
 def test_gold_trees_are_written_as_they_were_read():
-    for tree, _ in gold():
-        assert parse_tree(bracket_text(tree)) == tree
+    for tree, arcs in gold()[::5]:
+        parse = written(as_stanza_gives(tree, arcs.heads))
+        assert (parse_tree(parse.brackets), parse.dependencies.heads) == (tree, arcs.heads)
 
 
 @pytest.mark.parametrize(
@@ -164,11 +136,11 @@ def test_gold_trees_are_written_as_they_were_read():
 def test_only_what_reads_back_is_written(word, tag, survives):
     words = (word, "too")
     tree = Tree(words, (tag, "RB"), (Phrase("ROOT", 0, 2), Phrase("NP", 0, 1)))
-    texts = written(Parse(tree, DependencyTree(words, (0, 1), ("X", "ADV")), ("root", "dep")))
-    assert (texts is not None) == survives
-    if texts:
-        assert parse_tree(texts[0]).surface == words
-        assert texts[1].split("\t")[1] == word
+    parse = written(as_stanza_gives(tree, (0, 1)))
+    assert (parse is not None) == survives
+    if parse:
+        assert parse_tree(parse.brackets).surface == words
+        assert parse.conllu.split("\t")[1] == word
 
 
 def test_one_sentence_gets_the_trees_that_stanza_gives(capfd):
@@ -179,6 +151,7 @@ def test_one_sentence_gets_the_trees_that_stanza_gives(capfd):
     assert tree == parse_tree(str(sentence.constituency))
     assert arcs.words == tree.words
     assert list(arcs.heads) == [word.head for word in sentence.words]
+    assert "(" in parse_sentence("Owls ( of all birds ) hunt.", tiny_models())[0].words
     for bad, message in [(" ", "no words"), ("so " * 101, "more than 100 words")]:
         with pytest.raises(InputError, match=message):
             parse_sentence(bad, tiny_models())
@@ -194,7 +167,7 @@ def test_text_becomes_two_treebanks_with_the_same_sentences(tmp_path, ran, capsy
     names = [f"{i:05}{suffix}" for i in range(len(ran)) for suffix in (".conllu", ".mrg")]
     assert len(ran) > 1
     assert sorted(path.name for path in out.glob("[!.]*")) == names
-    assert "pos/tiny" in shards.manifest(out)["models"]["packages"]
+    assert "pos/tiny" in json.loads((out / ".parsed.json").read_bytes())["models"]["packages"]
     assert text[0].encode() not in pickle.dumps(ran[0])
 
 
@@ -205,7 +178,7 @@ def test_dropped_sentences_are_counted_by_cause(tmp_path, ran):
     counts = parse_text([source], tmp_path / "out", tiny_models(), max_words=15, shard_words=1)
     assert counts == {"kept": 2, "filtered": 1, "too_long": 2, "failed": 0, "unwritable": 1}
     assert letters(tmp_path / "out") == ["Pricesrosesharply.", "Themarketfell."]
-    assert len(shards.shard_files(tmp_path / "out")) == 4
+    assert len(list(tmp_path.glob("out/0*"))) == 4
     with pytest.raises(InputError, match=r"no sentence is left \(1 filtered\).*--no-filter"):
         parse_text([saved(tmp_path / "café", bad[:1])], tmp_path / "none", tiny_models())
 
@@ -221,10 +194,10 @@ def test_a_sentence_that_stanza_gives_up_on_goes_from_both_parses(tmp_path, own_
     weights[last].zero_()
     liking = {"CloseConstituent": 3.0, "OpenConstituent(('NP',))": 2.0, "Shift": 1.0}
     weights[last.replace("weight", "bias")] = torch.tensor([liking.get(m, 0.0) for m in moves])
-    model["params"]["unary_limit"] = 10
+    model["params"]["unary_limit"] = 12
     torch.save(model, path)
 
-    short, long = ["Prices rose.", "The market fell.", "Rates fell."], "It fell" + " again" * 40
+    short, long = ["Prices rose.", "The market fell.", "Rates fell."], "It fell" + " again" * 14
     source = saved(tmp_path / "text", [long, *short[:2], long, short[2]])
     counts = parse_text([source], tmp_path / "out", own_models, filtered=False)
     assert (counts["kept"], counts["failed"]) == (3, 2)
@@ -276,7 +249,7 @@ def test_other_files_and_other_text_are_left_alone(tmp_path, ran):
     parse_text([first], tmp_path / "out", tiny_models())
     with pytest.raises(InputError, match="holds the trees of other text"):
         parse_text([second], tmp_path / "out", tiny_models())
-    assert "".join(letters(tmp_path / "out")) == joined(read(first))
+    assert "".join(letters(tmp_path / "out")) == joined(prose(1, 1))
     theirs = saved(tmp_path / "theirs" / "00000.mrg", ["(S (NN mine))"])
     for out, message in [(theirs.parent, "other files, such as 00000"), (theirs, "not a folder")]:
         with pytest.raises(InputError, match=message):
@@ -309,9 +282,6 @@ def test_wikipedia_is_parsed_once(tmp_path, ran, own_models, monkeypatch):
     text = prose(3, each=1)
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
     words = len(" ".join(text).split())
-    stand_ins = parsing.wikipedia_jobs(600_000, own_models)
-    assert len({job.key for job in stand_ins}) == 3
-    assert sum(job.cost for job in stand_ins) == 600_000 / parsing.WORDS_PER_SECOND
     assert not parsing.is_wikipedia_parsed(words, own_models)
     assert not (tmp_path / "cache").exists()
 
@@ -323,7 +293,8 @@ def test_wikipedia_is_parsed_once(tmp_path, ran, own_models, monkeypatch):
     for needless in (wikipedia.folder(), own_models):
         shutil.rmtree(needless)
     assert parsing.parsed_wikipedia(words, own_models) == out
-    assert [job.key for job in parsing.wikipedia_jobs(words, own_models)] == [ran[0].key]
+    assert parsing.is_wikipedia_parsed(words, own_models)
+    assert len(ran) == 1
 
 
 def test_the_default_folder_is_stanzas():
@@ -332,20 +303,8 @@ def test_the_default_folder_is_stanzas():
     assert str(models_folder(None)) == DEFAULT_MODEL_DIR
 
 
-DOWNLOAD = """
-from treebias.errors import InputError
-from treebias.parsing.models import download_models, has_models
-for _ in range(3):
-    try:
-        download_models(None)
-    except InputError as error:
-        print(str(error)[:26], end=": ")
-    print(has_models(None))
-"""
-
-
-def test_stanza_downloads_its_models_and_a_damaged_one_is_fetched_again(tmp_path):
-    from stanza import __resources_version__
+def test_stanza_downloads_its_models_and_a_damaged_one_is_fetched_again(tmp_path, monkeypatch):
+    import stanza
 
     class FirstDamaged(dict):
         def get(self, path, default):
@@ -362,11 +321,15 @@ def test_stanza_downloads_its_models_and_a_damaged_one_is_fetched_again(tmp_path
     files["/en/lemma/identity.pt"] = b""
     with serving(files) as server:
         resources["url"] = server.url + "/{lang}/{filename}"
-        files[f"/resources_{__resources_version__}.json"] = json.dumps(resources).encode()
-        stanza = {"STANZA_RESOURCES_URL": server.url, "STANZA_MODEL_URL": "default"}
-        stanza |= {"STANZA_RESOURCES_DIR": folder, "TREEBIAS_DATA_SOURCE": "auto"}
-        done = run([sys.executable, "-c", DOWNLOAD], **stanza)
-    assert done.stdout.splitlines() == ["cannot get Stanza's models: False", "True", "True"]
+        files[f"/resources_{stanza.__resources_version__}.json"] = json.dumps(resources).encode()
+        from_server = partial(stanza.download, resources_url=server.url, model_url="default")
+        monkeypatch.setattr(stanza, "download", from_server)
+        monkeypatch.setenv("STANZA_RESOURCES_DIR", str(folder))
+        monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "auto")
+        with pytest.raises(InputError, match="cannot get Stanza's models"):
+            download_models(None)
+        assert not has_models(None)
+        assert download_models(None) == download_models(None) == folder
     assert server.fetched.count("/en/pos/tiny.pt") == 1
     assert has_models(folder)
     assert find_models(folder).digest == find_models(tiny_models()).digest

@@ -4,15 +4,15 @@ import hashlib
 import json
 import os
 import runpy
-from dataclasses import dataclass, field
-from importlib.util import find_spec
+from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_cache_path
 
 from treebias.corpora.fetch import SOURCE_SETTING, chosen_source, may_download
-from treebias.errors import InputError
+from treebias.errors import InputError, reason
 from treebias.jobs.files import digest, file_digest, locked
 from treebias.jobs.messages import note
 
@@ -24,16 +24,14 @@ PROCESSORS = "tokenize,pos,lemma,depparse,constituency"  # Stanza adds mwt where
 class Models:
     folder: Path
     digest: str
-    packages: list[str] = field(default_factory=list)  # such as pos/combined_charlm
+    packages: list[str]  # such as pos/combined_charlm
 
 
 def models_folder(folder: Path | None) -> Path:
     """None stands for Stanza's default, found as it does, since importing it takes seconds."""
     if chosen := folder or os.environ.get("STANZA_RESOURCES_DIR"):
         return Path(chosen).expanduser().absolute()
-    spec = find_spec("stanza")
-    assert spec and spec.origin
-    versions = runpy.run_path(str(Path(spec.origin).with_name("_version.py")))
+    versions = runpy.run_path(str(distribution("stanza").locate_file("stanza/_version.py")))
     return user_cache_path("stanza", "StanfordNLP", versions["__resources_version__"]) / "resources"
 
 
@@ -74,11 +72,8 @@ def download_models(folder: Path | None) -> Path:
             stanza.download("en", str(place), processors=PROCESSORS, logging_level="ERROR")
         except Exception as error:  # of Stanza, requests or Hugging Face's client
             _remove_damaged(place)
-            said = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"cannot get Stanza's models ({type(error).__name__}: {said}).\n"
-                + how_to_get(folder)
-            ) from None
+            said, advice = reason(error).partition("\n")[0], how_to_get(folder)
+            raise InputError(f"cannot get Stanza's models ({said}).\n{advice}") from None
     return place
 
 

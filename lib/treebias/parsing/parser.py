@@ -1,26 +1,30 @@
-"""Stanza's two parsers over the same sentences, many at a time."""
+"""Stanza's two parsers over the same sentences, many at a time, and their trees as text."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from treebias.errors import InputError
+from treebias.errors import FormatError, InputError
 from treebias.jobs.hardware import chosen_device
 from treebias.parsing.models import PROCESSORS, has_models, how_to_get, models_folder
-from treebias.parsing.writing import Parse
-from treebias.trees import DependencyTree, Phrase, Tree
+from treebias.trees import DependencyTree, Tree, parse_tree
+from treebias.trees.conll import read_conll
 
 MAX_WORDS = 100
 
-_PLAIN = re.compile(r"""[A-Za-z0-9][A-Za-z0-9 .,;:!?'"()-]{8,}[.!?]""")
+# Ju et al.'s: ten plain characters or more, from a letter or digit to . ! or ?.
+FILTER = re.compile(r"""[A-Za-z0-9][A-Za-z0-9 .,;:!?'"()-]{8,}[.!?]""")
 
 
-def passes_filter(sentence: str) -> bool:
-    """Ju et al.'s filter: ten plain characters or more, from a letter or digit to . ! or ?."""
-    return bool(_PLAIN.fullmatch(sentence))
+class Parse(NamedTuple):
+    brackets: str
+    conllu: str
+    tree: Tree
+    dependencies: DependencyTree
 
 
 class Parser:
@@ -54,7 +58,7 @@ class Parser:
             sentences = []
             for sentence in _in_halves(self._sentences, paragraphs, dropped):
                 words = [word.text for word in sentence.words]
-                if filtered and not passes_filter(sentence.text):
+                if filtered and not FILTER.fullmatch(sentence.text):
                     dropped["filtered"] += 1
                 elif len(words) > max_words or "<UNK>" in words:  # Stanza's for a huge word
                     dropped["too_long"] += 1
@@ -63,7 +67,9 @@ class Parser:
             # In two stages, so that a retry repeats only the one that failed.
             for stage in ("pos,lemma,depparse", "constituency"):
                 sentences = _in_halves(partial(self._annotate, stage), sentences, dropped)
-        return _in_halves(lambda own: list(map(_parse_of, own)), sentences, dropped)
+        parses = _in_halves(lambda own: list(map(written, own)), sentences, dropped)
+        dropped["unwritable"] += parses.count(None)
+        return [parse for parse in parses if parse]
 
     def _sentences(self, paragraphs: Sequence[str]) -> list[Any]:
         documents = self.pipeline.bulk_process(paragraphs, processors="tokenize")
@@ -96,9 +102,9 @@ def parse_sentence(text: str, models: Path | None) -> tuple[Tree, DependencyTree
     parser = load_parser(models_folder(models), split=False)
     if not (parses := parser.parse([" ".join(text.split())], MAX_WORDS, False, dropped)):
         too_long = f"it has more than {MAX_WORDS} words, or a huge word"
-        reason = too_long if dropped["too_long"] else "Stanza gives up on it"
+        reason = too_long if dropped["too_long"] else "Stanza gives no trees that can be written"
         raise InputError(f"cannot parse {text[:60]!r}: {reason}")
-    return parses[0].tree, parses[0].dependencies
+    return replace(parses[0].tree, words=parses[0].tree.surface), parses[0].dependencies
 
 
 def _in_halves(
@@ -120,29 +126,24 @@ def _in_halves(
     return _in_halves(work, items[:middle], dropped) + _in_halves(work, items[middle:], dropped)
 
 
-def _parse_of(sentence: Any) -> Parse:
-    words = sentence.words
-    dependencies = DependencyTree(
-        tuple(word.text for word in words),
-        tuple(word.head for word in words),
-        tuple(word.upos or "X" for word in words),
-    )
-    return Parse(_tree_of(sentence.constituency), dependencies, [word.deprel for word in words])
+def written(sentence: Any) -> Parse | None:
+    """None if our readers would take either text for other words than the sentence's."""
+    brackets = _bracketed(sentence.constituency) + "\n"
+    rows = [
+        f"{i}\t{w.text}\t_\t{w.upos or 'X'}\t{w.xpos or '_'}\t_\t{w.head}\t{w.deprel}\t_\t_\n"
+        for i, w in enumerate(sentence.words, 1)
+    ]
+    conllu = "".join(rows) + "\n"
+    try:
+        tree = parse_tree(brackets)
+        arcs = next(read_conll(enumerate(conllu.split("\n"), 1), "<sentence>", 10))
+    except FormatError:
+        return None
+    is_same = tree.surface == arcs.words == tuple(word.text for word in sentence.words)
+    return Parse(brackets, conllu, tree, arcs) if is_same else None
 
 
-def _tree_of(top: Any) -> Tree:
-    """From Stanza's objects, since its printed trees can be ambiguous."""
-    words: list[str] = []
-    tags: list[str] = []
-    phrases: list[Phrase] = []
-    stack = [top]  # nodes to open, and the places of phrases to close
-    while stack:
-        if isinstance(node := stack.pop(), int):
-            phrases[node] = phrases[node]._replace(end=len(words))
-        elif node.is_preterminal():
-            words.append(node.children[0].label)
-            tags.append(node.label)
-        else:
-            stack += [len(phrases), *reversed(node.children)]
-            phrases.append(Phrase(node.label, len(words), 0))
-    return Tree(tuple(words), tuple(tags), tuple(phrases))
+def _bracketed(node: Any) -> str:
+    """Stanza's own printing can be ambiguous."""
+    label: str = node.label.replace("(", "-LRB-").replace(")", "-RRB-")
+    return f"({label} {' '.join(map(_bracketed, node.children))})" if node.children else label
