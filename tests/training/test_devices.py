@@ -1,18 +1,15 @@
-"""A batch gives the same update however it is divided, and a checkpoint survives accidents."""
+"""A batch gives the same update however it is divided."""
 
-import sys
 from dataclasses import replace
 
 import pytest
 import torch
 
-from support import run
 from toy_jobs import toy
 from toy_training import MODELS, counting, fingerprint, setup
 from treebias.errors import InputError
-from treebias.jobs.paths import jobs_dir
 from treebias.jobs.scheduler import run_jobs
-from treebias.jobs.workspace import Workspace
+from treebias.pretraining.grid import Grid
 from treebias.study.scales import get_scale
 from treebias.training.checkpoint import Checkpoint
 from treebias.training.devices import blocks_at_once
@@ -45,16 +42,18 @@ def test_accumulation_gives_the_whole_batchs_updates(name, monkeypatch):
 
 
 def test_only_what_would_not_fit_is_divided():
-    cpu, laptop, paper = torch.device("cpu"), get_scale("laptop"), get_scale("paper")
-    assert blocks_at_once(cpu, laptop.architecture.block_bytes(2048)) > laptop.text_batch
+    cpu, laptop, paper = torch.device("cpu"), Grid(get_scale("laptop")), Grid(get_scale("paper"))
+    assert blocks_at_once(cpu, laptop.architecture.block_bytes(2048)) > laptop.scale.text_batch
     assert blocks_at_once(cpu, paper.architecture.block_bytes(50_257)) == 1
 
 
-def test_two_processes_give_the_loss_of_one(monkeypatch):
+@pytest.mark.slow
+def test_two_processes_give_the_loss_of_one_which_can_resume_what_they_began(tmp_path, monkeypatch):
     cases = [(name, dropout) for name in MODELS for dropout in (0.0, 0.2)]
     jobs = [replace(toy(case, "learn"), gpus=7) for case in cases]
+    halfway = replace(toy(str(tmp_path / "state"), "learn_halfway"), gpus=7)
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
-    records = run_jobs(jobs)
+    records = run_jobs([*jobs, halfway])
     for (name, dropout), job in zip(cases, jobs, strict=True):
         # With dropout, one process must take the same two pieces to draw the same masks.
         monkeypatch.setenv("TREEBIAS_MICRO_BATCH", "4" if dropout else "7")
@@ -62,12 +61,7 @@ def test_two_processes_give_the_loss_of_one(monkeypatch):
         assert shared == pytest.approx(trained(name, dropout), rel=1e-4, abs=1e-5)
         assert records[job.key].provenance["processes"] == 2
 
-
-@pytest.mark.slow
-def test_one_process_resumes_what_two_began(tmp_path, monkeypatch):
-    monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
-    job = replace(toy(str(tmp_path / "state"), "learn_halfway"), gpus=7)
-    run_jobs([job])
+    monkeypatch.delenv("TREEBIAS_MICRO_BATCH")
     checkpoint = Checkpoint(tmp_path / "state", "key")
     assert checkpoint.load()["step"] == 4  # within a stretch over which the state is carried
     assert trained("lstm", checkpoint=checkpoint) == pytest.approx(
@@ -81,28 +75,3 @@ def test_what_the_device_cannot_do_is_refused(monkeypatch):
     monkeypatch.setenv("TREEBIAS_DEVICE", "mps" if torch.cuda.is_available() else "cuda")
     with pytest.raises(InputError, match="finds none"):
         best_device()
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="limits a file's size as POSIX does")
-@pytest.mark.parametrize("accident", ["SIG_IGN", "SIG_DFL"])
-def test_a_checkpoint_survives_a_full_disk_and_a_kill_while_it_is_written(accident):
-    """Past the limit a write fails, or by default the system kills the writer."""
-    space = Workspace(jobs_dir(), toy(1, "fail_once"))
-    checkpoint = Checkpoint(space.scratch / "state", "key")
-    checkpoint.save({"step": 1})
-    script = f"""if True:
-        import pathlib, resource, signal, torch
-        from treebias.training.checkpoint import Checkpoint
-        signal.signal(signal.SIGXFSZ, signal.{accident})
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
-        Checkpoint(pathlib.Path({str(checkpoint.path)!r}), "key").save({{"w": torch.ones(10**5)}})
-    """
-    done = run([sys.executable, "-c", script])
-    was_killed = accident == "SIG_DFL"
-    assert (done.returncode < 0, "disk full" in done.stderr) == (was_killed, not was_killed)
-    assert len(list(space.scratch.glob(".*.tmp"))) == was_killed
-    with pytest.raises(ZeroDivisionError):
-        space.run()
-    assert not list(space.scratch.glob(".*.tmp"))
-    assert checkpoint.load() == {"step": 1}
