@@ -117,6 +117,11 @@ def test_the_cases_catch_the_usual_slips(function, given, message):
         Worksheet().test(function, given())
 
 
+def test_a_renamed_exercise_is_told_so():
+    with pytest.raises(YourTurn, match="no cases for off_by_one_dist"):
+        Worksheet().test(off_by_one_dist)
+
+
 def test_a_function_may_round_where_that_does_not_show(capsys):
     Worksheet().test(lambda a, b: round(200 * len(a & b) / (len(a) + len(b)), 4), cases.f1())
     assert "passes all" in said(capsys)
@@ -168,7 +173,7 @@ def test_the_students_copy_is_up_to_date_and_holds_no_answer(name):
     assert not any(cell.outputs for cell in cells(path))
     for source in exercises:
         for statement in source.splitlines() if "sheet.predict" in source else [source]:
-            names = {"sheet": Worksheet(), "cases": cases, "signs": ["a"], "verdicts": ["a"]}
+            names = {"sheet": Worksheet(), "signs": ["a"], "verdicts": ["a"]}
             if "sheet." in statement:
                 with pytest.raises(YourTurn, match="Your turn"):
                     exec(statement, names)

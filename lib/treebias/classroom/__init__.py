@@ -1,1 +1,7 @@
-"""What the lessons in `notebooks/classroom/` use: checks, an explorer, and models to probe."""
+"""What the lessons in `notebooks/classroom/` import. Torch comes only when a model is probed."""
+
+from treebias.classroom.explorer import explore
+from treebias.classroom.models import plot_bars, probes
+from treebias.classroom.worksheet import Worksheet
+
+__all__ = ["Worksheet", "explore", "plot_bars", "probes"]

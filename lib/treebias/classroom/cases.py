@@ -7,17 +7,19 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import combinations, permutations, product
+from typing import Any
 
 from treebias import branching
 from treebias.branching.brackets import Brackets, Span
 from treebias.branching.scoring import Scoring
-from treebias.classroom.worksheet import Case
 from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
 from treebias.pretraining.encodings import nested_shape
 from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.statistics import distances
 from treebias.trees import DependencyTree
+
+Case = tuple[tuple[Any, ...], Any]  # a function's arguments, and what it should return
 
 
 def depths() -> Iterator[Case]:
@@ -69,6 +71,9 @@ def dist() -> Iterator[Case]:
             yield (list(order), 0, gaps + 1), branching.dist(order)
     for outside in (9, 3):  # a larger or an equal distance, which is none of this span's business
         yield ([outside, 1, 3, 2], 1, 4), {(1, 4), (1, 3)}
+
+
+CASES = {cases.__name__: cases for cases in (depths, still_open, perplexity, mirror, f1, dist)}
 
 
 def _binary_trees(words: int) -> list[set[Span]]:

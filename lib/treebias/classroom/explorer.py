@@ -40,7 +40,7 @@ EXAMPLES = {
 
 
 def explore(tree: str | None = None, heads: Sequence[int] | str = "", tab: str = TITLES[0]) -> None:
-    """Show the explorer, at that tab. Without a `tree` it starts with the first example."""
+    """Show the sentence explorer at a tab. Without a `tree` it starts with an example."""
     if tab not in TITLES:
         raise unknown_name("tab", tab, TITLES)
     if not isinstance(tree, str | None):

@@ -1,26 +1,26 @@
-"""The trained models that the lessons probe: both papers' own, on the first seed."""
+"""The trained models that the lessons probe, and a plot of their answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
+from matplotlib.figure import Figure
 
 from treebias.branching.brackets import Floats
-from treebias.branching.models import LanguageModel
 from treebias.errors import InputError
 from treebias.jobs.job import Job
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.scheduler import run_jobs
-from treebias.jobs.workspace import Workspace
-from treebias.training import gpt2
-from treebias.training.text import load_tokenizer
+from treebias.jobs.scheduler import output_of, run_jobs
+from treebias.show.figures import DIRECTION_COLOURS, name_rows, new_figure, palette
 
 
 class Probe:
     """A trained GPT-2, to put questions to."""
 
     def __init__(self, folder: Path) -> None:
+        from treebias.branching.models import LanguageModel
+        from treebias.training import gpt2
+        from treebias.training.text import load_tokenizer
+
         self._model, self._tokenizer = gpt2.load_model(folder).eval(), load_tokenizer(folder)
         self._reader = LanguageModel.load(folder)
 
@@ -51,19 +51,37 @@ class Probe:
         states: Floats = weights.hidden[layer - 1]
         return states
 
-    @torch.inference_mode()
     def _log_chances(self, ids: Sequence[int]) -> Floats:
+        import torch
+
         context, vocabulary = self._model.config.n_positions, self._model.config.vocab_size
         if not 0 < len(ids) <= context:
             raise InputError(f"this model reads from 1 to {context} tokens, not {len(ids)}")
         if strays := [i for i in ids if i not in range(vocabulary)]:
             raise InputError(f"this model knows the ids 0 to {vocabulary - 1}, not {strays[0]!r}")
-        logits = self._model(torch.tensor([list(ids)])).logits[0]
+        logits = self._model(torch.tensor([list(ids)])).logits[0].detach()
         logs: Floats = logits.double().log_softmax(-1).numpy()
         return logs
 
 
 def probes(*jobs: Job) -> list[Probe]:
-    """Those that are not in the cache are trained first, side by side."""
-    run_jobs(jobs)
-    return [Probe(Workspace(jobs_dir(), job).output) for job in jobs]
+    """The GPT-2 of each training job, to put questions to. Any that is not cached is trained."""
+    run_jobs(jobs)  # side by side
+    return [Probe(output_of(job)) for job in jobs]
+
+
+def plot_bars(values: Mapping[str, Mapping[str, float]], measure: str, decimals: int = 1) -> Figure:
+    """A panel for each model, with a bar for each of its named values.
+
+    The numbers stand in the plot and not in a table, since they vary between machines.
+    """
+    names = list(next(iter(values.values())))
+    figure, panels = new_figure(len(values), 1.2 + 0.36 * len(names), sharex=True, sharey=True)
+    colours = palette(values) | DIRECTION_COLOURS
+    for axes, (model, own) in zip(panels, values.items(), strict=True):
+        bars = axes.barh(range(len(names)), [own[name] for name in names], color=colours[model])
+        axes.bar_label(bars, fmt=f" %.{decimals}f")
+        name_rows(axes, names)
+        axes.set(title=model, xlabel=measure)
+        axes.margins(x=0.2)
+    return figure

@@ -14,7 +14,7 @@ from treebias.corpora.punctuation import punctuation_tags
 from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
 from treebias.parsing.models import has_models
-from treebias.pretraining.drawings import draw_arcs, draw_constituency, draw_depths
+from treebias.pretraining.drawings import draw as draw_encoding
 from treebias.pretraining.encodings import ENCODINGS
 from treebias.pretraining.structure import draw_ids
 from treebias.trees import DependencyTree, Tree, parse_tree
@@ -72,22 +72,18 @@ def _dependencies(words: tuple[str, ...], heads: str) -> DependencyTree | str:
 
 
 def _encodings(tree: Tree | None, arcs: DependencyTree | str, draw: int) -> Iterator[Picture]:
-    def ids(name: str, of: Tree | DependencyTree) -> list[int]:
-        encoding, rng = ENCODINGS[name], random_for(draw, name)
-        return [int(i) for i in draw_ids(encoding.encode([of]), rng, ids=encoding.ids)]
+    def drawn(name: str, of: Tree | DependencyTree, tokens: str) -> Picture:
+        encoding = ENCODINGS[name]
+        ids = draw_ids(encoding.encode([of]), random_for(draw, name), ids=encoding.ids).tolist()
+        return Picture(f"{name.capitalize()}: {tokens}.", draw_encoding(name, of, ids))
 
-    if tree:
-        drawing = draw_constituency(tree, ids("constituency", tree))
-        yield Picture("Constituency: a pair of tokens for every bracket.", drawing)
-    else:
-        yield Picture(_NO_TREE)
+    pairs = "a pair of tokens for every bracket"
+    yield drawn("constituency", tree, pairs) if tree else Picture(_NO_TREE)
     if isinstance(arcs, str):
         yield Picture(arcs)
         return
-    caption = "Arc: a pair for every dependency. Any that cross are in bold."
-    yield Picture(caption, draw_arcs(arcs, ids("arc", arcs)))
-    caption = "Depth: a token for every word, shared by those equally far below the root."
-    yield Picture(caption, draw_depths(arcs, ids("depth", arcs)))
+    yield drawn("arc", arcs, "a pair for every dependency. Any that cross are in bold")
+    yield drawn("depth", arcs, "a token for every word, shared by those equally far below the root")
 
 
 def _parses(words: tuple[str, ...], gold: Gold | None, draw: int) -> Iterator[Picture]:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treebias.classroom.cases import CASES, Case
 from treebias.errors import reason
 from treebias.show.display import as_paragraph, show, show_table
-
-Case = tuple[tuple[Any, ...], Any]  # a function's arguments, and what it should return
 
 _RIGHT, _WRONG = "#0072B2", "#D55E00"
 _AS_SHOWN = 1e-5  # numbers that are shown alike count as equal
@@ -27,7 +26,10 @@ class YourTurn(Exception):
 
 
 class Worksheet:
-    """A wrong prediction lets the lesson go on. A wrong function stops it: later cells use it."""
+    """Marks a student's predictions and functions.
+
+    A wrong prediction lets the lesson go on. A wrong function stops it: later cells use it.
+    """
 
     def __init__(self) -> None:
         self._predictions: dict[str, Any] = {}
@@ -65,9 +67,13 @@ class Worksheet:
         self._mark(name, _shown(answer), found, right)
         _say(f"You predicted {_shown(answer)}, and the outcome is {found}.{room}", right)
 
-    def test(self, function: Callable[..., Any], cases: Iterable[Case]) -> None:
-        """Stop at the first case that the function gets wrong, so give the smallest first."""
+    def test(self, function: Callable[..., Any], cases: Iterable[Case] | None = None) -> None:
+        """Stop at the first case that it gets wrong. The lessons' cases are found by its name."""
         name, count = function.__name__, 0
+        if cases is None:
+            if name not in CASES:
+                raise YourTurn(f"There are no cases for {name}. Keep the name of the exercise.")
+            cases = CASES[name]()
         for arguments, expected in cases:
             call = f"{name}({', '.join(map(_shown, arguments))})"
             try:
