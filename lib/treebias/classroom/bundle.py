@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from treebias import __version__
-from treebias.branching.grid import DIRECTIONS, ModelGrid
+from treebias.branching.grid import DIRECTIONS, MODELS, ModelGrid
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.fetch import fetch, is_cached
 from treebias.corpora.sources import from_folder
@@ -111,7 +111,9 @@ def _model_jobs(scale: Scale) -> tuple[list[Job], list[Job]]:
     grid, twins = Grid(scale), ModelGrid(scale, "ptb-sample")
     needed = [grid.finetuning_job(arm, 0) for arm in ("none", "constituency")]
     needed += [twins.training_job("gpt2", direction, 0) for direction in DIRECTIONS]
-    return needed, [*(grid.finetuning_job(arm, 0) for arm in ARMS), *twins.training_jobs(0)]
+    others = [grid.finetuning_job(arm, 0) for arm in ARMS]
+    others += [twins.training_job(m, direction, 0) for m in MODELS for direction in DIRECTIONS]
+    return needed, others
 
 
 def _read_index(folder: Path) -> dict[str, Any]:
