@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -74,6 +75,11 @@ def conllu(*heads):
 
 def with_heads(heads):
     return DependencyTree(("w",) * len(heads), tuple(heads))
+
+
+def is_paired(shapes):
+    """Whether no symbol comes more than twice, as with brackets and arcs but not with depths."""
+    return all(max(Counter(shape.tolist()).values(), default=0) <= 2 for shape in shapes)
 
 
 def wait_for(condition, seconds=300):

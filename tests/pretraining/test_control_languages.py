@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import bare_trees, bracketed, dependency_trees, with_heads
+from support import bare_trees, bracketed, dependency_trees, is_paired, with_heads
 from treebias.api import parse_tree, read_treebank
 from treebias.pretraining import control_shapes as controls
 from treebias.pretraining.encodings import arc_shape, constituency_shape
 from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.statistics import crossings, depths, distances, is_paired, windows
+from treebias.pretraining.statistics import crossings, depths, distances, windows
 from treebias.pretraining.structure import Structure, TokenStream, draw_ids
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import bare_trees, bracketed, dependency_trees, with_heads
+from support import bare_trees, bracketed, dependency_trees, is_paired, with_heads
 from treebias.api import Encoding, InputError, parse_tree, read_treebank
 from treebias.pretraining.encodings import ENCODINGS, arc_shape, constituency_shape, depth_shape
 from treebias.pretraining.shapes import Shapes
@@ -14,7 +14,6 @@ from treebias.pretraining.statistics import (
     depths,
     distances,
     in_blocks,
-    is_paired,
     windows,
 )
 

@@ -39,13 +39,6 @@ def crossings(shapes: Shapes) -> Ints:
     return found
 
 
-def is_paired(shapes: Shapes) -> bool:
-    """Whether no symbol comes more than twice, as with brackets and arcs but not with depths."""
-    distance = distances(shapes)
-    closers = np.flatnonzero(distance)
-    return not distance[closers - distance[closers]].any()
-
-
 def in_blocks(shapes: Shapes, context: int) -> Shapes:
     """The shapes cut wherever a block ends, so that only the pairs a model can see remain."""
     cuts = np.union1d(shapes.offsets, np.arange(0, shapes.tokens, context))
