@@ -19,7 +19,7 @@ def test_a_damaged_checkpoint_gives_its_own_numbers_or_none(tmp_path):
     def read():
         return (state := checkpoint.load()) and tuple(state["weights"].tolist())
 
-    assert outcomes(checkpoint.path, read, bits=(128,)) == {None, (0, 1, 2, 3)}
+    assert outcomes(checkpoint.path, read, bits=(16, 128)) == {None, (0, 1, 2, 3)}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits a file's size as POSIX does")

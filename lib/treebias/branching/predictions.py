@@ -12,11 +12,10 @@ from treebias.branching.brackets import Brackets, Span
 from treebias.branching.gold import counted, kept_words, prune
 from treebias.errors import FormatError, InputError
 from treebias.jobs.files import write_text
-from treebias.trees import Phrase, Sentence, Tree, Treebank
-from treebias.trees.brackets import skip_comment
-from treebias.trees.lines import Lines, read_lines
+from treebias.trees import Sentence, Tree, Treebank
+from treebias.trees.brackets import read_untagged
+from treebias.trees.lines import read_lines
 
-_TOKEN = re.compile(r"[()]|[^\s()]+", re.A)
 _SAFE = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 
 
@@ -63,8 +62,8 @@ def read_predicted(path: Path, expected: Sequence[Expected]) -> Brackets:
     readings: list[Callable[[], Iterable[Sentence]]] = [partial(Treebank, path)]
     if path.is_file():
         readings += [
-            lambda: _bare_trees(read_lines(path), str(path), labelled=True),
-            lambda: _bare_trees(read_lines(path), str(path), labelled=False),
+            lambda: read_untagged(read_lines(path), str(path), labelled=True),
+            lambda: read_untagged(read_lines(path), str(path), labelled=False),
         ]
     failures = []
     for reading in readings:
@@ -83,7 +82,7 @@ def spans_in_text(text: str, words: Sequence[str]) -> list[Span]:
     """Of one bracketed tree over these words, with or without labels."""
     found = []
     for labelled in (True, False):
-        trees = list(_bare_trees(enumerate(text.split("\n"), 1), "<tree>", labelled))
+        trees = list(read_untagged(enumerate(text.split("\n"), 1), "<tree>", labelled))
         if len(trees) != 1:
             raise InputError(f"expected one tree, not {len(trees)}")
         if _plain(trees[0].words) == _plain(words):
@@ -162,30 +161,3 @@ def _spelt(words: Sequence[str]) -> tuple[str, ...]:
     """Without treebank escapes, but for those that a line of words or a bracketed tree needs."""
     surface = Tree(tuple(words), (), ()).surface
     return tuple(re.sub(r"\s", "_", word).translate(_SAFE) for word in surface)
-
-
-def _bare_trees(lines: Lines, file: str, labelled: bool) -> Iterator[Tree]:
-    """Trees such as `(X a (X b c))`, or if not `labelled`, `(a (b c))`."""
-    words: list[str] = []
-    spans: list[Span] = []
-    stack: list[int] = []
-    first, after_open = 0, False
-    for number, line in lines:
-        for token in _TOKEN.findall(line, 0 if stack else skip_comment(line, 0)):
-            if token == "(":
-                first = first if stack else number
-                stack.append(len(words))
-            elif not stack:
-                raise FormatError(file, number, "stray_text", f"{token[:40]!r} is outside any tree")
-            elif token == ")":
-                spans.append((stack.pop(), len(words)))
-            elif not (labelled and after_open):
-                words.append(token)
-            after_open = token == "("
-            if not stack:
-                inner = sorted({(i, j) for i, j in spans if 1 < j - i < len(words)})
-                phrases = (Phrase("ROOT", 0, len(words)), *(Phrase("X", *span) for span in inner))
-                yield Tree(tuple(words), ("X",) * len(words), phrases, f"{file}:{first}")
-                words, spans = [], []
-    if stack:
-        raise FormatError(file, first, "unclosed_bracket", "the tree that starts here never ends")

@@ -12,6 +12,7 @@ from treebias.jobs.files import check_format, replacing
 from treebias.jobs.messages import note
 
 FORMAT = 1
+_IS_FOLDER = 0x10  # among a zip entry's attributes; torch would read it as leftover memory
 
 
 class Checkpoint:
@@ -46,7 +47,7 @@ class Checkpoint:
             return None
         try:
             with zipfile.ZipFile(self.path) as archive:  # torch.load checks no checksums
-                if archive.testzip():
+                if archive.testzip() or any(f.external_attr & _IS_FOLDER for f in archive.filelist):
                     raise zipfile.BadZipFile
             saved = torch.load(self.path, map_location="cpu", weights_only=True)
         except (PermissionError, MemoryError):
