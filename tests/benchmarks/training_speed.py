@@ -19,7 +19,8 @@ import transformers
 
 from treebias.jobs.local import in_worker
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.structure import Structure, TokenStream, load_structure
+from treebias.pretraining.grid import Grid
+from treebias.pretraining.structure import Structure, TokenStream
 from treebias.study.scales import get_scale
 from treebias.training.gpt2 import new_model
 from treebias.training.hub import best_device
@@ -28,6 +29,11 @@ from treebias.training.text import TextStream, load_tokens, save_tokens
 
 GPT2_SMALL = {"layers": 12, "width": 768, "heads": 12, "context": 512, "dropout": 0.1}
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def operations_per_token(size, vocabulary):
+    """In floating point, forward and backward."""
+    return 6 * size.weights(vocabulary) + 12 * size.layers * size.width * size.context
 
 
 def matrix_multiply_rate(device, dtype):
@@ -91,10 +97,11 @@ def feeding(batches):
 
 def measure(scale, steps, rounds):
     transformers.logging.set_verbosity_error()
-    size, ids, pieces = scale.architecture, scale.structure_vocabulary, scale.text_vocabulary
-    recipe, device = replace(scale.pretraining, steps=steps, rate=6e-4), best_device()
+    grid = Grid(scale)
+    size, ids, pieces = grid.architecture, scale.structure_vocabulary, scale.text_vocabulary
+    recipe, device = replace(grid.pretraining, steps=steps, rate=6e-4), best_device()
     structures = {
-        "constituency": load_structure(scale, ENCODINGS["constituency"]),
+        "constituency": grid.structure("constituency"),
         "nested": Structure({}, "free", ENCODINGS["nested"]),
     }
     streams = {n: TokenStream(s, recipe.batch, size.context, ids, 0) for n, s in structures.items()}
@@ -110,7 +117,7 @@ def measure(scale, steps, rounds):
             step, baseline = np.median(turns, axis=0)
             rate = recipe.batch * size.context / step
             peak = matrix_multiply_rate(device, TYPES[scale.precision])
-            share = rate * size.operations_per_token(vocabulary) / peak
+            share = rate * operations_per_token(size, vocabulary) / peak
             fed = ", ".join(f"{name} {feeding(stream) / step:.2%}" for name, stream in own.items())
             print(
                 f"{stage}, {device.type} {scale.precision}: {rate:,.0f} tokens/s, "

@@ -1,4 +1,5 @@
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -13,10 +14,15 @@ from treebias.pretraining.grid import ARMS, Grid
 from treebias.study.scales import get_scale
 
 
+@pytest.fixture(scope="module")
+def grid():
+    return Grid(get_scale("smoke"))
+
+
 @pytest.mark.parametrize(("scale", "seeds"), [("laptop", 5), ("smoke", 2)])
 def test_stored_results_match_the_code_and_are_read_without_training(scale, seeds):
     comparison = compare_pretraining(scale=scale)
-    assert (comparison.source, len(comparison.seeds)) == ("stored", seeds)
+    assert (set(comparison.perplexity.source), len(comparison.seeds)) == ({"stored"}, seeds)
     assert len(comparison.perplexity.query("split == 'test'")) == 6 * seeds
     assert not jobs_dir().exists()
 
@@ -33,8 +39,7 @@ def test_a_comparison_prints_its_summary_and_its_empty_tables_have_their_columns
         assert list(empty) == list(filled)
 
 
-def test_the_arms_of_a_seed_are_finetuned_alike():
-    grid = Grid(get_scale("smoke"))
+def test_the_arms_of_a_seed_are_finetuned_alike(grid):
     jobs = [grid.finetuning_job(arm, 3) for arm in ARMS]
     assert all(job.settings == jobs[0].settings for job in jobs)
     assert len({job.parents["text"].key for job in jobs}) == 1
@@ -56,10 +61,10 @@ def test_the_arms_of_a_seed_are_finetuned_alike():
         {"text_optimizer": "muon"},
     ],
 )
-def test_a_job_is_labelled_as_changed_exactly_when_its_key_is(change):
-    arms = ["none", "nested"]
-    grids = Grid(get_scale("smoke"), arms), Grid(get_scale("smoke", change), arms)
-    jobs = (with_ancestors(grid.finetuning_job(arm, 0) for arm in arms) for grid in grids)
+def test_a_job_is_labelled_as_changed_exactly_when_its_key_is(grid, change):
+    arms, other = ["none", "nested"], Grid(get_scale("smoke", change))
+    other.text = grid.text  # read once for all cases
+    jobs = (with_ancestors(own.finetuning_job(arm, 0) for arm in arms) for own in (grid, other))
     for main, changed in zip(*jobs, strict=True):
         assert (main.key != changed.key) == bool(changed.labels["changes"])
 
@@ -73,6 +78,18 @@ def test_an_encoding_counts_by_the_shapes_it_gives():
     assert heads == key("dependency", lambda tree: [head + 1 for head in tree.heads])
     assert heads != key("dependency", lambda tree: tree.heads[::-1])
     assert key("generator", lambda n, rng: [0] * n) != key("generator", lambda n, rng: range(n))
+
+
+def test_an_encodings_function_may_be_an_object_that_cannot_be_hashed():
+    @dataclass
+    class Constant:
+        symbol: int
+
+        def __call__(self, length, rng):
+            return [self.symbol] * length
+
+    grid = Grid(get_scale("smoke"), [Encoding("mine", "generator", Constant(3))])
+    assert not grid.shapes("mine").symbols.any()
 
 
 def test_two_arms_cannot_share_a_name():

@@ -1,7 +1,7 @@
 """Each language of the controls keeps and changes just what it says it does."""
 
 from collections import Counter
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -27,7 +27,7 @@ def mirror(bare):
 
 @pytest.fixture(scope="module")
 def trees():
-    return list(read_treebank("ptb-sample"))[:300]
+    return list(islice(read_treebank("ptb-sample"), 300))
 
 
 @given(bare_trees)
@@ -75,7 +75,7 @@ def test_the_dial_moves_no_opening_or_closing_and_starts_at_the_arcs(tree, dial)
 
 
 def test_the_dial_goes_from_no_crossings_to_many():
-    trees = list(read_treebank("ptb-sample-dependencies"))[:100]
+    trees = list(islice(read_treebank("ptb-sample-dependencies"), 100))
     counts = [
         crossings(Shapes.of(controls.crossed_shape(tree, dial) for tree in trees)).sum()
         for dial in (0, 0.03, 0.3, 1)
@@ -86,7 +86,9 @@ def test_the_dial_goes_from_no_crossings_to_many():
 @given(dependency_trees())
 def test_the_whole_tree_comes_back_from_its_ids(tree):
     ids = draw_ids(of(controls.head_shape(tree)), np.random.default_rng(0), ids="distinct")
-    assert controls.decode_heads(ids.tolist()) == tree.heads
+    place = {own: word for word, own in enumerate(ids[::2], 1)}
+    heads = [0 if head == own else place[head] for own, head in ids.reshape(-1, 2)]
+    assert tuple(heads) == tree.heads
 
 
 def test_arcs_lose_the_direction_that_heads_keep():

@@ -1,53 +1,44 @@
 """The controls' jobs, their statistics and their verdicts, and when a run recomputes them."""
 
 import math
+import re
 
+import nbformat
 import numpy as np
 import pytest
 from scipy.stats import false_discovery_control, ttest_1samp
 
-from support import made_up
-from treebias.beyond.direction import ARMS, DirectionGrid, Directions
-from treebias.beyond.direction_figures import reading
-from treebias.branching.grid import DIRECTIONS, ModelGrid
-from treebias.branching.scoring import Scoring
-from treebias.errors import InputError
-from treebias.jobs.job import with_ancestors
-from treebias.pretraining import control_plots
-from treebias.pretraining.comparison import compare
-from treebias.pretraining.controls import (
-    Controls,
-    control_grid,
-    control_jobs,
-    job_of,
-    tokens_to_reach,
-)
-from treebias.pretraining.grid import Grid
-from treebias.pretraining.questions import Claim, Question, Run, questions_at
-from treebias.run.runner import plan_run
+from support import ROOT, made_up
+from treebias.api import Encoding, InputError, arc_shape, depth_shape
+from treebias.beyond import ControlGrid, plot_models
+from treebias.jobs.job import Record, with_ancestors
+from treebias.notebook.pretraining import Comparison, Grid, Run, compare
+from treebias.pretraining.questions import QUESTIONS, steps_to_reach
+from treebias.run.plan import plan_run
 from treebias.study.claims import screened, t_interval
 from treebias.study.scales import get_scale
+from treebias.study.study import Study
 
-SMOKE = get_scale("smoke")
-SEEDS = [0, 1, 2]
 BEYOND = {"5_open_questions", "structure_and_direction", "bring_your_own"}  # at any scale
 
 
 @pytest.fixture(scope="module")
 def grid():
-    return control_grid(Grid(SMOKE))
+    return ControlGrid("smoke")
+
+
+def ending_at(perplexity):
+    return {"perplexity": [{"split": "test", "perplexity": perplexity}]}
 
 
 def answered(grid, name, perplexities, otherwise=100):
-    questions, noise = questions_at(SMOKE, [name]), np.random.default_rng(0).normal
-    tables = {
-        job_of(grid, run, seed): {
-            "perplexity": [{"perplexity": perplexities.get(str(run), otherwise) * noise(1, 1e-4)}]
-        }
-        for run in questions[name].runs
-        for seed in SEEDS
-    }
-    return Controls(grid, questions, made_up(SMOKE, tables)).claims(name).set_index("claim")
+    question, noise = QUESTIONS[name](grid), np.random.default_rng(0).normal
+    runs = {job.key: run for seed in range(3) for run, job in question.jobs(seed).items()}
+
+    def tables(job):
+        return ending_at(perplexities.get(runs.get(job.key), otherwise) * noise(1, 1e-4))
+
+    return made_up(question, tables).verdicts().set_index("claim")
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -67,10 +58,10 @@ def test_one_claim_is_not_widened_and_one_seed_gives_no_interval():
     assert all(math.isnan(interval.low) for interval in screened([[1], [2]]))
 
 
-def test_tokens_are_read_off_a_line_on_log_scales_and_never_beyond_it():
+def test_steps_are_read_off_a_line_on_log_scales_and_never_beyond_it():
     curve = [400, 100, 50], [10, 40, 80]
-    assert [tokens_to_reach(own, *curve) for own in (400, 200, 50)] == pytest.approx([10, 20, 80])
-    assert all(math.isnan(tokens_to_reach(own, *curve)) for own in (401, 49))
+    assert [steps_to_reach(own, *curve) for own in (400, 200, 50)] == pytest.approx([10, 20, 80])
+    assert all(math.isnan(steps_to_reach(own, *curve)) for own in (401, 49))
 
 
 def test_verdicts_follow_the_results(grid):
@@ -85,6 +76,7 @@ def test_a_gain_is_compared_with_a_gain(grid, scarce, verdict):
     less = {"none, a tenth of the text": 200, "constituency, a tenth of the text": scarce}
     claims = answered(grid, "tenth", less | {"constituency": 90})
     assert list(claims.verdict) == ["holds", verdict]
+    assert [len(jobs.split()) for jobs in claims.jobs] == [2 * 3, 4 * 3]
 
 
 def test_saved_text_is_a_share_of_the_usual(grid):
@@ -95,14 +87,43 @@ def test_saved_text_is_a_share_of_the_usual(grid):
     assert math.isnan(claims.ours["nested saves text"])
 
 
-def test_every_claim_is_about_its_questions_runs_and_every_run_is_another_model(grid):
-    questions = questions_at(SMOKE).values()
-    for runs, claims in questions:
-        assert {run for c in claims for run in (c.run, c.baseline, *c.more_than)} <= set(runs)
-    jobs = with_ancestors(control_jobs(grid, questions, seed=0))
+def test_every_run_is_another_model_of_ours_and_is_stored_with_its_labels(grid):
+    studies = [Study(question) for question in grid.questions().values()]
+    runs = {run: job for study in studies for run, job in study.jobs(0)}
+    assert len({job.key for job in runs.values()}) == len(runs)
+    jobs, stored = with_ancestors(runs.values()), studies[0].stored
     assert len({job.title for job in jobs}) == len(jobs)
-    keys = {str(run): job_of(grid, run, 0).key for own in questions for run in own.runs}
-    assert len(set(keys.values())) == len(keys)
+    assert all(stored[job.key].labels == job.labels and not job.is_own for job in jobs)
+    assert {seeds for study in studies for seeds in study.verdicts().seeds} == {2}
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        Encoding("siblings", "dependency", lambda tree: tree.heads[::-1], ids="distinct"),
+        Encoding("siblings", "dependency", arc_shape, ids="distinct"),
+        Encoding("heads", "dependency", depth_shape),
+        Encoding("arc", "dependency", arc_shape, ids="apart"),
+    ],
+)
+def test_a_users_encoding_under_a_stored_name_gives_its_own_shapes_and_needs_no_twin(
+    grid, encoding
+):
+    usual = [grid.pretraining_job(arm, 0).key for arm in ("heads", "arc")]
+    study = Study(compare(grid.varied(encoding), [encoding.name]))
+    jobs = [job for job in with_ancestors(study.wanted) if job.kind != "text"]
+    assert len(jobs) == 2 and not {job.key for job in jobs} & set(usual)
+    study.local = {job.key: Record(job.labels, job.identity, {}, {}) for job in jobs}
+    assert study.drift.empty
+    assert [grid.pretraining_job(arm, 0).key for arm in ("heads", "arc")] == usual
+
+
+def test_a_varied_grid_has_the_shapes_of_its_own_settings(grid):
+    assert set(grid.shapes("nested").lengths) == {32}
+    assert set(grid.varied(context=8).shapes("nested").lengths) == {8}
+    assert grid.varied(layers=1).structure("depth") is grid.structure("depth")
+    with pytest.raises(InputError, match="there are only 2"):
+        grid.varied(structure_vocabulary=2).structure("depth")
 
 
 @pytest.mark.parametrize(
@@ -111,91 +132,87 @@ def test_every_claim_is_about_its_questions_runs_and_every_run_is_another_model(
         (Run("arcs"), "unknown arm"),
         (Run("arc", changes={"layer": 3}), "unknown setting"),
         (Run("arc", changes={"layers": 0}), "layers must be"),
-        (Run("arc", changes={"context": 64}), "context changes the data"),
+        (Run("arc", changes={"dependency_treebank": "gum"}), "treebank changes the data"),
         (Run("arc", changes={"text": "gutenberg"}), "text changes the data"),
+        ("arc", "needs a pair such as"),
     ],
 )
 def test_a_run_that_cannot_be_trained_as_written_is_refused(grid, run, cause):
     with pytest.raises(InputError, match=cause):
-        control_jobs(grid, [Question([run], [])], seed=0)
+        grid.ask({"it helps": (run, Run("none"))}).jobs(0)
 
 
 def test_a_question_needs_no_notes_no_baseline_and_no_list_of_runs(grid):
     usual, kept = Run("constituency"), Run("constituency", changes={"transfer": "mlp"})
-    mine = {"mine": Question([], [Claim("more is better", usual, kept)])}
-    controls = Controls.of(grid, mine, None, recompute=False)
-    assert controls.claims("mine").ours[0] != 0
-    names = control_plots.models(controls, "mine").axes[0].get_yticklabels()
+    study = Study(grid.ask({"more is better": (usual, kept)}))
+    assert study.verdicts().ours[0] != 0
+    names = plot_models(study).axes[0].get_yticklabels()
     assert [name.get_text() for name in names] == ["constituency", "constituency, transfer=mlp"]
 
 
-def test_a_claim_about_adamw_or_the_usual_start_keeps_them_at_a_scale_with_others(grid):
-    for name, other in [
-        ("size", {"initialisation": "mimetic"}),
-        ("muon", {"text_optimizer": "muon"}),
-    ]:
-        keys = [
-            [job_of(own, run, 0).key for run in questions_at(own.scale)[name].claims[-1][1:3]]
-            for own in (grid, grid.varied(**other))
-        ]
-        assert keys[0] == keys[1]
+def test_the_notebooks_question_of_your_own_runs_as_written(monkeypatch, capsys):
+    def as_if_run(jobs, *_):
+        slow = {job.key for job in jobs if "structure_rate" in job.labels["changes"]}
+        tables = {job: ending_at(100 - 10 * (job.key in slow) + job.labels["seed"]) for job in jobs}
+        return {job.key: Record(job.labels, {}, {}, own) for job, own in tables.items()}
+
+    monkeypatch.setattr("treebias.study.study.run_jobs", as_if_run)
+    monkeypatch.setattr("treebias.study.study.stored_at", lambda scale: {})
+    cells = nbformat.read(ROOT / "notebooks" / "pretraining" / "5_open_questions.ipynb", 4).cells
+    text, names = "\n".join(cell.source for cell in cells), {}
+    for cell in cells:
+        if cell.metadata.get("tags") or cell.source.startswith("def answer"):
+            exec(cell.source.replace('"laptop"', '"smoke"'), names)
+    exec(re.search("```python(.*?)```", text, re.S)[1], names)
+    (claim,) = names["studies"]["rate"].verdicts().itertuples()
+    assert (claim.claim, claim.verdict, claim.seeds) == ("slower is better", "holds", 3)
+    assert "slower is better" in capsys.readouterr().out
 
 
-def test_questions_that_count_steps_refuse_epochs():
-    by_epochs = get_scale("smoke", {"text_epochs": 1})
-    assert list(questions_at(by_epochs, ["muon"])) == ["muon"]
+@pytest.mark.parametrize(
+    ("name", "other", "runs"),
+    [
+        ("size", {"initialisation": "mimetic"}, slice(4)),
+        ("muon", {"text_optimizer": "muon"}, slice(1, 3)),
+    ],
+)
+def test_a_claim_about_adamw_or_the_usual_start_keeps_them_at_another_scale(
+    grid, name, other, runs
+):
+    usual, changed = (
+        [job.key for job in QUESTIONS[name](own).jobs(0).values()][runs]
+        for own in (grid, grid.varied(**other))
+    )
+    assert usual == changed
+
+
+def test_questions_that_count_steps_refuse_epochs(grid):
+    by_epochs = grid.varied(text_epochs=1)
+    assert list(by_epochs.questions(["muon"])) == ["muon"]
     with pytest.raises(InputError, match="set text_steps"):
-        questions_at(by_epochs)
+        by_epochs.questions()
 
 
-def test_each_arm_is_finetuned_at_the_rate_that_did_best_in_validation():
-    scale = get_scale("smoke", {"text_rate": 0.02, "text_rate_trials": 3})
-    searched = compare(["nested"], scale, [0, 1])
-    rates = searched.rates.set_index("rate")
-    assert list(rates.index) == [0.01, 0.02, 0.04]
+def test_each_arm_is_finetuned_at_the_rate_that_did_best_in_validation(tmp_path):
+    (text := tmp_path / "a.txt").write_text("".join(f"Owls hunt {n} mice.\n" for n in range(400)))
+    small = {"text": text, "text_vocabulary": 280, "text_steps": 4, "structure_steps": 3}
+    grid = Grid(get_scale("smoke", small | {"text_rate": 0.02, "text_rate_trials": 3}), ["nested"])
+    fixed = {
+        rate: Run("nested", changes={"text_rate": rate, "text_rate_trials": 1})
+        for rate in (0.01, 0.02, 0.04)
+    }
+    found = Comparison(Study(compare(grid, ["nested", *fixed.values()]), [0, 1]))
+    rates = found.rates.set_index("rate")
+    assert list(rates.index) == list(fixed)
     assert rates.chosen.idxmax() == rates.perplexity.idxmin()
-    plain = compare(["nested"], get_scale("smoke", {"text_rate": rates.chosen.idxmax()}), [0, 1])
-    assert searched.perplexity.equals(plain.perplexity)
-    assert searched.structure.equals(plain.structure)
-    validation = plain.perplexity.query("seed == 0 and split == 'validation'")
-    assert rates.perplexity.min() == validation.perplexity.iloc[-1]
-    weights = [own.model("nested") / "model.safetensors" for own in (searched, plain)]
-    assert weights[0].read_bytes() == weights[1].read_bytes()
 
-
-def leaning(grid, *leans):
-    both, noise = DirectionGrid(grid, ModelGrid(SMOKE, "ptb-sample")), np.random.default_rng(0)
-    how, tables = {"method": "hidden-dist", "protocol": "evalb", "level": "corpus"}, {}
-    for seed in SEEDS:
-        for arm, lean in zip(ARMS, leans, strict=True):
-            job = both.extraction_job(arm, seed)
-            tables[job] = {"extraction": [how | {"gap": noise.normal(lean, 0.01)}]}
-            for direction, way in zip(DIRECTIONS, (1, -1), strict=True):
-                assert job.parents[direction].settings["direction"] == direction
-                value = noise.normal(100 - 5 * lean * way, 0.01)
-                tables[job.parents[direction]] = {"perplexity": [{"perplexity": value}]}
-    return Directions(both, made_up(SMOKE, tables), Scoring()).claims()
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_planted_bias_would_be_found(grid, sign):
-    claims = leaning(grid, 0, sign, -sign)
-    assert list(claims.verdict) == ["holds" if sign > 0 else "reversed"] * 5
-    assert "both kinds" not in reading(claims)
-
-
-@pytest.mark.parametrize(("lean", "side"), [(2, "right"), (-2, "left")])
-def test_a_move_that_both_kinds_of_shape_give_is_not_read_as_planted(grid, lean, side):
-    said = reading(leaning(grid, 0, lean, lean))
-    assert said.startswith("No planted bias")
-    assert f"both kinds of shape move it to the {side}" in said
-
-
-def test_shapes_that_win_in_both_languages_are_not_read_as_a_match(grid):
-    claims = leaning(grid, 0, 1, -1)
-    assert "both languages" not in reading(claims)
-    claims.loc[4, "verdict"] = "reversed"
-    assert "Real shapes give the lower perplexity in both languages" in reading(claims)
+    both = ["nested", str(fixed[rates.chosen.idxmax()])]
+    for table in (found.structure, found.perplexity):
+        searched, plain = (table.set_index("condition").loc[run].to_numpy() for run in both)
+        assert searched.tolist() == plain.tolist()
+    trial = found.study.table("perplexity", condition=both[1], seed=0, split="validation")
+    assert rates.perplexity.min() == trial.perplexity.iloc[-1]
+    assert len({(found.model(run) / "model.safetensors").read_bytes() for run in both}) == 1
 
 
 @pytest.mark.parametrize(
@@ -212,7 +229,7 @@ def test_shapes_that_win_in_both_languages_are_not_read_as_a_match(grid):
     ],
 )
 def test_a_run_recomputes_beyond_the_papers_only_when_asked(tmp_path, given, only, asked):
-    plan = plan_run(given | {"out_dir": str(tmp_path)}, only, update=False)
+    plan = plan_run(given | {"out_dir": str(tmp_path)}, only)
     assert {notebook.path.stem for notebook in plan.asked} & BEYOND == asked
     assert all(own.get("recompute", True) for own in plan.asked.values())
-    assert all(plan.parameters[own] == {"out_dir": str(tmp_path)} for own in plan.unasked)
+    assert all(plan.parameters[own] == {} for own in plan.unasked)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support import conllu, listed, zipped
-from treebias.branching import training_work as language_model_jobs
+from treebias.branching import work as language_model_jobs
 from treebias.corpora.text import load_text
 from treebias.corpora.words import Sentences
 from treebias.errors import FormatError, InputError
@@ -193,7 +193,7 @@ def test_a_large_treebank_is_encoded_once_by_jobs_and_anew_where_it_changes(
         return structure.train.sizes, re.findall(r"(\d+) to run", capsys.readouterr().err)
 
     assert loaded(arc) == ([24, 24, 24], ["3"])
-    assert loaded(arc) == ([24, 24, 24], ["0"])
+    assert loaded(arc) == ([24, 24, 24], [])
     assert loaded(replace(arc, shape=lambda tree: [0] * 3)) == ([54], [])
     save(folder, {"17.conllu": conllu(0, 1)})
     assert loaded(arc) == ([24, 24, 22], ["1"])
