@@ -51,8 +51,8 @@ def beats(study: Study, run: Run | str, baseline: Run | str, text: str = "", **a
     """That `run` ends with the lower test perplexity. `about` holds further fields of the Claim."""
     rows = [_tested(study, own) for own in (run, baseline)]
     contrast = np.log(rows[0].perplexity.to_numpy() / rows[1].perplexity.to_numpy())
-    about = {"measure": "change in test perplexity, %", "is_log_ratio": True} | about
-    return Claim(text or f"{run} beats {baseline}", contrast, rows=rows, **about)
+    about.setdefault("measure", "change in test perplexity, %")
+    return Claim(text or f"{run} beats {baseline}", contrast, rows=rows, is_log_ratio=True, **about)
 
 
 def replicate(grid: Grid, section: str) -> Experiment:

@@ -120,15 +120,11 @@ class Grid:
     def arcs_cross(self) -> bool:
         return bool(crossings(self.shapes("arc")).any())
 
-    @property
-    def structure_tokens(self) -> int:
-        """Those that pretraining reads."""
-        return self.scale.structure_steps * self.scale.structure_batch * self.scale.context
-
     def epochs(self, arm: str) -> float | None:
         """How often pretraining passes over the arm's shapes; None if they are always fresh."""
-        shapes = self.structure(arm).train
-        return None if isinstance(shapes, Encoding) else self.structure_tokens / shapes.tokens
+        s, shapes = self.scale, self.structure(arm).train
+        read = s.structure_steps * s.structure_batch * s.context
+        return None if isinstance(shapes, Encoding) else read / shapes.tokens
 
     @cached_property
     def text(self) -> Text:

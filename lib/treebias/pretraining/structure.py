@@ -4,7 +4,6 @@ Shapes are stored once, and ids are drawn anew for each batch. A batch depends o
 and the step, so an interrupted run resumes without replaying the stream.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, groupby
@@ -199,11 +198,6 @@ def load_structure(scale: Scale, encoding: Encoding) -> Structure:
         if own.tokens < 2:
             raise InputError(f"{treebank}: its {split} part gives no {encoding.name} tokens")
     return Structure(held_out, encoding.ids, train)
-
-
-def first_shapes(encoding: Encoding, trees: Iterable[Sentence]) -> Shapes:
-    """Of all the trees, or of as many as fill one shard."""
-    return next(in_shards(encoding.each(trees, 2**31)))
 
 
 def encoding_jobs(part: Part[Sentence], encoding: Encoding, vocabulary: int) -> list[Job]:
