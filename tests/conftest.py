@@ -2,11 +2,17 @@ import os
 import shutil
 from pathlib import Path
 
+import nbformat
 import pytest
 from hypothesis import settings
 
-from support import ROOT, write_notebook
+from support import ROOT, conllu, write_notebook
 from toy_jobs import toy_notebook
+from treebias.notebook import lesson
+from treebias.run.notebooks import find_notebooks
+from treebias.show import display
+
+TREE = "(S (NP (DT The) (NNS owls)) (VP (VBP hunt) (NP (JJ grey) (NNS mice))) (. .))\n"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, database=None
@@ -53,3 +59,24 @@ def toy_clone(clone):
     for name in ("1_first", "2_second"):
         write_notebook(clone, name, *toy_notebook(name))
     return clone
+
+
+@pytest.fixture
+def says(tmp_path, monkeypatch, capsys):
+    """Runs a notebook's cells in this process, at the smoke scale, beside two small treebanks."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.mrg").write_text(TREE * 20)
+    (tmp_path / "own.conllu").write_text(conllu(2, 3, 0, 5, 3) * 20)
+
+    def run(name, **changed):
+        (notebook,) = find_notebooks([name])
+        cells = nbformat.read(notebook.path, as_version=4).cells
+        run.names = notebook.defaults | {"scale": "smoke"} | changed
+        for cell in cells:
+            if cell.cell_type == "code" and "parameters" not in cell.metadata.get("tags", []):
+                exec(cell.source, run.names)
+        return capsys.readouterr().out
+
+    monkeypatch.setattr(display, "display", lambda shown, raw: print(shown["text/plain"]))
+    monkeypatch.setattr(lesson, "display", lambda *shown, **how: None)
+    return run
