@@ -1,6 +1,5 @@
 """Fetching, against a server on this machine and a made-up package."""
 
-import hashlib
 import io
 import os
 import sys
@@ -9,6 +8,7 @@ import traceback
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 
 import pytest
 
@@ -32,13 +32,8 @@ def zipped(files):
 
 
 ZIP = zipped(FILES | {"README": b"not needed"})
-TOY = Package(
-    "toy",
-    0.1,
-    f"sha256:{hashlib.sha256(ZIP).hexdigest()}",
-    ("*.mrg",),
-    sources.content_checksum(FILES),
-)
+TOY = Package("toy", 0.1, ("*.mrg",), sources.content_checksum(FILES))
+ALTERED = zipped(FILES | {"a.mrg": b"(S (NN z))"})
 
 
 def content(folder):
@@ -75,6 +70,7 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "auto")
         monkeypatch.setenv("NLTK_DATA", str(tmp_path / "nltk"))
         monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+        monkeypatch.setattr("pooch.core.time", Mock())  # it pauses before its second try
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -117,7 +113,7 @@ def test_a_cut_off_download_is_tried_again(server):
 
 @pytest.mark.parametrize(
     ("reply", "reason"),
-    [("cut off", "download failed"), (ZIP[:-1] + b"!", "checksum"), ("missing", "HTTP 404")],
+    [("cut off", "download failed"), (ALTERED, "checksum"), ("missing", "HTTP 404")],
 )
 def test_a_failure_keeps_nothing_and_its_advice_works(server, tmp_path, reply, reason):
     server.replies = [reply] * 2
@@ -133,9 +129,10 @@ def test_a_failure_keeps_nothing_and_its_advice_works(server, tmp_path, reply, r
 
 def test_a_mirror_may_pack_anew_but_not_change_the_files(server, monkeypatch):
     monkeypatch.setenv("TREEBIAS_DATA_SOURCE", f"{server.url}mirror")
-    server.replies = [zipped(FILES | {"a.mrg": b"(S (NN z))"}), b"<html>", zipped(FILES)]
-    with pytest.raises(InputError, match=r"(?s)catalogue's checksum.*not a readable zip"):
-        fetch(TOY)
+    server.replies = [ALTERED, b"<html>", zipped(FILES)]
+    for reason in ("catalogue's checksum", "not a readable zip"):
+        with pytest.raises(InputError, match=reason):
+            fetch(TOY)
     assert content(fetch(TOY)) == FILES
     assert set(server.requests) == {"/mirror/toy.zip"}
 

@@ -4,13 +4,13 @@ import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 import pytest
 
 from file_server import serving
 from support import listed, treebias, zipped
-from treebias.corpora import osf
 from treebias.corpora.releases import RELEASES
 from treebias.errors import InputError
 from treebias.evaluation.tasks import load_task
@@ -70,9 +70,10 @@ def server(tmp_path, monkeypatch):
         )
         server.files = {f"{SUPPLEMENT}/{name}.jsonl": PAIR for name in "abcde"}
         server.files |= {"evaluation_data/fast_eval/a.jsonl": PAIR, "text_data/dev.zip": b"large"}
-        monkeypatch.setattr(osf, "API", f"{server.url}/")
+        monkeypatch.setattr("treebias.corpora.releases.OSF_API", f"{server.url}/")
         monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "auto")
+        monkeypatch.setattr("pooch.core.time", Mock())  # it pauses before its second try
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -16,7 +16,7 @@ def test_a_stopped_fetch_takes_conda_with_it(tmp_path, monkeypatch, name):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "conda")
-    code = "from treebias.corpora.fetch import Package, fetch; fetch(Package('toy', 1, '', (), ''))"
+    code = "from treebias.corpora.fetch import Package, fetch; fetch(Package('toy', 1, (), ''))"
     said = stop(code, (tmp_path / "micromamba runs").exists, name)
     assert "Taking conda-forge's nltk_data" in said
     assert "Traceback" not in said
@@ -24,6 +24,6 @@ def test_a_stopped_fetch_takes_conda_with_it(tmp_path, monkeypatch, name):
 
 def test_a_damaged_archive_is_a_source_that_failed(tmp_path):
     (path := tmp_path / "toy.zip").write_bytes(zipped({"toy/a": "text"}))
-    package = Package("toy", 1, "", ("a",), "")
+    package = Package("toy", 1, ("a",), "")
     found = outcomes(path, lambda: from_zip(package, path).get("a"), SourceError)
     assert found - {None} == {SourceError, b"text"}

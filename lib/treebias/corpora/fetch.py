@@ -16,9 +16,9 @@ from treebias.jobs.messages import note
 from treebias.jobs.paths import cache_dir
 
 SOURCE_SETTING = "TREEBIAS_DATA_SOURCE"
+WAITING = "Waiting for another run to finish fetching corpora."
 _SOURCES = ("auto", "download", "conda", "local")
 _MIRROR = "a mirror"
-_DOWNLOAD_TRIES = 2
 
 Attempt = tuple[str, Callable[[], Files]]
 
@@ -30,7 +30,7 @@ def fetch(package: Package) -> Path:
         return folder
     source = chosen_source()
     scratch = folder.parent / ".scratch"
-    with locked(folder.parent, "Waiting for another run to finish fetching corpora."):
+    with locked(folder.parent, WAITING):
         if is_cached(package):
             return folder
         if folder.exists():
@@ -105,12 +105,6 @@ def downloading(name: str, megabytes: float, page: str, folder: Path) -> Iterato
         raise InputError(f"cannot get {name}: {error}.\n{advice}") from None
 
 
-def may_fetch(package: Package) -> bool:
-    """Whether `fetch` has a source to try."""
-    lacking = ("local", "conda") if package.url else ("local",)
-    return chosen_source() not in lacking or any(local_copies(package))
-
-
 def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]:
     yield from local_copies(package)
     if source not in ("conda", "local"):
@@ -118,8 +112,7 @@ def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]
         if source == _MIRROR:
             place, base = "your mirror", os.environ[SOURCE_SETTING]
         note(f"{package.name}: downloading about {package.megabytes:g} MB")
-        for attempt in range(_DOWNLOAD_TRIES):
-            yield place, partial(sources.from_url, package, base, scratch / str(attempt))
+        yield place, partial(sources.from_url, package, base, scratch)
     if source in ("auto", "conda") and not package.url:
         yield "conda-forge's nltk_data", partial(_from_conda, package, scratch)
 
@@ -166,7 +159,7 @@ def _advice(package: Package, source: str, failures: list[str]) -> str:
     return "\n".join(
         [
             f"cannot get the {package.name} package ({SOURCE_SETTING} is {source}).",
-            *(f"  tried {failure}" for failure in dict.fromkeys(failures)),
+            *(f"  tried {failure}" for failure in failures),
             f"Download {what} (about {package.megabytes:g} MB),",
             f"put {where}, and try again.",
         ]

@@ -56,9 +56,8 @@ def corpus_files(corpus: Corpus) -> list[Path]:
 
 
 def split_files(corpus: Corpus) -> dict[Split, list[Path]]:
-    assert corpus.split
     files = corpus_files(corpus)
-    return {split: [p for p in files if corpus.split(p.name) == split] for split in SPLITS}
+    return {split: [p for p in files if corpus.split_of(p) == split] for split in SPLITS}
 
 
 def named_paths(source: Mapping[str, object], needed: Sequence[Split]) -> dict[Split, list[Path]]:

@@ -5,12 +5,12 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from treebias.corpora.catalogue import CATALOGUE, PENN_PUNCTUATION
+from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import TreebankSource
 from treebias.trees import Sentence
 
 # Chinese, Japanese, French, Arabic, Polish, Swedish, newer English and universal tagsets.
-_KNOWN = PENN_PUNCTUATION | {
+_KNOWN = CATALOGUE["ptb-sample"].punctuation | {
     "PU", "PUNC", "PUNCT", "PONCT", "interp", "MAD", "MID", "PAD", "HYPH", "NFP",
 }  # fmt: skip
 # German (STTS, with its bracket spelt in many ways), Sinica and Hebrew.

@@ -3,16 +3,19 @@
 No checksum of ours pins them. Each file is checked against the one that its host gives.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
-from treebias.corpora import osf
-from treebias.corpora.fetch import downloading
-from treebias.corpora.sources import SourceError, hub_client
+from treebias.corpora.catalogue import LISTED
+from treebias.corpora.fetch import WAITING, downloading
+from treebias.corpora.sources import SourceError, download_file, failure, hub_client
 from treebias.jobs.files import locked
 from treebias.jobs.paths import cache_dir
+
+OSF_API = "https://api.osf.io/v2/"
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Release:
     megabytes: int  # roughly
     licence: str
     page: str  # where to get it by hand
-    download: Callable[[Path], None]  # into a folder, keeping what an earlier try left there
+    osf: dict[str, list[str]] = field(default_factory=dict)  # each project's paths, as patterns
+    hub: dict[str, str] = field(default_factory=dict)  # a pattern for each data set
 
     @property
     def folder(self) -> Path:
@@ -34,57 +38,67 @@ class Release:
     def fetch(self) -> Path:
         if self.here():  # without the lock, which a read-only cache cannot give
             return self.folder
-        with locked(self.folder.parent, "Waiting for another run to finish fetching corpora."):
+        with locked(self.folder.parent, WAITING):
             if not self.here():
-                # The folder gets its name last, so one that has it is whole.
+                # It gets its name last, so one that has it is whole. A later try goes on with it.
                 unfinished = self.folder.with_name(f".{self.name}.part")
                 with downloading(self.name, self.megabytes, self.page, self.folder):
-                    self.download(unfinished)
+                    for project, patterns in self.osf.items():
+                        _from_osf(project, patterns, unfinished)
+                    for name, pattern in self.hub.items():
+                        _from_hub(name, pattern, unfinished / name.partition("/")[2])
                 unfinished.rename(self.folder)
         return self.folder
 
 
-def _babylm_2024(track: str, megabytes: int) -> Release:
-    """The 2025 challenge kept this corpus."""
-    files = [f"text_data/{name}.zip" for name in (f"train_{track}", "dev", "test")]
-    page = f"https://osf.io/ad7qg/ ({', '.join(files)})"
-    download = partial(osf.download, "ad7qg", files)
-    return Release(
-        f"babylm-{track.lower()}", "text", megabytes, "each source's own", page, download
-    )
+RELEASES = {name: Release(name, **own) for name, own in LISTED["releases"].items()}
 
 
-def _babylm_2026(track: str, repository: str, megabytes: int) -> Release:
-    parts = {repository: "*.train.txt", "BabyLM-dev": "*.dev", "BabyLM-Test": "*.test"}
-    page = f"https://huggingface.co/BabyLM-community ({', '.join(parts)})"
-    download = partial(_from_hub, {f"BabyLM-community/{name}": own for name, own in parts.items()})
-    return Release(f"babylm-2026-{track}", "text", megabytes, "each source's own", page, download)
+def _from_hub(name: str, pattern: str, to: Path) -> None:
+    with hub_client() as hub:
+        hub.snapshot_download(name, repo_type="dataset", allow_patterns=pattern, local_dir=to)
+    if not any(to.glob(pattern)):
+        raise SourceError(f"{name} has no {pattern}")
 
 
-def _from_hub(patterns: dict[str, str], to: Path) -> None:
-    """The files of each data set that match its pattern."""
-    for name, pattern in patterns.items():
-        folder = to / name.partition("/")[2]
-        with hub_client() as hub:
-            hub.snapshot_download(
-                name, repo_type="dataset", allow_patterns=pattern, local_dir=folder
-            )
-        if not any(folder.glob(pattern)):
-            raise SourceError(f"{name} has no {pattern}")
+def _from_osf(project: str, patterns: list[str], to: Path) -> None:
+    """The files whose paths match, at those paths below `to`. `*` also matches a slash."""
+    try:
+        files = dict(_osf_files(f"{OSF_API}nodes/{project}/files/osfstorage/", "", patterns))
+        for pattern in patterns:
+            if not any(fnmatchcase(path, pattern) for path in files):
+                raise SourceError(f"the project {project} has no {pattern}")
+        for path, entry in files.items():
+            checksum = entry["attributes"]["extra"]["hashes"].get("sha256")
+            download_file(entry["links"]["download"], to / path, checksum)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise SourceError(f"OSF's answer lacks {error}") from None
 
 
-_RELEASES = [
-    _babylm_2024("100M", 220),
-    _babylm_2024("10M", 60),
-    _babylm_2026("100m", "BabyLM-2026-Strict", 660),
-    _babylm_2026("10m", "BabyLM-2026-Strict-Small", 170),
-    Release(
-        "babylm-eval",
-        "task",
-        100,
-        "each task's own",
-        "evaluation_data/full_eval at https://osf.io/ryjfm/",
-        partial(osf.download, "ryjfm", ["evaluation_data/full_eval/*"]),
-    ),
-]
-RELEASES = {release.name: release for release in _RELEASES}
+def _osf_files(url: str, folder: str, patterns: list[str]) -> Iterator[tuple[str, Any]]:
+    for entry in _osf_listing(url):
+        if (name := entry["attributes"]["name"]) in ("", ".", "..") or set(name) & set("/\\:"):
+            raise SourceError(f"OSF lists a file that cannot be saved here: {name!r}")
+        path = folder + name
+        if entry["attributes"]["kind"] == "file":
+            if any(fnmatchcase(path, pattern) for pattern in patterns):
+                yield path, entry
+        elif any(p.startswith(f"{path}/") or fnmatchcase(f"{path}/", p) for p in patterns):
+            inside = entry["relationships"]["files"]["links"]["related"]["href"]
+            yield from _osf_files(inside, f"{path}/", patterns)
+
+
+def _osf_listing(url: str | None) -> Iterator[Any]:
+    import requests
+
+    # Pages hold ten entries unless asked for more, and anonymous requests are rationed.
+    size: dict[str, int] = {"page[size]": 100}
+    while url:
+        try:
+            response = requests.get(url, size, timeout=60)
+            response.raise_for_status()
+            page = response.json()
+        except OSError as error:
+            raise failure(error) from None
+        yield from page["data"]
+        url, size = page["links"]["next"], {}

@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -18,6 +17,7 @@ from types import ModuleType
 from treebias.corpora.catalogue import Package
 from treebias.errors import TreebiasError
 from treebias.jobs.files import digest
+from treebias.trees.lines import ZIP_ERRORS
 
 Files = dict[str, bytes]
 
@@ -50,47 +50,40 @@ def from_zip(package: Package, path: Path) -> Files:
                 for name, member in names.items()
                 if any(fnmatchcase(name, pattern) for pattern in package.files)
             }
-    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except ZIP_ERRORS as error:
         raise SourceError(f"not a readable zip file ({error})") from None
 
 
 def from_url(package: Package, base: str, scratch: Path) -> Files:
     """NLTK and mirrors have a zip. A package's own host has its files one by one."""
     if base == package.url:
-        return {
-            name: download_file(base + name, None, scratch).read_bytes() for name in package.files
-        }
-    # A mirror may have packed the same files anew, so only its content is checked.
-    checksum = package.zip_checksum if base == NLTK_URL else None
-    return from_zip(
-        package, download_file(f"{base.rstrip('/')}/{package.name}.zip", checksum, scratch)
-    )
+        return {n: download_file(base + n, scratch / n).read_bytes() for n in package.files}
+    name = f"{package.name}.zip"
+    return from_zip(package, download_file(f"{base.rstrip('/')}/{name}", scratch / name))
 
 
-def download_file(url: str, checksum: str | None, folder: Path, name: str = "") -> Path:
+def download_file(url: str, to: Path, checksum: str | None = None) -> Path:
     """A file that is there already, with the right checksum, is kept."""
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
+    store = pooch.Pooch(to.parent, "", {to.name: checksum}, {to.name: url}, retry_if_failed=1)
     try:
-        download = pooch.HTTPDownloader(timeout=20, chunk_size=2**16)
-        name = name or url.rpartition("/")[2]
-        return Path(pooch.retrieve(url, checksum, name, folder, downloader=download))
+        store.fetch(to.name, downloader=pooch.HTTPDownloader(timeout=20, chunk_size=2**16))
     except OSError as error:
         raise failure(error) from None
     except ValueError:
         cause = "the download does not match its checksum" if checksum else _MALFORMED
         raise SourceError(cause) from None
+    return to
 
 
 def failure(error: Exception) -> SourceError:
     if type(error).__name__ in ("InvalidURL", "MissingSchema"):
         return SourceError(_MALFORMED)
-    response = getattr(error, "response", None)
-    cause = (
-        getattr(error, "strerror", None) or type(error).__name__
-    )  # the former for a full disk, say
-    reason = cause if response is None else f"HTTP {response.status_code}"
+    if (response := getattr(error, "response", None)) is not None:
+        return SourceError(f"the download failed (HTTP {response.status_code})")
+    reason = getattr(error, "strerror", None) or type(error).__name__  # of a full disk, say
     return SourceError(f"the download failed ({reason})")
 
 

@@ -1,18 +1,17 @@
 """The text in a user's file, folder or zip. Names alone decide which files hold it."""
 
-import lzma
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZipFile, ZipInfo
 
 from treebias.corpora.wikipedia import lines_in, parquet_texts
 from treebias.errors import FormatError, InputError
 from treebias.jobs.messages import note
-from treebias.trees.lines import HIDDEN, opened, split_lines, unpacked, walk
+from treebias.trees.lines import HIDDEN, ZIP_ERRORS, opened, split_lines, unpacked, walk
 from treebias.trees.strays import last_suffix, note_skipped, strays_among
 from treebias.trees.treebank import TREEBANK_SUFFIXES
 
@@ -28,11 +27,6 @@ _NOT_PROSE = _NOTATION | {
     ".mp4", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar", ".npy", ".npz", ".pkl",
     ".pickle", ".pt", ".bin", ".safetensors", ".model", ".arrow", ".db", ".sqlite", ".pyc", ".lnk",
 }  # fmt: skip
-# zipfile lets through whatever its decompressors and its own arithmetic raise.
-_ZIP_ERRORS = (
-    BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError,
-    OverflowError,
-)  # fmt: skip
 
 
 def text_files(source: Path) -> list[Path]:
@@ -132,5 +126,5 @@ def _as_zip(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except _ZIP_ERRORS as error:
+    except ZIP_ERRORS as error:
         raise FormatError(str(path), 1, "damaged_zip", str(error) or "it ends too early") from None

@@ -11,7 +11,6 @@ from treebias.jobs.paths import cache_dir
 NAME = "wikipedia"
 LICENCE = "CC BY-SA 3.0 and GFDL"
 MEGABYTES_PER_FILE = 285  # the mean; the first has 420
-WORDS_PER_FILE = 75_000_000  # roughly
 
 _REPOSITORY, _SUBSET = "wikimedia/wikipedia", "20231101.en"
 _REVISION = "b04c8d1ceb2f5cd4588862100d08de323dccfbaa"

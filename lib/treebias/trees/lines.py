@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import lzma
 import os
 import zlib
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from io import BufferedReader, RawIOBase
 from pathlib import Path
 from typing import IO, cast
-from zipfile import ZipExtFile
+from zipfile import BadZipFile, ZipExtFile
 
 from treebias.errors import FormatError, InputError
 
@@ -18,6 +19,11 @@ Lines = Iterator[tuple[int, str]]
 MAX_LINE_BYTES = 64 * 2**20
 HEAD_BYTES = 2**16
 HIDDEN = (".", "__MACOSX")  # how the names of hidden files and folders start
+# zipfile lets through whatever its decompressors and its own arithmetic raise.
+ZIP_ERRORS = (
+    BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError,
+    OverflowError,
+)  # fmt: skip
 
 # These are valid UTF-8, and would pass for prose.
 _NOT_TEXT = {
