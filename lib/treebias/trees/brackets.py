@@ -7,7 +7,15 @@ from itertools import accumulate, compress, dropwhile
 
 from treebias.errors import FormatError
 from treebias.trees.lines import Lines
-from treebias.trees.types import MAX_BRACKETS, MAX_LEVELS, MAX_WORDS, WRAPPERS, Phrase, Tree
+from treebias.trees.types import (
+    MAX_BRACKETS,
+    MAX_LEVELS,
+    MAX_WORDS,
+    WRAPPERS,
+    Phrase,
+    Tree,
+    too_large,
+)
 
 # Only ASCII space separates: an ideographic space can be a word. German has a tag `$(`.
 _TOKEN = re.compile(
@@ -97,7 +105,7 @@ def _tokenised(lines: Lines, file: str) -> Iterator[_Tokens]:
             elif kind == _CUT:
                 cut = token[_CUT].rstrip(" \t") + " "
                 if len(cut) > _MAX_LEAF:
-                    raise _too_large(file, first)
+                    raise too_large(file, first)
                 break
             elif not depth and kind == _CLOSE:
                 raise FormatError(file, number, "unexpected_close", "this ) closes nothing")
@@ -111,7 +119,7 @@ def _tokenised(lines: Lines, file: str) -> Iterator[_Tokens]:
                 yield tokens
                 tokens, first, position = [], 0, skip_comment(line, position)
             elif depth >= MAX_LEVELS or len(tokens) > 2 * MAX_BRACKETS:
-                raise _too_large(file, first)
+                raise too_large(file, first)
     if first:
         detail = "the tree that starts here is never closed"
         raise FormatError(file, first, "unclosed_bracket", detail)
@@ -157,7 +165,7 @@ def _tree(tokens: _Tokens, file: str) -> Tree | None:
         if fault:
             raise FormatError(file, line, "malformed_node", fault)
     if len(words) - len(identifiers) > MAX_WORDS:
-        raise _too_large(file, tokens[0][0])
+        raise too_large(file, tokens[0][0])
 
     has_id = bool(identifiers)
     kept = [_is_word(word, tag, has_id) for word, tag in zip(words, tags, strict=True)]
@@ -175,12 +183,6 @@ def _tree(tokens: _Tokens, file: str) -> Tree | None:
     inner = dropwhile(lambda phrase: phrase.label in WRAPPERS and phrase[1:] == root[1:], phrases)
     origin = f"{file}:{tokens[0][0]}"
     return Tree(tuple(compress(words, kept)), tuple(compress(tags, kept)), (root, *inner), origin)
-
-
-def _too_large(file: str, line: int) -> FormatError:
-    limits = f"{MAX_WORDS:,} words, {MAX_LEVELS:,} levels or {MAX_BRACKETS:,} brackets"
-    detail = f"the tree that starts here has more than {limits}, or lacks a closing bracket"
-    return FormatError(file, line, "too_large", detail)
 
 
 @lru_cache(maxsize=4096)

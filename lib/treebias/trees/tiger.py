@@ -10,7 +10,15 @@ from itertools import accumulate
 from xml.parsers import expat
 
 from treebias.errors import FormatError
-from treebias.trees.types import MAX_BRACKETS, MAX_LEVELS, MAX_WORDS, WRAPPERS, Phrase, Tree
+from treebias.trees.types import (
+    MAX_BRACKETS,
+    MAX_LEVELS,
+    MAX_WORDS,
+    WRAPPERS,
+    Phrase,
+    Tree,
+    too_large,
+)
 
 _DECLARATION = re.compile(rb"""<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""")
 # Expat would drop the `&auml;` from a word, trusting that a DTD elsewhere defines it.
@@ -44,7 +52,8 @@ def read_tiger(stream: BufferedReader, file: str) -> Iterator[tuple[Tree | None,
             raise FormatError(file, element.line, "malformed_node", f"<{name}> cannot stand here")
         if stack:
             stack[-1].children.append(element)
-            _limit(len(stack[-1].children), MAX_BRACKETS, "nodes", file, stack[0])
+            if len(stack[-1].children) > MAX_BRACKETS:
+                raise too_large(file, stack[0].line)
         stack.append(element)
 
     def end(name: str) -> None:
@@ -88,7 +97,8 @@ def _decoded(stream: BufferedReader, file: str) -> Iterator[str]:
 def _tree(sentence: _Element, file: str) -> tuple[Tree | None, int]:
     if not (terminals := [node for node in sentence.children if node.name == "t"]):
         raise FormatError(file, sentence.line, "no_terminals", "this sentence has no <t>")
-    _limit(len(terminals), MAX_WORDS, "words", file, sentence)
+    if len(terminals) > MAX_WORDS:
+        raise too_large(file, sentence.line)
     leaves = [node for node in terminals if node.label != "-NONE-"]
     for leaf in leaves:
         if not leaf.attributes.get("word"):
@@ -114,13 +124,10 @@ def _tree(sentence: _Element, file: str) -> tuple[Tree | None, int]:
     for node in bottom_up:
         if node not in virtual and (own := [extents[n] for n in below[node] if n in extents]):
             starts, ends, sizes, levels = zip(*own, strict=True)
-            start, end, size, _ = extents[node] = (
-                min(starts),
-                max(ends),
-                sum(sizes),
-                max(levels) + 1,
-            )
-            _limit(max(levels) + 1, MAX_LEVELS, "levels", file, sentence)
+            start, end, size, height = min(starts), max(ends), sum(sizes), max(levels) + 1
+            if height > MAX_LEVELS:
+                raise too_large(file, sentence.line)
+            extents[node] = start, end, size, height
             if size == before[end] - before[start]:
                 kept.append(Phrase(node.label, start, end))
             else:
@@ -150,9 +157,3 @@ def _parents(sentence: _Element, file: str) -> dict[_Element, _Element]:
                 detail = f"{name[:40]!r} is also in the phrase on line {parents[child].line}"
                 raise FormatError(file, edge.line, "two_parents", detail)
     return parents
-
-
-def _limit(count: int, limit: int, what: str, file: str, sentence: _Element) -> None:
-    if count > limit:
-        detail = f"the sentence that starts here has more than {limit:,} {what}"
-        raise FormatError(file, sentence.line, "too_large", detail)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from treebias.errors import InputError
+from treebias.errors import FormatError, InputError
 
 Formalism = Literal["constituency", "dependency"]
 
@@ -78,6 +78,12 @@ class DependencyTree:
 
 
 Sentence = Tree | DependencyTree
+
+
+def too_large(file: str, line: int) -> FormatError:
+    limits = f"{MAX_WORDS:,} words, {MAX_LEVELS:,} levels or {MAX_BRACKETS:,} brackets"
+    detail = f"the tree that starts here has more than {limits}, or is never closed"
+    return FormatError(file, line, "too_large", detail)
 
 
 class HeadError(InputError):
