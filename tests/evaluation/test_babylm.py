@@ -14,6 +14,7 @@ from treebias.api import FormatError, InputError, evaluate
 from treebias.cli import app
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.sources import content_checksum, from_folder
+from treebias.evaluation.finetuning import Classifier
 from treebias.evaluation.glue import GLUE_TASKS, measure, read_examples
 from treebias.evaluation.items import read_items
 from treebias.evaluation.layout import task_files
@@ -21,7 +22,6 @@ from treebias.evaluation.ranking import PROTOCOLS, accuracy, judge, score_items
 from treebias.evaluation.reading import explain_times, fitted_rows, gain, read_words
 from treebias.evaluation.scorer import load_scorer
 from treebias.evaluation.tasks import read_task
-from treebias.training.classifier import Classifier
 from treebias.training.settings import CosineRecipe
 
 PAIR = {"sentence_good": "owls hunt", "sentence_bad": "owls sing"}

@@ -55,9 +55,5 @@ def glue_files(files: list[Path]) -> dict[str, dict[str, Path]]:
     }
 
 
-def source_of(task: str) -> str:
-    return _SOURCES.get(task, _OFFICIAL_SOURCE)
-
-
 def how_to_get(task: str) -> str:
-    return f"The files are not here. {source_of(task)}"
+    return f"The files are not here. {_SOURCES.get(task, _OFFICIAL_SOURCE)}"
