@@ -9,10 +9,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 
 from support import bare_trees, bracketed, dependency_trees
 from treebias.api import DependencyTree, InputError, compare_pretraining, parse_tree
+from treebias.beyond import plot_models
 from treebias.notebook import plot_intervals
-from treebias.notebook.pretraining import ShapeStatistics, draw, figure_4, plot_closing
+from treebias.notebook.pretraining import draw, figure_4, shape_statistics
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.statistics import far_accuracy
+from treebias.pretraining.shapes import Shapes
 
 ODD = ["<script>", "$x^$", "=1+1", "a&b_c%"]
 NAMES = ["$x$", "_mine"]  # matplotlib sets one as mathematics, and leaves one out of a legend
@@ -50,9 +51,8 @@ def comparison():
 def test_an_encodings_name_is_in_every_legend_tick_and_title(comparison, monkeypatch):
     differences = comparison.differences([NAMES])
     for figure, times in [
-        (ShapeStatistics({name: [[0, 1, 1, 0]] for name in NAMES}).plot(), [1, 1]),
         (figure_4(comparison), [2, 2]),
-        (plot_closing(comparison), [1, 1]),
+        (plot_models(comparison.study), [1, 1]),
         (plot_intervals(differences, "condition", "change %", "_mine"), [1, 1]),
     ]:
         drawn, canvas = [], FigureCanvasAgg(figure)
@@ -69,13 +69,14 @@ def test_an_encodings_name_is_in_every_legend_tick_and_title(comparison, monkeyp
 
 
 def test_the_share_of_far_pairs_closed_is_pooled_over_seeds(comparison):
-    rows = comparison.closing.query("condition == '_mine'").to_dict("records")
-    assert comparison.closed()["all beyond 1"]["_mine"] == pytest.approx(far_accuracy(rows))
+    far = comparison.closing.query("condition == '_mine' and distance > 1")
+    share = 100 * far.correct.sum() / far.tokens.sum()
+    assert comparison.closed()["all beyond 1"]["_mine"] == pytest.approx(share)
     assert list(comparison.closed("copied")["1"]) == [100, 100]
 
 
 def test_a_block_hides_the_pairs_that_it_cuts():
-    shapes = {"mine": [[0, 1, 0, 1], [0, 1, 1, 0]]}
-    whole, cut = (ShapeStatistics(shapes, context).table().iloc[0] for context in (None, 6))
+    shapes = {"mine": Shapes.of([[0, 1, 0, 1], [0, 1, 1, 0]])}
+    whole, cut = (shape_statistics(shapes, context).iloc[0] for context in (None, 6))
     assert list(whole)[1:] == [8, 0.5, 1, 2.0, 25.0, 50.0]
     assert (cut["mean distance"], cut["adjacent pairs %"]) == (2.0, 0.0)

@@ -8,7 +8,7 @@ import pytest
 
 from support import made_up
 from treebias.notebook.pretraining import Grid, Table1, replicate
-from treebias.pretraining.table_1 import PAPER_COLUMNS
+from treebias.pretraining.table_1 import HEADINGS
 from treebias.study.scales import get_scale
 
 PAPER = {"random": 36, "nested": 27, "constituency": 25, "arc": 23.5, "depth": 23.5}
@@ -62,9 +62,9 @@ def test_table_1_claims_average_the_accuracies_that_were_run(grid, sign, verdict
     published = Table1.published()
 
     def tables(job):
-        if (task := job.labels.get("task")) not in PAPER_COLUMNS.keys() - {"ewok_filtered"}:
+        if HEADINGS.get(task := job.labels.get("task")) not in set(published) - {"EWoK"}:
             return {}
-        score = sign * published[PAPER_COLUMNS[task]][job.labels["condition"]] + noise(job, 0.01)
+        score = sign * published[HEADINGS[task]][job.labels["condition"]] + noise(job, 0.01)
         return {"tasks": [{"column": task, "protocol": "corrected", "score": score}]}
 
     experiment = Table1.score_arms(trained(grid, "4.1", PAPER), grid, "4.1", None, [])

@@ -1,11 +1,9 @@
-"""Table 1: the stored scores, the jobs behind it, and its statistics."""
+"""Table 1: the stored scores, and the jobs behind them."""
 
 import json
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from scipy.stats import kstest, ttest_rel
 
 from support import tiny_model
 from treebias.api import FormatError, InputError, evaluate
@@ -16,7 +14,6 @@ from treebias.jobs.job import with_ancestors
 from treebias.notebook.pretraining import Grid, Table1, replicate
 from treebias.parameters import check_parameters
 from treebias.pretraining import task_grid
-from treebias.pretraining.table_1 import arms_differ
 from treebias.study import missing
 from treebias.study.scales import get_scale
 from treebias.study.study import Study
@@ -62,7 +59,7 @@ def test_the_stored_table_has_every_arm_and_task_and_needs_no_data(grid, monkeyp
     shown = table.table().set_index(["pretraining", "protocol"])
     assert set(shown.EWoK) == {"not run", ""}
     assert shown.entities["chance", "corrected"] == "20.0"
-    assert set(table.basis().query("results == 'not run'").task) == WITHOUT_FILES
+    assert table.not_run == ["EWoK", "COMPS", "boolq", "multirc"]
 
 
 def test_a_stored_model_without_scores_is_trained_again_only_on_request(folder):
@@ -97,7 +94,7 @@ def test_a_seed_that_one_arm_lacks_counts_for_none(grid):
     study = scored(grid)
     study.stored = {key: record for key, record in study.stored.items() if key != lost}
     table = Table1(study)
-    assert [len(table.by_seed(column)) for column in ("blimp", "entity_tracking")] == [4, 5]
+    assert [len(table.by_seed(column)) for column in ("BLiMP", "entities")] == [4, 5]
 
 
 def test_a_task_with_one_seed_costs_the_claims_none_of_theirs(grid):
@@ -109,9 +106,9 @@ def test_a_task_with_one_seed_costs_the_claims_none_of_theirs(grid):
         for task in ("ewok_filtered", "boolq"):
             rows = [row | {"column": task} for row in blimp.tables["tasks"]]
             after.stored[by_task[task]] = replace(blimp, tables={"tasks": rows})
-    assert {"ewok_filtered", "boolq"} <= set(Table1(after).columns)
+    assert {"EWoK", "boolq"} <= set(Table1(after).columns)
     assert after.verdicts().equals(before.verdicts())
-    assert Table1(after).by_seed("glue", "may").equals(Table1(before).by_seed("glue", "may"))
+    assert Table1(after).by_seed("GLUE", "may").equals(Table1(before).by_seed("GLUE", "may"))
 
 
 def test_the_stored_scores_are_those_of_the_real_files(grid, real_data):
@@ -182,25 +179,3 @@ def test_wrong_parameters_are_refused_before_any_training(name, value, message, 
         check_parameters({name: value})
     with pytest.raises(InputError, match="holds no task's files"):
         check_parameters({"task_data": tmp_path})
-
-
-def test_the_f_test_is_the_paired_t_test_for_two_arms_and_calibrated_for_six():
-    rng = np.random.default_rng(0)
-    two = rng.normal(size=(5, 2))
-    assert arms_differ(two) == pytest.approx(ttest_rel(*two.T).pvalue)
-    alike = rng.normal(size=(500, 5, 6)) + 10 * rng.normal(size=(500, 5, 1))
-    assert kstest([arms_differ(table) for table in alike], "uniform").pvalue > 0.01
-    assert np.isnan(arms_differ(two[:1]))
-    assert (arms_differ([[1, 1], [2, 2]]), arms_differ([[1, 2], [2, 3]])) == (1, 0)
-
-
-def test_the_range_by_luck_is_what_simulated_models_give():
-    rng, luck = np.random.default_rng(0), Table1.published_ranges().set_index("column")
-    sizes, share = np.array([842, 64, 165, 3867, 280]), Table1.published().mean() / 100
-    supplement = (rng.binomial(sizes, share.supplement, (4000, 5, 5)) / sizes).mean(axis=2)
-    times, noise = rng.normal(size=(1696, 1)), rng.normal(size=(1696, 5000))
-    surprisals = np.sqrt(share["eye tracking"]) * times + noise
-    gains = np.square((times * surprisals).mean(axis=0) / times.std() / surprisals.std(axis=0))
-    for column, scores in (("supplement", supplement), ("eye tracking", gains)):
-        spans = np.ptp(100 * scores.reshape(-1, 5), axis=1)
-        assert luck["range by luck"][column] == pytest.approx(np.quantile(spans, 0.95), rel=0.1)

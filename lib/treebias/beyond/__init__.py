@@ -2,13 +2,7 @@
 
 from treebias.beyond.direction import direction_experiment
 from treebias.beyond.learning import learning_experiments
-from treebias.beyond.models import models_table, plot_models
+from treebias.pretraining.figures import plot_models
 from treebias.pretraining.questions import ControlGrid
 
-__all__ = [
-    "ControlGrid",
-    "direction_experiment",
-    "learning_experiments",
-    "models_table",
-    "plot_models",
-]
+__all__ = ["ControlGrid", "direction_experiment", "learning_experiments", "plot_models"]

@@ -12,10 +12,11 @@ from treebias.pretraining.questions import (
     NONE,
     ControlGrid,
 )
-from treebias.pretraining.statistics import LEARNED_PERCENT, far_accuracy
 from treebias.study.claims import Claim, above_zero
 from treebias.study.scales import Scale
 from treebias.study.study import Experiment, Jobs, Study
+
+LEARNED_PERCENT = 80  # of closing tokens beyond distance 1
 
 _SEARCHED = (CONSTITUENCY, ARC)
 _NO_CURRICULUM = Run("constituency", "no curriculum", {"structure_curriculum": 0.0})
@@ -87,13 +88,14 @@ def _learned(study: Study) -> list[Claim]:
     """That each searched arm is above the bar, whatever the seed."""
 
     def above_bar(arm: str) -> Claim:
-        rows = [study.table("closing", condition=arm, seed=seed) for seed in study.seeds]
+        rows = study.table("closing", condition=arm)
+        far = rows[rows.distance > 1].groupby("seed")[["correct", "tokens"]].sum()
         return Claim(
             f"{arm} closes over {LEARNED_PERCENT}% of far pairs",
-            [far_accuracy(own.to_dict("records")) - LEARNED_PERCENT for own in rows],
+            (100 * far.correct / far.tokens).reindex(study.seeds) - LEARNED_PERCENT,
             above_zero,
             f"far pairs closed, points above {LEARNED_PERCENT}",
-            rows,
+            [rows],
             family="all",
             section="beyond",
             note="The scale was chosen on seeds 0 to 2, by this score on these same shapes.",

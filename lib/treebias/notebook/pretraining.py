@@ -2,7 +2,7 @@
 
 from treebias.pretraining.comparison import Comparison, beats, compare, replicate
 from treebias.pretraining.drawings import draw
-from treebias.pretraining.figures import ShapeStatistics, figure_4, plot_closing
+from treebias.pretraining.figures import figure_4, shape_statistics
 from treebias.pretraining.grid import Grid, Run
 from treebias.pretraining.table_1 import Table1
 
@@ -10,12 +10,11 @@ __all__ = [
     "Comparison",
     "Grid",
     "Run",
-    "ShapeStatistics",
     "Table1",
     "beats",
     "compare",
     "draw",
     "figure_4",
-    "plot_closing",
     "replicate",
+    "shape_statistics",
 ]

@@ -11,7 +11,7 @@ import pandas as pd
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.scheduler import output_of
 from treebias.pretraining.grid import Grid, Run
-from treebias.pretraining.statistics import distance_bin
+from treebias.pretraining.statistics import crossings
 from treebias.study.claims import Claim, geometric_interval, percent_change, within
 from treebias.study.published import published
 from treebias.study.study import Experiment, Study
@@ -93,7 +93,7 @@ def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
 
 def caveat(grid: Grid, arms: Sequence[str]) -> str:
     """The note on any claim about these arms."""
-    if "arc" not in arms or grid.arcs_cross:
+    if "arc" not in arms or crossings(grid.shapes("arc")).any():
         return ""
     return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
 
@@ -156,7 +156,8 @@ class Comparison:
         The last column is `all beyond 1`. The guess `copied` is that the last token repeats.
         """
         rows = self.closing
-        parts = {distance_bin(low): own for low, own in rows.groupby("distance")}
+        bins = rows.groupby("distance")  # each reaches to just below twice its distance
+        parts = {"1" if low == 1 else f"{low}-{2 * low - 1}": own for low, own in bins}
         parts["all beyond 1"] = rows[rows.distance > 1]
         sums = {
             name: own.groupby("condition")[[guess, "tokens"]].sum() for name, own in parts.items()

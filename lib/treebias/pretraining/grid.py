@@ -13,7 +13,6 @@ from treebias.errors import InputError, unknown_name
 from treebias.jobs.job import Data, Job, Row
 from treebias.pretraining.encodings import ENCODINGS, Encoding, find_encoding
 from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.statistics import crossings
 from treebias.pretraining.structure import Structure, load_structure
 from treebias.study.missing import is_dry, lacks, or_absent, require
 from treebias.study.scales import SETTINGS, Scale, settings_like
@@ -115,16 +114,6 @@ class Grid:
         """A treebank's training shapes, or their first shard; a generator's validation lines."""
         train, splits = self.structure(arm).train, self.structure(arm).splits
         return splits["validation"] if isinstance(train, Encoding) else train.shard(0)
-
-    @property
-    def arcs_cross(self) -> bool:
-        return bool(crossings(self.shapes("arc")).any())
-
-    def epochs(self, arm: str) -> float | None:
-        """How often pretraining passes over the arm's shapes; None if they are always fresh."""
-        s, shapes = self.scale, self.structure(arm).train
-        read = s.structure_steps * s.structure_batch * s.context
-        return None if isinstance(shapes, Encoding) else read / shapes.tokens
 
     @cached_property
     def text(self) -> Text:
@@ -236,11 +225,6 @@ class Grid:
             unused += ("wikipedia", "stanza")
         bearing = [name for name in PRETRAINING_SETTINGS if not name.startswith(unused)]
         return {"condition": arm, "seed": seed, "changes": self.scale.changes(bearing)}
-
-
-def last_validation(perplexities: Sequence[Row]) -> float:
-    """What a finetuning rate is judged by, from the rows of its table `perplexity`."""
-    return float([row for row in perplexities if row["split"] == "validation"][-1]["perplexity"])
 
 
 def _unless(usual: object, **settings: object) -> dict[str, object]:

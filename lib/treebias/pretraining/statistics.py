@@ -1,17 +1,12 @@
 """Depth, pair distance and crossings. They are measured on shapes, because drawn ids collide."""
 
-import math
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treebias.jobs.compiled import compiled
 from treebias.pretraining.shapes import Ids, Ints, Shapes
-
-LEARNED_PERCENT = 80  # of closing tokens beyond distance 1
 
 
 def distances(shapes: Shapes) -> Ints:
@@ -43,18 +38,6 @@ def in_blocks(shapes: Shapes, context: int) -> Shapes:
     """The shapes cut wherever a block ends, so that only the pairs a model can see remain."""
     cuts = np.union1d(shapes.offsets, np.arange(0, shapes.tokens, context))
     return Shapes.of(np.split(shapes.symbols, cuts[1:-1]))
-
-
-def far_accuracy(closing: Iterable[Mapping[Any, Any]]) -> float:
-    """The percentage right beyond distance 1, pooled over rows of the table `closing`."""
-    far = [row for row in closing if row["distance"] > 1]
-    tokens = sum(row["tokens"] for row in far)
-    return float(100 * sum(row["correct"] for row in far) / tokens) if tokens else math.nan
-
-
-def distance_bin(low: int) -> str:
-    """The distances that a row of `closing` covers."""
-    return "1" if low == 1 else f"{low}-{2 * low - 1}"
 
 
 @dataclass(frozen=True)

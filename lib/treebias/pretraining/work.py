@@ -17,7 +17,6 @@ from treebias.corpora.text import Text
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.seeds import random_for
 from treebias.jobs.workspace import Assisted, Workspace
-from treebias.pretraining.grid import last_validation
 from treebias.pretraining.statistics import windows
 from treebias.pretraining.structure import Structure, TokenStream, draw_ids
 from treebias.training import gpt2
@@ -187,7 +186,12 @@ def finetune_at_best_rate(space: Workspace, recipe: Recipe, **settings: Any) -> 
     """`finetune`, at the rate of the parent `trial` that ended best on the validation text."""
     trials = {name: job for name, job in space.job.parents.items() if name.startswith("trial")}
     tables = {name: space.parent_tables(name) for name in trials}
-    ends = {name: last_validation(own["perplexity"]) for name, own in tables.items()}
+    ends = {  # a later row takes the place of an earlier one
+        name: float(row["perplexity"])
+        for name, own in tables.items()
+        for row in own["perplexity"]
+        if row["split"] == "validation"
+    }
     best = min(ends, key=ends.__getitem__)
     rates = {name: job.settings["recipe"].rate for name, job in trials.items()}
     settings["recipe"] = replace(recipe, rate=rates[best])

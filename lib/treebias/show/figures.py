@@ -55,15 +55,19 @@ def plot_intervals(
     level: float | None = 0.0,
     colours: Mapping[str, str] | None = None,
     shared: bool = True,
+    on: Any = None,
 ) -> Figure:
     """A row for each `name`: its `value` on a bar from `low` to `high`, and its `seeds` below.
 
-    There is a `panel` for each entry of that column, with a line at `level`.
+    There is a `panel` for each entry of that column, with a line at `level`. A single one may be
+    drawn `on` the axes of a figure that is there already.
     """
     names = list(table[name].unique())
     titles = list(table[panel].unique()) if panel else [""]
     height = 1.1 + (0.33 if seeds is None else 0.42) * len(names)
-    figure, panels = new_figure(len(titles), height, sharex=shared, sharey=True)
+    figure, panels = (
+        (on.figure, [on]) if on else new_figure(len(titles), height, sharex=shared, sharey=True)
+    )
     for axes, title in zip(panels, titles, strict=True):
         for y, own in enumerate(names):
             colour = (colours or ARM_COLOURS).get(own, DIRECTION_COLOURS["original"])
@@ -98,13 +102,3 @@ def name_rows(axes: Any, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)
-
-
-def mark_level(axes: Any, value: float, name: str) -> None:
-    axes.axhline(value, color=GREY, ls="--", lw=1.2)
-    place = {
-        "xycoords": axes.get_yaxis_transform(),
-        "xytext": (0, -5),
-        "textcoords": "offset points",
-    }
-    axes.annotate(name, (0.04, value), ha="left", va="top", color=GREY, **place)

@@ -1,0 +1,43 @@
+"""The statistics that the pretraining notebooks define, and what a changed parameter does there."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import kstest, ttest_rel
+
+from treebias.notebook.pretraining import Table1
+
+
+def test_what_only_a_readers_model_would_use_has_no_effect_without_one(says):
+    usual = says("3.3", scale="laptop")
+    assert says("3.3", scale="laptop", sample=3, glue=True) == usual
+    assert "distilgpt2. Stored results" in usual
+    assert says.names["study"].wanted == []
+
+
+def test_the_range_by_luck_is_what_simulated_models_give(says):
+    says("3.3")
+    rng, luck = np.random.default_rng(0), says.names["ranges"].set_index("column")
+    sizes, share = np.array([842, 64, 165, 3867, 280]), Table1.published().mean() / 100
+    supplement = (rng.binomial(sizes, share.supplement, (4000, 5, 5)) / sizes).mean(axis=2)
+    times, noise = rng.normal(size=(1696, 1)), rng.normal(size=(1696, 5000))
+    surprisals = np.sqrt(share["eye tracking"]) * times + noise
+    gains = np.square((times * surprisals).mean(axis=0) / times.std() / surprisals.std(axis=0))
+    for column, scores in (("supplement", supplement), ("eye tracking", gains)):
+        spans = np.ptp(100 * scores.reshape(-1, 5), axis=1)
+        assert luck["range by luck"][column] == pytest.approx(np.quantile(spans, 0.95), rel=0.1)
+
+
+def test_the_f_test_is_the_paired_t_test_for_two_arms_and_calibrated_for_six(says):
+    says("4.1", seeds=[1])  # one seed, which supports no test
+    assert says.names["p"]["all arms"].isna().tolist() == [True] * len(says.names["tested"]) != []
+
+    def p(scores):
+        return says.names["f_test"](pd.DataFrame(scores))
+
+    rng = np.random.default_rng(0)
+    two = rng.normal(size=(5, 2))
+    assert p(two) == pytest.approx(ttest_rel(*two.T).pvalue)
+    alike = rng.normal(size=(500, 5, 6)) + 10 * rng.normal(size=(500, 5, 1))
+    assert kstest([p(table) for table in alike], "uniform").pvalue > 0.01
+    assert np.isnan(p([[1, 1], [2, 2]]))
