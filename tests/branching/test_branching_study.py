@@ -1,5 +1,7 @@
 """Li et al.'s grid of jobs, what its jobs compute, and the verdicts on the results."""
 
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,11 +9,10 @@ from tokenizers import Tokenizer
 
 from support import made_up
 from treebias.api import extract_trees
-from treebias.branching import experiments
 from treebias.branching.brackets import Brackets
 from treebias.branching.experiments import Experiments
 from treebias.branching.extraction import Choice, scores_of
-from treebias.branching.grid import MODELS, Extraction, ModelGrid
+from treebias.branching.grid import MODELS, ModelGrid
 from treebias.branching.languages import Language
 from treebias.branching.models import LanguageModel
 from treebias.branching.parsers import PARSERS
@@ -155,8 +156,8 @@ def changed(scale, name):
 )
 def test_a_job_is_labelled_as_changed_just_when_its_key_changes(grid, name):
     def jobs(scale):
-        other = ModelGrid.__new__(ModelGrid)
-        vars(other).update(vars(grid), scale=scale, _corpus_jobs={})
+        other = copy(grid)
+        other.scale = scale
         return with_ancestors(other.extraction_job(m, 0, t) for m in MODELS for t in (True, False))
 
     grid.extraction_job("bert", 0)  # reads the corpora, once
@@ -177,7 +178,7 @@ def test_the_second_papers_settings_do_not_mark_the_firsts_jobs():
 
 
 def test_pooling_changes_the_extraction_and_not_the_training(grid):
-    other = ModelGrid(grid.scale, grid.treebank, Extraction(pooling="last"))
+    other = ModelGrid(grid.scale, grid.treebank, pooling="last")
     first, second = (own.extraction_job("bert", 0) for own in (grid, other))
     assert first.key != second.key
     assert first.identity["parents"] == second.identity["parents"]
@@ -236,30 +237,7 @@ def test_one_language_decides_whether_marts_sign_is_right_bs(paper, mart, right,
     claims = made_up(paper.parsers(), tables_of).verdicts().set_index("claim")
     assert claims.verdict["MART's gap has RIGHT-B's sign in every language"] == verdict
     assert claims.verdict["German leans left"] == "not run"
-    assert (
-        claims.verdict["MART leans right"]
-        == claims.verdict["ATTNSPAN favours balanced trees"]
-        == "holds"
-    )
-
-
-def test_no_tree_is_shallower_than_the_balanced_one(paper):
-    def halved(i, j):
-        return [(i, j), *halved(i, (i + j) // 2), *halved((i + j) // 2, j)] if j - i > 1 else []
-
-    lengths = np.arange(2, 40)
-    balanced = Brackets.of((halved(0, n) for n in lengths), lengths).mean_depths
-    assert experiments.least_depths(lengths) == pytest.approx(balanced)
-    assert (paper.depths["perfectly balanced"] - 1e-9 <= paper.depths.RANDOM).all()
-
-
-def test_only_prefix_distances_shrink_with_position():
-    prefix, full = (
-        experiments.second_half_minus_first(experiments.attention_distances(w, np.full(300, 9), 2))
-        for w in ("prefix-attention", "full-attention")
-    )
-    assert prefix.high < -0.05
-    assert abs(full.mean) < 0.01
+    assert claims.verdict["MART leans right"] == "holds"
 
 
 def test_three_published_gaps_disagree_with_their_columns():

@@ -125,7 +125,7 @@ def test_the_sweep_gives_each_choice_its_own_parsers_tree(folders):
         ),
         Choice("mart", "attention", 1, 2): branching.mart((1 - attention[0, 1]) * (1 - np.eye(7))),
     }
-    assert {choice: trees[choice].spans(1) for choice in expected} == expected
+    assert {choice: trees[choice].trees()[1] for choice in expected} == expected
     assert len(trees) == 2 * (3 + 2 * 3 + 2 + 3)
 
 

@@ -9,6 +9,7 @@ from PYEVALB import parser as evalb_parser
 from PYEVALB.scorer import Scorer
 
 from support import bare_trees, bracketed, dependency_trees, english
+from treebias.api import audit
 from treebias.branching import mirror, reverse
 from treebias.branching.brackets import Brackets
 from treebias.branching.chance import Chance
@@ -63,13 +64,14 @@ def test_corpus_and_sentence_level_differ():
     assert f1("standard", "sentence") == pytest.approx((50 + 100) / 2)
 
 
-def test_recall_by_label():
-    predicted = [Brackets.of([[(0, 4), (1, 4), (2, 4)]], [4])]
-    recall = {
-        p: Scoring(p).recall_by_label(gold_of(SENTENCE), predicted) for p in ("evalb", "standard")
-    }
-    assert recall["evalb"] == {"NP": (2, 0), "VP": (2, 100), "S": (1, 100)}
-    assert recall["standard"] == {"VP": (2, 100), "NP": (1, 0)}
+def test_recall_by_label(tmp_path):
+    (path := tmp_path / "gold.mrg").write_text(SENTENCE)
+    evalb, standard = (
+        audit(path, parser="right", seeds=1, protocol=protocol).recall().to_numpy().tolist()
+        for protocol in ("evalb", "standard")
+    )
+    assert evalb == [["NP", 2, 0, 50], ["VP", 2, 100, 0], ["S", 1, 100, 100]]
+    assert standard == [["VP", 2, 100, 0], ["NP", 1, 0, 100]]
 
 
 def test_the_whole_sentence_counts_once_under_a_root_with_several_children():
@@ -135,8 +137,7 @@ def test_evalb_counts_are_an_independent_scorers_on_real_trees():
     (predicted,) = Chance(PARSERS["mart"]).original(gold.lengths, 1)
 
     theirs = []
-    for number, text in enumerate(trees):
-        spans = predicted.spans(number)
+    for number, (text, spans) in enumerate(zip(trees, predicted.trees(), strict=True)):
         ours = "".join(
             "(X " * sum(i == w for i, _ in spans)
             + "(T w)"

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from treebias.branching import chance, own
-from treebias.branching.brackets import Brackets, Floats
-from treebias.branching.chance import Chance, Feature
+from treebias.branching.brackets import Brackets, Floats, Span
+from treebias.branching.chance import Chance
 from treebias.branching.features import RANDOM_WIDTH
-from treebias.branching.gold import Gold
+from treebias.branching.gold import Gold, counted
 from treebias.branching.own import Function, Own
 from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
 from treebias.branching.predictions import expected_sentences, export, read_predicted
@@ -36,14 +36,6 @@ _WHOLE = (
 )
 
 
-@dataclass(frozen=True)
-class _Findings:
-    name: str
-    trees: Trees
-    remarks: list[str]
-    stages: dict[str, Gap] = field(default_factory=dict)  # each factor that was measured alone
-
-
 @dataclass(frozen=True, repr=False)
 class Audit:
     """F1 on L and on L′, their gap with its 95% interval, and what it comes from."""
@@ -58,12 +50,14 @@ class Audit:
     explanation: str
     _gold: Gold
     _scoring: Scoring
-    _findings: _Findings = field(compare=False)
+    _name: str
+    _trees: Trees = field(compare=False)
+    _alone: dict[str, Gap]  # of each factor that was measured
 
     def __repr__(self) -> str:
         low, high = self.interval
         return (
-            f"{self._findings.name}, on {self.sentences:,} sentences; {self.protocol}\n"
+            f"{self._name}, on {self.sentences:,} sentences; {self.protocol}\n"
             f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f} "
             f"(95% interval {low:+z.2f} to {high:+z.2f})\n{self.explanation}"
         )
@@ -75,10 +69,16 @@ class Audit:
         """label, brackets, original, reversed: the percentage of each label's spans found."""
         import pandas as pd
 
-        sides = (self._gold, self._gold.reversed)
-        first, second = map(self._scoring.recall_by_label, sides, self._findings.trees)
-        rows = [(label, size, found, second[label][1]) for label, (size, found) in first.items()]
-        return pd.DataFrame(rows, columns=["label", "brackets", "original", "reversed"])
+        parts = []
+        for gold, seeds in zip((self._gold, self._gold.reversed), self._trees, strict=True):
+            found = np.mean([trees.times_of(gold.brackets.keys) > 0 for trees in seeds], axis=0)
+            labels = [phrase.label for tree in gold.trees for phrase in counted(tree)]
+            is_counted = ~gold.brackets.is_trivial | (self._scoring.protocol == "evalb")
+            parts.append(pd.Series(100 * found, labels)[is_counted].groupby(level=0))
+        on_l, on_reversed = parts
+        columns = {"brackets": on_l.size(), "original": on_l.mean(), "reversed": on_reversed.mean()}
+        table = pd.DataFrame(columns).sort_values("brackets", ascending=False, kind="stable")
+        return table.reset_index(names="label")
 
     def plot(self) -> "Figure":
         """The gap of the whole, below that of each factor alone."""
@@ -87,9 +87,9 @@ class Audit:
 
         from treebias.show.figures import plot_intervals
 
-        stages = {f"{name} alone": gap for name, gap in self._findings.stages.items()}
+        stages = {f"{name} alone": gap for name, gap in self._alone.items()}
         gaps = stages if len(stages) > 1 else {}
-        gaps[self._findings.name] = Gap(self.original, self.reversed, self.gap, *self.interval)
+        gaps[self._name] = Gap(self.original, self.reversed, self.gap, *self.interval)
         rows = pd.DataFrame(list(gaps.values())).assign(
             name=[f"{n}\nL {gap.original:.1f}, L′ {gap.reversed:.1f}" for n, gap in gaps.items()]
         )
@@ -138,18 +138,20 @@ def audit(
     sentences, tags = _load(treebank, split, keep_punctuation, punctuation)
     gold = Gold.of(sentences, tags)
 
+    alone: dict[str, Gap] = {}
     if has_parts:
-        pipeline = _Pipeline.of(gold, parser, takes, feature, weights, width, model)
-        found = pipeline.examine(gold, scoring, seeds, mirrored)
+        models = Own.pair("model", model) if model is not None else []
+        name, way = _fit_together(gold, models, feature, weights, width, parser, takes)
+        trees, alone, remarks = _examine(gold, models, way, scoring, seeds, mirrored)
     elif extractor is not None:
         first, second = pair = Own.pair("extractor", extractor)
         trees = [own.extracted_trees(first, gold)], [own.extracted_trees(second, gold.reversed)]
-        found = _Findings(first.name, trees, [_WHOLE, *_untrained(pair)])
+        name, remarks = first.name, [_WHOLE, *_untrained(pair)]
     else:
-        found = _Findings("predicted trees", _of_files(sentences, tags, predicted), [_WHOLE])
-    gap = branching_gap(gold, *found.trees, scoring)
-    biased = {name: alone for name, alone in found.stages.items() if alone.excludes_zero}
-    remarks = [_reading(gap, biased, has_parts), *found.remarks]
+        name, trees, remarks = "predicted trees", _of_files(sentences, tags, predicted), [_WHOLE]
+    gap = branching_gap(gold, *trees, scoring)
+    biased = {factor: share for factor, share in alone.items() if share.excludes_zero}
+    remarks.insert(0, _reading(gap, biased, has_parts))
     if gold.derived:
         remarks.append("The gold phrases were derived from dependency subtrees.")
     title = scoring.title(keep_punctuation)
@@ -157,7 +159,7 @@ def audit(
         title += f" (tags: {' '.join(sorted(gold.punctuation)) or 'none found'})"
     numbers = (gap.original, gap.reversed, gap.gap, (gap.low, gap.high), len(gold))
     factors = tuple(biased) if has_parts else None
-    return Audit(*numbers, title, factors, "\n".join(remarks), gold, scoring, found)
+    return Audit(*numbers, title, factors, "\n".join(remarks), gold, scoring, name, trees, alone)
 
 
 def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> list[Path]:
@@ -165,101 +167,93 @@ def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> l
     return export(*_load(treebank, **choice), folder)
 
 
-@dataclass(frozen=True)
-class _Pipeline:
-    """A model, a feature and a parser that fit together, from whichever of them were given."""
+def _fit_together(
+    gold: Gold,
+    models: Sequence[Own],
+    feature: Function | None,
+    weights: str | None,
+    width: int,
+    parser: Function | None,
+    takes: str | None,
+) -> tuple[str, Chance]:
+    """The pipeline's name, and its feature and parser, each made to take what it is given."""
+    names, found, gives = [first.name for first in models[:1]], None, None
+    if models and feature is None:
+        gives = next(models[0].on_sentences(gold, lambda r, words: own.kind_of(r, len(words))))
+    elif models:
+        seen = next(models[0].on_sentences(gold, lambda r, _: as_numbers(r, "its result")))
+        width = seen.shape[-1] if seen.ndim else width
+    if feature is not None:
+        found, name, gives = own.find_feature(feature, weights, width)
+        names.append(name)
+    chosen = _fair(takes or gives) if parser is None else own.find_parser(parser, takes, gives)
+    if gives and chosen.takes.replace("full-attention", "matrix") != gives:
+        raise InputError(f"{chosen.name} takes {chosen.takes}, and would be given {gives}")
+    source = "" if models else f" on random {weights or chosen.takes}"
+    return " + ".join([*names, chosen.name]) + source, Chance(chosen, found)
 
-    name: str
-    parser: Parser
-    feature: Feature | None
-    models: Sequence[Own]  # for L and for L′, or none
 
-    @classmethod
-    def of(
-        cls,
-        gold: Gold,
-        parser: Function | None,
-        takes: str | None,
-        feature: Function | None,
-        weights: str | None,
-        width: int,
-        model: Function | Sequence[Function] | None,
-    ) -> "_Pipeline":
-        models = Own.pair("model", model) if model is not None else []
-        names, found, gives = [first.name for first in models[:1]], None, None
-        if models and feature is None:
-            gives = next(models[0].on_sentences(gold, lambda r, words: own.kind_of(r, len(words))))
-        elif models:
-            seen = next(models[0].on_sentences(gold, lambda r, _: as_numbers(r, "its result")))
-            width = seen.shape[-1] if seen.ndim else width
-        if feature is not None:
-            found, name, gives = own.find_feature(feature, weights, width)
-            names.append(name)
-        chosen = _fair(takes or gives) if parser is None else own.find_parser(parser, takes, gives)
-        if gives and chosen.takes.replace("full-attention", "matrix") != gives:
-            raise InputError(f"{chosen.name} takes {chosen.takes}, and would be given {gives}")
-        source = "" if models else f" on random {weights or chosen.takes}"
-        return cls(" + ".join([*names, chosen.name]) + source, chosen, found, models)
+def _examine(
+    gold: Gold, models: Sequence[Own], way: Chance, scoring: Scoring, seeds: int, mirrored: bool
+) -> tuple[Trees, dict[str, Gap], list[str]]:
+    """The trees of the whole; the gap of each factor, with the others made fair; and remarks.
 
-    def examine(self, gold: Gold, scoring: Scoring, seeds: int, mirrored: bool) -> _Findings:
-        """The trees of the whole, and Li et al.'s three factors, each with the others made fair.
+    Factors are measured on mirrored draws, where a fair one has no gap, not even by chance.
+    """
+    parser, feature, lengths = way.parser, way.feature, gold.brackets.lengths
 
-        Those are measured on mirrored draws, where a fair one has no gap, not even by chance.
-        """
-        parser, feature, lengths = self.parser, self.feature, gold.brackets.lengths
+    def drawn(way: Chance) -> Trees:
+        return way.original(lengths, seeds), way.reversed(lengths, seeds, mirrored=True)
 
-        def drawn(way: Chance) -> Trees:
-            return way.original(lengths, seeds), way.reversed(lengths, seeds, mirrored=True)
+    def gap(trees: Trees) -> Gap:
+        return branching_gap(gold, *trees, scoring)
 
-        def gap(trees: Trees) -> Gap:
-            return branching_gap(gold, *trees, scoring)
+    trees = drawn(Chance(parser))
+    is_symmetric, remark = _check_symmetry(parser)
+    alone, remarks = {"parser": gap(trees)}, [remark]
+    is_fair = is_symmetric and not alone["parser"].excludes_zero
+    fair = parser if is_fair else _fair(parser.takes)
 
-        trees = drawn(Chance(parser))
-        is_symmetric, remark = _check_symmetry(parser)
-        stages, remarks = {"parser": gap(trees)}, [remark]
-        is_fair = is_symmetric and not stages["parser"].excludes_zero
-        fair = parser if is_fair else _fair(parser.takes)
+    if feature:
+        fair_trees = drawn(Chance(fair, feature))
+        alone["feature"] = gap(fair_trees)
+        if not models:
+            trees = fair_trees if is_fair else drawn(way)
+    if models:
+        on_l, fair_on_l = _through(models[0], gold, way, fair, 1)
+        on_reversed, fair_on_reversed = _through(models[1], gold.reversed, way, fair, -1)
+        trees = [on_l], [on_reversed]
+        if feature and alone["feature"].excludes_zero:
+            remarks.append(_HIDDEN)
+        else:
+            name = "language model" if feature else "language model or its feature"
+            alone[name] = gap(([fair_on_l], [fair_on_reversed]))
+    # Random scores never tie, so a parser's way with ties shows only in the whole.
+    is_explained = any(share.excludes_zero for share in alone.values())
+    if not is_symmetric and not is_explained and (whole := gap(trees)).excludes_zero:
+        alone["parser"] = whole
+    if not mirrored and not models:
+        trees = trees[0], way.reversed(lengths, seeds, mirrored=False)
+    return trees, alone, remarks + _untrained(models)
 
-        if feature:
-            fair_trees = drawn(Chance(fair, feature))
-            stages["feature"] = gap(fair_trees)
-            if not self.models:
-                trees = fair_trees if is_fair else drawn(Chance(parser, feature))
-        if self.models:
-            trees, fair_trees = self._through_models(gold, [parser, fair])
-            if feature and stages["feature"].excludes_zero:
-                remarks.append(_HIDDEN)
-            else:
-                name = "language model" if feature else "language model or its feature"
-                stages[name] = gap(fair_trees)
-        # Random scores never tie, so a parser's way with ties shows only in the whole.
-        is_explained = any(alone.excludes_zero for alone in stages.values())
-        if not is_symmetric and not is_explained and (whole := gap(trees)).excludes_zero:
-            stages["parser"] = whole
-        if not mirrored and not self.models:
-            trees = trees[0], Chance(parser, feature).reversed(lengths, seeds, mirrored=False)
-        return _Findings(self.name, trees, remarks + _untrained(self.models), stages)
 
-    def _through_models(self, gold: Gold, parsers: list[Parser]) -> list[Trees]:
-        """For each parser, its trees. Each model is called once for each sentence."""
-        results: list[Trees] = [([], []) for _ in parsers]
-        for side, language in enumerate((gold, gold.reversed)):
-            rows: list[list[Rows]] = [[] for _ in parsers]
-            for number, scores in enumerate(self.models[side].on_sentences(language, self._scores)):
-                for parser, parts in zip(parsers, rows, strict=True):
-                    draws = parser.draws(1, len(gold.words[number]), random_for(0, "ties", number))
-                    parsed = parser.decode(scores[None], draws[:, ::-1] if side else draws)
-                    parts.append(parsed + np.array([number, 0, 0]))
-            for trees, parts in zip(results, rows, strict=True):
-                trees[side].append(Brackets(gold.brackets.lengths, np.concatenate(parts)))
-        return results
+def _through(model: Own, gold: Gold, way: Chance, fair: Parser, step: int) -> list[Brackets]:
+    """The trees of the parser and of the `fair` one. A `step` of -1 mirrors the draws for ties."""
 
-    def _scores(self, result: Any, words: Sequence[str]) -> Floats:
-        """The parser's input, from what a model made of these words."""
-        if not self.feature:
-            return own.as_scores(result, self.parser.takes, len(words))
-        weights = own.as_weights(result, self.feature, len(words))
-        return as_numbers(self.feature.scores(weights[None])[0], "the feature's result")
+    def scores(result: Any, words: Sequence[str]) -> Floats:
+        if not (feature := way.feature):
+            return own.as_kind(result, way.parser.takes, len(words))[None]
+        weights = own.as_kind(result, feature.weights, len(words), feature.width)
+        if feature.weights != "hidden" and weights.min() < 0:
+            raise InputError("attention cannot be negative; give it after the softmax")
+        return as_numbers(feature.scores(weights[None]), "the feature's result")
+
+    trees: tuple[list[set[Span]], list[set[Span]]] = [], []
+    for number, values in enumerate(model.on_sentences(gold, scores)):
+        for parser, found in zip((way.parser, fair), trees, strict=True):
+            draws = parser.draws(1, len(gold.words[number]), random_for(0, "ties", number))
+            found.extend(parser.trees(values, draws[:, ::step]))
+    return [Brackets.of(found, gold.brackets.lengths) for found in trees]
 
 
 def _fair(takes: str | None) -> Parser:

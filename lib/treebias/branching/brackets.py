@@ -41,8 +41,11 @@ class Brackets:
         rows = [(number, *span) for number, spans in enumerate(trees) for span in spans]
         return cls(np.asarray(lengths, np.int64), np.array(rows, np.int64).reshape(-1, 3))
 
-    def spans(self, sentence: int) -> set[Span]:
-        return {(i, j) for _, i, j in self.rows[self.rows[:, 0] == sentence].tolist()}
+    def trees(self) -> list[set[Span]]:
+        trees: list[set[Span]] = [set() for _ in self.lengths]
+        for sentence, start, end in self.rows.tolist():
+            trees[sentence].add((start, end))
+        return trees
 
     @property
     def widths(self) -> Ints:
@@ -75,16 +78,7 @@ class Brackets:
         found: Ints = np.where(own[places] == keys, times[places], 0)
         return found
 
-    def per_sentence(self, weights: NDArray[Any]) -> Floats:
-        """The sum of a number for each row."""
-        return np.bincount(self.rows[:, 0], weights, len(self.lengths)).astype(float)
-
     @cached_property
     def tally(self) -> tuple[Ints, Ints]:
         """The distinct `keys` in order, and how often each comes."""
         return np.unique(self.keys, return_counts=True)
-
-    @property
-    def mean_depths(self) -> Floats:
-        """For each sentence, how many brackets stand around its average word."""
-        return self.per_sentence(self.widths) / self.lengths

@@ -1,13 +1,13 @@
 """Parsers and features on random numbers: their trees (Tables 2 and 3), and the mirror check."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from treebias.branching.brackets import Brackets, Floats, Ints, Span, mirror
-from treebias.branching.features import RANDOM_WIDTH, Distance, mirror_values, random_values
-from treebias.branching.parsers import Parser
+from treebias.branching.features import RANDOM_WIDTH, mirror_values, random_values, shape_of
+from treebias.branching.parsers import PARSERS, Parser
 from treebias.jobs.seeds import random_for
 
 _ENTRIES_AT_ONCE = 2**17  # few enough to stay in the processor's cache
@@ -19,7 +19,7 @@ class Feature:
     """`scores` turns the weights of many sentences of one length into a parser's input."""
 
     weights: str  # one of `features.WEIGHTS`
-    scores: Distance
+    scores: Callable[[Floats], Floats]
     width: int = RANDOM_WIDTH  # of a hidden state
 
 
@@ -80,21 +80,26 @@ def find_asymmetry(parser: Parser) -> Asymmetry | None:
         scores = random_values(parser.takes, TRIES, words, rng).round(2)
         scores *= rng.uniform(1, 1 + 1e-6, scores.shape)
         draws = parser.draws(TRIES, words, rng)
-        trees = _trees(parser, scores, draws, words)
-        others = _trees(parser, mirror_values(parser.takes, scores), draws[:, ::-1], words)
+        trees = parser.trees(scores, draws)
+        others = parser.trees(mirror_values(parser.takes, scores), draws[:, ::-1])
         for own, tree, other in zip(scores, trees, others, strict=True):
             if other != mirror(tree, words):
                 return Asymmetry(words, own, tree, other)
     return None
 
 
+def mirror_check() -> dict[str, Asymmetry | None]:
+    """For each parser, the shortest input found whose mirror image gets no mirrored tree."""
+    return {parser.name: find_asymmetry(parser) for parser in PARSERS.values()}
+
+
 def favours_a_side_in_ties(parser: Parser) -> bool:
     """Whether three words whose scores are all alike always get the same, lopsided tree."""
     rng = random_for(0, "tie check")
-    scores = np.full(random_values(parser.takes, 40, 3, rng).shape, 1 / 3)
+    scores = np.full((40, *shape_of(parser.takes, 3)), 1 / 3)
     if parser.takes == "matrix":
         scores *= 1 - np.eye(3)
-    first, *others = _trees(parser, scores, parser.draws(40, 3, rng), 3)
+    first, *others = parser.trees(scores, parser.draws(40, 3, rng))
     return first != mirror(first, 3) and all(tree == first for tree in others)
 
 
@@ -102,9 +107,4 @@ def is_random(parser: Parser) -> bool:
     """Whether it draws numbers of its own, which no check can mirror."""
     rng = random_for(0, "repeat check")
     scores, draws = random_values(parser.takes, 20, 8, rng), parser.draws(20, 8, rng)
-    return _trees(parser, scores, draws, 8) != _trees(parser, scores, draws, 8)
-
-
-def _trees(parser: Parser, scores: Floats, draws: Floats, words: int) -> list[set[Span]]:
-    brackets = Brackets(np.full(len(scores), words), parser.decode(scores, draws))
-    return [brackets.spans(number) for number in range(len(scores))]
+    return parser.trees(scores, draws) != parser.trees(scores, draws)

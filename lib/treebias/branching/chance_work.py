@@ -1,9 +1,8 @@
 """Li et al.'s Tables 2 and 3: the work of scoring trees from random scores and weights."""
 
-from functools import partial
-
-from treebias.branching import features
+from treebias.branching.brackets import Floats
 from treebias.branching.chance import Chance, Feature
+from treebias.branching.features import DISTANCES, with_right_bias
 from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap, gap_of
@@ -29,18 +28,14 @@ def score_features(
     chosen: list[tuple[str, str]],
     right_bias: float,
 ) -> Tables:
-    rows = []
-    for weights, distance in chosen:
-        gaps = feature_gaps(weights, distance, right_bias, gold, scoring, seeds)
-        rows += _rows(f"{weights} {distance}", gaps)
-    return {"chance": rows}
+    def rows(weights: str, distance: str) -> list[Row]:
+        def scores(values: Floats) -> Floats:
+            return with_right_bias(DISTANCES[distance](values), right_bias)
 
+        chance = Chance(PARSERS["dist"], Feature(weights, scores))
+        return _rows(f"{weights} {distance}", chance_gaps(chance, gold, scoring, seeds))
 
-def feature_gaps(
-    weights: str, distance: str, right_bias: float, gold: Gold, scoring: Scoring, seeds: int
-) -> dict[str, Gap]:
-    feature = Feature(weights, partial(features.biased, distance, right_bias))
-    return chance_gaps(Chance(PARSERS["dist"], feature), gold, scoring, seeds)
+    return {"chance": [row for feature in chosen for row in rows(*feature)]}
 
 
 def chance_gaps(chance: Chance, gold: Gold, scoring: Scoring, seeds: int) -> dict[str, Gap]:

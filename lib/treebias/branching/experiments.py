@@ -1,39 +1,32 @@
 """Li et al.'s experiments, each with its claims. Gaps are in points of F1."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from treebias.branching.brackets import Floats, Ints
-from treebias.branching.chance import Asymmetry, Chance, by_length, find_asymmetry
-from treebias.branching.chance_work import feature_gaps
-from treebias.branching.features import hellinger, random_values
 from treebias.branching.gold import Gold
-from treebias.branching.grid import DIRECTIONS, FEATURES, MODELS, Extraction, ModelGrid
+from treebias.branching.grid import DIRECTIONS, FEATURES, MODELS, ModelGrid
 from treebias.branching.languages import ENGLISH, Language, load_languages
 from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Gap, Scoring, expected_gap, mean_interval
+from treebias.branching.scoring import Scoring, expected_gap
 from treebias.corpora.treebanks import TreebankSource
-from treebias.jobs.seeds import random_for
 from treebias.study.claims import Claim, Interval, above_zero, below_zero, within
 from treebias.study.published import published
 from treebias.study.scales import Scale
 from treebias.study.study import Experiment, Jobs, Study
 from treebias.values import base_names
 
-METHOD_NAMES = {name: PARSERS[name].name for name in ("attnspan", "dist", "mart")}
-METHOD_NAMES["hidden-dist"] = "hidden + DIST"
 STORED_PRETRAINED = ("google-bert/bert-base-cased", "openai-community/gpt2")
 
 _LEANS = {1: "leans right", -1: "leans left", 0: "has no bias"}
 _RULES = {1: above_zero, -1: below_zero, 0: within(1.0)}
 _SAMPLE = "On a sample of short sentences."
 _TURNED = "RIGHT-B's gap is negative on these trees, so a lean to the right gives a gap below zero."
-_UNTESTED = "suggested, not tested"
 _PUBLISHED = {"original": "published L", "reversed": "published L′", "gap": "published"}
 
 _claim = partial(Claim, paper="Li et al.", section="3.3")
@@ -59,8 +52,8 @@ class Experiments:
 
     @cached_property
     def grid(self) -> ModelGrid:
-        extraction = Extraction(self.pooling, self.right_bias, self.keep_punctuation)
-        return ModelGrid(self.scale, self.treebank, extraction)
+        options = (self.pooling, self.right_bias, self.keep_punctuation)
+        return ModelGrid(self.scale, self.treebank, *options)
 
     @cached_property
     def languages(self) -> list[Language]:
@@ -79,12 +72,6 @@ class Experiments:
     def draws(self) -> str:
         return "mirrored" if self.mirrored else "independent"
 
-    def is_usual(self, study: Study) -> bool:
-        """Whether its rows are the stored ones that the notebooks' prose describes."""
-        is_laptop = study.experiment.title == "laptop" and self.scoring == Scoring()
-        is_stored = study.judged_on_stored or not study.wanted
-        return is_laptop and is_stored and study.seeds == study.stored_seeds
-
     # Trained models
 
     def twins(self) -> Experiment:
@@ -100,7 +87,7 @@ class Experiments:
         """Table 1. The sign of each published gap is a claim."""
 
         def claim(study: Study, model: str, method: str, gap: float) -> Claim:
-            text = f"{MODELS[model]} with {METHOD_NAMES[method]}"
+            text = f"{MODELS[model]} with {PARSERS[method].name}"
             note = _SAMPLE * ((model, method) == ("bert", "mart"))
             own = _claim(text, section="3.2", published=f"{gap:+.2f}", note=note)
             return self._over_seeds(study, own, model, method, int(np.sign(gap)))
@@ -137,26 +124,16 @@ class Experiments:
         own, stored = partial(jobs, names), partial(jobs, STORED_PRETRAINED)
         return Experiment(self.scale, own, if_stored=stored, changes=self.grid.own_changes())
 
-    def scored(self, study: Study, table: str) -> pd.DataFrame:
-        """The rows that count brackets in our way, with each method under the paper's name."""
-        return study.table(table, **vars(self.scoring)).replace({"method": METHOD_NAMES})
-
     def by_seed(self, study: Study, models: Sequence[str], methods: Sequence[str]) -> pd.DataFrame:
         """A named row for each seed, model and method: trained first, and then untrained."""
+        parts = []
+        for state, method, model in product(("", "untrained "), methods, models):
+            parser = f", {PARSERS[method].name}" if method in PARSERS else ""
+            if len(rows := self._extracted(study, state + model, method)):
+                parts.append(rows.assign(name=state + MODELS[model] + parser, trained=not state))
         theirs = pd.concat([published("li_table1"), published("li_table4").reset_index()])
-        parts = [
-            study.table(
-                "extraction", condition=state + model, method=method, **vars(self.scoring)
-            ).assign(
-                name=state + MODELS[model] + f", {METHOD_NAMES[method]}" * (method in PARSERS),
-                trained=not state,
-            )
-            for state in ("", "untrained ")
-            for method in methods
-            for model in models
-        ]
-        rows = pd.concat([part for part in parts if len(part)], ignore_index=True)
         theirs = theirs.fillna({"method": "hidden-dist"}).set_index(["model", "method"])
+        rows = pd.concat(parts, ignore_index=True)
         return rows.join(_as_published(theirs), on=["condition", "method"])
 
     def random_row(self) -> pd.DataFrame:
@@ -165,19 +142,19 @@ class Experiments:
         theirs = _as_published(published("li_table4")).loc["random"]
         return pd.DataFrame([gap]).assign(name="RANDOM", **theirs)
 
+    def _extracted(self, study: Study, condition: str, method: str) -> pd.DataFrame:
+        return study.table("extraction", condition=condition, method=method, **vars(self.scoring))
+
     def _over_seeds(self, study: Study, claim: Claim, model: str, method: str, sign: int) -> Claim:
-        rows = study.table("extraction", condition=model, method=method, **vars(self.scoring))
+        rows = self._extracted(study, model, method)
         claim = replace(claim, contrast=rows.gap if len(rows) else None, rows=[rows])
         return self._leans(claim, sign, self.grid.gold["test"])
 
     def _leans(self, claim: Claim, sign: int, gold: Gold) -> Claim:
         """To lean right is to have a gap on RIGHT-B's side of zero."""
         claim = replace(claim, text=f"{claim.text} {_LEANS[sign]}", measure=f"gap; {self.counted}")
-        if (
-            sign
-            and claim.contrast is not None
-            and expected_gap("right", gold, self.scoring).gap < 0
-        ):
+        is_judged_by_sign = sign and claim.contrast is not None
+        if is_judged_by_sign and expected_gap("right", gold, self.scoring).gap < 0:
             claim, sign = replace(claim, note=f"{claim.note} {_TURNED}".strip()), -sign
         return replace(claim, rule=_RULES[sign])
 
@@ -189,37 +166,20 @@ class Experiments:
         def claims(study: Study) -> list[Claim]:
             signs = {"mart": 1, "coo": 1, "dist": 0, "attnspan": 0}
             leans = [self._in_english(study, PARSERS[n].name, n, s) for n, s in signs.items()]
-            balanced = _claim(
-                "ATTNSPAN favours balanced trees",
-                Interval(*mean_interval((self.depths.ATTNSPAN - self.depths.RANDOM).to_numpy())),
-                measure="difference in mean depth",
-                draws=self.scale.random_seeds,
-                published=_UNTESTED,
-                note="Brackets around the average word, against RANDOM.",
-            )
-            return [*leans, self._same_sign(study), self._german(study), balanced]
+            return [*leans, self._same_sign(study), self._german(study)]
 
-        return replace(self._by_chance("parsers"), claims=claims)
+        return self._by_chance("parsers", claims)
 
     def features(self) -> Experiment:
         """Table 3: every feature on random weights, in front of DIST, in each language."""
 
         def claims(study: Study) -> list[Claim]:
-            leans = [
+            return [
                 self._in_english(study, f"the {weights} feature", f"{weights} {distance}", sign)
                 for (weights, distance), sign in zip(FEATURES, (0, 1, 0), strict=True)
             ]
-            shrinking = _claim(
-                "prefix-attention distances shrink with position",
-                second_half_minus_first(self.distances["prefix-attention"]),
-                measure="difference in mean distance",
-                draws=self.scale.random_seeds,
-                published=_UNTESTED,
-                note="Hellinger distance in a sentence's second half against its first.",
-            )
-            return [*leans, shrinking]
 
-        return replace(self._by_chance("features"), claims=claims)
+        return self._by_chance("features", claims)
 
     def by_language(self, study: Study) -> pd.DataFrame:
         """A named row for each language, parser or feature, and way to draw."""
@@ -229,42 +189,17 @@ class Experiments:
         return rows.assign(name=names)
 
     @property
-    def english(self) -> Gold:
+    def _english(self) -> Gold:
         return self.languages[0].scored(self.keep_punctuation)
 
-    @cached_property
-    def depths(self) -> pd.DataFrame:
-        """For each English sentence: the brackets around its average word, on random scores."""
-        lengths = self.english.brackets.lengths
-        depths: dict[str, Any] = {"words": lengths}
-        for parser in (PARSERS["attnspan"], PARSERS["random"]):
-            trees = Chance(parser).original(lengths, self.scale.random_seeds)
-            depths[parser.name] = np.mean([own.mean_depths for own in trees], axis=0)
-        return pd.DataFrame(depths | {"perfectly balanced": least_depths(lengths)})
-
-    @cached_property
-    def distances(self) -> dict[str, pd.DataFrame]:
-        """Between neighbours' rows of each kind of random attention, in English sentences."""
-        lengths, seeds = self.english.brackets.lengths, self.scale.random_seeds
-        return {kind: attention_distances(kind, lengths, seeds) for kind, _ in FEATURES[1:]}
-
-    @staticmethod
-    def mirror_check() -> dict[str, Asymmetry | None]:
-        """For each parser, the shortest input found whose mirror image gets no mirrored tree."""
-        return {parser.name: find_asymmetry(parser) for parser in PARSERS.values()}
-
-    def right_biased(self, weight: float) -> Gap:
-        """DIST with Kim et al.'s bias, on one mirrored draw of random hidden states in English."""
-        return feature_gaps("hidden", "l2", weight, self.english, self.scoring, 1)["mirrored"]
-
-    def _by_chance(self, factor: str) -> Experiment:
+    def _by_chance(self, factor: str, claims: Callable[[Study], list[Claim]]) -> Experiment:
         jobs = {own.name: self.grid.chance_job(factor, own, self.scoring) for own in self.languages}
-        changes = self.grid.own_changes(derived=self.english.derived)
-        return Experiment(self.scale, lambda seed: jobs, changes=changes)
+        changes = self.grid.own_changes(derived=self._english.derived)
+        return Experiment(self.scale, lambda seed: jobs, claims=claims, changes=changes)
 
     def _in_english(self, study: Study, subject: str, name: str, sign: int) -> Claim:
         claim = _claim(subject, published=f"{_tables_2_and_3().gap[name, ENGLISH]:+.2f}")
-        return self._leans(self._on_gap(study, claim, name, ENGLISH), sign, self.english)
+        return self._leans(self._on_gap(study, claim, name, ENGLISH), sign, self._english)
 
     def _german(self, study: Study) -> Claim:
         gap = _tables_2_and_3().gap["right", "German"]
@@ -300,33 +235,6 @@ class Experiments:
         gap = Interval(*rows[["gap", "low", "high"]].iloc[0])
         measure, draws = f"gap; {self.counted}", self.scale.random_seeds
         return replace(claim, contrast=gap, rows=[rows], measure=measure, draws=draws)
-
-
-def least_depths(lengths: Ints) -> Floats:
-    """The brackets around the average word of a perfectly balanced tree."""
-    levels = np.ceil(np.log2(lengths))
-    depths: Floats = levels + 1 - 2**levels / lengths
-    return depths
-
-
-def attention_distances(weights: str, lengths: Ints, seeds: int) -> pd.DataFrame:
-    """sentence, words, position, distance: Hellinger on random attention, averaged over seeds."""
-    rng, parts = random_for(0, "distance by position"), []
-    for words, numbers in by_length(lengths):
-        draws = (hellinger(random_values(weights, len(numbers), words, rng)) for _ in range(seeds))
-        sentence, position = np.meshgrid(numbers, np.arange(1, words), indexing="ij")
-        columns = {"sentence": sentence, "position": position, "distance": sum(draws) / seeds}
-        parts.append(pd.DataFrame({k: np.ravel(v) for k, v in columns.items()}).assign(words=words))
-    return pd.concat(parts, ignore_index=True)
-
-
-def second_half_minus_first(distances: pd.DataFrame) -> Interval:
-    """Over the sentences of three words or more. A gap in the very middle is in neither half."""
-    sides = np.sign(2 * distances.position - distances.words)
-    first, second = (distances[sides == s].groupby("sentence").distance.mean() for s in (-1, 1))
-    if first.empty:
-        return Interval(np.nan, np.nan, np.nan)
-    return Interval(*mean_interval((second - first).to_numpy()))
 
 
 def _tables_2_and_3() -> pd.DataFrame:

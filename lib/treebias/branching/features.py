@@ -62,10 +62,6 @@ def with_right_bias(distances: Floats, weight: float) -> Floats:
     return biased
 
 
-def biased(distance: str, weight: float, values: Floats) -> Floats:
-    return with_right_bias(DISTANCES[distance](values), weight)
-
-
 def unlikeness(impact: Floats) -> Floats:
     """What Wu et al. give to MART: 1 minus the column-wise softmax, with a zero diagonal."""
     return one_minus(softmax(impact.astype(float), axis=-2))
@@ -85,6 +81,12 @@ def softmax(logits: Floats, axis: int = -1) -> Floats:
     return shares
 
 
+def shape_of(kind: str, words: int, width: int = RANDOM_WIDTH) -> tuple[int, ...]:
+    """Of one sentence's numbers, for any of `WEIGHTS` or `INPUTS`."""
+    flat = {"distances": (words - 1,), "scores": (words,), "hidden": (words, width)}
+    return flat.get(kind, (words, words))
+
+
 def random_values(
     kind: str,
     sentences: int,
@@ -93,12 +95,8 @@ def random_values(
     mirrored: bool = False,
     width: int = RANDOM_WIDTH,
 ) -> Floats:
-    """Any of `WEIGHTS` or `INPUTS`, uniform on [-1, 1] before any masking or softmax.
-
-    `mirrored` gives the mirror image of the same draws.
-    """
-    flat = {"distances": (words - 1,), "scores": (words,), "hidden": (words, width)}
-    values: Floats = rng.uniform(-1, 1, (sentences, *flat.get(kind, (words, words))))
+    """Uniform on [-1, 1] before any masking or softmax; if `mirrored`, those draws flipped."""
+    values: Floats = rng.uniform(-1, 1, (sentences, *shape_of(kind, words, width)))
     if mirrored:
         values = mirror_values(kind, values)
     if kind == "prefix-attention":

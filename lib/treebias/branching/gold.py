@@ -48,11 +48,6 @@ class Gold:
         spans = ([(start, end) for _, start, end in counted(tree)] for tree in self.trees)
         return Brackets.of(spans, [len(tree.words) for tree in self.trees])
 
-    @property
-    def labels(self) -> list[str]:
-        """One for each row of `brackets`."""
-        return [phrase.label for tree in self.trees for phrase in counted(tree)]
-
     @cached_property
     def digest(self) -> str:
         return digest([(tree.words, tree.phrases) for tree in self.trees])

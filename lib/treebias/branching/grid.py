@@ -1,6 +1,6 @@
 """Li et al.'s grid: twins trained on L and on L′, their trees, and the jobs on random scores."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from treebias.branching.gold import Gold
@@ -44,23 +44,15 @@ _TRANSFORMER = ("lm_layers", "lm_width", "lm_heads", "lm_context", "lm_dropout",
 _OF_TRAINING = ("steps", "rate", "batch", "warmup", "evaluations", "optimizer", "precision")
 
 
-@dataclass(frozen=True)
-class Extraction:
-    """How trees are taken from a model, apart from what validation chooses."""
-
-    pooling: str = "mean"
-    right_bias: float = 0.0
-    keep_punctuation: bool = False
-
-
+@dataclass(eq=False)
 class ModelGrid:
     """The jobs of one scale and treebank. Building them reads the corpora, and trains nothing."""
 
-    def __init__(
-        self, scale: Scale, treebank: TreebankSource, extraction: Extraction | None = None
-    ) -> None:
-        self.scale, self.treebank, self.extraction = scale, treebank, extraction or Extraction()
-        self._corpus_jobs: dict[str, Job] = {}
+    scale: Scale
+    treebank: TreebankSource
+    pooling: str = "mean"
+    right_bias: float = 0.0
+    keep_punctuation: bool = False
 
     @cached_property
     def splits(self) -> dict[Split, list[Sentence]]:
@@ -71,8 +63,7 @@ class ModelGrid:
     def gold(self) -> dict[str, Gold]:
         """The validation and test trees."""
         everything = (sentence for part in self.splits.values() for sentence in part)
-        kept = self.extraction.keep_punctuation
-        tags = frozenset() if kept else punctuation_tags(self.treebank, everything)
+        tags = frozenset() if self.keep_punctuation else punctuation_tags(self.treebank, everything)
         return {split: Gold.of(self.splits[split], tags) for split in ("validation", "test")}
 
     @cached_property
@@ -107,19 +98,15 @@ class ModelGrid:
     def corpus_job(self, model: str) -> Job:
         """The tokenizer that both directions share, and their tokens. The LSTM has GPT-2's."""
         kind = "bert" if model == "bert" else "gpt2"
-        if kind not in self._corpus_jobs:
-            self._corpus_jobs[kind] = Job(
-                kind="corpus",
-                version=1,
-                function=f"{_WORK}:prepare_corpus",
-                settings={"kind": kind, "vocabulary": self._vocabulary(kind)},
-                data={"text": or_absent(lambda: self.text), "sentences": self.sentences},
-                labels={
-                    "condition": kind,
-                    "changes": self._changes(["lm_text", f"{kind}_vocabulary"]),
-                },
-            )
-        return self._corpus_jobs[kind]
+        changes = self._changes(["lm_text", f"{kind}_vocabulary"])
+        return Job(
+            kind="corpus",
+            version=1,
+            function=f"{_WORK}:prepare_corpus",
+            settings={"kind": kind, "vocabulary": self._vocabulary(kind)},
+            data={"text": or_absent(lambda: self.text), "sentences": self.sentences},
+            labels={"condition": kind, "changes": changes},
+        )
 
     def training_job(self, model: str, direction: str, seed: int) -> Job:
         architecture, recipe = self.architecture(model), self.recipe(model)
@@ -182,23 +169,22 @@ class ModelGrid:
 
     def chance_job(self, factor: str, language: Language, scoring: Scoring) -> Job:
         """The gaps of all `parsers` on random scores, or of all `features` on random weights."""
-        kept, right_bias = self.extraction.keep_punctuation, self.extraction.right_bias
         settings = {"scoring": scoring, "seeds": self.scale.random_seeds}
         if factor == "features":
             chosen = FEATURES + OTHER_FEATURES * (language.name == ENGLISH)
-            settings |= {"chosen": chosen, "right_bias": right_bias}
+            settings |= {"chosen": chosen, "right_bias": self.right_bias}
         changes = joined(
             self.scale.changes(["random_seeds"]),
             _treebank_change(language.source, language.name),
-            *_unusual(scoring),
-            *reversed(_unusual(Extraction(right_bias=right_bias, keep_punctuation=kept))),
+            *_unusual(scoring, "protocol", "level"),
+            *_unusual(self, "keep_punctuation", "right_bias"),
         )
         return Job(
             kind=factor,
             version=1,
             function=f"treebias.branching.chance_work:score_{factor}",
             settings=settings,
-            data={"gold": language.scored(kept)},
+            data={"gold": language.scored(self.keep_punctuation)},
             labels={"condition": language.name, "changes": changes},
         )
 
@@ -206,16 +192,17 @@ class ModelGrid:
         """What differs from the usual besides the scale's settings, in training or extraction."""
         if derived is None:
             derived = isinstance(self.splits["test"][0], DependencyTree)
-        treebank = _treebank_change(self.treebank, ENGLISH)
-        return joined(treebank, "derived phrases" * derived, *_unusual(self.extraction) * extracts)
+        options = _unusual(self, "pooling", "right_bias", "keep_punctuation") * extracts
+        return joined(
+            _treebank_change(self.treebank, ENGLISH), "derived phrases" * derived, *options
+        )
 
     def _vocabulary(self, model: str) -> int:
         return self.scale.bert_vocabulary if model == "bert" else self.scale.gpt2_vocabulary
 
     def _extraction_settings(self, masks: bool) -> dict[str, object]:
         sample = (self.scale.impact_sentences, self.scale.impact_words) if masks else (0, 0)
-        pooling, right_bias = self.extraction.pooling, self.extraction.right_bias
-        return {"pooling": pooling, "right_bias": right_bias, "sample": sample}
+        return {"pooling": self.pooling, "right_bias": self.right_bias, "sample": sample}
 
     def _bearing(self, model: str) -> list[str]:
         """The settings that bear on a model's training."""
@@ -232,6 +219,7 @@ def _treebank_change(source: TreebankSource, language: str) -> str:
     return f"treebank={base_names(source)}" * (source != DEFAULT_TREEBANKS.get(language))
 
 
-def _unusual(options: Extraction | Scoring) -> list[str]:
-    usual = asdict(type(options)())
-    return [f"{name}={value}" for name, value in asdict(options).items() if value != usual[name]]
+def _unusual(options: ModelGrid | Scoring, *names: str) -> list[str]:
+    """Those of these fields that are not at their default."""
+    values = {name: getattr(options, name) for name in names}
+    return [f"{n}={value}" for n, value in values.items() if value != getattr(type(options), n)]

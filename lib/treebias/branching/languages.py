@@ -1,12 +1,19 @@
 """The languages of Li et al.'s Tables 2 and 3, and their gold trees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from treebias.branching.brackets import Floats, Span
+from treebias.branching.chance import Chance, by_length
+from treebias.branching.features import random_values
 from treebias.branching.gold import Gold, counted
+from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Gap, Scoring, expected_gap
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.treebanks import TreebankSource, evaluation_trees
+from treebias.jobs.seeds import random_for
 from treebias.study.missing import require
 from treebias.trees import Phrase, Sentence
 
@@ -53,9 +60,23 @@ class Language:
         """For each sentence, those that are scored. The first is the whole sentence."""
         return [counted(tree) for tree in self.gold.trees]
 
-    def gap(self, parser: str, scoring: Scoring, keep_punctuation: bool = False) -> Gap:
+    def gap(self, parser: str, protocol: str, level: str, keep_punctuation: bool = False) -> Gap:
         """The exact gap of `right`, `left`, `random`, `dist` or `coo`, with no model behind it."""
-        return expected_gap(parser, self.scored(keep_punctuation), scoring)
+        return expected_gap(parser, self.scored(keep_punctuation), Scoring(protocol, level))
+
+    def random_trees(
+        self, parser: str, seeds: int, keep_punctuation: bool
+    ) -> Iterator[list[set[Span]]]:
+        """For each seed, the trees that Table 2 scores on L."""
+        lengths = self.scored(keep_punctuation).brackets.lengths
+        return (own.trees() for own in Chance(PARSERS[parser]).original(lengths, seeds))
+
+    def random_weights(self, kind: str, seeds: int, keep_punctuation: bool) -> Iterator[Floats]:
+        """For each sentence, shortest first, an array with a row of weights for each seed."""
+        rng = random_for(0, "distance by position")
+        for words, numbers in by_length(self.scored(keep_punctuation).brackets.lengths):
+            draws = [random_values(kind, len(numbers), words, rng) for _ in range(seeds)]
+            yield from np.stack(draws, axis=1)
 
 
 def load_languages(english: TreebankSource, others: Mapping[str, TreebankSource]) -> list[Language]:

@@ -110,7 +110,7 @@ class LanguageModel:
         trees = self.sweep(
             [sentences[i] for i in long], choice.feature == "impact", pooling, right_bias
         )
-        found = {number: trees[choice].spans(place) for place, number in enumerate(long)}
+        found = dict(zip(long, trees[choice].trees(), strict=True))
         return [found.get(number, set()) for number in range(len(sentences))]
 
     def sweep(

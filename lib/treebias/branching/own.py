@@ -8,19 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching import parsers
+from treebias.branching import features, parsers
 from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.branching.chance import Feature
-from treebias.branching.features import (
-    ATTENTION_DISTANCES,
-    DISTANCES,
-    INPUTS,
-    WEIGHTS,
-    random_values,
-)
+from treebias.branching.features import DISTANCES, INPUTS, WEIGHTS, random_values, shape_of
 from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
-from treebias.branching.predictions import difference, spans_in_text
+from treebias.branching.predictions import difference, tree_in_text
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.names import blaming, import_named
 from treebias.jobs.seeds import random_for
@@ -113,7 +107,7 @@ def find_feature(given: Function, weights: str | None, width: int) -> tuple[Feat
     if weights not in WEIGHTS:
         raise unknown_name("weights", weights, WEIGHTS)
     if isinstance(given, str) and given in DISTANCES:
-        if weights == "hidden" and given in ATTENTION_DISTANCES:
+        if weights == "hidden" and given in features.ATTENTION_DISTANCES:
             raise InputError(f"{given} compares rows of attention, not hidden states")
         return Feature(weights, DISTANCES[given], width), given, "distances"
     own, kind = Own.find("feature", given, list(DISTANCES)), f"{weights} weights"
@@ -121,7 +115,7 @@ def find_feature(given: Function, weights: str | None, width: int) -> tuple[Feat
     (gives,) = own.on_numbers(kind, probe, kind_of)
 
     def scores(many: Floats) -> Floats:
-        return np.array(own.on_numbers(kind, many, lambda result, n: as_scores(result, gives, n)))
+        return np.array(own.on_numbers(kind, many, lambda result, n: as_kind(result, gives, n)))
 
     return Feature(weights, scores, width), given if isinstance(given, str) else own.name, gives
 
@@ -141,27 +135,18 @@ def extracted_trees(extractor: Own, gold: Gold) -> Brackets:
 def kind_of(result: Any, words: int) -> str:
     """Which input of a parser this is, by its shape."""
     shape = as_numbers(result, "its result").shape
-    kinds = {(words - 1,): "distances", (words,): "scores", (words, words): "matrix"}
+    kinds = {shape_of(kind, words): kind for kind in ("distances", "scores", "matrix")}
     if shape not in kinds:
         wanted = ", ".join(f"{shape} for {kind}" for shape, kind in kinds.items())
         raise InputError(f"its result has shape {shape}; {words} words need {wanted}")
     return kinds[shape]
 
 
-def as_scores(result: Any, kind: str, words: int) -> Floats:
-    scores = as_numbers(result, "its result")
-    if (found := kind_of(scores, words)) != kind.replace("full-attention", "matrix"):
-        raise InputError(f"its result has the shape of {found}, where {kind} are needed")
-    return scores
-
-
-def as_weights(result: Any, feature: Feature, words: int) -> Floats:
-    weights, is_hidden = as_numbers(result, "its result"), feature.weights == "hidden"
-    if weights.shape != (wanted := (words, feature.width if is_hidden else words)):
-        raise InputError(f"its result has shape {weights.shape}, not {wanted}")
-    if not is_hidden and weights.min() < 0:
-        raise InputError("attention cannot be negative; give it after the softmax")
-    return weights
+def as_kind(result: Any, kind: str, words: int, width: int = 0) -> Floats:
+    values = as_numbers(result, "its result")
+    if values.shape != (wanted := shape_of(kind, words, width)):
+        raise InputError(f"its result has shape {values.shape}, not the {wanted} of {kind}")
+    return values
 
 
 def check_tree(spans: set[Span], words: int) -> set[Span]:
@@ -212,8 +197,9 @@ def _guess_input(parser: Own) -> str:
 def _spans_in(tree: Any, words: Sequence[str] = ()) -> set[Span]:
     """Of spans, brackets, nested lists or a `Tree`. If it has words, they must be these."""
     if isinstance(tree, str) and words:
-        return set(spans_in_text(tree, words))
-    leaves, spans = _nested(tree) if isinstance(tree, list | tuple) else ([], set())
+        tree = tree_in_text(tree, words)
+    leaves: list[Any] = []
+    spans = _nested(tree, leaves) if isinstance(tree, list | tuple) else set()
     if isinstance(tree, Tree):
         leaves, spans = list(tree.words), {(start, end) for _, start, end in tree.phrases}
     if leaves and all(isinstance(w, Integral) and w == i for i, w in enumerate(leaves)):
@@ -236,19 +222,15 @@ def _is_flat_numbers(tree: Any) -> bool:
     return is_list and all(isinstance(item, Integral) for item in tree)
 
 
-def _nested(tree: Any) -> tuple[list[Any], set[Span]]:
-    """The leaves and spans of lists within lists, as NLTK's trees are."""
-    leaves: list[Any] = []
-    spans, stack = set(), [(tree, -1)]
-    while stack:
-        node, start = stack.pop()
-        if start >= 0:  # the end of a list that began there
-            spans.add((start, len(leaves)))
-        elif isinstance(node, list | tuple):
-            stack += [(None, len(leaves)), *((child, -1) for child in reversed(node))]
+def _nested(node: Any, leaves: list[Any]) -> set[Span]:
+    """The spans of lists within lists, as NLTK's trees are. Their leaves are added to `leaves`."""
+    start, spans = len(leaves), set()
+    for child in node:
+        if isinstance(child, list | tuple):
+            spans |= _nested(child, leaves)
         else:
-            leaves.append(node)
-    return leaves, spans
+            leaves.append(child)
+    return spans | {(start, len(leaves))}
 
 
 def _brackets(trees: Sequence[set[Span]], lengths: Sequence[int]) -> Brackets:

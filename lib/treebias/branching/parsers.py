@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from treebias.branching.brackets import Floats, Span
+from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.errors import InputError
 from treebias.jobs.compiled import compiled
 from treebias.jobs.seeds import random_for
@@ -36,6 +36,10 @@ class Parser:
 
     def draws(self, sentences: int, words: int, rng: np.random.Generator) -> Floats:
         return rng.random((sentences, words - (not self.at_word)))
+
+    def trees(self, scores: Floats, draws: Floats) -> list[set[Span]]:
+        words = draws.shape[1] + (not self.at_word)
+        return Brackets(np.full(len(scores), words), self.decode(scores, draws)).trees()
 
 
 def _by_rule(rule: int, scores: Floats, draws: Floats) -> Rows:
@@ -150,7 +154,7 @@ def _parse(name: str, values: ArrayLike, seed: Seed) -> set[Span]:
     if words < 2:
         return set()
     draws = parser.draws(1, words, _TIES if seed is None else np.random.default_rng(seed))
-    return {(start, end) for _, start, end in parser.decode(scores[None], draws).tolist()}
+    return parser.trees(scores[None], draws)[0]
 
 
 @compiled(nogil=True)

@@ -78,18 +78,13 @@ def read_predicted(path: Path, expected: Sequence[Expected]) -> Brackets:
     raise max(failures, key=lambda failure: failure[0])[1]  # the reading that came furthest
 
 
-def spans_in_text(text: str, words: Sequence[str]) -> list[Span]:
-    """Of one bracketed tree over these words, with or without labels."""
-    found = []
-    for labelled in (True, False):
-        trees = list(read_untagged(enumerate(text.split("\n"), 1), "<tree>", labelled))
-        if len(trees) != 1:
-            raise InputError(f"expected one tree, not {len(trees)}")
-        if _plain(trees[0].words) == _plain(words):
-            return [(start, end) for _, start, end in trees[0].phrases]
-        found.append(trees[0].words)
-    closest = max(found, key=lambda own: _shared(_plain(own), _plain(words)))
-    raise InputError(difference(closest, words))
+def tree_in_text(text: str, words: Sequence[str]) -> Tree:
+    """One bracketed tree, read with labels or without: whichever comes closer to these words."""
+    lines, wanted = list(enumerate(text.split("\n"), 1)), _plain(words)
+    labelled, bare = (list(read_untagged(lines, "<tree>", has)) for has in (True, False))
+    if len(bare) != 1:
+        raise InputError(f"expected one tree, not {len(bare)}")
+    return max(*labelled, *bare, key=lambda tree: _shared(_plain(tree.words), wanted))
 
 
 def difference(found: Sequence[str], wanted: Sequence[str]) -> str:

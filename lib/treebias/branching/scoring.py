@@ -1,7 +1,6 @@
 """Bracket F1 in percent, and the branching gap (Li et al.'s equation 1), measured or expected."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -69,17 +68,6 @@ class Scoring:
     def f1(self, counts: Counts) -> float:
         return float(ratio(*self.terms(counts).sum(axis=1)))
 
-    def recall_by_label(
-        self, gold: Gold, predictions: Sequence[Brackets]
-    ) -> dict[str, tuple[int, float]]:
-        """For each label, commonest first: its brackets, and the percentage that were found."""
-        found = np.mean([p.times_of(gold.brackets.keys) > 0 for p in predictions], axis=0)
-        labels = np.array(gold.labels)
-        if self.protocol == "standard":
-            found, labels = found[~gold.brackets.is_trivial], labels[~gold.brackets.is_trivial]
-        sizes = sorted(Counter(labels.tolist()).items(), key=lambda item: (-item[1], item[0]))
-        return {label: (size, float(100 * found[labels == label].mean())) for label, size in sizes}
-
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
     f1: Floats = np.divide(top, bottom, out=np.full(np.shape(top), 100.0), where=bottom > 0)
@@ -120,11 +108,6 @@ def gap_of(original: Counts, reversed_: Counts, scoring: Scoring) -> Gap:
 
 def f1_interval(counts: Counts, scoring: Scoring) -> tuple[float, float, float]:
     return scoring.f1(counts), *_middle(ratio(*_resampled_sums(scoring.terms(counts))))
-
-
-def mean_interval(values: Floats) -> tuple[float, float, float]:
-    """The mean of a number for each sentence, and its bootstrap interval."""
-    return float(values.mean()), *_middle(_resampled_sums(values[None])[0] / len(values))
 
 
 def _middle(resampled: Floats) -> tuple[float, float]:
@@ -181,7 +164,7 @@ def expected_counts(parser: str, gold: Brackets, scoring: Scoring) -> Counts:
     sentence, start, end = spans.rows.astype(np.int64).T
     chances = SPAN_CHANCES[parser](start, end, gold.lengths[sentence])
     possible = ~spans.is_trivial if is_standard else spans.widths > 1
-    matched = spans.per_sentence(chances * possible)
+    matched = np.bincount(sentence, chances * possible, len(gold.lengths)).astype(float)
     predicted = gold.lengths - 1.0 - is_standard
     return Counts(matched[None], predicted[None], scoring.counts(gold, [gold]).gold)
 

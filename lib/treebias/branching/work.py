@@ -151,7 +151,7 @@ class _Outcome:
 
     choice: Choice
     counts: Counts
-    gold: Gold
+    facts: Row  # its sentences, and the baselines on those very sentences
     by_layer: dict[int, float]  # the best validation F1 in each layer
 
 
@@ -176,12 +176,9 @@ def from_pretrained(space: Workspace, model: Any, **settings: Any) -> Tables:
     layers: list[Row] = []
     for (method, scoring), outcome in _outcomes(loaded, False, space.report, **settings).items():
         f1, low, high = (round(value, 4) for value in f1_interval(outcome.counts, scoring))
-        about = _about(method, scoring, outcome.gold)
-        rows.append(about | {"f1": f1, "low": low, "high": high} | outcome.choice._asdict())
-        layers += [
-            _names(method, scoring) | {"layer": layer, "f1": round(best, 4)}
-            for layer, best in outcome.by_layer.items()
-        ]
+        names, scores = {"method": method, **vars(scoring)}, {"f1": f1, "low": low, "high": high}
+        rows.append(names | outcome.facts | scores | outcome.choice._asdict())
+        layers += [names | {"layer": n, "f1": round(f, 4)} for n, f in outcome.by_layer.items()]
     return {"pretrained": rows, "layers": layers}
 
 
@@ -191,26 +188,13 @@ def _gaps(space: Workspace, models: list[LanguageModel], **settings: Any) -> Tab
     mirrored = _outcomes(models[1], True, lambda done: space.report(0.5 + done / 2), **settings)
     return {
         "extraction": [
-            _about(method, scoring, own.gold)
+            {"method": method, **vars(scoring), **own.facts}
             | gap_of(own.counts, mirrored[method, scoring].counts, scoring).rounded()
             | {"original_choice": str(own.choice)}
             | {"reversed_choice": str(mirrored[method, scoring].choice)}
             for (method, scoring), own in original.items()
         ]
     }
-
-
-def _about(method: str, scoring: Scoring, gold: Gold) -> Row:
-    """With the baselines on the very sentences that the method was scored on."""
-    baselines = {
-        parser: round(scoring.f1(expected_counts(parser, gold.brackets, scoring)), 4)
-        for parser in ("random", "right")
-    }
-    return _names(method, scoring) | {"sentences": len(gold)} | baselines
-
-
-def _names(method: str, scoring: Scoring) -> Row:
-    return {"method": method, "protocol": scoring.protocol, "level": scoring.level}
 
 
 def _outcomes(
@@ -232,10 +216,14 @@ def _outcomes(
             report((2 * step + len(sweeps)) / (4 if model.can_mask else 2))
         for scoring in _SCORINGS:
             scores = extraction.scores_of(sweeps[0], parts[0].brackets, scoring)
+            gold = parts[1].brackets
+            facts: Row = {"sentences": len(parts[1])}
+            for baseline in ("random", "right"):
+                facts[baseline] = round(scoring.f1(expected_counts(baseline, gold, scoring)), 4)
             for method, choice in extraction.best_choices(scores).items():
-                counts = scoring.counts(parts[1].brackets, [sweeps[1][choice]])
+                counts = scoring.counts(gold, [sweeps[1][choice]])
                 by_layer = extraction.best_by_layer(scores, method)
-                outcomes[method, scoring] = _Outcome(choice, counts, parts[1], by_layer)
+                outcomes[method, scoring] = _Outcome(choice, counts, facts, by_layer)
     return outcomes
 
 

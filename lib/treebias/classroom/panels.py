@@ -97,7 +97,7 @@ def _parses(words: tuple[str, ...], gold: Gold | None, draw: int) -> Iterator[Pi
         scores, ties = random_values(parser.takes, 1, n, rng), parser.draws(1, n, rng)
         inputs = (scores, ties), (mirror_values(parser.takes, scores), ties[:, ::-1])
         found = [Brackets.of([parser.decode(*own)[:, 1:].tolist()], [n]) for own in inputs]
-        original, reversed_ = (brackets.spans(0) for brackets in found)
+        original, reversed_ = (brackets.trees()[0] for brackets in found)
         fair = mirror(original, n) == reversed_
         caption = f"{parser.name}: the two trees {'do' if fair else 'do not'} mirror each other."
         if gold:

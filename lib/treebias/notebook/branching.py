@@ -1,22 +1,20 @@
 """What the notebooks on Li et al. import. `docs/notebooks.md` describes each name."""
 
+from treebias.branching.chance import mirror_check
 from treebias.branching.drawings import draw_asymmetry, draw_reversal, draw_trees
 from treebias.branching.experiments import Experiments
 from treebias.branching.figures import gap_table, over_seeds, plot_gaps, plot_languages
-from treebias.branching.grid import ModelGrid
 from treebias.branching.languages import Language
-from treebias.branching.scoring import Scoring
 from treebias.corpora.words import split_words
 
 __all__ = [
     "Experiments",
     "Language",
-    "ModelGrid",
-    "Scoring",
     "draw_asymmetry",
     "draw_reversal",
     "draw_trees",
     "gap_table",
+    "mirror_check",
     "over_seeds",
     "plot_gaps",
     "plot_languages",

@@ -1,0 +1,65 @@
+"""A reader changes a notebook's parameters: it runs to the end, and what it says stays true."""
+
+import pandas as pd
+import pytest
+
+from treebias.study.study import Study
+
+ENGLISH_ALONE = {"treebank": "own.mrg", "other_treebanks": {}, "overrides": {"random_seeds": 1}}
+
+
+def test_a_caption_names_the_readers_treebank(says):
+    assert "20 sentences of own.mrg (all files)" in says("branching/2", treebank="own.mrg")
+
+
+def test_a_dependency_treebank_for_german_keeps_apart_from_the_derived_one(says):
+    others = {"German": "own.conllu", "German, derived": "own.mrg"}
+    says("3.3a", treebank="own.mrg", other_treebanks=others)
+    assert says.names["treebanks"].set_index("language").treebank.to_dict() == {
+        "English": "own.mrg",
+        "German (derived)": "own.conllu",
+        "German, derived": "own.mrg",
+    }
+    gaps = says.names["rows"].query("name == 'RIGHT-B'").set_index("language").gap.round(2)
+    german = says.names["claims"].set_index("claim").ours["German leans left"]
+    assert german == gaps["German (derived)"] != gaps["German, derived"]
+
+
+def test_english_alone_settles_no_claim_about_every_language(says):
+    text = says("3.3a", **ENGLISH_ALONE)
+    verdicts = says.names["claims"].set_index("claim").verdict
+    assert verdicts["MART's gap has RIGHT-B's sign in every language"] == "not run"
+    assert "With these parameters, the table has no rows." in text
+    assert "Empty DataFrame" not in text
+    assert "1 seeds" not in text
+    depths = says.names["depths"]
+    assert depths.min(axis=1).tolist() == pytest.approx(depths["perfectly balanced"].tolist())
+
+
+def test_only_prefix_distances_shrink_on_a_readers_treebank_too(says):
+    says("3.3b", **ENGLISH_ALONE | {"overrides": {"random_seeds": 10}})
+    assert says.names["shrinking"].contrast.high < -0.05
+    full = says.names["found"]["full-attention"].groupby("position").distance.mean()
+    assert full.max() - full.min() < 0.03
+
+
+def test_no_caption_counts_brackets_in_another_way_than_was_asked(says):
+    text = says("3.3c", protocol="standard", level="sentence")
+    assert "evalb" not in text + says.names["toy"].protocol
+
+
+def test_no_untrained_model_takes_the_place_of_a_method_that_was_not_run(says, monkeypatch):
+    table = Study.table
+
+    def without_impact(study, name, **wanted):
+        rows = table(study, name, **wanted)
+        return rows[:0] if wanted.items() >= {("condition", "bert"), ("method", "mart")} else rows
+
+    monkeypatch.setattr(Study, "table", without_impact)
+    says("branching/3.2", out_dir="out")
+    assert (
+        says.names["claims"].set_index("claim").verdict["BERT with MART leans right"] == "not run"
+    )
+    methods = pd.read_csv("out/tables/branching_3.2_baselines.csv").method
+    assert len(methods) == 5
+    assert not methods.str.contains("untrained").any()
