@@ -211,11 +211,12 @@ def test_the_gap_is_put_down_to_the_right_factor(parts, factors, small):
 
 def test_the_plot_has_each_factor_above_the_whole(tiny):
     found = audit(tiny, model=spelling, feature="l1", weights="hidden", parser="right", seeds=1)
-    (axes,) = found.plot().axes
-    names = [label.get_text().split("\n")[0] for label in axes.get_yticklabels()]
+    scores, gaps = found.plot().axes
+    names = [label.get_text() for label in scores.get_yticklabels()]
     alone = [f"{factor} alone" for factor in ("parser", "feature", "language model")]
     assert names == [*alone, "spelling + l1 + RIGHT-B"]
-    assert [tuple(line.get_xdata()) for line in axes.lines[-3:-1]] == [found.interval, (found.gap,)]
+    assert tuple(gaps.collections[0].get_segments()[-1][:, 0]) == found.interval
+    assert gaps.lines[0].get_xdata()[-1] == found.gap
 
 
 def nested(words):

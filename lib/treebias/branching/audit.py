@@ -85,17 +85,13 @@ class Audit:
         import pandas as pd
         from matplotlib import rc_context
 
-        from treebias.show.figures import plot_intervals
+        from treebias.branching.figures import plot_gaps
 
         stages = {f"{name} alone": gap for name, gap in self._alone.items()}
         gaps = stages if len(stages) > 1 else {}
         gaps[self._name] = Gap(self.original, self.reversed, self.gap, *self.interval)
-        rows = pd.DataFrame(list(gaps.values())).assign(
-            name=[f"{n}\nL {gap.original:.1f}, L′ {gap.reversed:.1f}" for n, gap in gaps.items()]
-        )
         with rc_context():  # the caller's own plots keep their style
-            figure = plot_intervals(rows, "name", "gap", "gap: F1 on L minus F1 on L′")
-            figure.set_figheight(1.2 + 0.5 * len(rows))
+            figure = plot_gaps(pd.DataFrame(list(gaps.values())).assign(name=list(gaps)))
             figure.supxlabel(f"{self.sentences:,} sentences; {self.protocol}", fontsize="small")
             figure.draw_without_rendering()  # ticks take their style when first drawn
         return figure

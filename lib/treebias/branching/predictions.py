@@ -80,8 +80,8 @@ def read_predicted(path: Path, expected: Sequence[Expected]) -> Brackets:
 
 def tree_in_text(text: str, words: Sequence[str]) -> Tree:
     """One bracketed tree, read with labels or without: whichever comes closer to these words."""
-    lines, wanted = list(enumerate(text.split("\n"), 1)), _plain(words)
-    labelled, bare = (list(read_untagged(lines, "<tree>", has)) for has in (True, False))
+    lines, wanted = text.split("\n"), _plain(words)
+    labelled, bare = ([*read_untagged(enumerate(lines, 1), "<tree>", x)] for x in (True, False))
     if len(bare) != 1:
         raise InputError(f"expected one tree, not {len(bare)}")
     return max(*labelled, *bare, key=lambda tree: _shared(_plain(tree.words), wanted))
