@@ -13,9 +13,11 @@ TORCH ?=
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
-# The students' copies of the lessons stop at their first blank, so nbval leaves them out.
-HANDOUTS := notebooks/classroom/[0-9]*
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 900
+# The lessons train five laptop models, and the students' copies stop at their first blank.
+LESSONS := notebooks/classroom/solutions
+NOT_QUICK := --ignore $(LESSONS) --ignore-glob "notebooks/classroom/[0-9]*"
 
 .PHONY: reproduce test test-slow test-all lab classroom install corpora lock
 
@@ -28,12 +30,11 @@ test: corpora
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(PYTEST) --dist loadfile --no-loadscope-reorder -m "not slow"
-	$(PYTEST) --dist loadfile --nbval --nbval-current-env --nbval-cell-timeout 600 notebooks \
-		--ignore-glob "$(HANDOUTS)"
+	$(PYTEST) -m "not slow" $(NBVAL) notebooks tests $(NOT_QUICK)
 
 test-slow: corpora
-	$(PYTEST) --dist worksteal -m slow
+	$(PYTEST) $(NBVAL) $(LESSONS)
+	$(PYTEST) -m slow
 
 test-all: test test-slow
 

@@ -6,7 +6,7 @@ import nbformat
 import pytest
 from hypothesis import settings
 
-from support import ROOT, conllu, write_notebook
+from support import ROOT, conllu, copy_project, write_notebook
 from toy_jobs import toy_notebook
 from treebias.notebook import lesson
 from treebias.run.notebooks import find_notebooks
@@ -44,9 +44,7 @@ def real_data():
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
     """A copy of the project, which the commands that a test starts will use."""
-    folder = tmp_path / "a clone"
-    for part in ("lib", "notebooks", "data", "figures"):
-        shutil.copytree(ROOT / part, folder / part)
+    folder = copy_project(tmp_path / "a clone")
     monkeypatch.setenv("PYTHONPATH", f"{folder / 'lib'}{os.pathsep}{ROOT / 'tests'}")
     return folder
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -38,6 +39,12 @@ def run(command, cwd=None, **settings):
 
 def treebias(*arguments, **options):
     return run([*TREEBIAS, *arguments], **options)
+
+
+def copy_project(folder):
+    for part in ("lib", "notebooks", "data", "figures"):
+        shutil.copytree(ROOT / part, folder / part)
+    return folder
 
 
 def write_notebook(project, name, parameters, experiment, *cells):

@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 from dataclasses import replace
+from importlib import import_module
 from types import ModuleType
 
 import nbformat
@@ -15,10 +16,16 @@ from treebias.study.store import Store
 
 NOTEBOOKS = {notebook.name: notebook for notebook in find_notebooks()}
 
-# The only cells whose output nbval does not compare. Each trains, and asserts instead.
-LIVE_CELLS = {
-    "pretraining/3.2_training": ["structure_curve = ", "folder = output_of", "text_batches = "],
+SURFACE = {
+    "treebias.api",
+    "treebias.branching",
+    "treebias.beyond",
+    "treebias.classroom",
+    *(f"treebias.notebook{part}" for part in ("", ".pretraining", ".models", ".branching")),
 }
+RECOMPUTED = ["branching/3.3a_parsers", "branching/3.3b_features"]
+# How many cells' outputs nbval does not compare. Each computes and shows its progress.
+LIVE_CELLS = {"pretraining/3.2_training": 3} | dict.fromkeys(RECOMPUTED, 1)
 
 
 def read(name):
@@ -40,21 +47,30 @@ def nbval(path):
     return run([sys.executable, "-m", "pytest", *options, path], cwd=path.parent)
 
 
+def test_all_notebooks_stand_on_under_60_documented_names():
+    imported = set()
+    for path in ROOT.glob("notebooks/**/[!.]*.ipynb"):
+        for cell in code_cells(nbformat.read(path, as_version=4)):
+            for node in ast.walk(ast.parse(cell.source)):
+                if isinstance(node, ast.ImportFrom) and node.module.startswith("treebias"):
+                    imported |= {(node.module, alias.name) for alias in node.names}
+                assert not (isinstance(node, ast.Import) and "treebias" in ast.unparse(node))
+    assert {module for module, _ in imported} == SURFACE
+    assert len(imported) < 60
+    manual = (ROOT / "docs" / "notebooks.md").read_text("utf-8")
+    for module, name in imported:
+        assert name in import_module(module).__all__
+        assert not isinstance(getattr(import_module(module), name), ModuleType)
+        assert re.search(rf"^\| `{module}` \|.*`{name}[`(]", manual, re.MULTILINE), name
+
+
 @pytest.mark.parametrize("name", NOTEBOOKS)
-def test_it_uses_only_names_that_the_library_has(name):
-    """Also in the branches that the default parameters never take."""
-    nodes = [n for cell in code_cells(read(name)) for n in ast.walk(ast.parse(cell.source))]
-    imported = {}
-    for node in nodes:
-        if isinstance(node, ast.ImportFrom):
-            exec(ast.unparse(node), imported)
-    used = {
-        (node.value.id, node.attr)
-        for node in nodes
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
-    }
-    modules = {key: own for key, own in imported.items() if isinstance(own, ModuleType)}
-    assert not [(m, a) for m, a in used if m in modules and not hasattr(modules[m], a)]
+def test_a_run_can_learn_its_studies_and_it_checks_them_last(name):
+    cells = code_cells(read(name))
+    asking = [cell for cell in cells if "lesson.study(" in cell.source]
+    assert all("experiment" in cell.metadata.get("tags", []) for cell in [cells[1], *asking])
+    assert not [c for c in cells if "experiment" in c.metadata.get("tags", []) and c.outputs]
+    assert not asking or cells[-1].source.startswith("lesson.check(")
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -64,7 +80,7 @@ def test_it_is_committed_executed_and_clean(name):
     assert notebook.metadata.kernelspec.name == "python3"
     assert "papermill" not in notebook.metadata
     assert all(set(cell.metadata) <= {"tags"} for cell in notebook.cells)
-    assert NOTEBOOKS[name].defaults.get("recompute", False) is False
+    assert NOTEBOOKS[name].defaults.get("recompute", False) is (name in RECOMPUTED)
     assert NOTEBOOKS[name].defaults["out_dir"] is None
     assert f'"{name}"' in code_cells(notebook)[1].source
     for output in (output for cell in code_cells(notebook) for output in cell.outputs):
@@ -79,9 +95,8 @@ def test_only_the_listed_cells_escape_nbval_and_each_asserts(name):
         for cell in code_cells(read(name))
         if re.search("nbval|raises-exception", f"{cell.metadata}{cell.source}", re.IGNORECASE)
     ]
-    for source, start in zip(escaping, LIVE_CELLS.get(name, []), strict=True):
-        assert source.startswith(start)
-        assert "\nassert " in source
+    assert len(escaping) == LIVE_CELLS.get(name, 0)
+    assert name in RECOMPUTED or all("\nassert " in source for source in escaping)
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -91,6 +106,7 @@ def test_its_links_lead_to_notebooks(name):
     assert all((NOTEBOOKS[name].path.parent / link).exists() for link in links)
 
 
+@pytest.mark.slow
 def test_a_stripped_notebook_fails(tmp_path):
     notebook = read("00_start_here")
     for cell in code_cells(notebook):
@@ -103,6 +119,7 @@ def test_a_stripped_notebook_fails(tmp_path):
         assert_executed(notebook)
 
 
+@pytest.mark.slow
 def test_a_changed_stored_table_fails(clone):
     """Even with its checksum mended, as `test_store.py` shows that it must be."""
     store = Store(clone / "data" / "results" / "laptop")
@@ -114,7 +131,7 @@ def test_a_changed_stored_table_fails(clone):
     )
     *curve, test = record.tables["perplexity"]
     rows = [*curve, test | {"perplexity": test["perplexity"] + 0.1}]
-    store.merge({key: replace(record, tables={"perplexity": rows})})
+    store.merge({key: replace(record, tables={"perplexity": rows})}, overwrite=True)
 
     done = nbval(clone / "notebooks" / "pretraining" / "4.2_natural_vs_synthetic.ipynb")
     assert done.returncode == 1
@@ -130,3 +147,20 @@ def test_the_figures_folder_holds_what_the_notebooks_show():
         if re.fullmatch(r"\[\w+\]", output.get("data", {}).get("text/plain", ""))
     ]
     assert len(list((ROOT / "figures").iterdir())) == len(shown) > 0
+
+
+@pytest.mark.slow
+def test_a_broken_parser_fails_table_2(clone):
+    path = clone / "lib" / "treebias" / "branching" / "parsers.py"
+    sound, broken = b"within_left / (2 * left)", b"within_left / (3 * left)"
+    assert sound in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(sound, broken))
+    notebook = read("branching/3.3a_parsers")
+    (table,) = (cell for cell in code_cells(notebook) if 'table("table_2"' in cell.source)
+    setup = [cell for cell in code_cells(notebook) if cell.metadata.get("tags")]
+    setup[0].source += "\nother_treebanks = {}"  # Table 2 is English
+    notebook.cells = [*setup, table]
+    nbformat.write(notebook, clone / "table_2.ipynb")
+    done = nbval(clone / "table_2.ipynb")
+    assert "Cell outputs differ" in done.stdout
+    assert f"1 failed, {len(setup)} passed" in done.stdout

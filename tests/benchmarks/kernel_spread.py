@@ -1,0 +1,32 @@
+"""How far other CPU kernels move each kind of number, beside its tolerance.
+
+ATEN_CPU_CAPABILITY=default treebias run --scale SCALE --force --out other
+python tests/benchmarks/kernel_spread.py SCALE other [FURTHER RUNS]
+"""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from treebias.jobs.job import Job
+from treebias.study import twins
+from treebias.study.store import Store
+
+
+def main(scale: str, *runs: str) -> None:
+    drifts = []
+    for run in runs:
+        records = Store(Path(run, "results")).records
+        jobs = [Job("", 1, "", {}, labels=own.labels) for own in records.values()]
+        for job, key in zip(jobs, records, strict=True):
+            vars(job)["key"] = key
+        drifts.append(twins.compare(jobs, records, scale))
+    rows = pd.concat(drifts, ignore_index=True)
+    worst = rows.loc[rows.groupby("kind")["off by"].idxmax()].set_index("kind")
+    shown = worst[["off by", "tolerance", "unit", "condition", "row", "step"]]
+    print(shown.assign(numbers=rows.kind.value_counts()).to_string())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
