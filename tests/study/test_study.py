@@ -97,6 +97,18 @@ def test_a_job_that_has_lost_its_twin_fails_unless_it_is_the_users_own(study, re
     assert changed(own=True)[0] is not False
 
 
+@pytest.mark.parametrize(
+    ("steps", "start"), [(0, "Reproduced: all 3 "), (5, "Not checked in full")]
+)
+def test_jobs_that_the_store_never_had_are_counted_and_new_models_certify_nothing(
+    study, steps, start
+):
+    jobs = {"a": job("a", 0), "c": job("c", 0, steps=steps)}
+    text = twins.outcome(study([0], True, jobs=lambda seed: jobs).drift)[1]
+    assert text.startswith(start)
+    assert text.endswith("Jobs with no stored twin: 2.")
+
+
 def test_another_codes_numbers_are_reused_and_certify_nothing(study):
     rerun = study([0, 1], recompute=True, code="other")
     assert shown(rerun) == [(0, "reused"), (1, "reused")]

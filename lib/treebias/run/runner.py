@@ -25,7 +25,7 @@ from treebias.show.privacy import discreet
 from treebias.study.missing import Absent, dry
 from treebias.study.store import Store, stored_at
 from treebias.study.study import CHEAP_SCALES, Study
-from treebias.study.twins import NotReproduced
+from treebias.study.twins import NotReproduced, outcome
 
 _NOTEBOOKS_AT_ONCE = 2  # each holds a gigabyte, and this may be a cluster's login node
 _FAILED = "failed"  # the folder for a failed run's files, where they would replace a good run's
@@ -61,9 +61,12 @@ def execute_run(plan: Plan) -> Report:
         try:
             studies = do_jobs(plan)
             report.drift = [study.drift for study in studies]
+            # With broken code, a notebook that was only to read the store might train for hours.
+            is_broken = any(outcome(drift)[0] is False for drift in report.drift)
             # Only if their jobs are done, so that the notebooks start no workers of their own.
             at_once = _NOTEBOOKS_AT_ONCE if plan.recompute else 1
-            execute_notebooks(plan.parameters, staging, report.executions, at_once)
+            notebooks = plan.asked if is_broken else plan.parameters
+            execute_notebooks(notebooks, staging, report.executions, at_once)
         except TreebiasError as error:
             report.failure = error
         _publish(report, plan)

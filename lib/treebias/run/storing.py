@@ -19,6 +19,7 @@ from treebias.show.tables import as_csv
 from treebias.study.scales import get_scale
 from treebias.study.store import Store, own_records, place, stored_at
 from treebias.study.study import CHEAP_SCALES
+from treebias.study.twins import NotReproduced
 
 
 def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False) -> int:
@@ -65,6 +66,8 @@ def refresh() -> None:
     with tempfile.TemporaryDirectory(prefix="treebias-") as scratch:
         report = Report(get_scale("laptop"), out := Path(scratch))
         execute_notebooks({own: {} for own in find_notebooks()}, out, report.executions, 2)
+        if report.outcome[0] is False:
+            raise NotReproduced(report.outcome[1])
         for notebook in find_notebooks():
             commit_outputs(out / "notebooks" / f"{notebook.name}.ipynb", notebook)
         shutil.copytree(out / "figures", project_dir() / "figures", dirs_exist_ok=True)

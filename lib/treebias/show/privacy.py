@@ -25,14 +25,14 @@ def discreet(*parameters: Any) -> Callable[[Any], Any]:
         Path(sys.prefix),
         Path(sys.base_prefix),
     ]
-    names = {str(Path.home()): "~"}
+    names = {str(home): "~"} if len((home := Path.home()).parts) > 1 else {}
     for given in _strings([parameters, ours]):
         if (name := base_names(given)) != given:
             path = Path(given).expanduser()
             for form in (given, path, path.absolute(), path.resolve()):
                 if len(Path(form).parts) > 1:
                     names.setdefault(str(form).rstrip("/"), name)
-    forms = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
+    forms = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
     paths = re.compile(rf"(?:(?<![\w/])|(?<=\dm))(?:{forms})(?![\w-])")  # or after a colour code
 
     def hide(value: Any) -> Any:

@@ -11,7 +11,7 @@ from treebias.jobs.job import Job, Record, Row
 from treebias.study.store import own_records, place, stored_at
 from treebias.values import joined
 
-FAILURES = ("differs", "no twin")  # the other statuses are `agrees` and `reused`
+FAILURES = ("differs", "no twin")  # the other statuses are `agrees`, `reused` and `new`
 _SHOWN = 12  # rows that a message names
 
 
@@ -64,9 +64,9 @@ NO_DRIFT = pd.DataFrame(columns=_COLUMNS)
 
 
 def compare(jobs: Iterable[Job], local: Mapping[str, Record], scale: str) -> pd.DataFrame:
-    """A row for each number that has a twin, and for each job that should have one and has not.
+    """A row for each number that has a twin, and for each job that has none.
 
-    It should where the scale's store holds a job of its kind with its labels.
+    Such a job is `new`, unless the scale's store holds one of its kind with its labels.
     """
     stored, rows = stored_at(scale), []
     places = {place(own.identity, own.labels) for own in own_records(scale).values()}
@@ -78,8 +78,10 @@ def compare(jobs: Iterable[Job], local: Mapping[str, Record], scale: str) -> pd.
             rows += [
                 row | ({} if local[job.key].is_fresh else {"status": "reused"}) for row in found
             ]
-        elif place(job.identity, job.labels) in places and not job.is_own:
-            rows.append(about | {"measure": job.kind, "status": "no twin"})
+        else:
+            is_lost = place(job.identity, job.labels) in places and not job.is_own
+            status, steps = ("no twin", {}) if is_lost else ("new", {"step": job.steps or ""})
+            rows.append(about | {"measure": job.kind, "status": status} | steps)
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"stored": float, "fresh": float})
 
 
@@ -93,14 +95,18 @@ def outcome(drift: pd.DataFrame) -> tuple[bool | None, str]:
         lines += [f"and {len(failed) - _SHOWN} more"] * (len(failed) > _SHOWN)
         title = f"Not reproduced: {len(failed):,} of {len(drift):,} rows fail."
         return False, "\n  ".join([title, *lines])
+    new, agreeing = drift[drift.status == "new"], (drift.status == "agrees").sum()
     if len(reused):
         return None, (
             f"Not checked: other code or libraries made {len(reused):,} of the {len(drift):,} "
             "numbers, which were reused. `treebias run --force` computes them again."
         )
-    if drift.empty:
+    if not agreeing:
         return None, "Not checked: nothing was computed here that has a stored twin."
-    return True, f"Reproduced: all {len(drift):,} fresh numbers lie within their tolerances."
+    rest = f" Jobs with no stored twin: {len(new):,}." * bool(len(new))
+    if (new.step != "").any():  # other models were trained than those that are stored
+        return None, f"Not checked in full: {agreeing:,} numbers agree with their twins.{rest}"
+    return True, f"Reproduced: all {agreeing:,} fresh numbers lie within their tolerances.{rest}"
 
 
 def _numbers(stored: Record, local: Record, about: Row, scale: str) -> Iterator[Row]:
