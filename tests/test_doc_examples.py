@@ -24,7 +24,12 @@ PAGES = [
 # What the Python examples of each page print.
 PRINTED = {
     "docs/audit.md": ["a bias in the feature"],
-    "docs/extending.md": [r"siblings +arc +-?\d", r"(?s)closest_first.*gap", r"'word_order': \d"],
+    "docs/extending.md": [
+        r"siblings +arc +-?\d",
+        r"slower is better +-?\d",
+        r"(?s)closest_first.*gap",
+        r"'word_order': \d",
+    ],
 }
 # Options that keep a command from taking hours, or from waiting for a browser.
 SHORTCUTS = {"run": ["--dry-run"], "lab": ["--version"], "data --bundle": ["--scale", "smoke"]}
@@ -79,6 +84,8 @@ def files(folder, monkeypatch):
     shutil.copytree(ROOT / "notebooks", folder / "notebooks")
 
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tiny_models()))
+    for name in ("store_jobs", "store_from"):  # `store` has its options checked, and stores nothing
+        monkeypatch.setattr(f"treebias.run.storing.{name}", lambda *given: 0)
     monkeypatch.setattr("treebias.corpora.wikipedia.articles", lambda: iter([text]))
     return folder
 

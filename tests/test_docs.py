@@ -3,21 +3,23 @@
 import re
 
 import pandas as pd
+import pytest
 
-from support import ROOT, english
+from support import ROOT
 from treebias.api import compare_pretraining
-from treebias.beyond import learning
-from treebias.beyond.direction import DirectionGrid, Directions
-from treebias.branching import model_tables, tables
-from treebias.branching.chance_jobs import by_chance
-from treebias.branching.grid import MODELS, ModelGrid
-from treebias.branching.scoring import Scoring
-from treebias.pretraining.controls import Controls
-from treebias.pretraining.grid import Grid
-from treebias.pretraining.questions import questions_at
 from treebias.run.notebooks import find_notebooks
-from treebias.show.tables import interval_text, points_text
-from treebias.study.scales import get_scale
+from treebias.show.tables import interval_text
+from treebias.study import twins
+from treebias.study.store import stored_at
+
+
+@pytest.fixture(autouse=True)
+def nothing_trains(monkeypatch):
+    monkeypatch.delattr("treebias.study.study.run_jobs")
+
+
+def change(comparison, *pair):
+    return interval_text(*comparison.differences([pair]).iloc[0, 2:], "%", 1)
 
 
 def page(name):
@@ -27,65 +29,57 @@ def page(name):
 def test_the_readme_gives_the_stored_results():
     comparison = compare_pretraining()
     for arm, perplexity, *_ in comparison.summary().itertuples(index=False):
-        change = "" if arm == "none" else interval_text(*comparison.change(arm, "none")) + " "
-        assert f"| `{arm}` | {perplexity:.1f} | {change}|" in page("README.md")
+        against = "" if arm == "none" else change(comparison, arm, "none") + " "
+        assert f"| `{arm}` | {perplexity:.1f} | {against}|" in page("README.md")
     for pair in [("arc", "constituency"), ("constituency", "nested")]:
-        assert interval_text(*comparison.change(*pair)) in page("README.md")
+        assert change(comparison, *pair) in page("README.md")
 
 
-def test_the_readme_gives_the_stored_verdicts_of_our_own_experiments(monkeypatch):
-    monkeypatch.delattr("treebias.study.results.run_jobs")  # so all must be stored
-    stored = set()
-    for scale in map(get_scale, ("laptop", "workstation")):
-        questions = questions_at(scale) if scale.name == "laptop" else learning.QUESTIONS
-        controls = Controls.of(Grid(scale), questions, None, recompute=False)
-        both = DirectionGrid(Grid(scale), ModelGrid(scale, "ptb-sample"))
-        directions = Directions.of(both, Scoring(), None, recompute=False)
-        claims = pd.concat([*map(controls.claims, questions), directions.claims()])
-        assert set(claims.seeds) == {3}
-        for row in claims.itertuples():
-            stored |= {text(row.ours, row.low, row.high) for text in (interval_text, points_text)}
-    section = page("README.md").split("## Findings: what the gain")[1].split("\n## ")[0]
-    shown = re.findall(r"[+-][\d.]+%? \(.*?\)", section)
-    assert len(shown) > 8
-    assert set(shown) <= stored
-    assert set(learning.learned(controls).verdict) == {"holds"}
-    shares = [controls.far_accuracy(run) for run in learning.SEARCHED]
-    assert "{:.0f}% and {:.0f}%".format(*shares) in section
+def test_each_other_interval_in_the_readme_leads_to_its_notebook_rows_and_commits():
+    """nbval holds the notebooks to the store, and this holds `evidence.csv` to both."""
+    records = stored_at("smoke") | stored_at("workstation")
+    notebooks = {own.name: own.path.read_text("utf-8") for own in find_notebooks()}
+    traced = {}
+    for row in pd.read_csv(ROOT / "data" / "results" / "evidence.csv").dropna().itertuples():
+        texts = {interval_text(row.ours, row.low, row.high, *how) for how in (("%", 1), ("", 2))}
+        assert any(text in notebooks[row.notebook] for text in texts), row.claim
+        commits = {records[key].provenance["commit"] for key in row.jobs.split()}
+        assert commits == set(row.commits.split())
+        traced |= dict.fromkeys(texts, row.notebook)
+    for title, count in (("what the gain", 9), ("branching bias", 7)):
+        section = page("README.md").split(f"## Findings: {title}")[1].split("\n## ")[0]
+        shown = re.findall(r"[+-][\d.]+%? \(.*?\)", section)
+        assert len(shown) >= count
+        assert all(f"](notebooks/{traced[text]}.ipynb)" in section for text in shown)
 
 
-def test_the_readme_gives_the_stored_gaps():
-    scale, scoring = get_scale("laptop"), Scoring()
-    grid = ModelGrid(scale, "ptb-sample")
-    models = [(model, "hidden-dist") for model in MODELS]
-    parts = [
-        model_tables.over_seeds(
-            model_tables.trained(grid.study(grid.extraction_jobs, None, False), scoring, models)
-        )
-    ]
-    for factor, table in (("parsers", "li_table2"), ("features", "li_table3")):
-        parts.append(
-            tables.chance(by_chance(factor, [english()], scale, scoring), table, "independent")
-        )
-    lines = [
-        f"| {row.name} | {points_text(row.gap, row.low, row.high)} | {row.published:+.2f} |"
-        for part in parts
-        for row in part.itertuples()
-    ]
-    shown = re.findall(r"^\| [^`|]+ \| [+-].*", page("README.md"), re.MULTILINE)
+def test_the_readme_gives_the_published_gaps_and_the_far_pairs_closed():
+    evidence = page("README.md").split("## Findings: branching bias")[1]
+    shown = re.findall(r"^\| [^|]+ \| ([+-].*) \| (.*) \|", evidence, re.MULTILINE)
+    notebooks = "".join(own.path.read_text("utf-8") for own in find_notebooks(["branching"]))
     assert len(shown) == 7
-    assert set(shown) <= set(lines)
+    for ours, published in shown:
+        assert re.search(f"{re.escape(published)} +{re.escape(ours)}", notebooks)
+    closed = compare_pretraining(baselines=["constituency", "arc"], scale="workstation").closed()
+    assert "{:.0f}% and {:.0f}%".format(*closed["all beyond 1"]) in page("README.md")
+
+
+def test_the_manual_states_each_tolerance():
+    used = {own for _, columns in twins.TABLES.values() for own in columns.values()}
+    for own in (used | {twins._CURVE, twins._EXACT}) - {twins._FREE}:
+        cells = "".join(rf" {limit:g} \(.*?\) \|" for limit in own[2:])
+        assert re.search(rf"\| {own.kind}[^|]*\|{cells}", page("docs/storage.md")), own.kind
 
 
 def test_the_table_of_contexts_and_warm_ups_gives_the_stored_results():
     short = {"context": 64, "structure_batch": 16, "text_batch": 16}
     columns = [compare_pretraining(overrides=o) for o in ({}, short, short | {"text_warmup": 0.05})]
-    assert {(own.source, len(own.seeds)) for own in columns} == {("stored", 5)}
+    assert {own.basis[:6] + own.basis[-9:] for own in columns} == {"Stored, 5 seeds"}
     for rows in zip(*(own.summary().itertuples(index=False) for own in columns), strict=True):
         cells = " | ".join(f"{mean:.0f} ({low:.0f} to {high:.0f})" for _, mean, low, high in rows)
         assert f"| `{rows[0].condition}` | {cells} |" in page("docs/pretraining.md")
     for pair in [("arc", "constituency"), ("constituency", "nested")]:
-        cells = " | ".join(interval_text(*own.change(*pair)) for own in columns)
+        cells = " | ".join(change(own, *pair) for own in columns)
         assert f"| `{pair[0]}` against `{pair[1]}` | {cells} |" in page("docs/pretraining.md")
 
 

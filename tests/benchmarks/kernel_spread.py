@@ -23,9 +23,7 @@ def main(scale: str, *runs: str) -> None:
             vars(job)["key"] = key
         drifts.append(twins.compare(jobs, records, scale))
     rows = pd.concat(drifts, ignore_index=True)
-    worst = rows.loc[rows.groupby("kind")["off by"].idxmax()].set_index("kind")
-    shown = worst[["off by", "tolerance", "unit", "condition", "row", "step"]]
-    print(shown.assign(numbers=rows.kind.value_counts()).to_string())
+    print(rows.groupby(["kind", "tolerance", "unit"])["off by"].agg(["size", "max"]).to_string())
 
 
 if __name__ == "__main__":

@@ -174,7 +174,7 @@ class Comparison:
 
     def drift(self) -> pd.DataFrame:
         """Each number from this machine beside the stored one from the same settings and seed."""
-        return self.study.drift
+        return self.study.drift.query("status != 'new'")
 
     def _table(self, name: str, **wanted: object) -> pd.DataFrame:
         columns = ["condition", "seed", *_COLUMNS[name], "source"]

@@ -25,18 +25,19 @@ class Tolerance(NamedTuple):
     kind: str
     unit: str  # "%" is of the stored number
     smoke: float
-    longer: float  # at every other scale, since training magnifies rounding
+    laptop: float
+    unsteady: float  # where training magnifies rounding: see `_allowed`
 
 
-_EXACT = Tolerance("counts, and F1 on random scores", "", 0, 0)
-_FREE = Tolerance("choices among near ties", "", math.inf, math.inf)
-_PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 5)
-_CURVE = Tolerance("perplexity on the way", "%", 0.01, 30)
-_LOSS = Tolerance("structure loss", "nats", 1e-4, 0.05)
-_BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4)
-_CLOSED = Tolerance("closing tokens right", "points", 0.5, 2)
-_F1 = Tolerance("F1 from a model", "points", 1, 3)
-_SCORE = Tolerance("a task's score", "points", 1, 3)
+_EXACT = Tolerance("counts, and F1 on random scores", "", 0, 0, 0)
+_FREE = Tolerance("choices among near ties", "", math.inf, math.inf, math.inf)
+_PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 0.1, 15)
+_CURVE = Tolerance("perplexity on the way", "%", 0.02, 0.1, 30)
+_LOSS = Tolerance("structure loss", "nats", 1e-4, 1e-3, 0.1)
+_BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4, 2e-4)
+_CLOSED = Tolerance("closing tokens right", "points", 0.5, 0.5, 10)
+_F1 = Tolerance("F1 from a model", "points", 1, 1, 5)
+_SCORE = Tolerance("a task's score", "points", 1, 1, 5)
 
 _GAP = dict.fromkeys(("original", "reversed", "gap", "low", "high"), _F1)
 _BASELINES = dict.fromkeys(("random", "right"), _BOUND)
@@ -131,15 +132,22 @@ def _numbers(stored: Record, local: Record, about: Row, scale: str) -> Iterator[
                 if tolerance is not _FREE and not all(isinstance(value, str) for value in pair):
                     measure = table if table == column else f"{table} {column}"
                     numbers = (math.nan if isinstance(value, str) else value for value in pair)
-                    yield own | {"measure": measure} | _judged(row, tolerance, scale, *numbers)
+                    allowed = _allowed(tolerance, scale, about["condition"])
+                    yield own | {"measure": measure} | _judged(row, tolerance, allowed, *numbers)
 
 
-def _judged(row: Row, tolerance: Tolerance, scale: str, stored: float, fresh: float) -> Row:
+def _allowed(tolerance: Tolerance, scale: str, condition: object) -> float:
+    """Long training magnifies rounding, and so does a start from pretraining on random ids."""
+    if scale == "smoke":
+        return tolerance.smoke
+    return tolerance.laptop if scale == "laptop" and condition != "random" else tolerance.unsteady
+
+
+def _judged(row: Row, tolerance: Tolerance, allowed: float, stored: float, fresh: float) -> Row:
     percent = 100 * (fresh / stored - 1) if stored else math.nan if fresh else 0.0
     off = abs(percent if tolerance.unit == "%" else fresh - stored)
     if tolerance is _CLOSED:  # among few tokens, one or two may turn on a near tie
         off = 100 * off / max(float(row["tokens"]), 1000)
-    allowed = tolerance.smoke if scale == "smoke" else tolerance.longer
     found: Row = {"stored": stored, "fresh": fresh, "difference %": percent, "off by": off}
     found |= {"kind": tolerance.kind, "tolerance": allowed, "unit": tolerance.unit}
     return found | {"status": "agrees" if off <= allowed else "differs"}  # NaN differs
