@@ -40,7 +40,7 @@ def test_one_arm_and_seed_is_stored_by_itself_and_the_rest_later(project):
     assert (store(), len(stored()), ran()) == (3, 4, [10, 11, 20, 21])
     shutil.rmtree(jobs_dir())
     assert (store(), jobs_dir().exists()) == (0, False)
-    with pytest.raises(InputError, match="unknown condition 'aa'. Did you mean 'a'"):
+    with pytest.raises(InputError, match=r"unknown condition 'aa'\. Did you mean 'a'"):
         store("aa")
 
 

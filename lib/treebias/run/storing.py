@@ -55,7 +55,7 @@ def store_from(folder: Path, scale: str, force: bool = False) -> int:
     for key in () if force else records.keys() - stored:
         if place(records[key].identity, records[key].labels) in places:
             raise InputError(
-                f"{folder}: its {key} would supersede a stored job, so it comes from another scale, "
+                f"{folder}: its {key} would supersede a stored job, so it is of another scale, "
                 f"or from other code or data. Give its --scale, or --force if {scale} is meant."
             )
     return _merge(scale, records, force)
