@@ -7,6 +7,8 @@ SEEDS ?=
 # TASK_DATA=folder names BabyLM's evaluation_data, and GLUE=true finetunes on its GLUE tasks too.
 TASK_DATA ?=
 GLUE ?=
+# The stored numbers are from CPUs, and a GPU draws other random numbers.
+DEVICE ?= $(if $(filter paper,$(SCALE)),,cpu)
 # TORCH=cpu takes PyTorch's small CPU build, which on Linux is not the default.
 TORCH ?=
 
@@ -22,7 +24,7 @@ NOT_QUICK := --ignore $(LESSONS) --ignore-glob "notebooks/classroom/[0-9]*"
 .PHONY: reproduce test test-slow test-all lab classroom install corpora lock
 
 reproduce: corpora
-	$(BIN)/treebias run --scale $(SCALE) $(if $(SEEDS),-p seeds "$(SEEDS)") \
+	$(BIN)/treebias run --scale $(SCALE) $(if $(DEVICE),--device $(DEVICE)) $(if $(SEEDS),-p seeds "$(SEEDS)") \
 		$(if $(TASK_DATA),-p task_data "$(TASK_DATA)") $(if $(GLUE),-p glue "$(GLUE)")
 
 test: corpora

@@ -12,6 +12,7 @@ from treebias.jobs.paths import jobs_dir
 from treebias.run.notebooks import find_notebooks, notebooks_to_open
 from treebias.run.plan import plan_run
 from treebias.run.runner import check_folder
+from treebias.show.folder import Folder
 from treebias.study.store import Store
 
 
@@ -28,7 +29,7 @@ def test_a_later_run_replaces_only_what_it_makes_again_and_a_failed_one_nothing(
     out = toy_clone / "runs" / "laptop"
     first = treebias("run", cwd=toy_clone)
     assert (first.returncode, first.stdout) == (0, f"{out / 'index.html'}\n"), first.stderr
-    assert first.stderr.splitlines()[-1].startswith("Not checked: nothing was computed here")
+    assert first.stderr.splitlines()[-1].startswith("Not checked: no fresh number has")
     for name in ("1_sums", "2_sums"):
         (out / "tables" / f"{name}.tex").write_bytes(b"my edit")
     before = files(out)
@@ -57,6 +58,16 @@ def test_a_later_run_replaces_only_what_it_makes_again_and_a_failed_one_nothing(
     assert ran() == [10, 11, 20, 21]
 
 
+def test_a_notebooks_own_failed_check_fails_the_run_and_an_edited_report_stays(toy_clone):
+    Folder(out := toy_clone / "runs" / "laptop").write({"index.html": "Reproduced"})
+    (out / "index.html").write_bytes(b"mine")
+    last = "from treebias.study.twins import *; raise NotReproduced('Not reproduced: row 7')"
+    done = treebias("run", "--only", "1", "-p", "last", last, cwd=toy_clone)
+    assert (done.returncode, done.stdout) == (1, f"{out / 'index.new.html'}\n")
+    assert done.stderr.endswith("Not reproduced: row 7\n")
+    assert (out / "index.html").read_bytes() == b"mine"
+
+
 def test_plain_papermill_refuses_to_overwrite_a_users_file(toy_clone):
     (toy_clone / "out" / "tables").mkdir(parents=True)
     (mine := toy_clone / "out" / "tables" / "1_sums.csv").write_bytes(b"mine")
@@ -67,7 +78,7 @@ def test_plain_papermill_refuses_to_overwrite_a_users_file(toy_clone):
 
 
 def test_a_failed_run_sends_on_no_private_folder_and_no_password(toy_clone):
-    (private := toy_clone.parent / "secret client").mkdir()
+    (private := toy_clone.parent / "secret clïent").mkdir()
     (private / "trees.mrg").write_bytes(b"(S (NN a) (NN b))")
     (private / "book.txt").write_bytes(b"Owls hunt mice.")
     fail = "raise OSError(f'{treebank} from http://me:' + 'hunter%d@127.0.0.1/x' % 2)"

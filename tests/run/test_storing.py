@@ -86,6 +86,9 @@ def test_another_machines_results_are_merged_but_not_those_of_another_scale(proj
     Store(tmp_path / "run" / "results").merge({"other": record(0, 5)})
     with pytest.raises(InputError, match="would supersede a stored job"):
         store_from(tmp_path / "run", "laptop")
+    assert store_from(tmp_path / "run", "laptop", force=True) == 1
+    assert store_from(tmp_path / "far", "laptop") == 0  # it brings back no superseded job
+    assert stored()["a", 0] == record(0, 5)
     with pytest.raises(InputError, match="holds no results"):
         store_from(tmp_path, "laptop")
 

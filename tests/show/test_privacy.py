@@ -12,6 +12,7 @@ from treebias.show.privacy import discreet
         ('treebank = "client é/trees"', 'treebank = "trees"'),
         ("\x1b[32m{here}/client é/trees\x1b[0m", "\x1b[32mtrees\x1b[0m"),
         ("https://me:p@ss@127.0.0.1/a@b failed", "https://127.0.0.1/a@b failed"),
+        ('"{here}/client \\xe9/trees"', '"trees"'),
         ("{home}/elsewhere", "~/elsewhere"),
         ("distilbert/distilgpt2 and/or trees", "distilbert/distilgpt2 and/or trees"),
     ],

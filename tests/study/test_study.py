@@ -97,16 +97,29 @@ def test_a_job_that_has_lost_its_twin_fails_unless_it_is_the_users_own(study, re
     assert changed(own=True)[0] is not False
 
 
-@pytest.mark.parametrize(
-    ("steps", "start"), [(0, "Reproduced: all 3 "), (5, "Not checked in full")]
-)
-def test_jobs_that_the_store_never_had_are_counted_and_new_models_certify_nothing(
-    study, steps, start
-):
-    jobs = {"a": job("a", 0), "c": job("c", 0, steps=steps)}
-    text = twins.outcome(study([0], True, jobs=lambda seed: jobs).drift)[1]
-    assert text.startswith(start)
-    assert text.endswith("Jobs with no stored twin: 2.")
+def test_a_run_with_jobs_that_the_store_never_had_is_not_checked_in_full(study):
+    jobs = {"a": job("a", 0), "c": job("c", 0)}
+    assert twins.outcome(study([0], True, jobs=lambda seed: jobs).drift) == (
+        None,
+        "Not checked in full: 3 fresh numbers agree with their twins. "
+        "Jobs with settings, seeds or data that are not stored: 2.",
+    )
+
+
+def test_a_difference_after_training_on_a_gpu_neither_fails_nor_certifies(study):
+    rerun = study(recompute=True, factor=1.1)
+    for arm in "ab":
+        rerun.local[job(arm, 0).parents["pretrained"].key].provenance["device"] = "a GPU"
+    assert twins.outcome(rerun.drift)[0] is None
+    assert "differ on this device: 2;" in twins.outcome(rerun.drift)[1]
+
+
+def test_a_job_that_another_scale_shares_with_the_laptop_can_lose_its_twin_too(study):
+    def parsers(seeds, version):
+        return Job("parsers", version, "", {"seeds": seeds}, labels={"condition": "a", "seed": 0})
+
+    Store.of_scale("laptop").merge({parsers(10, 1).key: record(parsers(10, 1))})
+    assert [twins.has_lost_twin(parsers(seeds, 2), "paper") for seeds in (10, 2)] == [True, False]
 
 
 def test_another_codes_numbers_are_reused_and_certify_nothing(study):

@@ -39,6 +39,7 @@ RUN_FILES = [
 class Execution(NamedTuple):
     notebook: Notebook
     seconds: float
+    mismatch: str  # what its own check found, if that failed
 
 
 @dataclass
@@ -75,8 +76,10 @@ class Report:
     def outcome(self) -> tuple[bool | None, str]:
         """Whether the run reproduces the stored numbers, and in words."""
         is_reproduced, text = twins.outcome(self.shared.get("fresh_vs_stored", twins.NO_DRIFT))
-        if self.failure and is_reproduced is not False:
-            return False, "Not reproduced: the run failed."
+        others = [own.mismatch for own in self.executions if own.mismatch]
+        others += ["Not reproduced: the run failed."] * bool(self.failure)
+        if others and is_reproduced is not False:
+            return False, others[0]
         return is_reproduced, text
 
     def evidence(self) -> pd.DataFrame:

@@ -57,20 +57,25 @@ def execute_run(plan: Plan) -> Report:
     with locked(work, f"Waiting for another run that writes to {plan.out}."):
         check_folder(plan)
         shutil.rmtree(staging := work / "files", ignore_errors=True)
-        report = Report(plan.scale, staging)
         try:
-            studies = do_jobs(plan)
-            report.drift = [study.drift for study in studies]
-            # With broken code, a notebook that was only to read the store might train for hours.
-            is_broken = any(outcome(drift)[0] is False for drift in report.drift)
-            # Only if their jobs are done, so that the notebooks start no workers of their own.
-            at_once = _NOTEBOOKS_AT_ONCE if plan.recompute else 1
-            notebooks = plan.asked if is_broken else plan.parameters
-            execute_notebooks(notebooks, staging, report.executions, at_once)
-        except TreebiasError as error:
-            report.failure = error
-        _publish(report, plan)
-        shutil.rmtree(staging, ignore_errors=True)
+            _publish(report := _report(plan, staging), plan)
+        finally:  # the notebooks there still hold the user's paths
+            shutil.rmtree(staging, ignore_errors=True)
+    return report
+
+
+def _report(plan: Plan, staging: Path) -> Report:
+    report = Report(plan.scale, staging)
+    try:
+        report.drift = [study.drift for study in do_jobs(plan)]
+        # With broken code, a notebook that was only to read the store might train for hours.
+        is_broken = any(outcome(drift)[0] is False for drift in report.drift)
+        # Only if their jobs are done, so that the notebooks start no workers of their own.
+        at_once = _NOTEBOOKS_AT_ONCE if plan.recompute else 1
+        notebooks = plan.asked if is_broken else plan.parameters
+        execute_notebooks(notebooks, staging, report.executions, at_once)
+    except TreebiasError as error:
+        report.failure = error
     return report
 
 
@@ -114,13 +119,14 @@ def _execute(
     note(f"{place} {notebook.name}")
     executed, began, failure = out / "notebooks" / f"{notebook.name}.ipynb", time.monotonic(), None
     saves = {"out_dir": str(out)} if "out_dir" in notebook.defaults else {}
+    mismatch = ""
     try:
         notebook.execute(executed, parameters | saves)
-    except NotReproduced:
-        pass  # its last cell says so, and the report names the rows
+    except NotReproduced as error:  # from its last cell, so it has shown all that it has
+        mismatch = str(error)
     except NotebookError as error:
         failure = error
-    return Execution(notebook, time.monotonic() - began), failure
+    return Execution(notebook, time.monotonic() - began, mismatch), failure
 
 
 def _publish(report: Report, plan: Plan) -> None:
@@ -141,7 +147,7 @@ def _publish(report: Report, plan: Plan) -> None:
         else ""
     )
     folder.remove(_FAILED)
-    folder.write({below + name: content for name, content in files.items()})
-    if records := Store(staging / "results").records:
+    paths = folder.write({below + name: content for name, content in files.items()})
+    if not below and (records := Store(staging / "results").records):
         folder.keep(records)
-    report.page = plan.out / below / "index.html"
+    report.page = paths[f"{below}index.html"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.files import write_text
-from treebias.jobs.job import Job, Record
+from treebias.jobs.job import Job, Record, with_ancestors
 from treebias.jobs.paths import is_checkout, project_dir
 from treebias.jobs.scheduler import run_jobs, survey
 from treebias.run.notebooks import commit_outputs, find_notebooks
@@ -19,7 +19,7 @@ from treebias.show.tables import as_csv
 from treebias.study.scales import get_scale
 from treebias.study.store import Store, own_records, place, stored_at
 from treebias.study.study import CHEAP_SCALES
-from treebias.study.twins import NotReproduced
+from treebias.study.twins import NotReproduced, has_lost_twin
 
 
 def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False) -> int:
@@ -39,6 +39,11 @@ def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False
             f"{retrained[0].title}, which are not in the jobs folder. Copy those here, or add "
             "`-p recompute true` to train them again. Their stored rows stay as they are."
         )
+    for job in with_ancestors(jobs):
+        if job.key not in stored and has_lost_twin(job, scale):
+            if job.is_own and not force:
+                raise InputError(f"{job.title} on your data would supersede ours; add --force")
+            note(f"{job.title} has another key than the stored one, which will be superseded.")
     counts = [_merge(scale, done, force)]
     run_jobs(jobs, renew, known, lambda key, own: counts.append(_merge(scale, {key: own}, force)))
     return sum(counts)
@@ -52,7 +57,8 @@ def store_from(folder: Path, scale: str, force: bool = False) -> int:
         raise InputError(f"{folder}: holds no results; name a run's folder, a clone, or its store")
     stored = stored_at(scale)
     places = {place(own.identity, own.labels) for own in store.records.values()}
-    for key in () if force else records.keys() - stored:
+    records = {key: own for key, own in records.items() if force or key not in stored}
+    for key in () if force else records:
         if place(records[key].identity, records[key].labels) in places:
             raise InputError(
                 f"{folder}: its {key} would supersede a stored job, so it is of another scale, "

@@ -42,8 +42,8 @@ class Folder:
             if name in _RESULTS and file_digest(path) not in written[name]:
                 raise InputError(f"{path}: was changed, and a run would add to it; {advice}")
 
-    def write(self, files: Mapping[str, bytes | str]) -> None:
-        """A file that the user has changed stays, and the new one goes beside it."""
+    def write(self, files: Mapping[str, bytes | str]) -> dict[str, Path]:
+        """Says where each went: a file that the user changed stays, and ours goes beside it."""
         with locked(self.path / HIDDEN):
             written, new, contents = self._listed(), {}, {}
             for name, content in files.items():
@@ -63,6 +63,7 @@ class Folder:
                 with replacing(path) as temporary:
                     temporary.write_bytes(data)
             self._save(written | new)
+        return dict(zip(files, contents, strict=True))
 
     def keep(self, records: Mapping[str, Record]) -> None:
         """Add these to `results/`, which has the store's format."""

@@ -31,7 +31,9 @@ def discreet(*parameters: Any) -> Callable[[Any], Any]:
             path = Path(given).expanduser()
             for form in (given, path, path.absolute(), path.resolve()):
                 if len(Path(form).parts) > 1:
-                    names.setdefault(str(form).rstrip("/"), name)
+                    # papermill writes its parameters with escapes.
+                    for spell in (str, lambda text: text.encode("unicode_escape").decode()):
+                        names.setdefault(spell(str(form).rstrip("/")), spell(name))
     forms = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
     paths = re.compile(rf"(?:(?<![\w/])|(?<=\dm))(?:{forms})(?![\w-])")  # or after a colour code
 

@@ -1,17 +1,24 @@
 """Judging a rerun: each fresh number must lie within a tolerance of its stored twin."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import pandas as pd
 
 from treebias.errors import TreebiasError
-from treebias.jobs.job import Job, Record, Row
+from treebias.jobs.files import digest
+from treebias.jobs.job import Job, Record, Row, with_ancestors
 from treebias.study.store import own_records, place, stored_at
 from treebias.values import joined
 
-FAILURES = ("differs", "no twin")  # the other statuses are `agrees`, `reused` and `new`
+FAILURES = ("differs", "no twin")
+_UNCHECKED = {  # the statuses that neither agree nor fail
+    "new": "Jobs with settings, seeds or data that are not stored: {:,}.",
+    "reused": "Numbers reused from other code or libraries: {:,}; `--force` computes them again.",
+    "other device": "Numbers that differ on this device: {:,}; check with `--device cpu --force`.",
+}
 _SHOWN = 12  # rows that a message names
 
 
@@ -65,49 +72,63 @@ NO_DRIFT = pd.DataFrame(columns=_COLUMNS)
 
 
 def compare(jobs: Iterable[Job], local: Mapping[str, Record], scale: str) -> pd.DataFrame:
-    """A row for each number that has a twin, and for each job that has none.
-
-    Such a job is `new`, unless the scale's store holds one of its kind with its labels.
-    """
+    """A row for each number that has a twin, and for each job that has none."""
     stored, rows = stored_at(scale), []
-    places = {place(own.identity, own.labels) for own in own_records(scale).values()}
     for job in (job for job in jobs if job.key in local):
         about = {"condition": "", "seed": "", **job.labels, "step": "", "split": "", "job": job.key}
         about["row"] = joined(*(v for k, v in job.labels.items() if k not in ("condition", "seed")))
-        if twin := stored.get(job.key):
-            found = [*_numbers(twin, local[job.key], about, scale)]
-            rows += [
-                row | ({} if local[job.key].is_fresh else {"status": "reused"}) for row in found
-            ]
-        else:
-            is_lost = place(job.identity, job.labels) in places and not job.is_own
-            status, steps = ("no twin", {}) if is_lost else ("new", {"step": job.steps or ""})
-            rows.append(about | {"measure": job.kind, "status": status} | steps)
+        if job.key not in stored:
+            status = "no twin" if has_lost_twin(job, scale) and not job.is_own else "new"
+            rows.append(about | {"measure": job.kind, "status": status})
+            continue
+        # A GPU has random numbers of its own for dropout and masks, and so trains another model.
+        made = [own.key for own in with_ancestors([job]) if own.key in local and own.key in stored]
+        is_elsewhere = any(_device(local[key]) != _device(stored[key]) for key in made)
+        for row in _numbers(stored[job.key], local[job.key], about, scale):
+            if not local[job.key].is_fresh:
+                row["status"] = "reused"
+            elif is_elsewhere and row["status"] == "differs":
+                row["status"] = "other device"
+            rows.append(row)
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"stored": float, "fresh": float})
+
+
+def has_lost_twin(job: Job, scale: str) -> bool:
+    """Of a job that is not stored: whether the store holds one of its kind with its labels."""
+    wanted = place(job.identity, job.labels)
+    # Another scale's settings may be the laptop's for a job that only reads data.
+    shared = (
+        own
+        for own in own_records("laptop").values()
+        if not job.parents
+        and place(own.identity, own.labels) == wanted
+        and digest(own.identity["settings"]) == digest(job.identity["settings"])
+    )
+    return any(
+        place(r.identity, r.labels) == wanted for r in (*own_records(scale).values(), *shared)
+    )
 
 
 def outcome(drift: pd.DataFrame) -> tuple[bool | None, str]:
     """Whether these rows reproduce the stored ones, or None if they cannot tell; and in words."""
-    failed, reused = drift[drift.status.isin(FAILURES)], drift[drift.status == "reused"]
-    if len(failed):
+    if len(failed := drift[drift.status.isin(FAILURES)]):
         # One row of each job first, so that a few lines name all that is broken.
-        order = failed.groupby("job").cumcount().argsort(kind="stable")
+        order = failed.groupby("job").cumcount().to_numpy().argsort(kind="stable")
         lines = [_named(row) for row in failed.iloc[order[:_SHOWN]].to_dict("records")]
         lines += [f"and {len(failed) - _SHOWN} more"] * (len(failed) > _SHOWN)
         title = f"Not reproduced: {len(failed):,} of {len(drift):,} rows fail."
         return False, "\n  ".join([title, *lines])
-    new, agreeing = drift[drift.status == "new"], (drift.status == "agrees").sum()
-    if len(reused):
-        return None, (
-            f"Not checked: other code or libraries made {len(reused):,} of the {len(drift):,} "
-            "numbers, which were reused. `treebias run --force` computes them again."
-        )
-    if not agreeing:
-        return None, "Not checked: nothing was computed here that has a stored twin."
-    rest = f" Jobs with no stored twin: {len(new):,}." * bool(len(new))
-    if (new.step != "").any():  # other models were trained than those that are stored
-        return None, f"Not checked in full: {agreeing:,} numbers agree with their twins.{rest}"
-    return True, f"Reproduced: all {agreeing:,} fresh numbers lie within their tolerances.{rest}"
+    counts = Counter(drift.status)
+    agreeing = counts.pop("agrees", 0)
+    if agreeing and not counts:
+        return True, f"Reproduced: all {agreeing:,} fresh numbers lie within their tolerances."
+    start = f"Not checked in full: {agreeing:,} fresh numbers agree with their twins."
+    start = start if agreeing else "Not checked: no fresh number has a stored twin."
+    return None, " ".join([start, *(_UNCHECKED[own].format(n) for own, n in counts.items())])
+
+
+def _device(record: Record) -> str:
+    return str(record.provenance.get("device", "cpu"))
 
 
 def _numbers(stored: Record, local: Record, about: Row, scale: str) -> Iterator[Row]:
