@@ -9,6 +9,7 @@ from pathlib import Path
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.files import write_text
 from treebias.jobs.job import Job, Record, with_ancestors
+from treebias.jobs.messages import note
 from treebias.jobs.paths import is_checkout, project_dir
 from treebias.jobs.scheduler import run_jobs, survey
 from treebias.run.notebooks import commit_outputs, find_notebooks
