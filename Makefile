@@ -9,19 +9,19 @@ TASK_DATA ?=
 GLUE ?=
 # The stored numbers are from CPUs, and a GPU draws other random numbers.
 DEVICE ?= $(if $(filter paper,$(SCALE)),,cpu)
-# TORCH=cpu takes PyTorch's small CPU build, which on Linux is not the default.
+# TORCH names one of PyTorch's builds: cpu is the small one, and cu126 runs on older GPUs.
 TORCH ?=
 
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/installed
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+INSTALLED := $(VENV)/installed$(TORCH)
+PYTEST := OMP_NUM_THREADS=1 TREEBIAS_DEVICE=cpu $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 900
 # The lessons train five laptop models, and the students' copies stop at their first blank.
 LESSONS := notebooks/classroom/solutions
 NOT_QUICK := --ignore $(LESSONS) --ignore-glob "notebooks/classroom/[0-9]*"
 
-.PHONY: reproduce test test-slow test-all lab classroom install corpora lock
+.PHONY: reproduce test test-slow test-all test-gpu lab classroom install corpora lock
 
 reproduce: corpora
 	$(BIN)/treebias run --scale $(SCALE) $(if $(DEVICE),--device $(DEVICE)) $(if $(SEEDS),-p seeds "$(SEEDS)") \
@@ -40,6 +40,11 @@ test-slow: corpora
 
 test-all: test test-slow
 
+# Holds a GPU to the CPU's numbers, and times a step at the paper's size.
+test-gpu: install
+	TREEBIAS_TEST_DEVICE=cuda $(BIN)/pytest tests/gpu
+	TREEBIAS_DEVICE=cuda $(BIN)/python tests/benchmarks/paper_step.py
+
 lab: install
 	$(BIN)/treebias lab
 
@@ -53,18 +58,23 @@ corpora: install
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else \
-	"treebias needs Python 3.11 or newer, and this is %d.%d. " % sys.version_info[:2] + \
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 15) else \
+	"treebias needs Python 3.11 to 3.14, and this is %d.%d. " % sys.version_info[:2] + \
 	"Name another, as in: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import platform, sys; release, _, chip = platform.mac_ver(); \
+	sys.exit(None if not release or (chip == "arm64" and int(release.split(".")[0]) >= 14) else \
+	"The tested PyTorch has no build for Intel Macs, or for macOS before 14.")'
 	@echo "Installing into $(VENV). Downloads: about 450 MB with PyTorch's CPU build, and 37 MB of corpora."
 	@echo "On Linux, PyTorch's default build adds about 3 GB of CUDA; TORCH=cpu avoids that."
 	$(PYTHON) -m venv $(VENV)
-ifeq ($(TORCH),cpu)
-	$(BIN)/python -m pip install --no-deps --constraint requirements.lock \
-		--index-url https://download.pytorch.org/whl/cpu torch
+ifneq ($(TORCH),)
+	$(BIN)/python -m pip uninstall --quiet --yes torch
+	$(BIN)/python -m pip install $(if $(filter cpu,$(TORCH)),--no-deps) "$$(grep ^torch== requirements.lock)" \
+		--index-url https://download.pytorch.org/whl/$(TORCH)
 endif
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable ".[dev]"
-	touch $@
+	$(if $(TORCH),rm -f $(VENV)/installed*)
+	touch $@ $(VENV)/installed
 
 # Records the versions in $(VENV) as the tested ones, without what belongs to one build of torch.
 lock:

@@ -1,6 +1,9 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import nbformat
 import pytest
@@ -8,6 +11,7 @@ from hypothesis import settings
 
 from support import ROOT, conllu, copy_project, write_notebook
 from toy_jobs import toy_notebook
+from treebias.cli import main
 from treebias.notebook import lesson
 from treebias.run.notebooks import find_notebooks
 from treebias.show import display
@@ -21,6 +25,7 @@ settings.load_profile("seeded")
 
 # `make corpora` has fetched the corpora; no test may go looking for them on another host.
 os.environ["TREEBIAS_DATA_SOURCE"] = "local"
+os.environ["TREEBIAS_DEVICE"] = "cpu"  # whose numbers the tests expect
 
 
 def pytest_collection_modifyitems(items):
@@ -32,6 +37,21 @@ def pytest_collection_modifyitems(items):
 def own_jobs(tmp_path, monkeypatch):
     """No test reuses, or leaves, a job in the user's cache."""
     monkeypatch.setenv("TREEBIAS_JOBS", str(tmp_path / "jobs"))
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process and in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def command(*arguments, **settings):
+        monkeypatch.setattr(sys, "argv", ["treebias", *map(str, arguments)])
+        with patch.dict(os.environ, settings), pytest.raises(SystemExit) as ended:
+            main()
+        return subprocess.CompletedProcess(arguments, ended.value.code, *capsys.readouterr())
+
+    return command
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ def sbatch(script):
 def srun(*arguments):
     count = option("ntasks-per-node", os.environ["SLURM_JOB_ID"])
     env = os.environ | {"SLURM_NTASKS": count, "SLURM_JOB_NODELIST": "127.0.0.1"}
-    command = arguments[arguments.index("--kill-on-bad-exit") + 1 :]
+    command = arguments[arguments.index("--wait=0") + 1 :]
     ranks = [dict.fromkeys(("SLURM_PROCID", "SLURM_LOCALID"), str(r)) for r in range(int(count))]
     for task in [subprocess.Popen(command, env=env | rank) for rank in ranks]:
         task.wait()

@@ -12,7 +12,7 @@ from treebias.api import Encoding, InputError, audit, compare_pretraining, evalu
         (lambda: Encoding("", "dependency", len), "a name, a source and a function"),
         (lambda: compare_pretraining(baselines=[], scale="smoke"), "nothing to compare"),
         (lambda: evaluate("never loaded", seed=-1), "seed must be at least 0"),
-        (lambda: evaluate("never loaded", rate="3e-5"), "rate must be above 0"),
+        (lambda: evaluate("never loaded", rate=-1), "rate must be above 0"),
         (lambda: audit(parser="dist", seeds=[0, 1]), "seeds must be a whole number"),
         (lambda: parse_text("text", "out", words="1M"), "words must be a whole number"),
         (lambda: compare_pretraining(scale="smoke").model("arc", -1), "seed must be at least 0"),

@@ -24,6 +24,7 @@ PAGES = [
 # What the Python examples of each page print.
 PRINTED = {
     "docs/audit.md": ["a bias in the feature"],
+    "docs/branching.md": [r"untrained LSTM +\d"],
     "docs/extending.md": [
         r"siblings +arc +-?\d",
         r"slower is better +-?\d",

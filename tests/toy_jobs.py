@@ -4,7 +4,10 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from treebias.errors import InputError
 from treebias.jobs.job import Job
@@ -86,6 +89,37 @@ def wait_to_be_requeued(space, value):
         (space.scratch / "tried").touch()
         time.sleep(300)
     return add(space, value)
+
+
+def stubborn(space, value):
+    with suppress(Exception):
+        (space.scratch / "tried").touch()
+        time.sleep(300)
+    return add(space, value)
+
+
+def not_a_number(space, value):
+    return {"sums": [{"total": float("nan")}]}
+
+
+def place(space, value):
+    """Each process notes which GPUs it sees, and which of them it would take."""
+    space.root.mkdir(exist_ok=True)
+    (space.root / f"{os.environ['CUDA_VISIBLE_DEVICES']} takes {os.environ['LOCAL_RANK']}").touch()
+    return share(space, value)
+
+
+def learn_and_be_killed(space, value):
+    """As `learn`, but the first try is killed after a checkpoint."""
+    from treebias.training.checkpoint import Checkpoint
+
+    def report(share):
+        if share > 0.5 and not (space.scratch / "tried").exists():
+            (space.scratch / "tried").touch()
+            psutil.Process().kill()
+
+    space.report, Checkpoint.due = report, True
+    return learn(space, value)
 
 
 def wait_for_a_program(space, value):

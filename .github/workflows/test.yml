@@ -26,5 +26,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/treebias/corpora
-          key: corpora-${{ hashFiles('lib/treebias/corpora/catalogue.py') }}
+          key: corpora-${{ hashFiles('lib/treebias/corpora/catalogue.toml') }}
       - run: make test TORCH=cpu

@@ -20,6 +20,10 @@ class JobError(TreebiasError):
     """Jobs that failed. The others finished, and stay finished."""
 
 
+class DivergenceError(TreebiasError):
+    """Training that left the model far worse than it began, or its numbers not finite."""
+
+
 class FormatError(InputError):
     """A fault in a file, shown as `file:line: cause: detail`. Lines count from 1."""
 

@@ -1,12 +1,13 @@
 """The parameters that notebooks take, checked the same way however a notebook is started."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from treebias import limits
 from treebias.branching.features import POOLINGS
 from treebias.branching.languages import ENGLISH
 from treebias.branching.scoring import LEVELS, PROTOCOLS
@@ -32,18 +33,21 @@ from treebias.values import (
     Number,
     Wanted,
     Whole,
+    as_name,
     check,
     literal,
     one_of,
 )
 
-_MAX_SEED, _MAX_SEEDS = 2**32 - 1, 1000
+_MAX_SEED = 2**32 - 1
 
 
 def _seeds(value: Any) -> list[int]:
-    if type(seeds := literal(value)) is int and seeds > _MAX_SEEDS:
-        raise InputError(f"seeds is a count, up to {_MAX_SEEDS:,}; for one seed, write [{seeds}]")
+    if type(seeds := literal(value)) is int and seeds > limits.SEEDS:
+        raise InputError(f"seeds is a count, up to {limits.SEEDS:,}; for one seed, write [{seeds}]")
     seeds = range(seeds) if type(seeds) is int else seeds
+    if isinstance(seeds, Sized) and len(seeds) > limits.SEEDS:
+        raise InputError(f"seeds may be up to {limits.SEEDS:,} seeds, not {len(seeds):,}")
     seeds = [*map(literal, seeds)] if isinstance(seeds, list | tuple | range) else []
     is_whole = all(type(seed) is int and 0 <= seed <= _MAX_SEED for seed in seeds)
     if not is_whole or not 0 < len(seeds) == len(set(seeds)):
@@ -60,9 +64,8 @@ def _overrides(value: Any) -> dict[str, Any]:
 
 
 def _folder(value: Any) -> Path:
-    if not (isinstance(value, str | PurePath) or type(value) is int) or not str(value).strip():
-        raise Wanted("a folder")
-    if not (nearest := _nearest(folder := Path(str(value)).expanduser().absolute())).is_dir():
+    folder = Path(as_name(value, "a folder")).expanduser().absolute()
+    if not (nearest := _nearest(folder)).is_dir():
         raise InputError(f"{nearest} is a file, where a folder is needed")
     return folder
 
@@ -131,7 +134,7 @@ def _some_of(choices: Any, kind: str) -> AfterValidator:
 def _treebank(value: Any) -> TreebankSource:
     """A folder called 2024 stays a name."""
     source = literal(value) if str(value).lstrip().startswith("{") else value
-    source = str(source) if isinstance(source, PurePath) or type(source) is int else source
+    source = as_name(source) if isinstance(source, PurePath) or type(source) is int else source
     is_name = isinstance(source, str) and source.strip() and not source.lstrip().startswith("{")
     if not is_name and not isinstance(source, Mapping):
         raise Wanted('a name, a path, or splits such as {"test": "a.mrg"}')

@@ -2,16 +2,19 @@
 
 import ast
 import json
+import math
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from treebias.errors import FormatError, InputError, unknown_name
+
+Numbers = TypeVar("Numbers")
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _WANTED = {  # by pydantic's type of error
@@ -53,9 +56,17 @@ def check(name: str, kind: Any, value: object) -> Any:
         raise _refusal(error, name) from None
 
 
-def whole_number(name: str, value: object, least: int = 1) -> int:
+def whole_number(name: str, value: object, least: int = 1, most: int | None = None) -> int:
     """As a plain `int`, since one of NumPy's cannot enter a job's key."""
-    return int(check(name, Annotated[Whole, Field(ge=least)], value))
+    return int(check(name, Annotated[Whole, Field(ge=least, le=most)], value))
+
+
+def finite(numbers: Numbers, owner: str) -> Numbers:
+    """A number, array or tensor without NaN or infinity, which lose comparisons in silence."""
+    are_finite = abs(cast(Any, numbers)) < math.inf
+    if not (are_finite if isinstance(are_finite, bool) else are_finite.all()):
+        raise InputError(f"{owner} must be finite, without NaN or infinity")
+    return numbers
 
 
 def literal(value: Any) -> Any:
@@ -78,6 +89,15 @@ def one_of(choices: Collection[str], kind: str = "") -> AfterValidator:
     return AfterValidator(known)
 
 
+def once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Values by name, of which none may be given two."""
+    given: dict[str, Any] = {}
+    for name, value in pairs:
+        if given.setdefault(name, value) != value:
+            raise InputError(f"{name} is given twice, as {given[name]!r} and as {value!r}")
+    return given
+
+
 def joined(*parts: object) -> str:
     """With commas between those that are not empty."""
     return ", ".join(filter(None, map(str, parts)))
@@ -95,16 +115,18 @@ def base_names(value: Any) -> Any:
     return value
 
 
-def _name(value: Any) -> str:
-    """papermill makes a number of a folder called 2024."""
+def as_name(value: Any, wanted: str = "a name") -> str:
+    """papermill makes a number of a folder called 2024, and also of 2026_12_29, which is lost."""
+    if type(value) is float or (type(value) is int and value > 9999):
+        raise Wanted(f"{wanted} (if papermill made a number of a path, start that with ./)")
     if not (isinstance(value, str | PurePath) or type(value) is int) or not str(value).strip():
-        raise Wanted("a name")
+        raise Wanted(wanted)
     return str(value)
 
 
 def _names(value: Any) -> Any:
     names = literal(value) if str(value).startswith("[") else value
-    names = [*map(_name, names if isinstance(names, list | tuple) else [names])]
+    names = [*map(as_name, names if isinstance(names, list | tuple) else [names])]
     for name in names:  # such as `a,b`, or what a shell leaves of `["a","b"]`
         if (name.startswith("[") or "," in name) and not Path(name).expanduser().exists():
             parts = filter(None, (part.strip(" '\"") for part in name.strip("[]").split(",")))
@@ -132,5 +154,5 @@ Whole = Annotated[int, Field(strict=True), Spelt]
 Count = Annotated[Whole, Field(ge=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), Spelt]
 Flag = Annotated[bool, Field(strict=True), Spelt]
-Name = Annotated[str, BeforeValidator(_name)]
+Name = Annotated[str, BeforeValidator(lambda value: as_name(value))]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]

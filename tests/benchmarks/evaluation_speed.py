@@ -27,7 +27,7 @@ def timed(work, *arguments):
 
 
 def ours(scorer, items):
-    requests = (scorer.requests(item.candidates, start_token=True) for item in items)
+    requests = (scorer.requests(item.candidates, scorer.tokenizer.bos_token_id) for item in items)
     return np.concatenate(list(scorer.score(requests, len(items))))
 
 

@@ -148,10 +148,10 @@ def test_the_command_refuses_other_words_with_status_2(tiny):
 
 
 @pytest.mark.parametrize("name", plain_parsers.BY_NAME)
-def test_a_researchers_parser_gets_the_verdict_of_ours(name, tiny, monkeypatch):
+def test_a_researchers_parser_gets_the_verdict_of_ours(name, monkeypatch):
     monkeypatch.setattr(chance, "TRIES", 20)  # the plain parsers are slow
     is_biased = name in ("coo", "mart")  # which takes real trees to show
-    few = {"test": read_treebank("ptb-sample").files[:8]} if is_biased else tiny
+    few = {"test": read_treebank("ptb-sample").files[: 8 if is_biased else 3]}
     theirs = audit(few, parser=plain_parsers.BY_NAME[name], seeds=1, mirrored=True)
     assert theirs.factors == (("parser",) if is_biased else ())
     assert (theirs.gap > 0) if is_biased else (theirs.gap == 0)
@@ -209,8 +209,8 @@ def test_the_gap_is_put_down_to_the_right_factor(parts, factors, small):
     assert (found.gap != 0) == bool(factors)
 
 
-def test_the_plot_has_each_factor_above_the_whole(tiny):
-    found = audit(tiny, model=spelling, feature="l1", weights="hidden", parser="right", seeds=1)
+def test_the_plot_has_each_factor_above_the_whole(small):
+    found = audit(small, model=spelling, feature="l1", weights="hidden", parser="right", seeds=1)
     scores, gaps = found.plot().axes
     names = [label.get_text() for label in scores.get_yticklabels()]
     alone = [f"{factor} alone" for factor in ("parser", "feature", "language model")]

@@ -13,9 +13,10 @@ from treebias.api import audit
 from treebias.branching import mirror, reverse
 from treebias.branching.brackets import Brackets
 from treebias.branching.chance import Chance
+from treebias.branching.chance_work import chance_gaps
 from treebias.branching.gold import Gold, prune
 from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Counts, Scoring, branching_gap, expected_gap, gap_of
+from treebias.branching.scoring import Counts, Scoring, expected_gap, gap_of
 from treebias.corpora.treebanks import read_treebank
 from treebias.errors import InputError
 from treebias.trees import DependencyTree, parse_tree
@@ -110,10 +111,12 @@ def test_derived_trees_say_so():
 def test_right_branching_on_the_penn_sample(protocol, scores):
     gold = english().gold
     assert (len(gold), len(gold.brackets.rows)) == (3901, 73443)
-    right, left = (Chance(PARSERS[n]).original(gold.brackets.lengths, 1) for n in ("right", "left"))
-    gap = branching_gap(gold, right, right, Scoring(protocol))
+    gap, left = (
+        chance_gaps(Chance(PARSERS[name]), gold, Scoring(protocol), 1)["independent"]
+        for name in ("right", "left")
+    )
     assert gap[:2] == pytest.approx(scores, abs=0.005)
-    assert branching_gap(gold, left, left, Scoring(protocol))[:2] == (gap.reversed, gap.original)
+    assert left[:2] == (gap.reversed, gap.original)
     assert expected_gap("right", gold, Scoring(protocol)) == pytest.approx(gap)
 
 

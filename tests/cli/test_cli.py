@@ -1,30 +1,12 @@
 import json
-import os
 import subprocess
 import sys
-from unittest.mock import patch
 
 import pytest
 
 from support import CASES, TREEBIAS, conllu, run, treebias
-from treebias.cli import main
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.releases import RELEASES
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process and in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
-
-    def command(*arguments, **settings):
-        monkeypatch.setattr(sys, "argv", ["treebias", *map(str, arguments)])
-        with patch.dict(os.environ, settings), pytest.raises(SystemExit) as ended:
-            main()
-        return subprocess.CompletedProcess(arguments, ended.value.code, *capsys.readouterr())
-
-    return command
 
 
 def json_lines(done):
@@ -130,3 +112,22 @@ def test_reading_and_encoding_import_neither_torch_nor_stanza():
         "print({'torch', 'stanza', 'transformers'} & set(sys.modules))"
     )
     assert run([sys.executable, "-c", script]).stdout.splitlines()[3:] == ["set()"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["audit", "ptb-sample", "--parser", "mart", "--parser", "dist"],
+        ["audit", "ptb-sample", "--parser=mart", "--seeds", "1", "--seeds=2"],
+        ["evaluate", "a", "--data", "b", "--data", "c"],
+        ["encode", "--encoding", "nested", "--encoding", "random", "--lines", "1"],
+        ["parse", "a", "--out", "b", "--filter", "--no-filter"],
+        ["run", "--scale", "smoke", "--scale", "laptop"],
+        ["run", "--sbatch", "mem-bind=a", "--sbatch", "mem_bind=b"],
+        ["run", "-p", "layers", "3", "-p", "overrides", '{"layers": 4}'],
+    ],
+)
+def test_what_takes_one_value_is_not_given_two(command, arguments):
+    done = command(*arguments)
+    assert done.returncode == 2
+    assert "is given twice" in done.stderr

@@ -3,7 +3,7 @@ import pytest
 from treebias.api import parse_tree, read_treebank
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import corpus_files
-from treebias.corpora.punctuation import punctuation_tags
+from treebias.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
 
 
 def recognised(leaves):
@@ -17,7 +17,7 @@ def test_a_users_copy_gets_the_catalogues_tags(name):
 
 
 @pytest.mark.parametrize(
-    "tag", ["$", "-LRB-", "PU", "PONCT", "$(", "$[", "$*LRB*", "yyDOT", "DASHCATEGORY"]
+    "tag", ["-LRB-", "PU", "PONCT", "$(", "$[", "$*LRB*", "yyDOT", "DASHCATEGORY"]
 )
 def test_a_well_known_tag_counts_whatever_its_words(tag):
     assert recognised(f"({tag} word)") == {tag}
@@ -25,7 +25,7 @@ def test_a_well_known_tag_counts_whatever_its_words(tag):
 
 def test_another_tag_counts_if_nearly_all_its_words_are_marks():
     assert recognised("(Z ,) (Z «) (Z -LRB-) (Z %) (Z 。) " * 4 + "(Z slip)") == {"Z"}
-    assert recognised("(Z ,) (Z ,) (Z and)") == set()
+    assert recognised("(Z ,) (Z ,) (Z and)") == {BY_SPELLING}
 
 
 def test_words_written_as_signs_are_not_punctuation():
@@ -44,3 +44,21 @@ def test_words_written_as_signs_are_not_punctuation():
 )
 def test_real_treebanks(real_data, path, tags):
     assert punctuation_tags(real_data / path, read_treebank(real_data / path)) == set(tags.split())
+
+
+@pytest.mark.parametrize("tag", ["$", "PAD"])
+def test_a_tag_that_means_something_else_over_words_is_no_punctuation(tag):
+    assert recognised(f"({tag} his) ({tag} 's) (. .)") == {"."}
+    assert recognised(f"({tag} US$) (. .)") == {tag, "."}
+
+
+@pytest.mark.parametrize("blank", ["_", "___", "-"])
+def test_withheld_words_say_nothing_of_their_tags(blank):
+    tree = parse_tree(f"(S (DT {blank}) (JJ {blank}) (VB {blank}) (PUNCT {blank}))")
+    assert punctuation_tags("mine.mrg", [tree]) == {"PUNCT"}
+
+
+@pytest.mark.parametrize("tags", ["X X X X", "XX XX XX XX", "NN NN NN NN", "2 3 2 4", "_ _ _ _"])
+def test_where_no_tag_tells_marks_go_by_their_spelling(tags):
+    tree = parse_tree("(S ({} owls) ({} ,) ({} hunt) ({} !))".format(*tags.split()))
+    assert kept_words(tree, punctuation_tags("mine.mrg", [tree])) == [True, False, True, False]

@@ -25,6 +25,8 @@ class Osf(BaseHTTPRequestHandler):
         address, files = urlsplit(self.path), self.server.files
         path = unquote(address.path).replace("ad7qg", "ryjfm")
         self.server.requests.append(path)
+        if vars(self.server).pop("rationed", False):
+            return self.send_error(429)
         if path.startswith(LISTING):
             page = int(parse_qs(address.query).get("page", [0])[0])
             body = json.dumps(self.listing(path.removeprefix(LISTING), page)).encode()
@@ -138,3 +140,10 @@ def test_babylm_2026_comes_through_the_hubs_own_client(monkeypatch):
         refused = treebias("data", "babylm-2026-100m", HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
     assert (refused.returncode, "put it in" in refused.stderr) == (2, True)
     assert list(listed("babylm-2026-10m").values()) == [[name] for name in names]
+
+
+def test_osf_is_asked_again_when_it_rations_and_others_may_read_the_files(server):
+    server.rationed = True
+    file = RELEASES["babylm-eval"].fetch() / SUPPLEMENT / "a.jsonl"
+    assert server.requests[:2] == [LISTING, LISTING]
+    assert file.stat().st_mode & 0o044 == file.parent.stat().st_mode & 0o044 != 0

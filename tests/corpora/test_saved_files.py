@@ -12,8 +12,9 @@ from unicodedata import normalize
 import pytest
 
 from support import conllu, listed, read_text, zipped
-from treebias.api import FormatError, parse_tree, read_treebank
-from treebias.branching.predictions import expected_sentences, export, read_predicted
+from treebias.api import FormatError, read_treebank
+from treebias.branching.predictions import export, read_predicted
+from treebias.branching.sample import Sample
 from treebias.corpora.text import load_text
 from treebias.corpora.treebanks import split_treebank
 from treebias.corpora.words import split_words
@@ -108,11 +109,12 @@ def test_a_header_of_unknown_kind_is_quoted(tmp_path):
 
 def test_an_accent_may_be_composed_or_not(tmp_path):
     for own, other in permutations(["NFC", "NFD"]):
-        gold = [parse_tree(normalize(own, "(S (N Zoë) (P (V a) (N b)))"))]
+        save(tmp_path, {"gold": normalize(own, "(S (N Zoë) (P (V a) (N b)))")})
+        gold = Sample(tmp_path / "gold", None, True, None, needs_words=True)
         path = save(tmp_path, {"trees": normalize(other, "(Zoë (a c))")}) / "trees"
         with pytest.raises(FormatError, match="word 3 is 'c', where the gold has 'b'"):
-            read_predicted(path, expected_sentences(gold, frozenset(), False))
-        exported = export(gold, frozenset(), tmp_path / own)[1]
+            read_predicted(path, gold, reverse=False)
+        exported = export(gold, tmp_path / own)[1]
         assert exported.read_text("utf-8") == normalize(own, "b a Zoë\n")
         assert split_words(normalize(own, "Zoë's")) == [normalize(own, "Zoë"), "'s"]
 

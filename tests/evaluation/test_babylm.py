@@ -73,7 +73,7 @@ def data(tmp_path):
 def test_each_task_scores_the_right_tokens(model, data, task, group, texts):
     scorer, item = load_scorer(model), read_items(task, task_files(data, task))[0]
     decode = scorer.tokenizer.decode
-    found = [f"{decode(t[:i])}|{decode(t[i:])}" for t, i in scorer.requests(item.candidates, True)]
+    found = [f"{decode(t[:i])}|{decode(t[i:])}" for t, i in scorer.requests(item.candidates, 0)]
     assert (item.group, found) == (group, [f"<|endoftext|>{text}" for text in texts])
 
 
@@ -184,7 +184,7 @@ def test_reading_times_that_follow_surprisal_are_explained_only_with_the_space(m
     pairs = [
         (c, w) for c in ("None", "the box", "owls hunt", "cats", "dogs sing") for w in WORDS.split()
     ]
-    own = scorer.requests([(context, f" {word}") for context, word in pairs], False)
+    own = scorer.requests([(context, f" {word}") for context, word in pairs], None)
     rows = []
     for (context, word), score in zip(pairs, next(scorer.score([own], 1)), strict=True):
         times = ("RTfirstfix", "RTfirstpass", "RTgopast", "RTrightbound", "self_paced_reading_time")
@@ -301,7 +301,7 @@ def test_the_official_pipelines_figures(real_data, distilgpt2, protocol, task):
         return
     items = [item for f in files for item in read_items(task, [f])[:: expected["every_nth_line"]]]
     chosen = PROTOCOLS[protocol]
-    found = judge(task, score_items(items, distilgpt2, chosen.start_token), chosen)
+    found = judge(task, score_items(items, distilgpt2, distilgpt2.start_for(chosen)), chosen)
     assert found.score == pytest.approx(expected["score"], abs=0.005)
     assert found.groups == pytest.approx(expected.get("groups", found.groups), abs=0.005)
 

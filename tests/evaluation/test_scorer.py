@@ -113,7 +113,7 @@ def test_a_text_longer_than_the_context_is_the_sum_of_its_windows():
 def test_scores_that_are_not_numbers_are_refused():
     model = tiny("gpt2")
     model.lm_head.weight.data[3] = float("nan")
-    with pytest.raises(TreebiasError, match="not finite"):
+    with pytest.raises(TreebiasError, match="must be finite"):
         list(Scorer(model, None, 64).score([[Request((1, 2), 1)]], 1))
 
 

@@ -20,17 +20,18 @@ import atheris
 
 with atheris.instrument_imports(include=["treebias"]):
     from treebias.branching.own import check_tree
-    from treebias.branching.predictions import expected_sentences, read_predicted
+    from treebias.branching.predictions import read_predicted
+    from treebias.branching.sample import Sample
     from treebias.corpora.text import load_text
     from treebias.errors import FormatError, InputError
     from treebias.evaluation.glue import GLUE_TASKS
     from treebias.evaluation.items import READERS
     from treebias.evaluation.tasks import read_task
     from treebias.parsing.documents import MAX_CHARACTERS, find_sources, paragraphs
-    from treebias.trees import Tree, Treebank, parse_tree
+    from treebias.trees import Tree, Treebank
 
 CASES = Path(__file__).parents[1] / "cases"
-GOLD = [parse_tree(t) for t in ("(S (N a) (P (V b) (N c)) (. .))", "(N d)", "(S (N e) (V f))")]
+GOLD = b"(S (N a) (P (V b) (N c)) (. .)) (N d) (S (N e) (V f))"
 TASKS = [*READERS, *GLUE_TASKS]
 ITEM = {
     "sentence_good": "a", "sentence_bad": "b", "UID": "u", "field": "f", "Context1": "c",
@@ -71,7 +72,8 @@ def treebank(data, folder):
 
 
 def predicted(data, folder):
-    read_predicted(saved(folder / "trees", data), expected_sentences(GOLD, frozenset("."), False))
+    gold = Sample(saved(folder / "gold", GOLD), None, False, None, needs_words=True)
+    read_predicted(saved(folder / "trees", data), gold, reverse=False)
 
 
 def tasks(data, folder):

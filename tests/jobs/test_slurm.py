@@ -139,3 +139,25 @@ def test_each_job_asks_for_the_gpus_that_it_can_use(monkeypatch):
     assert asked("partition", **{"cpu:partition": "a", "partition": "b"}) == ["a", "b", "b", "b"]
     times = [asked("time", time=time)[0] for time in (90, "1:30", "2:00:00", "1-2", "1-0:30")]
     assert times == [90, 2, 120, 1560, 1470]
+
+
+def test_options_that_only_look_like_ours_pass_whole(monkeypatch):
+    monkeypatch.setenv("TREEBIAS_DEVICE", "auto")
+    own = {"gres": "scratch:100,gpu:a100:8", "gres_flags": "enforce-binding", "mem_bind": "local"}
+    own |= {"cpus_per_gpu": "8", "mem_per_gpu": "9G"}
+    on_gpu, on_cpu = (sbatch_options(replace(toy(1), gpus=gpus), own) for gpus in (1, 0))
+    usual = {"requeue": True, "time": 720, "mem_bind": "local"}
+    assert on_gpu == usual | own | {"gres": "gpu:a100:1,scratch:100"}
+    assert on_cpu == usual | {"gres": "scratch:100", "cpus_per_task": 1, "mem": "3G"}
+
+
+def test_a_time_limit_ends_a_job_that_catches_every_error():
+    (space,) = workspaces([toy(1, "stubborn")])
+    with ThreadPoolExecutor(1) as pool, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TREEBIAS_SLURM", '{"time": 5}')  # submitit then takes any signal for it
+        run = pool.submit(run_jobs, [space.job])
+        wait_for((space.scratch / "tried").exists)
+        number = script_of(space).name.partition("_")[0]
+        subprocess.run(["scancel", "--signal=USR2", number], check=True)
+        with pytest.raises(JobError, match="at Slurm's time limit"):
+            run.result(timeout=250)

@@ -24,8 +24,8 @@ SURFACE = {
     *(f"treebias.notebook{part}" for part in ("", ".pretraining", ".models", ".branching")),
 }
 RECOMPUTED = ["branching/3.3a_parsers", "branching/3.3b_features"]
-# How many cells' outputs nbval does not compare. Each computes and shows its progress.
-LIVE_CELLS = {"pretraining/3.2_training": 3} | dict.fromkeys(RECOMPUTED, 1)
+# How many cells' outputs nbval does not compare. Each trains, and asserts its numbers.
+LIVE_CELLS = {"pretraining/3.2_training": 2}
 
 
 def read(name):
@@ -70,7 +70,7 @@ def test_a_run_can_learn_its_studies_and_it_checks_them_last(name):
     asking = [cell for cell in cells if "lesson.study(" in cell.source]
     assert all("experiment" in cell.metadata.get("tags", []) for cell in [cells[1], *asking])
     assert not [c for c in cells if "experiment" in c.metadata.get("tags", []) and c.outputs]
-    assert not asking or cells[-1].source.startswith("lesson.check(")
+    assert not asking or cells[-1].source.splitlines()[-1].startswith("lesson.check(")
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -96,7 +96,7 @@ def test_only_the_listed_cells_escape_nbval_and_each_asserts(name):
         if re.search("nbval|raises-exception", f"{cell.metadata}{cell.source}", re.IGNORECASE)
     ]
     assert len(escaping) == LIVE_CELLS.get(name, 0)
-    assert name in RECOMPUTED or all("\nassert " in source for source in escaping)
+    assert all("\nassert " in source for source in escaping)
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)

@@ -347,3 +347,10 @@ def test_from_raw_text_to_a_pretrained_model(tmp_path):
     perplexities = {arm: value for arm, value, *_ in comparison.summary().itertuples(index=False)}
     assert list(perplexities) == arms
     assert 1 < min(perplexities.values()) < max(perplexities.values()) < float("inf")
+
+
+def test_ordinary_sentences_are_kept_unless_the_filter_is_asked_for(tmp_path):
+    text = saved(tmp_path / "a.txt", ["It isn’t raining today.", 'He said, "Go home."', *prose(1)])
+    assert parse_text(text, tmp_path / "all", tiny_models())["filtered"] == 0
+    assert "raining" in "".join(letters(tmp_path / "all"))
+    assert parse_text(text, tmp_path / "some", tiny_models(), filtered=True)["filtered"] >= 2

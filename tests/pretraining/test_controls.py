@@ -110,12 +110,17 @@ def test_a_users_encoding_under_a_stored_name_gives_its_own_shapes_and_needs_no_
     grid, encoding
 ):
     usual = [grid.pretraining_job(arm, 0).key for arm in ("heads", "arc")]
-    study = Study(compare(grid.varied(encoding), [encoding.name]))
+    study = Study(compare(Grid(grid.scale, [encoding]), [encoding.name]))
     jobs = [job for job in with_ancestors(study.wanted) if job.kind != "text"]
     assert len(jobs) == 2 and not {job.key for job in jobs} & set(usual)
     study.local = {job.key: Record(job.labels, job.identity, {}, {}) for job in jobs}
-    assert study.drift.empty
-    assert [grid.pretraining_job(arm, 0).key for arm in ("heads", "arc")] == usual
+    assert set(study.drift.status) == {"new"}
+
+
+@pytest.mark.parametrize("name", ["heads", "bigram", "mirrored"])
+def test_a_users_encoding_never_gives_way_to_a_control_of_its_name(grid, name):
+    with pytest.raises(InputError, match=f"two are called '{name}'"):
+        grid.varied(Encoding(name, "dependency", arc_shape))
 
 
 def test_a_varied_grid_has_the_shapes_of_its_own_settings(grid):

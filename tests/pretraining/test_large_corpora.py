@@ -104,14 +104,10 @@ def test_a_fault_in_a_zip_is_named(tmp_path, content, message):
         listed(save(tmp_path, zips() | {"dev.zip": content}))
 
 
-def test_a_text_counts_by_its_paragraphs_and_notices_a_change(tmp_path):
+def test_a_text_counts_by_its_paragraphs(tmp_path):
     save(tmp_path, {"a.txt": "\n".join(f'é "{i}"' for i in range(3000))})
     text = load_text([str(tmp_path)])
     assert text.digest == digest(listed(tmp_path))
-    text.check_unchanged()
-    save(tmp_path, {"a.txt": "\n".join(map(str, range(3000)))})
-    with pytest.raises(InputError, match="changed"):
-        text.check_unchanged()
 
 
 def test_tokens_come_back_as_they_were_written(tmp_path):

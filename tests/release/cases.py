@@ -149,7 +149,10 @@ def parse_jobs(folder, parsing):
         raise Asked(*jobs)
 
     jobs, run_jobs, parsing.run_jobs = {}, parsing.run_jobs, refuse
-    for name, options in [("usual", {}), ("unfiltered", {"filtered": False, "max_words": 40})]:
+    for name, options in [
+        ("usual", {"filtered": True}),
+        ("unfiltered", {"filtered": False, "max_words": 40}),
+    ]:
         try:
             parsing.parse_text(
                 [folder / "book.txt"], folder / name, folder / "stanza", shard_words=1500, **options

@@ -16,6 +16,8 @@ from treebias.run.notebooks import find_notebooks
 from treebias.study.claims import OURS
 from treebias.study.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 def smoke(folder, *options, **settings):
     done = treebias(
@@ -125,7 +127,6 @@ def test_fresh_task_scores_are_the_stored_ones(first_run, real_data):
     assert set(scores.status) == {"agrees"}
 
 
-@pytest.mark.slow
 def test_the_tolerance_holds_with_other_kernels_and_threads(tmp_path):
     only = [part for name in ("4.2", "3.3c") for part in ("--only", name)]
     # With more threads than cores, those that wait must sleep.
@@ -138,7 +139,6 @@ def test_the_tolerance_holds_with_other_kernels_and_threads(tmp_path):
     assert set(table(tmp_path, "fresh_vs_stored").status) == {"agrees"}
 
 
-@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path):
     options = ["--only", "4.2", "-p", "text_steps", "1000", "-p", "dropout", "0.1"]
     whole, broken = tmp_path / "whole", tmp_path / "broken"
@@ -164,7 +164,6 @@ def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path):
     assert set(table(broken, "claims").source.dropna()) == {"fresh"}
 
 
-@pytest.mark.slow
 def test_a_diverging_job_stops_the_run_with_its_cause(tmp_path):
     done = treebias(
         "run", "--scale", "smoke", "--only", "4.2", "-p", "text_rate", "1e30", cwd=tmp_path

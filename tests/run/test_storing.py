@@ -1,6 +1,7 @@
 """Results reach the store piece by piece, and nothing that is there is redone unasked."""
 
 import shutil
+import time
 
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from treebias.jobs.paths import jobs_dir
 from treebias.run import storing
 from treebias.run.dry_run import dry_run
 from treebias.run.plan import plan_run
+from treebias.run.runner import forced
 from treebias.run.storing import store_from, store_jobs
 from treebias.study.store import Store
 
@@ -53,7 +55,9 @@ def test_a_stored_job_is_trained_again_only_when_asked_and_replaced_only_by_forc
     assert not jobs_dir().exists()
     assert (store("b", seeds="1", recompute="true"), ran()) == (1, [10, 20])
     assert stored()["a", 0] == before
-    assert store("a", seeds="1", force=True) == 1
+    time.sleep(1)  # a record's time is in seconds
+    with forced(True):
+        assert store("a", seeds="1", force=True) == 1
     assert stored()["a", 0].provenance != before.provenance
 
 

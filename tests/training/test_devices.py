@@ -11,9 +11,9 @@ from treebias.errors import InputError
 from treebias.jobs.scheduler import run_jobs
 from treebias.pretraining.grid import Grid
 from treebias.study.scales import get_scale
+from treebias.training import devices
 from treebias.training.checkpoint import Checkpoint
-from treebias.training.devices import blocks_at_once
-from treebias.training.hub import best_device
+from treebias.training.devices import best_device, blocks_at_once
 from treebias.training.loop import train
 
 
@@ -75,3 +75,25 @@ def test_what_the_device_cannot_do_is_refused(monkeypatch):
     monkeypatch.setenv("TREEBIAS_DEVICE", "mps" if torch.cuda.is_available() else "cuda")
     with pytest.raises(InputError, match="finds none"):
         best_device()
+
+
+def test_a_gpu_is_taken_unasked_only_if_it_is_nvidias_and_works(monkeypatch, capsys):
+    def found(name, ones=lambda *_, **__: torch.zeros(2)):
+        monkeypatch.setattr(
+            torch.accelerator, "current_accelerator", lambda **_: torch.device(name)
+        )
+        monkeypatch.setattr(torch, "ones", ones)
+        return best_device().type
+
+    def too_old(*_, **__):
+        raise RuntimeError("no kernel image is available")
+
+    monkeypatch.setenv("TREEBIAS_DEVICE", "auto")
+    monkeypatch.setattr(devices, "_works", devices._works.__wrapped__)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    assert (found("mps"), found("cuda", too_old)) == ("cpu", "cpu")
+    assert "cannot use the GPU (no kernel image is available)" in capsys.readouterr().err
+    assert (found("cuda"), torch.backends.cudnn.allow_tf32) == ("cuda", False)
+    monkeypatch.setenv("TREEBIAS_DEVICE", "cuda")
+    with pytest.raises(InputError, match="TORCH=cu126"):
+        found("cuda", too_old)

@@ -13,7 +13,7 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from support import run
 from treebias.branching.grid import ModelGrid
-from treebias.corpora.words import split_words, without
+from treebias.corpora.words import split_words
 from treebias.study.scales import get_scale
 from treebias.training.bert import Bert, MaskedTokens, masked_loss
 from treebias.training.checkpoint import Checkpoint
@@ -51,12 +51,6 @@ def test_words_are_reversed_before_they_are_cut_into_pieces(learn):
     assert backward.tolist() == plainly([line[::-1] for line in LINES[::-1]])
     assert backward.tolist() != forward[::-1].tolist()
     assert (forward == separator).sum() == 3
-
-
-def test_a_held_out_sentence_inside_a_paragraph_is_not_trained_on():
-    long, short = tuple("abcdef"), tuple("xy")
-    lines = [long, ("q", *long, "q"), long[:5], short, ("q", *short)]
-    assert list(without([long, short], lines)) == [long[:5], ("q", *short)]
 
 
 def test_berts_validation_masks_each_token_once():

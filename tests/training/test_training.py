@@ -6,12 +6,12 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from treebias.errors import InputError
+from treebias.errors import DivergenceError, InputError
 from treebias.pretraining.work import FarPairsFirst
 from treebias.training import checkpoint as checkpoints
 from treebias.training.checkpoint import Checkpoint
 from treebias.training.gpt2 import mean_loss, new_model, save_model, transfer
-from treebias.training.loop import DivergenceError, Objective, train
+from treebias.training.loop import Objective, train
 from treebias.training.optimizers import new_optimizer
 from treebias.training.settings import Architecture, MuonRecipe, Recipe
 from treebias.training.text import TextStream, structure_tokenizer, tokenize, train_tokenizer

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import read_text
+from treebias import limits
 from treebias.api import FormatError, constituency_shape, parse_tree
 from treebias.trees.brackets import read_brackets, read_untagged
-from treebias.trees.types import MAX_LEVELS, MAX_WORDS
 
 
 def test_function_tags_are_cut_but_dashed_tags_are_whole():
@@ -131,18 +131,18 @@ def test_faults(tmp_path, text, line, cause):
 
 
 def test_a_tree_at_the_limits_needs_no_recursion():
-    deep = parse_tree("(P " * (MAX_LEVELS - 1) + "(W w)" + ")" * (MAX_LEVELS - 1))
-    assert len(constituency_shape(deep)) == 2 * (MAX_LEVELS + 1)
+    deep = parse_tree("(P " * (limits.LEVELS - 1) + "(W w)" + ")" * (limits.LEVELS - 1))
+    assert len(constituency_shape(deep)) == 2 * (limits.LEVELS + 1)
     assert pickle.loads(pickle.dumps(deep)) == copy.deepcopy(deep) == deep
-    assert repr(deep).count("Phrase") == MAX_LEVELS
-    assert len(parse_tree("(S" + " (W w)" * MAX_WORDS + ")").words) == MAX_WORDS
+    assert repr(deep).count("Phrase") == limits.LEVELS
+    assert len(parse_tree("(S" + " (W w)" * limits.WORDS + ")").words) == limits.WORDS
 
 
 @pytest.mark.parametrize(
     "line", ["(P", "word", "(W w)", "(P (-NONE- *))", "(P " * 50 + "(W w)" + ")" * 50]
 )
 def test_an_endless_tree_is_refused_without_reading_on(line, monkeypatch):
-    monkeypatch.setattr("treebias.trees.brackets.MAX_BRACKETS", 5000)
+    monkeypatch.setattr("treebias.limits.BRACKETS", 5000)
     with pytest.raises(FormatError, match=r"endless:1: too_large"):
         list(read_brackets(enumerate(chain(["(S"], repeat(line)), 1), "endless"))
 

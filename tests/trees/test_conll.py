@@ -1,8 +1,8 @@
 import pytest
 
 from support import conllu, read_text
+from treebias import limits
 from treebias.api import FormatError
-from treebias.trees.types import MAX_WORDS
 
 
 @pytest.mark.parametrize("extra", ["", "\trel", "\t"])
@@ -52,7 +52,7 @@ def test_faults(tmp_path, text, line, cause):
 
 
 def test_the_longest_chain_reads_and_one_more_word_is_refused(tmp_path):
-    (tree,) = read_text(tmp_path, conllu(*range(2, MAX_WORDS + 1), 0))
-    assert tree.depths[0] == MAX_WORDS - 1
+    (tree,) = read_text(tmp_path, conllu(*range(2, limits.WORDS + 1), 0))
+    assert tree.depths[0] == limits.WORDS - 1
     with pytest.raises(FormatError, match=":1: too_large"):
-        read_text(tmp_path, conllu(*range(MAX_WORDS + 1)))
+        read_text(tmp_path, conllu(*range(limits.WORDS + 1)))

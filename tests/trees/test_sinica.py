@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import bare_trees, bracketed, read_text
+from treebias import limits
 from treebias.api import FormatError, parse_tree, read_treebank
 from treebias.trees.sinica import read_sinica
-from treebias.trees.types import MAX_LEVELS, MAX_WORDS
 
 TREE = "S(agent:NP(property:Nab:花|Head:Nab:貓)|Head:VA4[+ASP]:跑了)"
 LINE = f"#1:1.[7] {TREE}#。(PERIODCATEGORY)"
@@ -60,8 +60,8 @@ def test_a_folder_tells_it_from_comments_above_brackets(tmp_path):
         ("#2:2.[8]", "stray_text"),
         (f"#2:2.[8] {TREE}#。(PERIOD", "stray_text"),
         (LINE + LINE, "stray_text"),
-        pytest.param("S(" + "a:S(" * MAX_LEVELS, "too_large", id="deep"),
-        pytest.param("S(" + "a:N:w|" * (MAX_WORDS + 1), "too_large", id="long"),
+        pytest.param("S(" + "a:S(" * limits.LEVELS, "too_large", id="deep"),
+        pytest.param("S(" + "a:N:w|" * (limits.WORDS + 1), "too_large", id="long"),
     ],
 )
 def test_faults(tmp_path, line, cause):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import bare_trees, bracketed, read_text
+from treebias import limits
 from treebias.api import FormatError, parse_tree, read_treebank
-from treebias.trees.types import MAX_LEVELS, MAX_WORDS
 
 
 def sentence(words, *phrases):
@@ -95,7 +95,7 @@ def test_other_xml_in_a_folder_is_a_stray(tmp_path, capsys):
         list(read_treebank(tmp_path / "de.xml", "dependency"))
 
 
-DEEP = sentence("a/N", "p0 P 0", *(f"p{i + 1} P p{i}" for i in range(MAX_LEVELS)))
+DEEP = sentence("a/N", "p0 P 0", *(f"p{i + 1} P p{i}" for i in range(limits.LEVELS)))
 FAULTS = [
     (corpus(BEAR).replace("</terminals>", ""), 10, "broken_xml"),
     (corpus(BEAR).partition("<nt")[0], 8, "broken_xml"),
@@ -114,7 +114,7 @@ FAULTS = [
     (corpus(sentence("/N")), 3, "missing_word"),
     (corpus(BEAR).replace('id="0"', ""), 3, "malformed_node"),
     (corpus(BEAR).replace("<s>", "<s><s>"), 2, "malformed_node"),
-    (corpus(sentence("a/N " * (MAX_WORDS + 1))), 2, "too_large"),
+    (corpus(sentence("a/N " * (limits.WORDS + 1))), 2, "too_large"),
     (corpus(DEEP), 2, "too_large"),
 ]
 

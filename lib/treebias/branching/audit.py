@@ -1,35 +1,37 @@
 """The audit: a way of getting trees on a language and on its reversal, and each factor's share."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from treebias import limits
 from treebias.branching import chance, own
 from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.branching.chance import Chance
 from treebias.branching.features import RANDOM_WIDTH
-from treebias.branching.gold import Gold, counted
+from treebias.branching.gold import FEWEST, Gold
 from treebias.branching.own import Function, Own
 from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
-from treebias.branching.predictions import expected_sentences, export, read_predicted
-from treebias.branching.scoring import Gap, Scoring, branching_gap
-from treebias.corpora.punctuation import punctuation_tags
-from treebias.corpora.treebanks import TreebankSource, one_kind, one_split
+from treebias.branching.predictions import export, read_predicted
+from treebias.branching.sample import Sample, Scores
+from treebias.branching.scoring import Gap, Scoring
+from treebias.corpora.treebanks import TreebankSource, has_test_part
 from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
-from treebias.trees import Sentence
 from treebias.values import whole_number
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Trees = tuple[list[Brackets], list[Brackets]]  # for L and for L′, a set for each seed
+Trees = tuple[Iterable[Brackets], Iterable[Brackets]]  # for L and for L′, a set for each seed
 
 _HIDDEN = "Behind a biased feature, the language model's share cannot be told."
+_TOO_FEW = f"The sentences are too few to judge: it takes {FEWEST} unlike ones of 3 words or more."
 _WHOLE = (
     "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
     "the feature and the model as parts."
@@ -43,45 +45,42 @@ class Audit:
     original: float
     reversed: float
     gap: float
-    interval: tuple[float, float]
+    interval: tuple[float, float] | None  # None if the sentences are too few
     sentences: int
+    part: str  # of the treebank, in words
     protocol: str  # how brackets were counted, in words
     factors: tuple[str, ...] | None  # those that are biased; None if that cannot be told
     explanation: str
-    _gold: Gold
-    _scoring: Scoring
     _name: str
-    _trees: Trees = field(compare=False)
+    _scores: Scores = field(compare=False)
     _alone: dict[str, Gap]  # of each factor that was measured
 
     def __repr__(self) -> str:
-        low, high = self.interval
-        return (
-            f"{self._name}, on {self.sentences:,} sentences; {self.protocol}\n"
-            f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f} "
-            f"(95% interval {low:+z.2f} to {high:+z.2f})\n{self.explanation}"
-        )
+        numbers = f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f}"
+        if self.interval:
+            numbers += " (95% interval {:+z.2f} to {:+z.2f})".format(*self.interval)
+        elif math.isnan(self.gap):
+            numbers = "There is no F1, as this protocol counts no bracket here."
+        title = f"{self._name}, on {self.sentences:,} sentences ({self.part}); {self.protocol}"
+        return f"{title}\n{numbers}\n{self.explanation}"
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {name: None if value != value else value for name, value in public.items()}  # NaN
 
     def recall(self) -> "pd.DataFrame":
         """label, brackets, original, reversed: the percentage of each label's spans found."""
         import pandas as pd
 
-        parts = []
-        for gold, seeds in zip((self._gold, self._gold.reversed), self._trees, strict=True):
-            found = np.mean([trees.times_of(gold.brackets.keys) > 0 for trees in seeds], axis=0)
-            labels = [phrase.label for tree in gold.trees for phrase in counted(tree)]
-            is_counted = ~gold.brackets.is_trivial | (self._scoring.protocol == "evalb")
-            parts.append(pd.Series(100 * found, labels)[is_counted].groupby(level=0))
-        on_l, on_reversed = parts
-        columns = {"brackets": on_l.size(), "original": on_l.mean(), "reversed": on_reversed.mean()}
-        table = pd.DataFrame(columns).sort_values("brackets", ascending=False, kind="stable")
+        table = pd.DataFrame(self._scores.found, columns=["brackets", "original", "reversed"])
+        table[["original", "reversed"]] = 100 * table.iloc[:, 1:].div(table.brackets, axis=0)
+        table = table.sort_index().sort_values("brackets", ascending=False, kind="stable")
         return table.reset_index(names="label")
 
     def plot(self) -> "Figure":
         """The gap of the whole, below that of each factor alone."""
+        if math.isnan(self.gap):
+            raise InputError("there is no F1 to plot, as this protocol counts no bracket here")
         import pandas as pd
         from matplotlib import rc_context
 
@@ -89,7 +88,7 @@ class Audit:
 
         stages = {f"{name} alone": gap for name, gap in self._alone.items()}
         gaps = stages if len(stages) > 1 else {}
-        gaps[self._name] = Gap(self.original, self.reversed, self.gap, *self.interval)
+        gaps[self._name] = self._scores.gap
         with rc_context():  # the caller's own plots keep their style
             figure = plot_gaps(pd.DataFrame(list(gaps.values())).assign(name=list(gaps)))
             figure.supxlabel(f"{self.sentences:,} sentences; {self.protocol}", fontsize="small")
@@ -128,39 +127,58 @@ def audit(
             "audit one thing: a parser, feature or model (or several of those as one pipeline), "
             "or an extractor, or predicted trees"
         )
-    seeds, width = whole_number("seeds", seeds), whole_number("width", width)
+    seeds = whole_number("seeds", seeds, most=limits.SEEDS)
+    width = whole_number("width", width, most=limits.WIDTH)
     if weights and feature is None:
         raise InputError("weights are what a feature reads, so name a feature too")
-    sentences, tags = _load(treebank, split, keep_punctuation, punctuation)
-    gold = Gold.of(sentences, tags)
+    may_be_trained = model is not None or extractor is not None
+    if split is None and may_be_trained and has_test_part(treebank):
+        split = "test"
+    needs_words = may_be_trained or predicted is not None
+    sample = Sample(treebank, split, keep_punctuation, punctuation, needs_words)
 
     alone: dict[str, Gap] = {}
     if has_parts:
         models = Own.pair("model", model) if model is not None else []
-        name, way = _fit_together(gold, models, feature, weights, width, parser, takes)
-        trees, alone, remarks = _examine(gold, models, way, scoring, seeds, mirrored)
+        first = next(iter(sample.parts))
+        name, way = _fit_together(first, models, feature, weights, width, parser, takes)
+        scores, alone, remarks = _examine(sample, models, way, scoring, seeds, mirrored)
     elif extractor is not None:
-        first, second = pair = Own.pair("extractor", extractor)
-        trees = [own.extracted_trees(first, gold)], [own.extracted_trees(second, gold.reversed)]
-        name, remarks = first.name, [_WHOLE, *_untrained(pair)]
+        pair = Own.pair("extractor", extractor)
+        scores = _score(sample, scoring, partial(_extracted, pair))
+        name, remarks = pair[0].name, [_WHOLE, *_untrained(pair)]
     else:
-        name, trees, remarks = "predicted trees", _of_files(sentences, tags, predicted), [_WHOLE]
-    gap = branching_gap(gold, *trees, scoring)
+        scores = _score(sample, scoring, _of_files(sample, predicted))
+        name, remarks = "predicted trees", [_WHOLE]
+    gap, is_judged = scores.gap, not math.isnan(scores.gap.low)
     biased = {factor: share for factor, share in alone.items() if share.excludes_zero}
-    remarks.insert(0, _reading(gap, biased, has_parts))
-    if gold.derived:
+    remarks.insert(0, _reading(gap, biased, has_parts) if is_judged else _TOO_FEW)
+    if sample.derived:
         remarks.append("The gold phrases were derived from dependency subtrees.")
+    if sample.withheld:
+        remarks.append(f"Sentences left out, as their words are withheld: {sample.withheld:,}.")
     title = scoring.title(keep_punctuation)
     if not keep_punctuation:
-        title += f" (tags: {' '.join(sorted(gold.punctuation)) or 'none found'})"
-    numbers = (gap.original, gap.reversed, gap.gap, (gap.low, gap.high), len(gold))
-    factors = tuple(biased) if has_parts else None
-    return Audit(*numbers, title, factors, "\n".join(remarks), gold, scoring, name, trees, alone)
+        title += f" (tags: {' '.join(sorted(sample.tags)) or 'none found'})"
+    numbers = (*gap[:3], gap[3:] if is_judged else None, scores.sentences, sample.part)
+    factors = tuple(biased) if has_parts and is_judged else None
+    return Audit(*numbers, title, factors, "\n".join(remarks), name, scores, alone)
 
 
 def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> list[Path]:
     """Write the sentences whose trees `audit` expects as `predicted`, given the same `choice`."""
-    return export(*_load(treebank, **choice), folder)
+    return export(Sample(treebank, **choice, needs_words=True), folder)
+
+
+def _score(sample: Sample, scoring: Scoring, trees: Callable[[Gold], Trees]) -> Scores:
+    scores = Scores(scoring, sample.can_judge)
+    for gold in sample.parts:
+        scores.add(gold, *trees(gold))
+    return scores
+
+
+def _extracted(pair: Sequence[Own], gold: Gold) -> Trees:
+    return [own.extracted_trees(pair[0], gold)], [own.extracted_trees(pair[1], gold.reversed)]
 
 
 def _fit_together(
@@ -190,47 +208,50 @@ def _fit_together(
 
 
 def _examine(
-    gold: Gold, models: Sequence[Own], way: Chance, scoring: Scoring, seeds: int, mirrored: bool
-) -> tuple[Trees, dict[str, Gap], list[str]]:
-    """The trees of the whole; the gap of each factor, with the others made fair; and remarks.
+    sample: Sample, models: Sequence[Own], way: Chance, scoring: Scoring, seeds: int, mirrored: bool
+) -> tuple[Scores, dict[str, Gap], list[str]]:
+    """The scores of the whole; the gap of each factor, with the others made fair; and remarks.
 
     Factors are measured on mirrored draws, where a fair one has no gap, not even by chance.
     """
-    parser, feature, lengths = way.parser, way.feature, gold.brackets.lengths
+    parser, feature = way.parser, way.feature
 
-    def drawn(way: Chance) -> Trees:
-        return way.original(lengths, seeds), way.reversed(lengths, seeds, mirrored=True)
+    def drawn(way: Chance, mirrored: bool = True) -> Scores:
+        def trees(gold: Gold) -> Trees:
+            lengths, part = gold.brackets.lengths, gold.before
+            return way.original(lengths, seeds, part), way.reversed(lengths, seeds, mirrored, part)
 
-    def gap(trees: Trees) -> Gap:
-        return branching_gap(gold, *trees, scoring)
+        return _score(sample, scoring, trees)
 
-    trees = drawn(Chance(parser))
+    whole = drawn(Chance(parser))
     is_symmetric, remark = _check_symmetry(parser)
-    alone, remarks = {"parser": gap(trees)}, [remark]
+    alone, remarks = {"parser": whole.gap}, [remark]
     is_fair = is_symmetric and not alone["parser"].excludes_zero
     fair = parser if is_fair else _fair(parser.takes)
 
     if feature:
-        fair_trees = drawn(Chance(fair, feature))
-        alone["feature"] = gap(fair_trees)
+        made_fair = drawn(Chance(fair, feature))
+        alone["feature"] = made_fair.gap
         if not models:
-            trees = fair_trees if is_fair else drawn(way)
+            whole = made_fair if is_fair else drawn(way)
     if models:
-        on_l, fair_on_l = _through(models[0], gold, way, fair, 1)
-        on_reversed, fair_on_reversed = _through(models[1], gold.reversed, way, fair, -1)
-        trees = [on_l], [on_reversed]
+        whole, made_fair = (Scores(scoring, sample.can_judge) for _ in range(2))
+        for gold in sample.parts:
+            on_l, fair_on_l = _through(models[0], gold, way, fair, 1)
+            on_reversed, fair_on_reversed = _through(models[1], gold.reversed, way, fair, -1)
+            whole.add(gold, [on_l], [on_reversed])
+            made_fair.add(gold, [fair_on_l], [fair_on_reversed])
         if feature and alone["feature"].excludes_zero:
             remarks.append(_HIDDEN)
         else:
-            name = "language model" if feature else "language model or its feature"
-            alone[name] = gap(([fair_on_l], [fair_on_reversed]))
+            alone["language model" if feature else "language model or its feature"] = made_fair.gap
     # Random scores never tie, so a parser's way with ties shows only in the whole.
     is_explained = any(share.excludes_zero for share in alone.values())
-    if not is_symmetric and not is_explained and (whole := gap(trees)).excludes_zero:
-        alone["parser"] = whole
+    if not is_symmetric and not is_explained and whole.gap.excludes_zero:
+        alone["parser"] = whole.gap
     if not mirrored and not models:
-        trees = trees[0], way.reversed(lengths, seeds, mirrored=False)
-    return trees, alone, remarks + _untrained(models)
+        whole = drawn(way, mirrored=False)
+    return whole, alone, remarks + _untrained(models)
 
 
 def _through(model: Own, gold: Gold, way: Chance, fair: Parser, step: int) -> list[Brackets]:
@@ -247,7 +268,8 @@ def _through(model: Own, gold: Gold, way: Chance, fair: Parser, step: int) -> li
     trees: tuple[list[set[Span]], list[set[Span]]] = [], []
     for number, values in enumerate(model.on_sentences(gold, scores)):
         for parser, found in zip((way.parser, fair), trees, strict=True):
-            draws = parser.draws(1, len(gold.words[number]), random_for(0, "ties", number))
+            rng = random_for(0, "ties", gold.before + number)
+            draws = parser.draws(1, len(gold.words[number]), rng)
             found.extend(parser.trees(values, draws[:, ::step]))
     return [Brackets.of(found, gold.brackets.lengths) for found in trees]
 
@@ -279,34 +301,19 @@ def _check_symmetry(parser: Parser) -> tuple[bool, str]:
     return True, passes
 
 
-def _load(
-    treebank: TreebankSource,
-    split: str | None,
-    keep_punctuation: bool,
-    punctuation: Iterable[str] | None,
-) -> tuple[list[Sentence], frozenset[str]]:
-    """All of a treebank or one split, and the tags to remove from it."""
-    sentences = list(one_kind(treebank)) if split is None else one_split(treebank, split)
-    if keep_punctuation:
-        if punctuation is not None:
-            raise InputError("either keep the punctuation, or name its tags")
-        return sentences, frozenset()
-    if punctuation is None:
-        return sentences, punctuation_tags(treebank, sentences)
-    tags = frozenset(punctuation.split() if isinstance(punctuation, str) else punctuation)
-    if not any(tags.intersection(sentence.tags) for sentence in sentences):
-        raise InputError(f"no word has any of the tags {sorted(tags)}; put spaces between tags")
-    return sentences, tags
-
-
-def _of_files(sentences: list[Sentence], tags: frozenset[str], files: Any) -> Trees:
+def _of_files(sample: Sample, files: Any) -> Callable[[Gold], Trees]:
     if isinstance(files, str | Path) or len(files) != 2:
         raise InputError("predicted needs two files: the trees for L, and those for L′")
-    original, reversed_ = (
-        [read_predicted(Path(file).expanduser(), expected_sentences(sentences, tags, reverse))]
+    both = [
+        iter(read_predicted(Path(file).expanduser(), sample, reverse))
         for file, reverse in zip(files, (False, True), strict=True)
-    )
-    return original, reversed_
+    ]
+
+    def trees(gold: Gold) -> Trees:
+        first, second = (Brackets.of(islice(own, len(gold)), gold.brackets.lengths) for own in both)
+        return [first], [second]
+
+    return trees
 
 
 def _untrained(pair: Sequence[Own]) -> list[str]:

@@ -30,17 +30,20 @@ class Chance:
     parser: Parser
     feature: Feature | None = None
 
-    def original(self, lengths: Ints, seeds: int) -> list[Brackets]:
-        return [self._trees(lengths, random_for(seed, "L"), False) for seed in range(seeds)]
+    def original(self, lengths: Ints, seeds: int, part: int = 0) -> Iterator[Brackets]:
+        """Each seed's trees. Each `part` of a large treebank has draws of its own."""
+        return (self._trees(lengths, random_for(seed, "L", part), False) for seed in range(seeds))
 
-    def reversed(self, lengths: Ints, seeds: int, mirrored: bool) -> list[Brackets]:
+    def reversed(
+        self, lengths: Ints, seeds: int, mirrored: bool, part: int = 0
+    ) -> Iterator[Brackets]:
         """L′ gets draws of its own, as in the paper, or the mirror image of L's."""
-        purpose = "L" if mirrored else "L reversed"
-        return [self._trees(lengths, random_for(seed, purpose), mirrored) for seed in range(seeds)]
+        draws = (random_for(seed, "L" if mirrored else "L reversed", part) for seed in range(seeds))
+        return (self._trees(lengths, rng, mirrored) for rng in draws)
 
     def _trees(self, lengths: Ints, rng: np.random.Generator, mirrored: bool) -> Brackets:
         feature, parts = self.feature or Feature(self.parser.takes, np.asarray), []
-        for words, numbers in by_length(lengths):
+        for words, numbers in by_length(lengths, feature.width):
             values = random_values(
                 feature.weights, len(numbers), words, rng, mirrored, feature.width
             )
@@ -51,10 +54,11 @@ class Chance:
         return Brackets(lengths, np.concatenate(parts))
 
 
-def by_length(lengths: Ints) -> Iterator[tuple[int, Ints]]:
+def by_length(lengths: Ints, width: int = RANDOM_WIDTH) -> Iterator[tuple[int, Ints]]:
     """The numbers of the sentences of each length, a bounded amount at a time."""
     for words in np.unique(lengths).tolist():
-        numbers, size = np.flatnonzero(lengths == words), max(1, _ENTRIES_AT_ONCE // words**2)
+        numbers = np.flatnonzero(lengths == words)
+        size = max(1, _ENTRIES_AT_ONCE // (words * max(words, width // RANDOM_WIDTH)))
         for start in range(0, len(numbers), size):
             yield words, numbers[start : start + size]
 

@@ -15,7 +15,9 @@ from treebias.branching.languages import ENGLISH, Language, load_languages
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring, expected_gap
 from treebias.corpora.treebanks import TreebankSource
-from treebias.study.claims import Claim, Interval, above_zero, below_zero, within
+from treebias.corpora.words import is_english
+from treebias.study.claims import OURS, Claim, Interval, above_zero, below_zero, within
+from treebias.study.missing import is_dry
 from treebias.study.published import published
 from treebias.study.scales import Scale
 from treebias.study.study import Experiment, Jobs, Study
@@ -116,12 +118,13 @@ class Experiments:
     def pretrained(self, names: Sequence[str]) -> Experiment:
         """Trees from Hugging Face models, beside the stored ones. Only these are ever loaded."""
 
-        def jobs(names: Sequence[str], seed: int) -> Jobs:
+        def jobs(names: Sequence[str], asks_hub: bool, seed: int) -> Jobs:
             shown = [base_names(name) for name in names]  # two folders may both be called `final`
             shown = [f"{s} ({n})" if shown.count(s) > 1 else s for n, s in enumerate(shown, 1)]
-            return dict(zip(shown, map(self.grid.pretrained_job, names), strict=True))
+            own = (self.grid.pretrained_job(name, asks_hub and not is_dry()) for name in names)
+            return dict(zip(shown, own, strict=True))
 
-        own, stored = partial(jobs, names), partial(jobs, STORED_PRETRAINED)
+        own, stored = partial(jobs, names, True), partial(jobs, STORED_PRETRAINED, False)
         return Experiment(self.scale, own, if_stored=stored, changes=self.grid.own_changes())
 
     def by_seed(self, study: Study, models: Sequence[str], methods: Sequence[str]) -> pd.DataFrame:
@@ -134,12 +137,22 @@ class Experiments:
         theirs = pd.concat([published("li_table1"), published("li_table4").reset_index()])
         theirs = theirs.fillna({"method": "hidden-dist"}).set_index(["model", "method"])
         rows = pd.concat(parts, ignore_index=True)
+        if not _is_english(self.grid.gold["test"]):
+            return rows
         return rows.join(_as_published(theirs), on=["condition", "method"])
+
+    def baselines(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Of rows from `by_seed` or `over_seeds`: F1 on L, and on which sentences."""
+        columns = {"name": "method", "sentences": "sentences", "left out": "left out"}
+        columns |= {"original": "F1 on L", "random": "RANDOM", "right": "RIGHT-B"}
+        rows = rows.assign(**{"left out": len(self.grid.gold["test"]) - rows.sentences})
+        return rows[list(columns)].rename(columns=columns).round(2)
 
     def random_row(self) -> pd.DataFrame:
         """The last row of Table 4: RANDOM's exact expectation on the test sentences."""
         gap = expected_gap("random", self.grid.gold["test"], self.scoring)
         theirs = _as_published(published("li_table4")).loc["random"]
+        theirs = theirs if _is_english(self.grid.gold["test"]) else {}
         return pd.DataFrame([gap]).assign(name="RANDOM", **theirs)
 
     def _extracted(self, study: Study, condition: str, method: str) -> pd.DataFrame:
@@ -156,7 +169,14 @@ class Experiments:
         is_judged_by_sign = sign and claim.contrast is not None
         if is_judged_by_sign and expected_gap("right", gold, self.scoring).gap < 0:
             claim, sign = replace(claim, note=f"{claim.note} {_TURNED}".strip()), -sign
-        return replace(claim, rule=_RULES[sign])
+        return self.in_english(replace(claim, rule=_RULES[sign]), gold)
+
+    def in_english(self, claim: Claim, gold: Gold | None = None) -> Claim:
+        """The paper makes it of English, so on another language it is a question of ours."""
+        if _is_english(gold or self._english):
+            return claim
+        name = base_names(self.treebank) if isinstance(self.treebank, str) else "your treebank"
+        return replace(claim, text=f"{claim.text}, in {name}", paper=OURS, published="")
 
     # Random scores
 
@@ -183,10 +203,22 @@ class Experiments:
 
     def by_language(self, study: Study) -> pd.DataFrame:
         """A named row for each language, parser or feature, and way to draw."""
-        rows = study.table("chance").rename(columns={"condition": "language"})
+        rows = self._chance(study).rename(columns={"condition": "language"})
         rows = rows.join(_as_published(_tables_2_and_3()), on=["name", "language"])
         names = [PARSERS[n].name if n in PARSERS else n.replace(" ", ", ") for n in rows.name]
         return rows.assign(name=names)
+
+    def _chance(self, study: Study, **wanted: str) -> pd.DataFrame:
+        """With no intervals where the sentences are too few."""
+        rows = study.table("chance", **wanted)
+        too_few = [own.name for own in self.languages if not own.gold.can_judge]
+        rows.loc[rows.condition.isin(too_few), ["low", "high"]] = np.nan
+        return rows
+
+    @property
+    def main(self) -> str:
+        """The name of `treebank`'s language: English, or else the treebank's own."""
+        return self.languages[0].name
 
     @property
     def _english(self) -> Gold:
@@ -199,7 +231,7 @@ class Experiments:
 
     def _in_english(self, study: Study, subject: str, name: str, sign: int) -> Claim:
         claim = _claim(subject, published=f"{_tables_2_and_3().gap[name, ENGLISH]:+.2f}")
-        return self._leans(self._on_gap(study, claim, name, ENGLISH), sign, self._english)
+        return self._leans(self._on_gap(study, claim, name, self.main), sign, self._english)
 
     def _german(self, study: Study) -> Claim:
         gap = _tables_2_and_3().gap["right", "German"]
@@ -231,10 +263,14 @@ class Experiments:
         return min(map(judged_in, study.conditions), key=lambda case: case[0])[1]
 
     def _on_gap(self, study: Study, claim: Claim, name: str, language: str) -> Claim:
-        rows = study.table("chance", condition=language, name=name, draws=self.draws)
+        rows = self._chance(study, condition=language, name=name, draws=self.draws)
         gap = Interval(*rows[["gap", "low", "high"]].iloc[0])
         measure, draws = f"gap; {self.counted}", self.scale.random_seeds
         return replace(claim, contrast=gap, rows=[rows], measure=measure, draws=draws)
+
+
+def _is_english(gold: Gold) -> bool:
+    return is_english(word for tree in gold.trees for word in tree.words)
 
 
 def _tables_2_and_3() -> pd.DataFrame:

@@ -1,14 +1,19 @@
 """A treebank made ready for scoring: no punctuation, and no one-word sentences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, compress
 
+from treebias import limits
 from treebias.branching.brackets import Brackets, reverse
-from treebias.errors import InputError
+from treebias.corpora.punctuation import BY_SPELLING, kept_words
+from treebias.errors import FormatError, InputError
 from treebias.jobs.files import digest
 from treebias.trees import DependencyTree, Phrase, Sentence, Tree
+from treebias.trees.types import place_of
+
+FEWEST = 6  # different sentences: five lean all to one side by chance more than one time in twenty
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,23 +21,26 @@ class Gold:
     trees: list[Tree]
     punctuation: frozenset[str] = frozenset()  # the tags that were removed
     derived: bool = False  # whether phrases were made from dependency subtrees
+    before: int = 0  # sentences, if these are a later part of a large treebank
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], punctuation: Iterable[str] = ()) -> "Gold":
-        removed = frozenset(punctuation) & {tag for s in sentences for tag in s.tags}
-        trees = (prune(sentence, kept_words(sentence, removed)) for sentence in sentences)
+        used = {BY_SPELLING, *(tag for sentence in sentences for tag in sentence.tags)}
+        removed = frozenset(punctuation) & used
+        trees = scored_trees((sentence, kept_words(sentence, removed)) for sentence in sentences)
         derived = any(isinstance(sentence, DependencyTree) for sentence in sentences)
-        gold = cls([tree for tree in trees if len(tree.words) > 1], removed, derived)
-        if not gold.trees:
-            where = f"{sentences[0].origin.rpartition(':')[0]}: " if sentences else ""
-            raise InputError(f"{where}no sentence has two words or more, so nothing can be scored")
-        return gold
+        return cls(list(trees), removed, derived)
 
     def __len__(self) -> int:
         return len(self.trees)
 
     def only(self, numbers: Iterable[int]) -> "Gold":
         return replace(self, trees=[self.trees[number] for number in numbers])
+
+    @cached_property
+    def can_judge(self) -> bool:
+        """Whether an interval over these sentences means anything. Two words have only one tree."""
+        return len({tree for tree in self.trees if len(tree.words) > 2}) >= FEWEST
 
     @cached_property
     def reversed(self) -> "Gold":
@@ -53,8 +61,19 @@ class Gold:
         return digest([(tree.words, tree.phrases) for tree in self.trees])
 
 
-def kept_words(sentence: Sentence, punctuation: frozenset[str]) -> list[bool]:
-    return [tag not in punctuation for tag in sentence.tags or [""] * len(sentence.words)]
+def scored_trees(kept: Iterable[tuple[Sentence, Sequence[bool]]]) -> Iterator[Tree]:
+    """Of sentences with the words to keep: the trees of two words or more. There must be one."""
+    where, is_empty = "", True
+    for sentence, words in kept:
+        where = where or f"{place_of(sentence)[0]}: "
+        if (count := sum(words)) > limits.SCORED_WORDS:
+            detail = f"this sentence has {count:,} words; up to {limits.SCORED_WORDS:,} are scored"
+            raise FormatError(*place_of(sentence), "too_large", detail)
+        if count > 1:
+            is_empty = False
+            yield prune(sentence, words)
+    if is_empty:
+        raise InputError(f"{where}no sentence has two words or more, so nothing can be scored")
 
 
 def prune(sentence: Sentence, kept: Sequence[bool]) -> Tree:

@@ -10,7 +10,7 @@ from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.splits import Split
 from treebias.corpora.text import Text, load_text
 from treebias.corpora.treebanks import TreebankSource, split_treebank
-from treebias.corpora.words import Sentences
+from treebias.corpora.words import Sentences, with_words
 from treebias.jobs.job import Job
 from treebias.study.missing import or_absent, require
 from treebias.study.scales import Scale, settings_like
@@ -57,7 +57,7 @@ class ModelGrid:
     @cached_property
     def splits(self) -> dict[Split, list[Sentence]]:
         require(self.treebank)
-        return split_treebank(self.treebank)
+        return {split: [*with_words(own)] for split, own in split_treebank(self.treebank).items()}
 
     @cached_property
     def gold(self) -> dict[str, Gold]:
@@ -151,9 +151,9 @@ class ModelGrid:
             | {"condition": f"untrained {model}", "changes": self._changes(bearing, True)},
         )
 
-    def pretrained_job(self, name: str) -> Job:
-        """A Hugging Face model counts by its name, or if it is a folder, by its files."""
-        settings, data = keyed_model(name)
+    def pretrained_job(self, name: str, asks_hub: bool = False) -> Job:
+        """A Hugging Face model counts by its name and commit, and a folder by its files."""
+        settings, data = keyed_model(name, asks_hub)
         changes = self._changes(settings_like("impact_*"), True)
         return Job(
             kind="pretrained",
@@ -162,7 +162,7 @@ class ModelGrid:
             settings=self._extraction_settings(True) | settings,
             data={**self.gold, **data},
             labels={"condition": base_names(name), "changes": changes},
-            own=bool(data),
+            own=bool(data) or "revision" in settings,
             memory=4e9,
             gpus=1,
         )
@@ -171,11 +171,11 @@ class ModelGrid:
         """The gaps of all `parsers` on random scores, or of all `features` on random weights."""
         settings = {"scoring": scoring, "seeds": self.scale.random_seeds}
         if factor == "features":
-            chosen = FEATURES + OTHER_FEATURES * (language.name == ENGLISH)
+            chosen = FEATURES + OTHER_FEATURES * language.is_main
             settings |= {"chosen": chosen, "right_bias": self.right_bias}
         changes = joined(
             self.scale.changes(["random_seeds"]),
-            _treebank_change(language.source, language.name),
+            _treebank_change(language.source, ENGLISH if language.is_main else language.name),
             *_unusual(scoring, "protocol", "level"),
             *_unusual(self, "keep_punctuation", "right_bias"),
         )

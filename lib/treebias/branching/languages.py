@@ -13,9 +13,11 @@ from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Gap, Scoring, expected_gap
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.treebanks import TreebankSource, evaluation_trees
+from treebias.corpora.words import is_english
 from treebias.jobs.seeds import random_for
 from treebias.study.missing import require
 from treebias.trees import Phrase, Sentence
+from treebias.values import base_names
 
 ENGLISH = "English"
 DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
@@ -37,6 +39,7 @@ class Language:
     part: str  # which of the treebank's files
     gold: Gold
     with_punctuation: Gold
+    is_main: bool = False  # it is the notebook's `treebank`, whatever its language
 
     @classmethod
     def load(cls, name: str, source: TreebankSource) -> "Language":
@@ -48,6 +51,8 @@ class Language:
         cls, name: str, sentences: Sequence[Sentence], part: str = "", source: TreebankSource = ""
     ) -> "Language":
         gold = Gold.of(sentences, punctuation_tags(source, sentences))
+        if name == ENGLISH and not is_english(word for own in sentences for word in own.words):
+            name = base_names(source) if isinstance(source, str) else "your treebank"
         if gold.derived and "derived" not in name and name != ENGLISH:
             name += ", derived"
         return cls(name, source, part, gold, Gold.of(sentences))
@@ -62,7 +67,8 @@ class Language:
 
     def gap(self, parser: str, protocol: str, level: str, keep_punctuation: bool = False) -> Gap:
         """The exact gap of `right`, `left`, `random`, `dist` or `coo`, with no model behind it."""
-        return expected_gap(parser, self.scored(keep_punctuation), Scoring(protocol, level))
+        gap = expected_gap(parser, self.scored(keep_punctuation), Scoring(protocol, level))
+        return gap if self.gold.can_judge else gap.unjudged()
 
     def random_trees(
         self, parser: str, seeds: int, keep_punctuation: bool
@@ -81,9 +87,9 @@ class Language:
 
 def load_languages(english: TreebankSource, others: Mapping[str, TreebankSource]) -> list[Language]:
     """The gold trees of English and of the other languages, in that order."""
-    languages = []
+    languages: list[Language] = []
     for name, source in {ENGLISH: english, **others}.items():
-        language = Language.load(name, source)
+        language = replace(Language.load(name, source), is_main=not languages)
         if language.name != name and language.name in others:  # marking it as derived made a twin
             language = replace(language, name=f"{name} (derived)")
         languages.append(language)

@@ -23,8 +23,11 @@ from treebias.branching.extraction import (
 )
 from treebias.errors import InputError
 from treebias.training import lstm
-from treebias.training.hub import best_device, load_pretrained, revision_of
+from treebias.training.devices import best_device
+from treebias.training.hub import check_weights, load_pretrained, revision_of
 from treebias.training.settings import LSTM_FILE
+from treebias.training.text import check_known
+from treebias.values import finite
 
 Words = Sequence[str]
 # Tokens, their mask, and whether attention is wanted, to each layer's states and attention.
@@ -43,17 +46,18 @@ class LanguageModel:
         self.revision = revision
 
     @classmethod
-    def load(cls, source: str | Path) -> "LanguageModel":
+    def load(cls, source: str | Path, revision: str | None = None) -> "LanguageModel":
         """A Hugging Face name or folder, or the folder of one of our LSTMs."""
         folder = Path(source).expanduser()
         if (folder / LSTM_FILE).exists():
             return cls._of_lstm(folder)
-        return cls._of_transformer(folder if folder.is_dir() else source)
+        return cls._of_transformer(folder if folder.is_dir() else source, revision)
 
     @classmethod
     def _of_lstm(cls, folder: Path) -> "LanguageModel":
         device = best_device()
         model = lstm.Lstm.load(folder).to(device).eval()
+        check_weights(model)
 
         def network(tokens: Tensor, mask: Tensor, attention: bool) -> Any:
             return model.read(tokens.to(device))[0], ()
@@ -61,10 +65,8 @@ class LanguageModel:
         return cls(PreTrainedTokenizerFast.from_pretrained(folder), network, math.inf)
 
     @classmethod
-    def _of_transformer(cls, source: str | Path) -> "LanguageModel":
-        tokenizer, model, context = load_pretrained(
-            source, "AutoModel", attn_implementation="eager"
-        )
+    def _of_transformer(cls, source: str | Path, revision: str | None) -> "LanguageModel":
+        tokenizer, model, context = load_pretrained(source, False, revision)
         model = model.get_encoder() if model.config.is_encoder_decoder else model
 
         def network(tokens: Tensor, mask: Tensor, attention: bool) -> Any:
@@ -75,11 +77,12 @@ class LanguageModel:
                 output_attentions=attention,
             )
             states = output.hidden_states[1:]  # the first is the embedding
+            finite(states[-1], f"{source}: the model's states")
             if attention and len(getattr(output, "attentions", None) or ()) != len(states):
                 raise InputError(f"{source}: this model does not give each layer's attention")
             return states, output.attentions if attention else ()
 
-        return cls(tokenizer, network, context, revision_of(source))
+        return cls(tokenizer, network, context, revision_of(source, revision))
 
     @property
     def can_mask(self) -> bool:
@@ -89,6 +92,10 @@ class LanguageModel:
         """Whether the sentence fits the context, and every word has a piece."""
         tokens, owners = self._encode(words, special_tokens=True)
         return len(tokens) <= self.context and len(set(owners.tolist()) - {-1}) == len(words)
+
+    def check_known(self, sentences: Sequence[Words]) -> None:
+        tokens = np.concatenate([[], *(self._encode(words, False)[0] for words in sentences)])
+        check_known(int(np.sum(tokens == self.tokenizer.unk_token_id)), len(tokens), "the text")
 
     def extract(
         self, sentences: Sequence[Words], choice: Choice, pooling: str, right_bias: float
@@ -102,6 +109,7 @@ class LanguageModel:
                     f"sentence {number} is longer than the model's context, or has a word that "
                     "its tokenizer drops"
                 )
+        self.check_known(sentences)
         kinds = [False, True] if self.can_mask else [False]
         check_choice(
             choice, (c for masking in kinds for c in self.sweep([("a", "b")], masking, pooling, 0))

@@ -71,7 +71,7 @@ class Own:
     def on_sentences(self, gold: Gold, read: Callable[[Any, Sequence[str]], Any]) -> Iterator[Any]:
         """`read(result, words)` for each sentence."""
         for number, (words, tree) in enumerate(zip(gold.words, gold.trees, strict=True), 1):
-            with blaming(f"{self}, on sentence {number} ({tree.origin})"):
+            with blaming(f"{self}, on sentence {gold.before + number} ({tree.origin})"):
                 result = read(self.function(list(words)), words)
             yield result
 
@@ -128,7 +128,8 @@ def extracted_trees(extractor: Own, gold: Gold) -> Brackets:
     lengths = gold.brackets.lengths.tolist()
     if all(are_flat) and max(lengths) > 2:  # 0 1 2 is one flat tree, but also a chain of heads
         raise InputError(f"{extractor}: {_HEADS}")
-    _check_half_open(extractor, trees, lengths)
+    if not gold.before:  # the last part may be too small to tell
+        _check_half_open(extractor, trees, lengths)
     return _brackets(trees, lengths)
 
 

@@ -12,6 +12,7 @@ from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.errors import InputError
 from treebias.jobs.compiled import compiled
 from treebias.jobs.seeds import random_for
+from treebias.values import finite
 
 Rows = NDArray[np.integer[Any]]  # sentence, start, end
 Seed = int | np.random.Generator | None
@@ -44,6 +45,10 @@ class Parser:
 
 def _by_rule(rule: int, scores: Floats, draws: Floats) -> Rows:
     words = scores.shape[-1] + (rule == DIST)
+    reach = float(np.abs(scores).max(initial=0))
+    if rule >= ATTNSPAN:  # the most that its sums, or their products, can come to
+        reach *= 8 * words**2 * (reach * words**2 if rule == ATTNSPAN else 1)
+    finite(reach, "a parser's scores and their sums")
     scores = scores if scores.ndim == 3 else scores[:, None]
     arrays = (np.require(array, float, ["C", "W"]) for array in (scores, draws))
     rows: Rows = _split(rule, *arrays, words)
@@ -138,9 +143,7 @@ def as_numbers(values: Any, owner: str) -> Floats:
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"{owner} must be an array of numbers, not {values!r:.60}") from None
-    if not np.isfinite(array).all():
-        raise InputError(f"{owner} must be finite, without NaN or infinity")
-    return array
+    return finite(array, owner)
 
 
 def _parse(name: str, values: ArrayLike, seed: Seed) -> set[Span]:

@@ -2,51 +2,59 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress, zip_longest
 from pathlib import Path
 from unicodedata import normalize
 
-from treebias.branching.brackets import Brackets, Span
-from treebias.branching.gold import counted, kept_words, prune
+from treebias.branching.brackets import Span
+from treebias.branching.gold import counted, prune
+from treebias.branching.sample import Sample
 from treebias.errors import FormatError, InputError
 from treebias.jobs.files import write_text
+from treebias.jobs.spool import Spool
 from treebias.trees import Sentence, Tree, Treebank
-from treebias.trees.brackets import read_untagged
+from treebias.trees.brackets import NO_BREAK, read_untagged
 from treebias.trees.lines import read_lines
+from treebias.trees.types import place_of
 
 _SAFE = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
+# What parsers write in the place of a rare word or a number.
+_STAND_IN = re.compile(r"N|UNK(?:-\S+)?|(?i:[<\[](?:unk|num)[^<>\[\]]*[>\]])")
+_NUMBER = re.compile(r"(\d+(?:[.,:]\d+)*)")
+_QUOTES = re.compile("``|''|[“”]")
 
 
 @dataclass(frozen=True)
-class Expected:
+class _Expected:
     """A sentence of L or L′, as a tool may have seen it: whole, or only the words that are kept."""
 
     words: tuple[str, ...]
     kept: list[bool]
     origin: str
+    number: int  # among those that are scored; 0 if it is not
 
     @property
     def scored(self) -> tuple[str, ...]:
         return tuple(compress(self.words, self.kept))
 
+    def kept_in(self, words: Sequence[str]) -> list[bool] | None:
+        """Which of a tree's words are scored; None if they are not this sentence's."""
+        if _is_same(words, self.words):
+            return self.kept
+        return [True] * len(words) if _is_same(words, self.scored) else None
 
-def expected_sentences(
-    sentences: Iterable[Sentence], punctuation: frozenset[str], reverse: bool
-) -> list[Expected]:
-    step = -1 if reverse else 1
-    return [
-        Expected(_plain(s.words)[::step], kept_words(s, punctuation)[::step], s.origin)
-        for s in sentences
-    ]
+    def __str__(self) -> str:
+        return f"sentence {self.number} ({self.origin})"
 
 
-def export(sentences: Sequence[Sentence], punctuation: frozenset[str], folder: Path) -> list[Path]:
+def export(sample: Sample, folder: Path) -> list[Path]:
     """Write the scored sentences of L and L′, one on a line, with spaces between the words."""
-    lines = [list(compress(_spelt(s.words), kept_words(s, punctuation))) for s in sentences]
     texts = {}
     for name, step in (("original.txt", 1), ("reversed.txt", -1)):
+        lines = (list(compress(_spelt(own.words), kept)) for own, kept in sample.kept())
         text = texts[folder / name] = "".join(" ".join(w[::step]) + "\n" for w in lines if w[1:])
         if (folder / name).exists() and (folder / name).read_bytes() != text.encode():
             raise InputError(f"{folder / name}: holds something else; export to another folder")
@@ -55,7 +63,7 @@ def export(sentences: Sequence[Sentence], punctuation: frozenset[str], folder: P
     return list(texts)
 
 
-def read_predicted(path: Path, expected: Sequence[Expected]) -> Brackets:
+def read_predicted(path: Path, sample: Sample, reverse: bool) -> Spool[list[Span]]:
     """A treebank, or brackets without tags or labels: whichever reading gives the gold's words."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -67,14 +75,11 @@ def read_predicted(path: Path, expected: Sequence[Expected]) -> Brackets:
         ]
     failures = []
     for reading in readings:
-        trees: list[list[Span]] = []
+        alignment = _Alignment(iter(reading()), partial(_expected, sample, reverse), path)
         try:
-            trees.extend(_aligned(iter(reading()), expected, path))
+            return Spool(alignment, 1000)
         except FormatError as error:
-            shared = error.shared if isinstance(error, _Mismatch) else 0.5
-            failures.append(((len(trees), shared), error))
-        else:
-            return Brackets.of(trees, [len(e.scored) for e in expected if len(e.scored) > 1])
+            failures.append(((alignment.done, alignment.likeness), error))
     raise max(failures, key=lambda failure: failure[0])[1]  # the reading that came furthest
 
 
@@ -90,7 +95,9 @@ def tree_in_text(text: str, words: Sequence[str]) -> Tree:
 def difference(found: Sequence[str], wanted: Sequence[str]) -> str:
     """The first word that differs, or nothing."""
     for place, (own, gold) in enumerate(zip_longest(_plain(found), _plain(wanted)), 1):
-        if own != gold:
+        if own is None or gold is None or not _stands_for(own, gold):
+            if own and "\xa0" in found[place - 1]:
+                return NO_BREAK
             has = "is missing" if own is None else f"is {own!r}"
             return (
                 f"word {place} {has}, where the gold {'ends' if gold is None else f'has {gold!r}'}"
@@ -98,53 +105,91 @@ def difference(found: Sequence[str], wanted: Sequence[str]) -> str:
     return ""
 
 
-class _Mismatch(FormatError):
-    shared = 0  # words that are in their right place
+def _expected(sample: Sample, reverse: bool) -> Iterator[_Expected]:
+    step, number = -1 if reverse else 1, 0
+    for sentence, kept in sample.kept():
+        number += (is_scored := sum(kept) > 1)
+        words = _plain(sentence.words)[::step]
+        yield _Expected(words, kept[::step], sentence.origin, number * is_scored)
 
 
-def _aligned(
-    trees: Iterator[Sentence], expected: Sequence[Expected], path: Path
-) -> Iterator[list[Span]]:
-    """Each scored sentence's brackets. Sentences too short to score may be there or not."""
-    tree, number, line = next(trees, None), 0, 1
-    for sentence in expected:
-        words = _plain(tree.words) if tree else None
-        fits, is_scored = words in (sentence.words, sentence.scored), len(sentence.scored) > 1
-        number += is_scored
-        if is_scored and tree is None:
-            detail = f"the trees end before sentence {number} ({sentence.origin})"
-            raise FormatError(str(path), line, "tree_count", detail)
-        if tree is None or not (fits or is_scored):
-            continue
-        file, line = _place(tree)
-        if not fits:
-            raise _mismatch(tree, sentence, number, file, line)
-        if is_scored:
-            kept = sentence.kept if words == sentence.words else [True] * len(tree.words)
-            yield [(start, end) for _, start, end in counted(prune(tree, kept))]
-        tree = next(trees, None)
-    if tree:
-        raise FormatError(*_place(tree), "tree_count", f"the gold has only {number} sentences")
+@dataclass
+class _Alignment:
+    """Gives each scored sentence's brackets. Those that are not scored may be there or not."""
+
+    trees: Iterator[Sentence]
+    expected: Callable[[], Iterator[_Expected]]
+    path: Path
+    done: int = 0
+    likeness: float = 0.5  # of the tree that failed to the gold's words
+
+    def __iter__(self) -> Iterator[list[Span]]:
+        tree, line = self._next(), 1
+        for sentence in self.expected():
+            kept = sentence.kept_in(_plain(tree.words)) if tree else None
+            if kept is None and not sentence.number:
+                continue
+            if tree is None:
+                detail = f"the trees end before {sentence}"
+                raise FormatError(str(self.path), line, "tree_count", detail)
+            if kept is None:
+                raise self._mismatch(tree, sentence)
+            if sentence.number:
+                self.done += 1
+                yield [(start, end) for _, start, end in counted(prune(tree, kept))]
+            line, tree = place_of(tree)[1], self._next()
+        if tree:
+            detail = f"the gold has only {self.done} sentences"
+            raise FormatError(*place_of(tree), "tree_count", detail)
+
+    def _next(self) -> Sentence | None:
+        try:
+            return next(self.trees, None)
+        except FormatError as error:
+            if error.cause == "empty_tree":
+                error.detail = f"sentence {self.done + 1} has {error.detail}"
+            raise
+
+    def _mismatch(self, tree: Sentence, sentence: _Expected) -> FormatError:
+        words = _plain(tree.words)
+        wanted = max(sentence.scored, sentence.words, key=partial(_shared, words))
+        own, gold = ({word.casefold() for word in some} for some in (words, wanted))
+        self.likeness = 2 * len(own & gold) - len(own - gold)
+        cause, detail = "words_differ", f"{sentence}: {difference(tree.words, wanted)}"
+        others = (other for other in self.expected() if other.number and other.kept_in(words))
+        if sentence.kept_in(words[::-1]):
+            detail += ". These words are in the other order: give L's trees first, then those of L′"
+        elif other := next(others, None):
+            self.likeness, cause = 2 * len(words), "tree_order"
+            detail = f"the trees are in another order: this is {other}, where {sentence} is due"
+            if other.number > sentence.number and not self._comes_later(sentence):
+                cause, detail = "tree_count", f"{sentence} is missing: this is the tree of {other}"
+        return FormatError(*place_of(tree), cause, detail)
+
+    def _comes_later(self, sentence: _Expected) -> bool:
+        with suppress(FormatError):
+            return any(sentence.kept_in(_plain(tree.words)) for tree in self.trees)
+        return False
 
 
-def _mismatch(tree: Sentence, sentence: Expected, number: int, file: str, line: int) -> _Mismatch:
-    words = _plain(tree.words)
-    wanted = max(sentence.scored, sentence.words, key=partial(_shared, words))
-    detail = f"sentence {number} ({sentence.origin}): {difference(words, wanted)}"
-    if words[::-1] in (sentence.words, sentence.scored):
-        detail += ". These words are in the other order: give L's trees first, then those of L′"
-    error = _Mismatch(file, line, "words_differ", detail)
-    error.shared = len(set(words) & set(wanted)) * 2 - len(set(words) - set(wanted))
-    return error
+def _is_same(found: Sequence[str], wanted: Sequence[str]) -> bool:
+    return len(found) == len(wanted) and all(map(_stands_for, found, wanted))
 
 
-def _shared(first: Sequence[str], second: Sequence[str]) -> int:
-    return sum(a == b for a, b in zip(first, second, strict=False))
+def _stands_for(own: str, gold: str) -> bool:
+    """Parsers write words in lower case, with other quotes, and with N or zeros for numbers."""
+    if own == gold or _STAND_IN.fullmatch(own):
+        return True
+    own, gold = (_QUOTES.sub('"', word).casefold() for word in (own, gold))
+    if len(parts := _NUMBER.split(gold)) == 1:
+        return own == gold
+    spelt = (re.escape(part) for part in parts)
+    pattern = "".join(f"(?:{part}|[n0#.,:]+)" if i % 2 else part for i, part in enumerate(spelt))
+    return bool(re.fullmatch(pattern, own))
 
 
-def _place(tree: Sentence) -> tuple[str, int]:
-    file, _, line = tree.origin.rpartition(":")
-    return file, int(line)
+def _shared(found: Sequence[str], wanted: Sequence[str]) -> int:
+    return sum(map(_stands_for, found, wanted))
 
 
 def _plain(words: Sequence[str]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Bracket F1 in percent, and the branching gap (Li et al.'s equation 1), measured or expected."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -17,6 +17,7 @@ from treebias.jobs.seeds import random_for
 PROTOCOLS = ("evalb", "standard")
 LEVELS = ("corpus", "sentence")
 RESAMPLES = 2000  # of the paired bootstrap over sentences
+_KEPT_UP_TO = 20_000  # sentences, whose resamples take 2 KB each
 
 
 class Counts(NamedTuple):
@@ -88,22 +89,21 @@ class Gap(NamedTuple):
         # An exact expectation of zero still differs from it in the last digits.
         return self.low > 1e-9 or self.high < -1e-9
 
+    def unjudged(self) -> "Gap":
+        return self._replace(low=np.nan, high=np.nan)
+
     def rounded(self) -> dict[str, float]:
         return {name: round(value, 4) + 0.0 for name, value in self._asdict().items()}
 
 
-def branching_gap(
-    gold: Gold, original: Iterable[Brackets], reversed_: Iterable[Brackets], scoring: Scoring
-) -> Gap:
-    """From the trees predicted for L and for L′, one set for each seed."""
-    counts = scoring.counts(gold.brackets, original)
-    return gap_of(counts, scoring.counts(gold.reversed.brackets, reversed_), scoring)
-
-
 def gap_of(original: Counts, reversed_: Counts, scoring: Scoring) -> Gap:
-    first, second = scoring.f1(original), scoring.f1(reversed_)
-    resampled = [ratio(*_resampled_sums(scoring.terms(own))) for own in (original, reversed_)]
-    return Gap(first, second, first - second, *_middle(resampled[0] - resampled[1]))
+    return gap_of_terms(scoring.terms(original), scoring.terms(reversed_))
+
+
+def gap_of_terms(original: Floats, reversed_: Floats) -> Gap:
+    first, second = (float(ratio(*own.sum(axis=1))) for own in (original, reversed_))
+    sums = _resampled_sums(np.concatenate([original, reversed_]))
+    return Gap(first, second, first - second, *_middle(ratio(*sums[:2]) - ratio(*sums[2:])))
 
 
 def f1_interval(counts: Counts, scoring: Scoring) -> tuple[float, float, float]:
@@ -117,17 +117,21 @@ def _middle(resampled: Floats) -> tuple[float, float]:
 
 def _resampled_sums(terms: Floats) -> Floats:
     """(terms, sentences) to (terms, resamples). Every call draws the same, which pairs them."""
-    parts = np.array_split(_times_drawn(terms.shape[1]), 40)
-    return np.concatenate([terms @ part.T for part in parts], axis=1)
+    draws = _kept_draws if terms.shape[1] <= _KEPT_UP_TO else _times_drawn
+    return np.concatenate([terms @ part.T for part in draws(terms.shape[1])], axis=1)
 
 
 @lru_cache(maxsize=2)
-def _times_drawn(sentences: int) -> NDArray[np.uint8]:
+def _kept_draws(sentences: int) -> list[NDArray[np.uint8]]:
+    return list(_times_drawn(sentences))
+
+
+def _times_drawn(sentences: int) -> Iterator[NDArray[np.uint8]]:
+    """How often each sentence is in each resample, ten resamples at a time."""
     rng = random_for(0, "bootstrap")
-    times = np.empty((RESAMPLES, sentences), np.uint8)
-    for row in times:
-        row[:] = np.bincount(rng.integers(sentences, size=sentences), minlength=sentences)
-    return times
+    for _ in range(RESAMPLES // 10):
+        draws = (rng.integers(sentences, size=sentences) for _ in range(10))
+        yield np.array([np.bincount(own, minlength=sentences) for own in draws], np.uint8)
 
 
 def _highest(outside: Ints, among: Ints) -> Floats:

@@ -28,16 +28,18 @@ from treebias.branching.scoring import (
 )
 from treebias.corpora.splits import Part, evenly, in_batches
 from treebias.corpora.text import Text
-from treebias.corpora.words import Sentences, split_words, without
+from treebias.corpora.unseen import without_sentences
+from treebias.corpora.words import Sentences, split_words
 from treebias.errors import InputError
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
 from treebias.training import gpt2
 from treebias.training.bert import Bert, MaskedTokens, masked_loss
+from treebias.training.devices import best_device
 from treebias.training.gpt2 import mean_loss, text_blocks
-from treebias.training.hub import best_device
 from treebias.training.loop import Objective, note_device, train_in
 from treebias.training.lstm import CarriedState, Lstm, carried_loss, in_turn
+from treebias.training.model_source import Folder, source_of
 from treebias.training.settings import AnyRecipe
 from treebias.training.text import (
     MASK,
@@ -65,9 +67,8 @@ def prepare_corpus(
     lines = space.scratch / "lines.txt"  # splitting into words is slow, so it is done once
     paragraphs = (tuple(split_words(paragraph)) for paragraph in text.paragraphs["train"])
     with lines.open("w", encoding="utf-8") as file:
-        for line in without(held_out, chain(paragraphs, sentences.splits["train"])):
+        for line in without_sentences(held_out, chain(paragraphs, sentences.splits["train"])):
             print(json.dumps(line), file=file)
-    text.check_unchanged()
 
     learn = train_wordpiece if kind == "bert" else partial(train_tokenizer, space_first=True)
     tokenizer = learn(Part(lambda files: map(" ".join, _words(files)), [lines]), vocabulary)
@@ -167,9 +168,11 @@ def from_untrained(
     return _gaps(space, [LanguageModel.load(space.scratch)] * 2, **settings)
 
 
-def from_pretrained(space: Workspace, model: Any, **settings: Any) -> Tables:
+def from_pretrained(
+    space: Workspace, model: str | Folder, revision: str | None = None, **settings: Any
+) -> Tables:
     """On the original language only: no such model was trained on the reversed one."""
-    loaded = LanguageModel.load(getattr(model, "path", model))
+    loaded = LanguageModel.load(*source_of(model, revision))
     space.details["revision"] = loaded.revision
     note_device(space, best_device())
     rows: list[Row] = []
@@ -231,6 +234,7 @@ def _sentences(
     model: LanguageModel, parts: list[Gold], most_sentences: int, most_words: int
 ) -> Iterator[tuple[list[Gold], bool]]:
     """Those that the model can read; then, if it can mask, an even sample of the short ones."""
+    model.check_known(parts[1].words)
     parts = [p.only(i for i, words in enumerate(p.words) if model.can_read(words)) for p in parts]
     if not all(parts):
         raise InputError(f"no validation or no test sentence fits a context of {model.context}")

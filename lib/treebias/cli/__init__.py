@@ -5,14 +5,15 @@ import os
 import sys
 from contextlib import suppress
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand
 
 from treebias import __version__
 from treebias.cli import audit, corpora, evaluate, notebooks
-from treebias.errors import TreebiasError
+from treebias.errors import InputError, TreebiasError
 
 app = typer.Typer(
     add_completion=False,
@@ -37,8 +38,19 @@ def _about(
     """Rerun two papers on syntax and language models, audit an extractor, or score a model."""
 
 
-app.command()(notebooks.run)
-app.command()(notebooks.store)
+class _Command(TyperCommand):
+    """Refuses an option that is given twice, of which Typer would keep the last in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in (own for own in given if given.count(own) > 1 and not own.multiple):
+            if not getattr(option, "is_flag", False) or option.secondary_opts:
+                raise InputError(f"{option.opts[0]} is given twice, and takes one value")
+        return super().parse_args(ctx, args)
+
+
+app.command(cls=_Command)(notebooks.run)
+app.command(cls=_Command)(notebooks.store)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
     notebooks.lab
 )
@@ -50,7 +62,7 @@ for _command in (
     audit.audit,
     evaluate.evaluate,
 ):
-    app.command()(_command)
+    app.command(cls=_Command)(_command)
 
 
 def _joined(arguments: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from treebias.cli.options import TREEBANK
 from treebias.errors import InputError
+from treebias.jobs.files import replacing
 from treebias.jobs.messages import note
 
 
@@ -64,7 +65,10 @@ def audit(
     punctuation: Annotated[
         str | None, Option(metavar="TAGS", help="Remove these tags, given with spaces between.")
     ] = None,
-    split: Annotated[str | None, Option(help="train, validation or test. Default: all.")] = None,
+    split: Annotated[
+        str | None,
+        Option(help="train, validation, test or all. Default: test for a model or extractor."),
+    ] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Save a PNG, SVG or PDF.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -91,5 +95,5 @@ def audit(
     )
     print(json.dumps(found.as_dict()) if as_json else found)
     if plot:
-        plot.parent.mkdir(parents=True, exist_ok=True)
-        found.plot().savefig(plot, dpi=150)
+        with replacing(plot) as temporary:
+            found.plot().savefig(temporary, format=plot.suffix[1:].lower(), dpi=150)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from treebias import limits
 from treebias.cli.options import TREEBANK, Device, JobsDir, Sbatch, Slurm, Workers, place_jobs
 from treebias.corpora import wikipedia
 from treebias.corpora.catalogue import CATALOGUE
@@ -104,8 +105,8 @@ def parse(
     words: Annotated[int | None, Option(min=1, help="Stop after so many words.")] = None,
     shard_words: Annotated[int, Option(min=1, help="Words of text in a shard.")] = 250_000,
     max_words: Annotated[int, Option(min=1, help="Drop longer sentences.")] = 100,
-    no_filter: Annotated[
-        bool, Option("--no-filter", help="Keep sentences that the authors' filter drops.")
+    filtered: Annotated[
+        bool, Option("--filter/--no-filter", help="Keep only what the authors' filter keeps.")
     ] = False,
     workers: Workers = None,
     jobs: JobsDir = None,
@@ -124,7 +125,7 @@ def parse(
         words=words,
         shard_words=shard_words,
         max_words=max_words,
-        filtered=not no_filter,
+        filtered=filtered,
     )
     print(aligned([(outcome, str(count)) for outcome, count in counts.items()]))
 
@@ -153,7 +154,9 @@ def encode(
     lines: Annotated[
         int | None, Option(min=1, help="Stop after so many. A generator then needs no treebank.")
     ] = None,
-    length: Annotated[int, Option(min=1, help="Tokens in a generator's line.")] = 512,
+    length: Annotated[
+        int, Option(min=1, max=limits.CONTEXT, help="Tokens in a generator's line.")
+    ] = 512,
 ) -> None:
     """Print a line of ids for each sentence."""
     from treebias.jobs.seeds import random_for

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from treebias.cli.options import Device, JobsDir, Sbatch, Slurm, Workers, place_jobs
 from treebias.errors import InputError
 from treebias.jobs.messages import note
+from treebias.values import once
 
 Scale = Annotated[str | None, Option(help="smoke, laptop (the default), workstation or paper.")]
 Only = Annotated[
@@ -124,14 +125,12 @@ def store(
 
 
 def _given(pairs: list[str] | None, **options: object) -> dict[str, str]:
-    given: dict[str, str] = {}
-    for pair in [*(f"{name}={value}" for name, value in options.items() if value), *(pairs or [])]:
-        name, has_value, value = pair.partition("=")
+    given = [(name, str(value)) for name, value in options.items() if value]
+    for name, has_value, value in (pair.partition("=") for pair in pairs or []):
         if not has_value:
             raise InputError(f"-p {name} needs a value")
-        if given.setdefault(name, value) != value:
-            raise InputError(f"{name} is given twice, as {given[name]!r} and as {value!r}")
-    return given
+        given.append((name, value))
+    return once(given)
 
 
 def lab(

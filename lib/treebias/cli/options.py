@@ -11,6 +11,7 @@ from typer import Option
 from treebias.errors import InputError
 from treebias.jobs.hardware import chosen_device
 from treebias.jobs.sbatch import slurm_options
+from treebias.values import once
 
 TREEBANK = "A file, a folder, or a catalogue name such as ptb-sample."
 
@@ -42,7 +43,7 @@ def place_jobs(
         pairs = [option.partition("=") for option in sbatch or []]
         if not all(name.strip("-") and name.split() == [name] for name, _, _ in pairs):
             raise InputError("--sbatch takes NAME=VALUE, as in --sbatch partition=gpu")
-        own = {name: value if has_value else True for name, has_value, value in pairs}
+        own = once((n.lstrip("-").replace("-", "_"), v if has else True) for n, has, v in pairs)
         settings["SLURM"] = json.dumps((slurm_options() or {}) | own)
     os.environ.update({f"TREEBIAS_{name}": str(v) for name, v in settings.items() if v})
     # Each refuses a wrong value.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from treebias.corpora import wikipedia
 from treebias.corpora.catalogue import CATALOGUE, Corpus
@@ -76,10 +77,10 @@ def named_paths(source: Mapping[str, object], needed: Sequence[Split]) -> dict[S
     return {split: paths[split] for split in SPLITS if split in paths}
 
 
-def refuse_shared(paths: Mapping[Split, Sequence[Path]]) -> None:
+def refuse_shared(paths: Mapping[Any, Sequence[Path]]) -> None:
     """No file may be named twice, be it through a link or a folder that holds it."""
     named = [(path.resolve(), path, split) for split in paths for path in paths[split]]
-    seen: dict[Path, Split] = {}
+    seen: dict[Path, str] = {}
     for real, path, split in sorted(named, key=lambda item: len(item[0].parts)):
         if other := next((seen[p] for p in (real, *real.parents) if p in seen), None):
             where = f"twice for {split}" if other == split else f"for both {other} and {split}"

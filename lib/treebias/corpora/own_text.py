@@ -1,9 +1,11 @@
 """The splits of text with a paragraph on each line: a user's own, or BabyLM's as it is released."""
 
+import filecmp
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from treebias.corpora.locate import refuse_shared
 from treebias.corpora.splits import SPLITS, Part, Split, group_by_name, split_by_name, split_own
 from treebias.corpora.text_files import each_file, text_files
 from treebias.errors import InputError
@@ -16,6 +18,20 @@ _TRACK = re.compile(r"(?<![a-z\d])(10|100)m(?![a-z])", re.I)  # as in train_10M
 
 def own_parts(sources: Sequence[Path]) -> list[Parts]:
     """Each source's splits. Sources such as train.zip and test.zip are one corpus together."""
+    refuse_shared({"text": sources})
+    parts = _parts(sources)
+    train, test = (
+        {file for own in parts for part in own.get(split, []) for file in part.files}
+        for split in ("train", "test")
+    )
+    if len(test) == 1 and (file := test.pop()).is_file():
+        for other in (own for own in train - {file} if own.is_file()):
+            if filecmp.cmp(file, other, shallow=False):
+                raise InputError(f"{file}: the test text is a copy of {other}, which is trained on")
+    return parts
+
+
+def _parts(sources: Sequence[Path]) -> list[Parts]:
     named = {path: split_by_name(path.name) for path in sources}
     if "train" not in named.values() or not {"validation", "test"} & set(named.values()):
         return [_divided(path, _files(path)) for path in sources]

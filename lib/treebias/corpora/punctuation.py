@@ -1,13 +1,16 @@
-"""Which tags mark punctuation. It is removed by tag, never by spelling."""
+"""Which words are punctuation: by their tags, and by spelling only where no tag tells."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import TreebankSource
 from treebias.trees import Sentence
+
+BY_SPELLING = "any mark, by its spelling"  # stands among the tags; no tag has a space
 
 # Chinese, Japanese, French, Arabic, Polish, Swedish, newer English and universal tagsets.
 _KNOWN = CATALOGUE["ptb-sample"].punctuation | {
@@ -15,6 +18,8 @@ _KNOWN = CATALOGUE["ptb-sample"].punctuation | {
 }  # fmt: skip
 # German (STTS, with its bracket spelt in many ways), Sinica and Hebrew.
 _KNOWN_FAMILIES = re.compile(r"\$.+|[A-Z]+CATEGORY|yy[A-Z]+")
+# Elsewhere these are a possessive, a Korean postposition, and so on.
+_AMBIGUOUS = {"$", "#", "PAD", "MID", "MAD"}
 # Tags of words, which in a small file may have nothing but marks under them. Caa has Sinica's 、.
 _WORD_TAGS = {
     "SYM", "POS", "CC", "IN", "TO", "LS", "FW", "CD", "NN", "NNS", "NNP", "NE", "XY", "KON", "X",
@@ -30,15 +35,35 @@ def punctuation_tags(source: TreebankSource, sentences: Iterable[Sentence]) -> f
         return CATALOGUE[source].punctuation
     words: dict[str, Counter[str]] = defaultdict(Counter)
     for sentence in sentences:
-        for word, tag in zip(sentence.words, sentence.tags, strict=False):  # tags may be absent
+        for word, tag in zip_longest(sentence.words, sentence.tags, fillvalue=""):
             words[tag][word] += 1
-    return frozenset(tag for tag in words if _is_punctuation(tag, words[tag]))
+    every = sum(words.values(), Counter[str]())
+    total = every.total()
+    for word, count in every.items():  # what stands for a withheld word says nothing of its tag
+        if not word.strip("_") or (count > 0.9 * total and _is_mark(word)):
+            for own in words.values():
+                del own[word]
+    tags = frozenset(tag for tag in words if _is_punctuation(tag, words[tag]))
+    marks = {tag: sum(n for word, n in own.items() if _is_mark(word)) for tag, own in words.items()}
+    # One tag for most words, such as X, is no tag.
+    blank = {tag for tag, own in words.items() if 2 * own.total() > total}
+    untagged = sum(marks[tag] for tag in (words.keys() - _WORD_TAGS | blank) - tags)
+    return tags | {BY_SPELLING} if untagged > sum(marks[tag] for tag in tags) else tags
+
+
+def kept_words(sentence: Sentence, punctuation: frozenset[str]) -> list[bool]:
+    by_spelling = BY_SPELLING in punctuation
+    return [
+        tag not in punctuation and not (by_spelling and _is_mark(word))
+        for word, tag in zip_longest(sentence.words, sentence.tags)
+    ]
 
 
 def _is_punctuation(tag: str, words: Counter[str]) -> bool:
     if tag in _KNOWN or _KNOWN_FAMILIES.fullmatch(tag):
-        return True
-    if tag in _WORD_TAGS:
+        lettered = sum(n for word, n in words.items() if re.fullmatch(r"[$@'’]?[^\W\d]+", word))
+        return tag not in _AMBIGUOUS or 2 * lettered <= words.total()
+    if tag in _WORD_TAGS or tag.isdecimal():  # a number may be a sentiment's
         return False
     marks = sum(count for word, count in words.items() if _is_mark(word))
     signs = sum(n for word, n in words.items() if _is_mark(word) or not re.search(r"\w", word))

@@ -90,12 +90,16 @@ def _osf_files(url: str, folder: str, patterns: list[str]) -> Iterator[tuple[str
 
 def _osf_listing(url: str | None) -> Iterator[Any]:
     import requests
+    from requests.adapters import HTTPAdapter
+    from urllib3 import Retry
 
     # Pages hold ten entries unless asked for more, and anonymous requests are rationed.
     size: dict[str, int] = {"page[size]": 100}
+    retry = Retry(5, 0, 0, status_forcelist=[429], backoff_factor=2, raise_on_status=False)
+    (session := requests.Session()).mount(OSF_API, HTTPAdapter(max_retries=retry))
     while url:
         try:
-            response = requests.get(url, size, timeout=60)
+            response = session.get(url, params=size, timeout=60)
             response.raise_for_status()
             page = response.json()
         except OSError as error:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import ModuleType
@@ -75,6 +75,8 @@ def download_file(url: str, to: Path, checksum: str | None = None) -> Path:
     except ValueError:
         cause = "the download does not match its checksum" if checksum else _MALFORMED
         raise SourceError(cause) from None
+    with suppress(OSError):  # pooch's has mode 0600, which would shut others out of a shared cache
+        to.chmod(to.parent.stat().st_mode & 0o666)
     return to
 
 

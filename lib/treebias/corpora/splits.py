@@ -62,10 +62,28 @@ def split_by_name(name: str) -> Split | None:
 
 
 def group_by_name(root: Path, files: Sequence[Path]) -> dict[Split | None, list[Path]]:
+    """A name such as the_night_train.txt announces no split, though it has the word.
+
+    So a name counts first if another differs from it just in that word, and else only if most do.
+    """
+    paths = {path: path.relative_to(root).parts[::-1] for path in files}
+    splits = {name: split_by_name(name) for names in paths.values() for name in names}
+    alike = defaultdict(set)
+    for name in filter(splits.get, splits):
+        alike[_without_split(name)].add(splits[name])
+    loose = {path: [name for name in names if splits[name]] for path, names in paths.items()}
+    is_usual = 2 * sum(map(bool, loose.values())) >= len(files)
     named: dict[Split | None, list[Path]] = defaultdict(list)
-    for path in files:
-        named[split_by_name(path.relative_to(root).as_posix())].append(path)
+    for path, names in loose.items():
+        names = [name for name in names if len(alike[_without_split(name)]) > 1] + names * is_usual
+        named[splits[names[0]] if names else None].append(path)
     return named
+
+
+def _without_split(name: str) -> tuple[str, ...]:
+    """Nor with a number or size, as in train_10M."""
+    words = re.findall(r"[a-z]+", re.sub(r"\d+[km]?", " ", name.lower()))
+    return tuple(word for word in words if word not in SPLIT_NAMES)
 
 
 def named_splits(root: Path, files: Sequence[Path]) -> dict[Split | None, list[Path]]:

@@ -15,6 +15,7 @@ from treebias.corpora.locate import locate, split_files
 from treebias.corpora.own_text import Parts, own_parts
 from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Part, Split, in_batches
+from treebias.corpora.unseen import without_paragraphs
 from treebias.errors import InputError
 
 # For training, as in Li et al. A hundredth as many follow for each other split.
@@ -28,9 +29,11 @@ _SPACE_AT_MARK = re.compile(r" (?=[,.;:?!)]|'')|(?<=``) |(?<=\() ")
 @dataclass(frozen=True)
 class Paragraphs:
     parts: Sequence[Iterable[str]]
+    held_out: Sequence[Iterable[str]] = ()  # what is left out, should it come here too
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(self.parts)
+        own = chain.from_iterable(self.parts)
+        return without_paragraphs(self.held_out, own) if self.held_out else own
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,6 @@ class Text:
 
     def words(self, split: Split) -> int:
         return self._survey[1][split]
-
-    def check_unchanged(self) -> None:
-        """A job may start long after its key was worked out."""
-        if Text(self.paragraphs).digest != self.digest:
-            raise InputError("the text's files changed while this run waited; start it again")
 
     @cached_property
     def _survey(self) -> tuple[str, dict[Split, int]]:
@@ -75,7 +73,15 @@ def load_text(sources: Sequence[str]) -> Text:
     }
     own = dict(zip(paths, own_parts(list(paths.values())), strict=True))
     parts = [own[source] if source in own else _named(source) for source in sources]
-    return Text({s: Paragraphs([p for part in parts for p in part.get(s, [])]) for s in SPLITS})
+    splits = {s: Paragraphs([p for part in parts for p in part.get(s, [])]) for s in SPLITS}
+    if paths:  # a named corpus stays as its makers split it
+        splits["train"] = Paragraphs(splits["train"].parts, [splits["validation"], splits["test"]])
+        if next(iter(splits["train"]), None) is None:
+            raise InputError(
+                f"{', '.join(sources)}: every paragraph for training is in the validation or test "
+                "text too, so nothing is left to train on"
+            )
+    return Text(splits)
 
 
 def _named(name: str) -> Parts:

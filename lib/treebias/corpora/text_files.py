@@ -1,8 +1,9 @@
-"""The text in a user's file, folder or zip. Names alone decide which files hold it."""
+"""The text in a user's file, folder or zip. Names decide which files hold it."""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
@@ -11,7 +12,8 @@ from zipfile import ZipFile, ZipInfo
 from treebias.corpora.wikipedia import lines_in, parquet_texts
 from treebias.errors import FormatError, InputError
 from treebias.jobs.messages import note
-from treebias.trees.lines import HIDDEN, ZIP_ERRORS, opened, split_lines, unpacked, walk
+from treebias.trees.lines import HIDDEN, ZIP_ERRORS, head_of, opened, split_lines, unpacked, walk
+from treebias.trees.rare import rare_format, refusal
 from treebias.trees.strays import last_suffix, note_skipped, strays_among
 from treebias.trees.treebank import TREEBANK_SUFFIXES
 
@@ -19,7 +21,8 @@ T = TypeVar("T")
 
 _NOTATION = TREEBANK_SUFFIXES | {
     ".json", ".jsonl", ".csv", ".tsv", ".xml", ".html", ".htm", ".svg", ".yaml", ".yml", ".toml",
-    ".ini", ".cff", ".bib", ".py", ".ipynb", ".sh", ".log", ".md5", ".sha256",
+    ".ini", ".cff", ".bib", ".py", ".ipynb", ".sh", ".log", ".md5", ".sha256", ".ndjson", ".cha",
+    ".sgml", ".eaf", ".textgrid", ".srt", ".vtt", ".export", ".dbr",
 }  # fmt: skip
 _NOT_PROSE = _NOTATION | {
     ".pdf", ".rtf", ".doc", ".docx", ".odt", ".epub", ".mobi", ".xls", ".xlsx", ".ods", ".ppt",
@@ -32,19 +35,29 @@ _NOT_PROSE = _NOTATION | {
 def text_files(source: Path) -> list[Path]:
     """In name order. A zip counts as a folder, so its files have paths like dev.zip/childes.dev."""
     if not source.is_dir() and not _is_zip(source):
-        if (suffix := last_suffix(source)) in _NOTATION:
-            note(f"{source}: read as plain text, with all the notation of a {suffix} file")
+        _refuse_notation([source])
         return [source]
-    files = _listed(source)
-    strays = strays_among(files) | {file for file in files if last_suffix(file) in _NOT_PROSE}
-    note_skipped(source, "not part of the text", [file for file in files if file in strays])
-    files = [file for file in files if file not in strays]
+    every = _listed(source)
+    strays = strays_among(every) | {file for file in every if last_suffix(file) in _NOT_PROSE}
+    files = [file for file in every if file not in strays]
     # An empty file must not count when the files are split.
     empty = set(each_file(files, lambda lines, file: [] if any(map(str.strip, lines)) else [file]))
-    note_skipped(source, "empty", [file for file in files if file in empty])
     if not (files := [file for file in files if file not in empty]):
+        _refuse_notation(sorted(set(every) - strays_among(every)))
         raise InputError(f"{source}: there is no text here")
+    note_skipped(source, "not part of the text", [file for file in every if file in strays])
+    note_skipped(source, "empty", [file for file in every if file in empty])
     return files
+
+
+def _refuse_notation(files: list[Path]) -> None:
+    for file in (file for file in files if last_suffix(file) in _NOTATION):
+        next(each_file([file], lambda lines, _: lines), None)  # it may name the format
+        detail = (
+            f"a {last_suffix(file)} file's notation would be read as words; write the text alone "
+            "to a .txt file, with a paragraph on each line"
+        )
+        raise FormatError(str(file), 1, "unknown_format", detail)
 
 
 def each_file(
@@ -57,14 +70,20 @@ def each_file(
                 members = _members(zipped, archive)
                 for file in group:
                     with _as_zip(file), unpacked(zipped.open(members[file]), file) as stream:
-                        yield from use((line for _, line in split_lines(stream, file)), file)
+                        yield from use(_prose(stream, file), file)
             continue
         for file in group:
             if is_parquet(file):
                 yield from use(lines_in(parquet_texts(file)), file)
             else:
                 with opened(file) as stream:
-                    yield from use((line for _, line in split_lines(stream, file)), file)
+                    yield from use(_prose(stream, file), file)
+
+
+def _prose(stream: BufferedReader, file: Path) -> Iterator[str]:
+    if rare := rare_format(head_of(stream)):
+        raise refusal(rare, str(file))
+    return (line for _, line in split_lines(stream, file))
 
 
 def is_parquet(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """Treebanks by catalogue name, by path or as named splits: whole, split, or their test part."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -69,12 +69,19 @@ def evaluation_trees(source: TreebankSource) -> tuple[list[Sentence], str]:
     return list(Treebank(layout.files)), "all files"
 
 
-def one_split(source: TreebankSource, name: str) -> list[Sentence]:
+def has_test_part(source: TreebankSource) -> bool:
+    """Whether the catalogue, the makers or the user have set one aside."""
+    if isinstance(source, Mapping):
+        return "test" in named_paths(source, [])
+    return isinstance(_locate(source, None), Corpus) or bool(_layout(source).test)
+
+
+def one_split(source: TreebankSource, name: str) -> Iterable[Sentence]:
     """Where the split has files of its own, the others need not exist."""
     if not (split := SPLIT_NAMES.get(name)):
-        raise unknown_name("split", name, SPLITS)
+        raise unknown_name("split", name, [*SPLITS, "all"])
     layout = _layout(_only(source, split))
-    return list(Treebank(layout.test) if split == "test" and layout.test else layout.split()[split])
+    return Treebank(layout.test) if split == "test" and layout.test else layout.split()[split]
 
 
 def _only(source: TreebankSource, split: Split) -> TreebankSource:

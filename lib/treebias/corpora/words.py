@@ -1,17 +1,19 @@
 """Text as words, which is the unit that Li et al. reverse."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from treebias.corpora.splits import Split
+from treebias.errors import FormatError
 from treebias.jobs.files import digest
+from treebias.trees.types import Sentence, place_of
 
 Words = tuple[str, ...]
 
-_PHRASE = 5  # fewer words than this recur by chance
+_ENGLISH = {"the", "and", "of", "that", "with", "you", "it", "this"}
 
 # Anything but space and punctuation, so that the marks of every script stay in their words.
 _LETTER = r"[^\s!-/:-@\[-`{-~¡«»¿\u2010-\u2027\u3001-\u3011\uff01\uff0c\uff1a\uff1b\uff1f]"
@@ -26,19 +28,29 @@ def split_words(paragraph: str) -> list[str]:
     return _WORD.findall(paragraph)
 
 
-def without(sentences: Iterable[Words], lines: Iterable[Words]) -> Iterator[Words]:
-    """The lines that are none of these sentences, and hold none but very short ones."""
-    whole, by_start = set(sentences), defaultdict(list)
-    for sentence in whole:
-        if len(sentence) >= _PHRASE:
-            by_start[sentence[:_PHRASE]].append(sentence)
+def is_withheld(sentence: Sentence) -> bool:
+    """Whether it has underscores for its words, as where a treebank's text is licensed."""
+    return 2 * sum(not word.strip("_") for word in sentence.words) > max(2, len(sentence.words))
 
-    def holds_one(line: Words) -> bool:
-        starts = zip(*(line[i:] for i in range(_PHRASE)), strict=False)
-        found = ((i, own) for i, start in enumerate(starts) for own in by_start.get(start, ()))
-        return any(line[i : i + len(own)] == own for i, own in found)
 
-    return (line for line in lines if line not in whole and not holds_one(line))
+def with_words(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """Those that a model can read. There must be one."""
+    withheld, found = None, False
+    for sentence in sentences:
+        if is_withheld(sentence):
+            withheld = withheld or sentence
+        else:
+            found = True
+            yield sentence
+    if withheld and not found:
+        detail = "this treebank's words are withheld, so it can serve only for parsers and features"
+        raise FormatError(*place_of(withheld), "missing_word", detail)
+
+
+def is_english(words: Iterable[str]) -> bool:
+    """By its first words. About one in eight of English text is one of a few."""
+    first = [word.lower() in _ENGLISH for word in islice(words, 20_000)]
+    return 25 * sum(first) > len(first)
 
 
 @dataclass(frozen=True)

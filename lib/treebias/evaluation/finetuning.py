@@ -1,5 +1,6 @@
 """Finetuning a model on one (Super)GLUE task, as BabyLM does."""
 
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
@@ -11,13 +12,15 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
+from treebias.corpora.splits import in_batches
 from treebias.evaluation.glue import GLUE_TASKS, Example, measure
-from treebias.evaluation.ranking import Protocol, TaskScore
+from treebias.evaluation.ranking import Protocol, TaskScore, count_unknown, notes_on
 from treebias.evaluation.scorer import Scorer
 from treebias.evaluation.tasks import TaskData
 from treebias.jobs.seeds import random_for
 from treebias.training.loop import Objective, train
 from treebias.training.settings import CosineRecipe
+from treebias.values import finite
 
 LONGEST = 512  # tokens
 
@@ -56,13 +59,12 @@ class Classifier(nn.Module):
         return pooled
 
     @torch.no_grad()
-    def predict(self, rows: Sequence[Sequence[int]], batch: int = 32) -> NDArray[np.int64]:
+    def predict(self, rows: Sequence[Sequence[int]], batch: int = 32) -> Tensor:
+        """Each row's logits."""
         self.eval()
-        order, labels = np.argsort([len(row) for row in rows]), np.empty(len(rows), np.int64)
-        for start in range(0, len(rows), batch):
-            chosen = order[start : start + batch]
-            labels[chosen] = self([rows[i] for i in chosen]).argmax(dim=1).cpu().numpy()
-        return labels
+        order = np.argsort([len(row) for row in rows])
+        logits = [self([rows[i] for i in chosen]) for chosen in in_batches(order, batch)]
+        return torch.cat(logits).float().cpu()[np.argsort(order)]
 
 
 class Labels(Objective):
@@ -79,11 +81,12 @@ class Labels(Objective):
 def finetune(
     data: TaskData, scorer: Scorer, protocol: Protocol, epochs: int, rate: float, seed: int
 ) -> TaskScore:
-    """The best epoch's score on the validation rows, which are also those that choose it."""
+    """The score on the validation rows. The official protocols let those choose the epoch too."""
     task = GLUE_TASKS[data.task]
     (rows, cut_train), (valid, cut) = (
         _encode(scorer.tokenizer, own, scorer.context) for own in (data.train, data.items)
     )
+    unknown = count_unknown(valid, scorer, data.task)
     if not protocol.pools_last:  # the first token's state depends on no other
         rows, valid = ([row[:1] for row in own] for own in (rows, valid))
     answers = np.array([example.label for example in data.items])
@@ -96,16 +99,23 @@ def finetune(
         order = random_for(seed, "glue", epoch).permutation(len(rows))
         return order[place * batch : (place + 1) * batch]
 
-    def shortfall(_: object) -> float:
-        return -measure(task, classifier.predict(valid), answers)
+    scores: list[float] = []  # before training, and after each epoch
+
+    def validate(_: object) -> float:
+        logits = classifier.predict(valid)
+        if not scores:  # no rate is to blame yet
+            finite(logits, "the model's states")
+        scores.append(measure(task, logits.argmax(dim=1).numpy(), answers))
+        return 0.0 if logits.isfinite().all() else math.nan  # overfitting is no divergence
 
     recipe = CosineRecipe(epochs * per_epoch, batch, rate, evaluations=epochs)
     labels = Labels(rows, [example.label for example in data.train])
-    curve = train(
-        classifier, batches, recipe, shortfall, seed=seed, objective=labels, progress=scorer.report
+    train(
+        classifier, batches, recipe, validate, seed=seed, objective=labels, progress=scorer.report
     )
-    score = -min(value for step, value in curve.items() if step) + 0.0
-    note = f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."
+    score = scores[-1] if protocol.last_epoch else max(scores[1:])
+    notes = [f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."]
+    notes = notes * bool(cut_train or cut) + notes_on(0, unknown, len(valid))
     return TaskScore(
         score,
         {data.task: score},
@@ -113,7 +123,8 @@ def finetune(
         len(answers),
         chance=max(measure(task, np.full_like(answers, k), answers) for k in range(task.labels)),
         too_long=cut,
-        note=note if cut_train or cut else "",
+        note=" ".join(notes),
+        unknown=unknown,
     )
 
 

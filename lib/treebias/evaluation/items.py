@@ -37,7 +37,7 @@ def _stem(line: Line) -> str:
 
 def _minimal_pair(line: Line) -> Item:
     pair = (("", line.text("sentence_good")), ("", line.text("sentence_bad")))
-    return Item(pair, line.text("UID") if "field" in line.fields else _stem(line), line)
+    return Item(pair, line.text("UID") if {"field", "UID"} <= {*line.fields} else _stem(line), line)
 
 
 def _ewok(line: Line) -> Item:

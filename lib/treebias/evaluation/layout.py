@@ -21,20 +21,23 @@ _OFFICIAL_SOURCE = (
     "https://osf.io/ryjfm/."
 )
 _SOURCES = {
-    "blimp": "Naming this task fetches it from https://github.com/alexwarstadt/blimp.",
+    "blimp": "Where no data folder is named, it is fetched from https://github.com/alexwarstadt/blimp.",
     "ewok_filtered": "BabyLM's pipeline makes the files from the gated ewok-core/ewok-core-1.0.",
 }
 
 
-def task_files(data: Path, task: str) -> list[Path]:
-    """`data` may be `evaluation_data`, its `full_eval` or `fast_eval`, or the task's own folder."""
+def task_files(data: Path, task: str, is_its_folder: bool = False) -> list[Path]:
+    """`data` may be `evaluation_data`, its `full_eval` or `fast_eval`, or the task's own folder.
+
+    The last must have the task's name, unless the user has said that it `is_its_folder`.
+    """
     if not data.is_dir():
         raise InputError(f"{data}: no such folder")
     suffix = ".csv" if task == READING else ".jsonl"
     for root in (data, data / "full_eval", data / "evaluation_data" / "full_eval", None):
         for name in (task, _FAST.get(task, task)):
             folder = root / name if root else data
-            if folder.is_dir() and (root or data.resolve().name == name):
+            if folder.is_dir() and (root or is_its_folder or data.resolve().name == name):
                 files = {
                     file
                     for file in (*folder.iterdir(), *folder.glob("data/*"))  # as in BLiMP's own

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from treebias.evaluation.items import Item
+from treebias.evaluation.packing import Request
+from treebias.training.text import check_known
 
 if TYPE_CHECKING:
     from treebias.evaluation.scorer import Scorer
@@ -23,9 +25,11 @@ class Protocol:
 
     start_token: bool  # put BOS before a ranked text, so that its first token is scored
     wug_correlation: bool  # with human choices, and not the share of wins for the first form
+    end_may_start: bool = False  # where there is no BOS, put the end-of-text token there
     ties_as_chance: bool = False  # and not as a win for the first candidate, which is the answer
     reading_space: bool = False  # keep the space before a word
     pools_last: bool = False  # GLUE reads the last token's state, and not the first's
+    last_epoch: bool = False  # GLUE reports that, and not the one that is best on the same rows
 
 
 PROTOCOLS = {
@@ -34,9 +38,11 @@ PROTOCOLS = {
     "corrected": Protocol(
         start_token=True,
         wug_correlation=True,
+        end_may_start=True,
         ties_as_chance=True,
         reading_space=True,
         pools_last=True,
+        last_epoch=True,
     ),
 }
 
@@ -54,6 +60,7 @@ class TaskScore:
     ties: int = 0  # items whose best score is shared
     too_long: int = 0  # items that do not fit the model's context
     note: str = ""
+    unknown: int = 0  # items that hold the tokenizer's unknown token
 
 
 @dataclass(frozen=True)
@@ -64,27 +71,44 @@ class Ranking:
     scores: list[NDArray[np.float64]]
     lengths: list[NDArray[np.float64]]
     too_long: int
-    notes: list[str]
+    unknown: int
+    start: int | None  # the token that was put first
 
 
-def score_items(items: Sequence[Item], scorer: "Scorer", start_token: bool) -> Ranking:
-    lengths, too_long = [], []
+def score_items(items: Sequence[Item], scorer: "Scorer", start: int | None) -> Ranking:
+    lengths, too_long, unknown, tokens = [], 0, [], 0
 
-    def requests(item: Item) -> Any:
-        own = scorer.requests(item.candidates, start_token)
+    def requests(item: Item) -> list[Request]:
+        nonlocal too_long, tokens
+        own = scorer.requests(item.candidates, start)
         lengths.append(np.array([len(request.tokens) - request.first for request in own], float))
-        too_long.append(not scorer.fits(own))
+        too_long += not scorer.fits(own)
+        unknown.append(sum(scorer.unknown_in(request.tokens) for request in own))
+        tokens += sum(len(request.tokens) - (start is not None) for request in own)
         return own
 
     scores = list(scorer.score(map(requests, items), len(items)))
-    notes = [f"{sum(too_long)} items were read through a sliding window."] * any(too_long)
-    if start_token and scorer.tokenizer.bos_token_id is None:
-        notes.append("The tokenizer has no start token, so a first token is not scored.")
-    return Ranking(items, scores, lengths, sum(too_long), notes)
+    check_known(sum(unknown), tokens, str(items[0].line.file))
+    return Ranking(items, scores, lengths, too_long, sum(map(bool, unknown)), start)
+
+
+def count_unknown(rows: Sequence[Sequence[int]], scorer: "Scorer", task: str) -> int:
+    """How many of these rows of tokens hold the unknown one."""
+    counts = [scorer.unknown_in(row) for row in rows]
+    check_known(sum(counts), sum(map(len, rows)), task)
+    return sum(map(bool, counts))
+
+
+def notes_on(too_long: int, unknown: int, items: int) -> list[str]:
+    notes = [f"{too_long} items were read through a sliding window."] * bool(too_long)
+    return notes + [f"{unknown} of {items} items hold the unknown token."] * bool(unknown)
 
 
 def judge(task: str, ranking: Ranking, protocol: Protocol) -> TaskScore:
-    items, scores, notes = ranking.items, ranking.scores, list(ranking.notes)
+    items, scores = ranking.items, ranking.scores
+    notes = notes_on(ranking.too_long, ranking.unknown, len(items))
+    if protocol.start_token and ranking.start is None:
+        notes.append("The tokenizer has no start token, so a first token is not scored.")
     brevity = [-own for own in ranking.lengths]
     ties = sum(int((own == own.max()).sum() > 1) for own in scores)
     if task.startswith("wug") and protocol.wug_correlation:
@@ -97,10 +121,8 @@ def judge(task: str, ranking: Ranking, protocol: Protocol) -> TaskScore:
         score, groups = accuracy(items, scores, protocol.ties_as_chance)
         chance = accuracy(items, [np.zeros_like(own) for own in scores], True)[0]
         shortest = accuracy(items, brevity, True)[0]
-    note = " ".join(notes)
-    return TaskScore(
-        score, groups, measure, len(items), chance, shortest, ties, ranking.too_long, note
-    )
+    counts = ties, ranking.too_long, " ".join(notes), ranking.unknown
+    return TaskScore(score, groups, measure, len(items), chance, shortest, *counts)
 
 
 def accuracy(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treebias.evaluation.packing import Request
-from treebias.evaluation.ranking import Protocol, TaskScore
+from treebias.evaluation.ranking import Protocol, TaskScore, count_unknown, notes_on
 from treebias.evaluation.rows import read_csv
 
 if TYPE_CHECKING:
@@ -65,15 +65,27 @@ def explain_times(words: Sequence[Word], scorer: "Scorer", protocol: Protocol) -
     own = np.array([surprisal[word.own] for word in words])
     previous = np.array([surprisal[w.previous] if w.previous else math.nan for w in words])
 
+    rows = [request.tokens for word in words for request in requests[word.own][-1:]]
+    unknown = count_unknown(rows, scorer, "reading")
     fits = _fits(words, previous)
     groups = {name: fmean(gain(*fit, own) for fit in parts) for name, parts in fits.items()}
     measure, too_long = "gain in R², %", sum(not scorer.fits(requests[w.own]) for w in words)
     if any(map(math.isnan, groups.values())):
         return TaskScore(None, {}, measure, len(words), note="Too few complete rows to fit.")
     chance = fmean(level for _, level in fitted_rows(words).values())
-    note = f"{too_long} items were read through a sliding window." * bool(too_long)
-    score = fmean(groups.values())
-    return TaskScore(score, groups, measure, len(words), chance, too_long=too_long, note=note)
+    note = " ".join(notes_on(too_long, unknown, len(words)))
+    return TaskScore(
+        fmean(groups.values()),
+        groups,
+        measure,
+        len(words),
+        chance,
+        None,
+        0,
+        too_long,
+        note,
+        unknown,
+    )
 
 
 def fitted_rows(words: Sequence[Word]) -> dict[str, tuple[int, float]]:
@@ -126,7 +138,7 @@ def _context_in(fields: dict[str, str]) -> str:
 
 def _requests(scorer: "Scorer", context: str, word: str, protocol: Protocol) -> list[Request]:
     if protocol.reading_space:
-        return scorer.requests([(context, f" {word}")], start_token=False)
+        return scorer.requests([(context, f" {word}")], start=None)
     # Officially the word is glued to its context, which is tokenized anew before each piece.
     tokenizer, requests = scorer.tokenizer, []
     for place, piece in enumerate(tokenizer.encode(word, add_special_tokens=False)):

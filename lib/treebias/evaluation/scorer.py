@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from treebias.corpora.splits import in_batches
-from treebias.errors import InputError, TreebiasError
+from treebias.errors import InputError
 from treebias.evaluation.packing import Request, Row, in_windows, pack
+from treebias.evaluation.ranking import Protocol
 from treebias.training.hub import load_pretrained
+from treebias.values import finite
 
 _TOKENS_AT_ONCE = 1024  # bounds the logits held, whatever the size of the task
 _ITEMS_AT_ONCE = 1024
@@ -29,7 +31,23 @@ class Scorer:
         self.context = int(min(context, 2**30))
         self.report: Callable[[float], object] = lambda _: None  # told the share of a task done
 
-    def requests(self, candidates: Sequence[tuple[str, str]], start_token: bool) -> list[Request]:
+    def start_for(self, protocol: Protocol) -> int | None:
+        """The token that it puts before a ranked text."""
+        start: int | None = self.tokenizer.bos_token_id
+        if start is None and protocol.end_may_start:
+            # config.json may hold another model's default, which is then no special token here.
+            special = {n for n, own in self.tokenizer.added_tokens_decoder.items() if own.special}
+            special &= set(range(self.model.get_input_embeddings().num_embeddings))
+            others = (self.tokenizer.eos_token_id, getattr(self.model.config, "bos_token_id", None))
+            return next((own for own in others if own in special), None)
+        return start if protocol.start_token else None
+
+    def unknown_in(self, tokens: Sequence[int]) -> int:
+        """GPT-2's start token is also its unknown one, so the first is not counted."""
+        unknown = self.tokenizer.unk_token_id
+        return tokens[int(unknown == self.tokenizer.bos_token_id) :].count(unknown)
+
+    def requests(self, candidates: Sequence[tuple[str, str]], start: int | None) -> list[Request]:
         """Each context and its continuation is tokenized whole. Tokens that reach into the
         continuation are scored, but for one with nothing before it."""
         encoded = self.tokenizer(
@@ -39,13 +57,13 @@ class Scorer:
             return_special_tokens_mask=True,
             verbose=False,
         )
-        start, requests = self.tokenizer.bos_token_id, []
+        requests = []
         columns = (encoded[name] for name in ("input_ids", "offset_mapping", "special_tokens_mask"))
         for (context, _), tokens, offsets, special in zip(candidates, *columns, strict=True):
             real = [i for i, is_special in enumerate(special) if not is_special]
             tokens = tokens[: real[-1] + 1 if real else 0]
             first = next((i for i in real if offsets[i][1] > len(context)), len(tokens))
-            if start_token and start is not None and tokens[:1] != [start]:
+            if start is not None and tokens[:1] != [start]:
                 tokens, first = [start, *tokens], first + 1
             requests.append(Request(tuple(tokens), max(1, first)))
         return requests
@@ -62,8 +80,7 @@ class Scorer:
             own = [(r, max(len(r.tokens) for r in item)) for item in chunk for r in item]
             windows = [in_windows(request, self.context, longest) for request, longest in own]
             scores = self._checked_run([w for parts in windows for w in parts])
-            if not np.isfinite(scores).all():
-                raise TreebiasError("the model gives scores that are not finite numbers")
+            finite(scores, "the model's scores")
             owners = np.repeat(np.arange(len(own)), [len(parts) for parts in windows])
             totals = np.bincount(owners, scores, len(own)).astype(np.float64)
             done += len(chunk)
@@ -152,9 +169,9 @@ class Scorer:
         return scores
 
 
-def load_scorer(source: str | Path) -> Scorer:
+def load_scorer(source: str | Path, revision: str | None = None) -> Scorer:
     """Of a Hugging Face model, by name or from a folder."""
-    tokenizer, model, context = load_pretrained(source, "AutoModelForCausalLM")
+    tokenizer, model, context = load_pretrained(source, True, revision)
     check_causal(model, str(source))
     return Scorer(model, tokenizer, context)
 

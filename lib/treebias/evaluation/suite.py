@@ -7,9 +7,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from treebias.errors import unknown_name
+from treebias import limits
+from treebias.errors import InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
-from treebias.evaluation.layout import GLUE, TASKS
+from treebias.evaluation.layout import GLUE, TASKS, task_files
 from treebias.evaluation.ranking import PROTOCOLS, TaskScore
 from treebias.evaluation.tasks import load_task
 from treebias.jobs.messages import note, progress_bar
@@ -30,15 +31,15 @@ def evaluate(
 ) -> dict[str, TaskScore]:
     """Each task's score, for a Hugging Face model's name or folder.
 
-    Without `tasks`, all in `data` are run but (Super)GLUE, which trains. BLiMP is fetched if it is
-    named or there is no `data`. `sample` is the most items to take from each file. `epochs`, `rate`
+    Without `tasks`, all in `data` are run but (Super)GLUE, which trains. BLiMP is fetched only if
+    there is no `data`. `sample` is the most items to take from each file. `epochs`, `rate`
     and `seed` are for (Super)GLUE.
     """
     if protocol not in PROTOCOLS:
         raise unknown_name("protocol", protocol, PROTOCOLS)
     folder = None if data is None else Path(data).expanduser()
     sample = None if sample is None else whole_number("sample", sample)
-    epochs = None if epochs is None else whole_number("epochs", epochs)
+    epochs = None if epochs is None else whole_number("epochs", epochs, most=limits.EPOCHS)
     seed = whole_number("seed", seed, least=0)
     rate = check("rate", Annotated[Number, Field(gt=0)], rate)
     named = [tasks] if isinstance(tasks, str) else list(tasks)
@@ -48,8 +49,15 @@ def evaluate(
 
     # Everything is read first, so that a bad line costs no time.
     wanted = [task for task in named or TASKS if task != GLUE] + [*GLUE_TASKS] * (GLUE in named)
-    fetches = bool(named or not folder)
-    found = {task: load_task(task, folder, sample, fetches) for task in dict.fromkeys(wanted)}
+    alone = bool(folder and len(set(named)) == 1 and not any(task_files(folder, t) for t in TASKS))
+    found = {
+        own: load_task(own, folder, sample, not folder, alone) for own in dict.fromkeys(wanted)
+    }
+    sought = {GLUE if own in GLUE_TASKS else own for own in named or TASKS}
+    if folder and not any(task_files(folder, own, alone) for own in sought):
+        why = f" {next(iter(found.values()))}" * (len(found) == 1)
+        advice = "" if named else " If they are one task's, name it, as with --task blimp."
+        raise InputError(f"{folder}: holds no {' or '.join(named) or 'task'} files.{why}{advice}")
     scores = {task: TaskScore(None, note=own) for task, own in found.items() if type(own) is str}
     if len(scores) == len(found):
         note("No task has its files here, so the model was not loaded.")
@@ -89,4 +97,5 @@ def _mean_of(parts: list[TaskScore]) -> TaskScore:
         chance=fmean(part.chance or 0.0 for part in done),
         too_long=sum(part.too_long for part in done),
         note=" ".join(notes),
+        unknown=sum(part.unknown for part in done),
     )

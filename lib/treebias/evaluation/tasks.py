@@ -33,12 +33,15 @@ class TaskData:
 
 
 def load_task(
-    task: str, folder: Path | None, sample: int | None, fetches: bool = True
+    task: str, folder: Path | None, sample: int | None, fetches: bool = True, alone: bool = False
 ) -> TaskData | str:
-    """Its items, or else why there are none and how to get them. Only BLiMP is ever fetched."""
+    """Its items, or else why there are none and how to get them. Only BLiMP is ever fetched.
+
+    If it is named `alone`, the files that lie straight in the folder are its own.
+    """
     name = GLUE if task in GLUE_TASKS else task
     folder = folder or RELEASES["babylm-eval"].here()
-    files = task_files(folder, name) if folder else []
+    files = task_files(folder, name, alone) if folder else []
     if task == "blimp" and not files and fetches:
         try:
             files = corpus_files(CATALOGUE[task])

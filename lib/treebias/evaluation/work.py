@@ -24,7 +24,7 @@ from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
 from treebias.training.hub import revision_of
 from treebias.training.loop import note_device
-from treebias.training.model_source import Folder
+from treebias.training.model_source import Folder, source_of
 
 
 def score_task(
@@ -33,6 +33,7 @@ def score_task(
     protocols: Sequence[str],
     sample: int,
     model: str | Folder | None = None,
+    revision: str | None = None,
     epochs: int = 0,
     rate: float = 0.0,
     seed: int = 0,
@@ -41,13 +42,13 @@ def score_task(
 
     The last three settings are for (Super)GLUE.
     """
-    source = model.path if isinstance(model, Folder) else model or space.parent("model")
-    scorer, chosen = load_scorer(source), [PROTOCOLS[name] for name in protocols]
+    source = source_of(model, revision) if model else (space.parent("model"), None)
+    scorer, chosen = load_scorer(*source), [PROTOCOLS[name] for name in protocols]
     scorer.report = space.report
     scores, faults = score(items, scorer, chosen, epochs, rate, seed)
     note_device(space, scorer.model.device)
     if isinstance(model, str):
-        space.details["revision"] = revision_of(model)
+        space.details["revision"] = revision_of(*source)
     rows = [row for p, own in zip(protocols, scores, strict=True) for row in _rows(items, p, own)]
     return {"tasks": rows, **faults}
 
@@ -57,16 +58,17 @@ def score(
 ) -> tuple[list[TaskScore], Tables]:
     """Under each protocol, with the work that they share done once; and tables of their faults."""
     if data.task in GLUE_TASKS:
-        unlike = {p.pools_last: p for p in chosen}
-        found = {key: finetune(data, scorer, p, epochs, rate, seed) for key, p in unlike.items()}
-        return [found[p.pools_last] for p in chosen], {}
+        ways = {(p.pools_last, p.last_epoch): p for p in chosen}
+        tuned = {key: finetune(data, scorer, p, epochs, rate, seed) for key, p in ways.items()}
+        return [tuned[p.pools_last, p.last_epoch] for p in chosen], {}
     if data.task == READING:
         unlike = {p.reading_space: p for p in chosen}
         found = {key: explain_times(data.items, scorer, p) for key, p in unlike.items()}
         return [found[p.reading_space] for p in chosen], {}
-    starts = {p.start_token for p in chosen}
-    ranked = {start: score_items(data.items, scorer, start) for start in starts}
-    scores = [judge(data.task, ranked[p.start_token], p) for p in chosen]
+    starts = [scorer.start_for(p) for p in chosen]
+    by_start = {start: score_items(data.items, scorer, start) for start in set(starts)}
+    scores = [judge(data.task, by_start[start], p) for start, p in zip(starts, chosen, strict=True)]
+    ranked = {p.start_token: by_start[start] for start, p in zip(starts, chosen, strict=True)}
     if len(ranked) == 1 or data.task.startswith("wug"):
         return scores, {}
     return scores, {"first_token": _first_token(ranked, scorer), "ties": _ties(ranked[True])}
@@ -89,7 +91,7 @@ def _rows(data: TaskData, protocol: str, found: TaskScore) -> list[Row]:
 
 def _first_token(ranked: dict[bool, Ranking], scorer: Scorer) -> list[Row]:
     """Pooled accuracy without and with a start token, by whether the candidates begin alike."""
-    requests = (scorer.requests(item.candidates, False) for item in ranked[True].items)
+    requests = (scorer.requests(item.candidates, None) for item in ranked[True].items)
     alike = np.array([len({request.tokens[0] for request in own}) == 1 for own in requests])
     right = {k: np.array([own.argmax() == 0 for own in r.scores]) for k, r in ranked.items()}
     return [

@@ -29,9 +29,8 @@ class Job:
     data: Mapping[str, Data] = field(default_factory=dict)
     parents: Mapping[str, "Job"] = field(default_factory=dict)
     labels: Row = field(default_factory=dict)  # for people, such as condition and seed; not keyed
-    own: bool = (
-        False  # it reads a user's function or files, though its labels may be a stored job's
-    )
+    own: bool = False  # it reads a user's function or files, whatever its labels say
+    may_diverge: bool = False  # it is a trial, which then has no rows and loses
     # For the dry run, and for placing the job:
     steps: int = 0  # of training
     tokens: int = 0  # that those steps read
@@ -57,6 +56,11 @@ class Job:
     @property
     def is_own(self) -> bool:
         return self.own or any(parent.is_own for parent in self.parents.values())
+
+    def changed_data(self) -> list[str]:
+        """Those that no longer have the digests in its key. A job may start long after that."""
+        anew = {name: replace(own) for name, own in self.data.items() if is_dataclass(own)}  # type: ignore[type-var]
+        return [name for name, own in anew.items() if own.digest != self.identity["data"][name]]
 
     def changed(self, *changes: object) -> "Job":
         """Labelled as differing from the usual one in these ways too."""

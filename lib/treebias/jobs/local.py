@@ -32,7 +32,13 @@ class Workers:
         widths = [hardware.processes(job) for job in jobs]
         if 0 < len(self._gpus) < max(widths):
             raise InputError(f"{max(widths)} processes need a GPU each; found {len(self._gpus)}")
-        by_memory = int(psutil.virtual_memory().total / max(job.memory for job in jobs))
+        largest, memory = max(jobs, key=lambda job: job.memory), psutil.virtual_memory().total
+        if largest.memory > 2 * memory and not self._gpus:  # the estimate may be twice too high
+            raise InputError(
+                f"{largest.title} needs about {largest.memory / 1e9:,.0f} GB of memory, and this "
+                f"machine has {memory / 1e9:.0f}"
+            )
+        by_memory = int(memory / largest.memory)
         usual = min(len(self._gpus) or int(loky.cpu_count(only_physical_cores=True)), by_memory)
         self.slots = max(*widths, min(hardware.count("TREEBIAS_WORKERS", usual), sum(widths)))
         self._executors: dict[int, loky.Executor] = {}
@@ -43,7 +49,9 @@ class Workers:
         free = {self._gpu(slot) or slot: slot for slot in range(self.slots) if slot not in busy}
         if len(free) < (size := hardware.processes(space.job)):
             return False
-        ranks = zip(free.values(), _ranks(size) if size > 1 else [{}], strict=False)
+        ranks = zip(
+            free.values(), _ranks(size, bool(self._gpus)) if size > 1 else [{}], strict=False
+        )
         calls = {slot: self._executor(slot).submit(_work, space, rank) for slot, rank in ranks}
         self._running.append((space, calls))
         return True
@@ -107,12 +115,13 @@ def _new_executor(settings: dict[str, str], size: int = 1) -> loky.Executor:
     )
 
 
-def _ranks(size: int) -> list[dict[str, str]]:
+def _ranks(size: int, has_gpus: bool) -> list[dict[str, str]]:
     """The environments in which so many processes find each other, as torchrun would set them."""
     with socket.create_server(("127.0.0.1", 0)) as unused:
         shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(unused.getsockname()[1])}
     shared |= {"WORLD_SIZE": str(size), "LOCAL_WORLD_SIZE": str(size)}
-    return [shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)} for rank in range(size)]
+    # LOCAL_RANK picks among the GPUs that a process sees, and each sees only its own.
+    return [shared | {"RANK": str(n), "LOCAL_RANK": str(0 if has_gpus else n)} for n in range(size)]
 
 
 def _work(space: Workspace, rank: dict[str, str]) -> Record | None:

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from treebias.errors import InputError, reason
+from treebias.jobs.files import file_digest
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def import_named(name: str, kind: str) -> Any:
     file = Path(module.removesuffix(".py") + ".py").expanduser().absolute()
     with blaming(f"cannot load the {kind} {name}"):
         if file.is_file():
-            return attrgetter(inner)(_module_at(file))
+            return attrgetter(inner)(_module_at(file, file_digest(file)))
         if module.endswith(".py"):
             raise InputError("no such file")
         sys.path.insert(0, str(Path.cwd()))
@@ -38,11 +39,16 @@ def import_named(name: str, kind: str) -> Any:
 
 
 @cache
-def _module_at(file: Path) -> object:
-    """Imported by its name, so that workers can do the same, unless another module has that."""
-    namesake = sys.modules.get(file.stem)
-    if namesake and getattr(namesake, "__file__", None) != str(file):
-        sys.path.append(str(file.parent))
-        return SimpleNamespace(**runpy.run_path(str(file)))
+def _module_at(file: Path, checksum: str) -> object:
+    """It and its neighbours stay out of `sys.modules`, where others may have their names.
+
+    So their functions reach workers whole, and not as names to import from an edited file.
+    """
+    before = set(sys.modules)
     sys.path.insert(0, str(file.parent))
-    return pkgutil.resolve_name(file.stem)
+    try:
+        return SimpleNamespace(**runpy.run_path(str(file)))
+    finally:
+        for name in set(sys.modules) - before:
+            if getattr(sys.modules[name], "__file__", None) == str(file.with_stem(name)):
+                del sys.modules[name]

@@ -14,7 +14,8 @@ from treebias.jobs.job import Job
 SETTING = "TREEBIAS_SLURM"
 
 _OURS = ("job_name", "nodes", "ntasks", "ntasks_per_node", "output", "error", "signal", "array")
-_OF_GPUS = ("gres", "gpus")
+_GPU_COUNTS = ("gpus", "gpus_per_node", "gpus_per_task", "gpus_per_socket")
+_MEMORY = {"mem", "mem_per_cpu", "mem_per_gpu"}
 _CPU_ONLY = "cpu:"  # before an option's name
 _TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?")
 
@@ -38,16 +39,27 @@ def sbatch_options(job: Job, own: Mapping[str, Any]) -> dict[str, Any]:
     """The user's `own` options win, but the number of GPUs is always the job's."""
     tasks, has_gpus = hardware.processes(job), job.gpus and hardware.chosen_device() != "cpu"
     given = {name: value for name, value in own.items() if not name.startswith(_CPU_ONLY)}
-    of_gpus = {name: given.pop(name) for name in list(given) if name.startswith(_OF_GPUS)}
-    if not has_gpus:
+    if not has_gpus:  # sbatch refuses options such as cpus-per-gpu then
+        given = {name: v for name, v in given.items() if "gpu" not in name and name != "gres_flags"}
         given |= {n.removeprefix(_CPU_ONLY): v for n, v in own.items() if n.startswith(_CPU_ONLY)}
-    options: dict[str, Any] = {"cpus_per_task": hardware.threads(), "requeue": True}
-    if not any(name.startswith("mem") for name in given):
+    resources = list(filter(None, str(given.pop("gres", "")).split(",")))
+    gres = [own for own in resources if own.partition(":")[0] == "gpu"]
+    resources = [own for own in resources if own not in gres]
+    counts = [str(given.pop(name)) for name in _GPU_COUNTS if name in given]
+
+    options: dict[str, Any] = {"requeue": True}
+    if "cpus_per_gpu" not in given:
+        options["cpus_per_task"] = hardware.threads()
+    if not given.keys() & _MEMORY:
         options["mem"] = f"{tasks * math.ceil(2 * job.memory / 2**30)}G"
     if has_gpus:
-        name, value = next(iter(of_gpus.items()), ("gpus_per_node", ""))
-        kind = re.sub(r"(^|:)\d+$", "", str(value))  # such as gpu:a100
-        options[name if name == "gres" else "gpus_per_node"] = f"{kind}:{tasks}".lstrip(":")
+        kind = re.sub(r"(^|:)\d+$", "", [*gres, *counts, ""][0])  # such as gpu:a100
+        if gres:
+            resources.insert(0, f"{kind}:{tasks}")
+        else:
+            options["gpus_per_node"] = f"{kind}:{tasks}".lstrip(":")
+    if resources:
+        options["gres"] = ",".join(resources)
     return options | given | {"time": _minutes(given.get("time", "12:00:00"))}
 
 

@@ -4,11 +4,12 @@ import math
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from treebias.errors import InputError, JobError, TreebiasError, reason
@@ -46,12 +47,23 @@ class _Task:
             ranks = submitit.helpers.TorchDistributedEnvironment()
             ranks.export(set_cuda_visible_devices=False, overwrite=True)
         space = replace(self.space, details={}, assisting=False)  # clean at each try
+        signal.signal(number := place._usr_sig(), partial(self._stop, signal.getsignal(number)))
         try:
             space.assist() if place.global_rank else space.run()
         except Exception as error:
             name = "bad-input" if getattr(error, "bad_input", False) else "failed"
             write_text(space.folder / _LOGS / name, reason(error))
             raise
+
+    def _stop(self, handler: Any, *signalled: Any) -> None:
+        """submitit's handler raises into whatever runs, which might take the error for its own."""
+        try:
+            handler(*signalled)
+        except SystemExit:  # it is requeued
+            os._exit(255)
+        except Exception as error:
+            write_text(self.space.folder / _LOGS / "failed", f"at Slurm's time limit: {error}")
+            os._exit(1)
 
     def checkpoint(self) -> Any:
         """Has submitit requeue the job at a time limit too. It resumes from its scratch folder."""
@@ -145,7 +157,8 @@ class Slurm:
             **{own: options.pop(own) for own in ("time", "nodes", "ntasks_per_node")},
             stderr_to_stdout=True,
             setup=[f"export {name}={v}" for name, v in hardware.worker_environment().items()],
-            srun_args=["--kill-on-bad-exit"],
+            # A site may end a job soon after its first process has, and ours then still scores.
+            srun_args=["--kill-on-bad-exit", "--wait=0"],
             additional_parameters=options,
         )
         kept = {name: value for name, value in os.environ.items() if name.startswith(_OF_THE_SITE)}

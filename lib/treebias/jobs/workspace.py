@@ -10,10 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from treebias.errors import FormatError, JobError
-from treebias.jobs.files import digest, file_digest, locked, move, read_json, write_json
+import numpy as np
+
+from treebias.errors import DivergenceError, FormatError, InputError, JobError
+from treebias.jobs.files import digest, file_digest, locked, move, naming, read_json, write_json
 from treebias.jobs.job import Job, Record, Tables
 from treebias.jobs.provenance import code_digest, provenance
+from treebias.values import finite
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.pt"  # in the scratch folder
@@ -90,6 +93,7 @@ class Workspace:
                 for name, checksum in saved["files"].items()
             )
             counts = self.rerun in ("", saved["rerun"]) and (record.is_fresh or not self.renew)
+            counts &= self.job.may_diverge or "diverged" not in record.provenance
             return record if whole and counts else None
         except (FileNotFoundError, FormatError, KeyError, TypeError):
             return None
@@ -109,11 +113,7 @@ class Workspace:
                 self._parent_record(name).is_fresh for name in self.job.parents
             )
             began = time.monotonic()
-            self._is_running = True
-            try:
-                tables = function()
-            finally:
-                self._is_running = False
+            tables = self._checked(function)
             facts = provenance(time.monotonic() - began) | self.details
             facts["code"] = code_digest() if is_fresh else "mixed"
             record = Record(self.job.labels, self.job.identity, facts, tables)
@@ -123,9 +123,28 @@ class Workspace:
     def assist(self) -> None:
         """Train alongside the process that calls `run`."""
         self.assisting = True
-        with suppress(Assisted):
+        with suppress(Assisted, DivergenceError):  # the first process finds the same
             if not self.record():
                 self._function()()
+
+    def _checked(self, function: Callable[[], Tables]) -> Tables:
+        self._is_running, tables = True, {}
+        try:
+            with naming(self.folder):
+                tables = function()
+        except DivergenceError as error:
+            if not self.job.may_diverge:
+                raise
+            self.details["diverged"] = str(error)
+        finally:
+            self._is_running = False
+        if changed := self.job.changed_data():
+            shutil.rmtree(self.scratch, ignore_errors=True)  # its checkpoint is of those data
+            raise InputError(f"its {changed[0]} changed while this run waited; start it again")
+        for name, rows in tables.items():
+            numbers = [value for row in rows for value in row.values() if isinstance(value, float)]
+            finite(np.array(numbers), f"its table {name}")
+        return tables
 
     def _function(self) -> Callable[[], Tables]:
         function = pkgutil.resolve_name(self.job.function)

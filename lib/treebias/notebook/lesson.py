@@ -2,15 +2,20 @@
 
 import base64
 import io
+import os
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
+from treebias.errors import InputError, unknown_name
 from treebias.jobs.files import write_json
 from treebias.parameters import check_parameters
 from treebias.show import tables
@@ -18,11 +23,12 @@ from treebias.show.display import as_caption, as_image, as_paragraph, show, show
 from treebias.show.folder import HIDDEN, Folder
 from treebias.show.privacy import discreet
 from treebias.study.claims import Claim
-from treebias.study.scales import SETTINGS, Scale, settings_like
+from treebias.study.scales import SETTINGS, Scale, settings_like, settings_of
 from treebias.study.study import Experiment, Study
 from treebias.study.twins import NO_DRIFT, NotReproduced, outcome
 
 PAGE_FORMAT = 1
+NAME_SETTING = "_TREEBIAS_NOTEBOOK"  # how `treebias run` tells a copy that it is not the original
 
 
 @dataclass
@@ -42,7 +48,10 @@ class Lesson:
 
     def __init__(self, name: str, **parameters: Any) -> None:
         self.studies: list[Study] = []
-        self.parameters, self._prefix = check_parameters(parameters), file_prefix(name)
+        self.parameters = check_parameters(parameters)
+        _refuse_unused(name, self.parameters.get("overrides") or {})
+        name = os.environ.get(NAME_SETTING, name)
+        self._prefix = file_prefix(name)
         self._page, self._out = Page(), None
         if out := self.parameters.get("out_dir"):
             self._out = Folder(out)
@@ -135,6 +144,21 @@ class Lesson:
         if self._out:
             self._page.items += items
             write_json(page_file(self._out.path, self._prefix), PAGE_FORMAT, asdict(self._page))
+
+
+def _refuse_unused(notebook: str, overrides: Iterable[str]) -> None:
+    """papermill only warns of a name that the notebook lacks, and the defaults would run."""
+    for name in set(overrides) - set(settings_of(notebook)):
+        raise InputError(f"{name} is a setting of the other paper, and has no effect on {notebook}")
+    cells = getattr(get_ipython(), "user_ns", {}).get("In", [])
+    for before, cell in pairwise(cells):
+        if cell.startswith("# Parameters\n"):  # as papermill writes them, after the defaults
+            known, given = (re.findall(r"(?m)^(\w+)(?::.*)? = ", own) for own in (before, cell))
+            for name in (name for name in given if known and name not in known):
+                if name in SETTINGS:
+                    advice = f"""give it as -p overrides '{{"{name}": …}}'"""
+                    raise InputError(f"{name} is a setting of the scale; {advice}")
+                raise unknown_name("parameter", name, known)
 
 
 def file_prefix(notebook: str) -> str:

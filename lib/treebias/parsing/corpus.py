@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from treebias import limits
 from treebias.corpora import wikipedia
 from treebias.errors import FormatError, InputError
 from treebias.jobs.files import digest, locked, read_json, write_json, write_text
@@ -38,12 +39,13 @@ def parse_text(
     words: int | None = None,
     shard_words: int = 250_000,
     max_words: int = MAX_WORDS,
-    filtered: bool = True,
+    filtered: bool = False,
 ) -> dict[str, int]:
     """Fill `out` with both treebanks of the text, and count its sentences by their OUTCOMES."""
     words = None if words is None else whole_number("words", words)
     shard_words = whole_number("shard_words", shard_words)
-    settings = {"max_words": whole_number("max_words", max_words), "filtered": filtered}
+    max_words = whole_number("max_words", max_words, most=limits.WORDS)
+    settings = {"max_words": max_words, "filtered": filtered}
     sources = [sources] if isinstance(sources, str | Path) else sources
     _refuse_foreign(out := Path(out).expanduser())
     files = find_sources(sources)
@@ -70,7 +72,7 @@ def parse_text(
         "pieces": [[piece.digest, piece.words] for piece in pieces],
         "jobs": [job.key for job in jobs],
         "settings": settings,
-        "models": {"digest": found.digest, "packages": found.packages},
+        "models": {"digest": found.digest, "packages": sorted(found.checksums)},
     }
     with locked(out, f"Waiting for another run to finish with {out}."):
         before = _manifest(out)
@@ -85,9 +87,9 @@ def parse_text(
 
 
 def parsed_wikipedia(words: int, models: Path | None) -> Path:
-    """A folder in the cache with the trees of Wikipedia's first `words` words."""
+    """A folder in the cache with the trees of Wikipedia's first `words` words, filtered."""
     if not _is_finished(folder := _wikipedia_dir(words, models)):
-        parse_text(wikipedia.NAME, folder, models, words=words)
+        parse_text(wikipedia.NAME, folder, models, words=words, filtered=True)
     return folder
 
 
@@ -110,7 +112,7 @@ def _fill(out: Path, jobs: Sequence[Job], plan: dict[str, Any]) -> dict[str, int
     counts = {outcome: sum(int(row[outcome]) for row in rows.values()) for outcome in OUTCOMES}
     if not counts["kept"]:
         causes = ", ".join(f"{n} {outcome}" for outcome, n in counts.items() if n)
-        hint = " The filter is for plain English; --no-filter turns it off."
+        hint = " The filter is for plain English; leave out --filter."
         raise InputError(f"no sentence is left ({causes}).{hint if counts['filtered'] else ''}")
     for name in _shards(out):
         (out / name).unlink()

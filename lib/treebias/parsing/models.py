@@ -5,6 +5,7 @@ import json
 import os
 import runpy
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,17 @@ PROCESSORS = "tokenize,pos,lemma,depparse,constituency"  # Stanza adds mwt where
 @dataclass(frozen=True)
 class Models:
     folder: Path
-    digest: str
-    packages: list[str]  # such as pos/combined_charlm
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """By package, such as pos/combined_charlm."""
+        return {
+            f"{path.parent.name}/{path.stem}": file_digest(path) for path in _files(self.folder)
+        }
+
+    @property
+    def digest(self) -> str:
+        return digest(self.checksums)
 
 
 def models_folder(folder: Path | None) -> Path:
@@ -52,9 +62,7 @@ def how_to_get(folder: Path | None) -> str:
 def find_models(folder: Path | None) -> Models:
     if not has_models(folder):
         raise InputError(how_to_get(folder))
-    place = models_folder(folder)
-    checksums = {f"{path.parent.name}/{path.stem}": file_digest(path) for path in _files(place)}
-    return Models(place, digest(checksums), sorted(checksums))
+    return Models(models_folder(folder))
 
 
 def download_models(folder: Path | None) -> Path:

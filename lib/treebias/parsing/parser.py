@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treebias.errors import FormatError, InputError
-from treebias.jobs.hardware import chosen_device
 from treebias.parsing.models import PROCESSORS, has_models, how_to_get, models_folder
 from treebias.trees import DependencyTree, Tree, parse_tree
 from treebias.trees.conll import read_conll
@@ -33,6 +32,9 @@ class Parser:
     def __init__(self, folder: Path, split: bool = True) -> None:
         import stanza
 
+        from treebias.training.devices import best_device
+
+        on_gpu = best_device().type == "cuda"
         try:
             self.pipeline = stanza.Pipeline(
                 "en",
@@ -40,7 +42,7 @@ class Parser:
                 processors=PROCESSORS,
                 download_method=None,
                 logging_level="CRITICAL",
-                use_gpu=chosen_device() != "cpu",
+                use_gpu=on_gpu,
                 tokenize_no_ssplit=not split,
                 constituency_batch_size=200,
             )
@@ -136,7 +138,7 @@ def written(sentence: Any) -> Parse | None:
     conllu = "".join(rows) + "\n"
     try:
         tree = parse_tree(brackets)
-        arcs = next(read_conll(enumerate(conllu.split("\n"), 1), "<sentence>", 10))
+        arcs = next(read_conll(enumerate(conllu.split("\n"), 1), "<sentence>"))
     except FormatError:
         return None
     is_same = tree.surface == arcs.words == tuple(word.text for word in sentence.words)

@@ -1,7 +1,7 @@
 """Comparing models by their test perplexity: the Experiment, its Claims, and its public face."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from treebias.errors import InputError, unknown_name
 from treebias.jobs.scheduler import output_of
 from treebias.pretraining.grid import Grid, Run
 from treebias.pretraining.statistics import crossings
-from treebias.study.claims import Claim, geometric_interval, percent_change, within
+from treebias.study.claims import OURS, Claim, geometric_interval, percent_change, within
 from treebias.study.published import published
 from treebias.study.study import Experiment, Study
 from treebias.values import whole_number
@@ -70,7 +70,8 @@ def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
         own = about | {"published": f"about {first:g} vs {second:g}"} | own
         if {arm, baseline} - set(grid.arms):
             return Claim(text, **own)
-        return beats(study, arm, baseline, text, note=caveat(grid, [arm, baseline]), **own)
+        found = beats(study, arm, baseline, text, note=caveat(grid, [arm, baseline]), **own)
+        return in_english(found, grid, [arm, baseline])
 
     if section == "4.2":
         return [claim("nested", "random"), claim("constituency", "nested")]
@@ -89,6 +90,14 @@ def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
             **about,
         ),
     ]
+
+
+def in_english(claim: Claim, grid: Grid, arms: Sequence[str]) -> Claim:
+    """The paper makes it of English, so on another language it is a question of ours."""
+    if not (foreign := grid.foreign(arms)):
+        return claim
+    text = f"{claim.text}, with {' and '.join(foreign)}"
+    return replace(claim, text=text, paper=OURS, published="")
 
 
 def caveat(grid: Grid, arms: Sequence[str]) -> str:
@@ -134,7 +143,8 @@ class Comparison:
     @property
     def rates(self) -> pd.DataFrame:
         """Those that were tried for finetuning, if any. All seeds share them."""
-        return self._table("rates", seed=self.seeds[0]).drop(columns="seed")
+        rows = self._table("rates", seed=self.seeds[0]).drop(columns="seed")
+        return rows.assign(perplexity=pd.to_numeric(rows.perplexity))  # NaN if it diverged
 
     def test_perplexity(self, arm: Run | str) -> list[float]:
         """One for each of `seeds`, in that order."""

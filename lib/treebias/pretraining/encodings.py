@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.compiled import compiled
-from treebias.jobs.names import import_named
+from treebias.jobs.names import blaming, import_named
 from treebias.pretraining.shapes import Ids, Ints, Shapes
 from treebias.trees import DependencyTree, Sentence, Tree
 
@@ -123,7 +123,7 @@ class Encoding:
         return Shapes.of(self.each(trees, vocabulary))
 
     def each(self, trees: Iterable[Sentence], vocabulary: int) -> Iterator[Ints]:
-        return (self._checked(self.shape(tree), vocabulary, tree.origin) for tree in trees)
+        return (self._shape_of([tree], vocabulary, tree.origin) for tree in trees)
 
     def generate(
         self,
@@ -135,12 +135,15 @@ class Encoding:
         if self.ids == "free" and self.shape in (nested_shape, random_shape):
             in_bulk = _nested_lines if self.shape is nested_shape else _random_lines  # same lines
             return Shapes(in_bulk(lines, length, rng).ravel(), np.arange(lines + 1) * length)
-        shapes = Shapes.of(self._checked(self.shape(length, rng), vocabulary) for _ in range(lines))
+        shapes = Shapes.of(self._shape_of([length, rng], vocabulary) for _ in range(lines))
         if (shapes.lengths != length).any():
             raise InputError(f"the {self.name} generator must give lines of {length} tokens")
         return shapes
 
-    def _checked(self, shape: Any, vocabulary: int, origin: str = "") -> Ints:
+    def _shape_of(self, given: list[Any], vocabulary: int, origin: str = "") -> Ints:
+        who = f"{origin}{': ' if origin else ''}the {self.name} encoding"
+        with blaming(who):
+            shape = self.shape(*given)
         try:
             array = np.asarray(shape)
         except ValueError:  # lists of unequal lengths
@@ -151,7 +154,7 @@ class Encoding:
             problem = f"needs {needed} distinct ids here, and there are only {vocabulary}"
         else:
             return array
-        raise InputError(f"{origin}{': ' if origin else ''}the {self.name} encoding {problem}")
+        raise InputError(f"{who} {problem}")
 
 
 ENCODINGS = {

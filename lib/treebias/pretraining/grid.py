@@ -9,13 +9,15 @@ from typing import Any, Self
 
 from treebias.corpora import wikipedia
 from treebias.corpora.text import Text, load_text
+from treebias.corpora.treebanks import read_treebank
+from treebias.corpora.words import is_english
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.job import Data, Job, Row
 from treebias.pretraining.encodings import ENCODINGS, Encoding, find_encoding
 from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.structure import Structure, load_structure
 from treebias.study.missing import is_dry, lacks, or_absent, require
-from treebias.study.scales import SETTINGS, Scale, settings_like
+from treebias.study.scales import Scale, settings_of
 from treebias.training.model_source import tokenizer_file
 from treebias.training.settings import RECIPES, Architecture, Recipe, training_needs
 from treebias.values import joined
@@ -24,8 +26,7 @@ NO_PRETRAINING = "none"
 ARMS = (NO_PRETRAINING, *ENCODINGS)
 SEARCH_SEED = 0  # on which finetuning rates are tried
 
-_NOT_OURS = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
-PRETRAINING_SETTINGS = [name for name in SETTINGS if name not in _NOT_OURS]
+PRETRAINING_SETTINGS = settings_of("pretraining")
 
 _WORK = "treebias.pretraining.work"
 _TOKENS_PER_WORD = 1.6  # for estimates
@@ -52,10 +53,7 @@ class Grid:
 
     def __init__(self, scale: Scale, arms: Sequence[str | Encoding] = ARMS) -> None:
         self.scale = scale
-        found = [_find_arm(arm) for arm in arms]
-        self.arms = dict(found)
-        if len(self.arms) < len(found):
-            raise InputError(f"every arm needs a name of its own: {[name for name, _ in found]}")
+        self.arms = _by_name([_find_arm(arm) for arm in arms])
         self.ours = [*ENCODINGS.values()]  # any other is a user's, whatever its name
         self._structures: dict[tuple[Encoding, int, int], Structure] = {}
 
@@ -68,7 +66,7 @@ class Grid:
                 raise InputError(f"{name} changes the data, which runs share: put it in overrides")
         _ = self.text_job  # before the copy, or each copy would read the text again
         varied = copy(self)
-        varied.arms = self.arms | {encoding.name: encoding for encoding in encodings}
+        varied.arms = _by_name([*self.arms.items(), *map(_find_arm, encodings)])
         varied.scale = self.scale.changed(**settings)
         return varied
 
@@ -114,6 +112,21 @@ class Grid:
         """A treebank's training shapes, or their first shard; a generator's validation lines."""
         train, splits = self.structure(arm).train, self.structure(arm).splits
         return splits["validation"] if isinstance(train, Encoding) else train.shard(0)
+
+    def foreign(self, arms: Sequence[str]) -> list[str]:
+        """The names of the text and of these arms' treebanks, where they are not English."""
+        sources = {own.source for arm in arms if (own := self.arms[arm])} - {"generator"}
+        names = [f"{source}_treebank" for source in sorted(sources)] + ["text"]
+        changes = {name: self.scale.changes([name]) for name in names}
+        return [text for name, text in changes.items() if text and not self._is_english(name)]
+
+    def _is_english(self, setting: str) -> bool:
+        if setting == "text":
+            return is_english(word for own in self.text.paragraphs["train"] for word in own.split())
+        source: Any = setting.removesuffix("_treebank")
+        if (treebank := self.scale.treebank(source)) == wikipedia.NAME:
+            return True
+        return is_english(word for own in read_treebank(treebank, source) for word in own.words)
 
     @cached_property
     def text(self) -> Text:
@@ -161,7 +174,7 @@ class Grid:
             version=1,
             function=f"{_WORK}:pretrain",
             settings=self._settings(recipe, seed) | {"vocabulary": vocabulary} | added,
-            data={"structure": or_absent(lambda: self.structure(arm))},
+            data={"structure": or_absent(lambda: self.structure(arm), arm)},
             labels=self._labels(arm, seed, "text", "transfer"),
             own=self.arms[arm] not in self.ours,
             **training_needs(self.architecture, recipe, vocabulary),
@@ -172,7 +185,8 @@ class Grid:
 
     def trial_job(self, arm: str, rate: float) -> Job:
         """Finetuning at one rate of a search."""
-        return self.varied(text_rate=rate, text_rate_trials=1).finetuning_job(arm, SEARCH_SEED)
+        job = self.varied(text_rate=rate, text_rate_trials=1).finetuning_job(arm, SEARCH_SEED)
+        return replace(job, may_diverge=True)
 
     def task_model_job(self, arm: str, seed: int) -> Job:
         """The model that Table 1 scores. The paper finetunes one of its own, for fewer epochs."""
@@ -230,6 +244,13 @@ class Grid:
 def _unless(usual: object, **settings: object) -> dict[str, object]:
     """What the paper does not vary enters a job's key only where it is varied."""
     return {name: value for name, value in settings.items() if value != usual}
+
+
+def _by_name(arms: list[tuple[str, Encoding | None]]) -> dict[str, Encoding | None]:
+    names = [name for name, _ in arms]
+    for name in (name for name in names if names.count(name) > 1):
+        raise InputError(f"every arm needs a name of its own, and two are called {name!r}")
+    return dict(arms)
 
 
 def _find_arm(arm: str | Encoding) -> tuple[str, Encoding | None]:

@@ -68,6 +68,16 @@ class Structure:
         # Stored results' keys spell the paper's two ways as a flag.
         return digest([{"free": False, "distinct": True}.get(self.ids, self.ids), digests])
 
+    def check_generator(self, context: int, vocabulary: int) -> None:
+        """That it gives, in the process that trains, the lines that its digest stands for."""
+        own = self.train
+        if isinstance(own, Encoding) and _generated(own, context, vocabulary).digest != self.digest:
+            raise InputError(
+                f"the {own.name} generator gives other lines than when the run began. If its file "
+                "was edited after it was imported, restart Python. And it must take all its "
+                "random numbers from the `rng` that it is given."
+            )
+
 
 class _Shuffled(NamedTuple):
     """One shard at its turn. Places count tokens from the start of training."""
@@ -181,23 +191,27 @@ def load_structure(scale: Scale, encoding: Encoding) -> Structure:
     """Of a treebank's validation and test parts, only the first shard of each is used."""
     vocabulary = scale.structure_vocabulary
     if encoding.source == "generator":
-        lines = max(1, _HELD_OUT_TOKENS // scale.context)
-        held_out = {
-            split: encoding.generate(lines, scale.context, random_for(0, split), vocabulary)
-            for split in ("validation", "test")
-        }
-        return Structure(held_out, encoding.ids, encoding)
+        return _generated(encoding, scale.context, vocabulary)
     parts = treebank_parts(treebank := treebank_of(scale, encoding), encoding.source)
     part = parts.pop("train")
     if jobs := encoding_jobs(part, encoding, vocabulary):
         train: Shapes | Shards = _written_by(jobs)
     else:
         train = keep(encoding.each(part, vocabulary), jobs_dir() / "shapes")
-    held_out = {s: next(in_shards(encoding.each(own, vocabulary))) for s, own in parts.items()}
+    held_out = {str(s): next(in_shards(encoding.each(own, vocabulary))) for s, own in parts.items()}
     for split, own in [("train", train), *held_out.items()]:
         if own.tokens < 2:
             raise InputError(f"{treebank}: its {split} part gives no {encoding.name} tokens")
     return Structure(held_out, encoding.ids, train)
+
+
+def _generated(encoding: Encoding, context: int, vocabulary: int) -> Structure:
+    lines = max(1, _HELD_OUT_TOKENS // context)
+    held_out = {
+        split: encoding.generate(lines, context, random_for(0, split), vocabulary)
+        for split in ("validation", "test")
+    }
+    return Structure(held_out, encoding.ids, encoding)
 
 
 def encoding_jobs(part: Part[Sentence], encoding: Encoding, vocabulary: int) -> list[Job]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.ranking import PROTOCOLS
-from treebias.pretraining.comparison import PAPER
+from treebias.pretraining.comparison import PAPER, in_english
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.task_grid import score_arms, score_model
 from treebias.study.claims import Claim, above_zero, t_interval
@@ -55,8 +55,12 @@ class Table1:
         study: Study, grid: Grid, section: str, task_data: Path | None, glue: Collection[str]
     ) -> Experiment:
         """Score the models of a `study`, with the claims of the paper's section 4.1 or 4.2."""
-        experiment = score_arms(study, grid, task_data, glue)
-        return replace(experiment, claims=lambda own: Table1(own).claims(section))
+
+        def claims(own: Study) -> list[Claim]:
+            found = zip(Table1(own).claims(section), CLAIMS[section], strict=True)
+            return [in_english(c, grid, [a for a in arms if a in grid.arms]) for c, arms in found]
+
+        return replace(score_arms(study, grid, task_data, glue), claims=claims)
 
     @staticmethod
     def published(name: str = "ju_table1") -> pd.DataFrame:

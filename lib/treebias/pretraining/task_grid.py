@@ -79,7 +79,8 @@ def score_model(
     tasks = _Tasks(scale, sample if name else STORED_SAMPLE, task_data, glue)
     if name:
         tasks.read()
-    (settings, data), shown = keyed_model(name or STORED_MODEL), base_names(name or STORED_MODEL)
+    settings, data = keyed_model(name or STORED_MODEL, asks_hub=bool(name) and not is_dry())
+    shown = base_names(name or STORED_MODEL)
     changes = f"sample={tasks.sample}" * (tasks.sample != STORED_SAMPLE)
     scoring = Job(
         kind="task",
@@ -141,10 +142,11 @@ class _Tasks:
                 bearing = ["task_epochs", "glue_*"] if is_arm else ["glue_rows", "glue_epochs"]
             job = replace(
                 scoring,
+                version=scoring.version + (task in GLUE_TASKS),
                 settings=settings,
                 data={**scoring.data, "items": items},
                 labels=scoring.labels | {"task": task},
-                own=task != "blimp" or is_own_blimp or bool(scoring.data),
+                own=task != "blimp" or is_own_blimp or bool(scoring.data) or "revision" in settings,
                 memory=1.5e9 + (60 if task in GLUE_TASKS else 8) * weights,
                 gpus=1,
             )

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from treebias.corpora.text import Text
+from treebias.errors import DivergenceError
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.seeds import random_for
 from treebias.jobs.workspace import Assisted, Workspace
@@ -98,7 +99,6 @@ def prepare_text(
     for split, paragraphs in text.paragraphs.items():
         tokens = save_tokens(tokenize(tokenizer, paragraphs, separated), space.output, split)
         rows.append({"split": split, "words": text.words(split), "tokens": tokens})
-    text.check_unchanged()
     return {"text": rows}
 
 
@@ -114,6 +114,7 @@ def pretrain(
     curriculum: float = 0.0,
 ) -> Tables:
     context = architecture.context
+    structure.check_generator(context, vocabulary)
     model = gpt2.new_model(architecture, vocabulary, seed, initialisation=initialisation)
     batches = TokenStream(structure, recipe.batch, context, vocabulary, seed)
     validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
@@ -189,9 +190,11 @@ def finetune_at_best_rate(space: Workspace, recipe: Recipe, **settings: Any) -> 
     ends = {  # a later row takes the place of an earlier one
         name: float(row["perplexity"])
         for name, own in tables.items()
-        for row in own["perplexity"]
+        for row in own.get("perplexity", [])
         if row["split"] == "validation"
     }
+    if not ends:
+        raise DivergenceError("training diverged at every rate that was tried; lower text_rate")
     best = min(ends, key=ends.__getitem__)
     rates = {name: job.settings["recipe"].rate for name, job in trials.items()}
     settings["recipe"] = replace(recipe, rate=rates[best])
@@ -203,8 +206,8 @@ def finetune_at_best_rate(space: Workspace, recipe: Recipe, **settings: Any) -> 
         shutil.copytree(space.parent(best), space.output, dirs_exist_ok=True)
         result = tables[best]
     rows: list[Row] = [
-        {"rate": rates[name], "perplexity": end, "chosen": int(name == best)}
-        for name, end in ends.items()
+        {"rate": rates[name], "perplexity": ends.get(name, ""), "chosen": int(name == best)}
+        for name in trials
     ]
     return result | {"rates": rows}
 

@@ -17,8 +17,9 @@ from typing import Any
 import nbformat
 
 from treebias.errors import InputError, TreebiasError, reason, unknown_name
-from treebias.jobs.files import replacing, write_text
+from treebias.jobs.files import naming, replacing, write_text
 from treebias.jobs.paths import is_checkout, project_dir
+from treebias.notebook.lesson import NAME_SETTING
 from treebias.study.missing import Missing
 from treebias.study.study import Study
 from treebias.study.twins import NotReproduced
@@ -28,6 +29,7 @@ _FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order
 _LAST = "bring_your_own"  # of its folder, whose notebooks have no numbers
 _BEYOND_THE_PAPERS = ("pretraining/5_", "beyond/")
 _CLASSROOM = "classroom/"
+_COPIES = "treebias-notebooks"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -55,8 +57,21 @@ class Notebook:
         return "workstation" if is_about else None
 
     @cached_property
+    def is_listed(self) -> bool:
+        """Whether it gives its own name to a Lesson. A copy gives the original's."""
+        text = self.path.read_text(encoding="utf-8", errors="replace")
+        return f'\\"{self.name}\\"' in text or f"'{self.name}'" in text
+
+    @property
+    def lesson_name(self) -> str:
+        """A copy's files must not start with the original's section."""
+        folder, slash, stem = self.name.rpartition("/")
+        return self.name if self.is_listed else f"{folder}{slash}own_{stem}"
+
+    @cached_property
     def title(self) -> str:
-        return str(_read(self.path).cells[0].source.splitlines()[0].lstrip("# "))
+        first = "".join(cell.source for cell in _read(self.path).cells[:1]).partition("\n")[0]
+        return first.lstrip("# ") if first.startswith("#") else self.name
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
@@ -93,7 +108,7 @@ class Notebook:
         logging.getLogger("papermill").setLevel(logging.CRITICAL)
         to.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with _this_python():
+            with _this_python(), environment({NAME_SETTING: self.lesson_name}), naming(to):
                 papermill.execute_notebook(
                     _literal(self.path),
                     _literal(to),
@@ -122,9 +137,9 @@ class Notebook:
             raise KeyboardInterrupt
 
 
-def find_notebooks(only: Sequence[str] = ()) -> list[Notebook]:
-    """All but the classroom's in reading order, or those named by path, section or folder."""
-    notebooks = [n for n in _every_notebook() if not n.name.startswith(_CLASSROOM)]
+def find_notebooks(only: Sequence[str] = (), root: Path | None = None) -> list[Notebook]:
+    """The listed ones but the classroom's, in reading order; or those named by path or section."""
+    notebooks = [n for n in _every_notebook(root) if not n.name.startswith(_CLASSROOM)]
     wanted = {
         n.replace("\\", "/").removeprefix("notebooks/").removesuffix(".ipynb").rstrip("/")
         for n in only
@@ -132,7 +147,13 @@ def find_notebooks(only: Sequence[str] = ()) -> list[Notebook]:
     for name in sorted(wanted):
         if not any(name in _aliases(notebook) for notebook in notebooks):
             raise unknown_name("notebook", name, [notebook.path.stem for notebook in notebooks])
-    return [notebook for notebook in notebooks if not only or wanted & _aliases(notebook)]
+    return [own for own in notebooks if (wanted & _aliases(own) if only else own.is_listed)]
+
+
+def readers_copies() -> Path | None:
+    """The folder that `treebias lab` has filled, if a command is given in it or just above it."""
+    folders = (Path.cwd(), Path.cwd() / _COPIES)
+    return next((own for own in folders if (own / "00_start_here.ipynb").is_file()), None)
 
 
 def classroom_notebooks() -> list[Notebook]:
@@ -145,7 +166,7 @@ def notebooks_to_open(folder: Path | None) -> Path:
     """A clone's own notebooks; or else copies in `folder`, where the reader's edits are kept."""
     if folder is None and is_checkout():
         return project_dir() / "notebooks"
-    folder = folder or Path("treebias-notebooks")
+    folder = folder or Path(_COPIES)
     for name, path in _files("*").items():
         if not (folder / name).exists():
             with replacing(folder / name) as temporary:
@@ -183,15 +204,15 @@ def commit_outputs(executed: Path, notebook: Notebook) -> None:
     write_text(notebook.path, nbformat.writes(result) + "\n")
 
 
-def _files(pattern: str) -> dict[str, Path]:
+def _files(pattern: str, root: Path | None = None) -> dict[str, Path]:
     """By their paths below notebooks/, without hidden ones such as Jupyter's checkpoints."""
-    root = project_dir() / "notebooks"
+    root = root or project_dir() / "notebooks"
     paths = {p.relative_to(root).as_posix(): p for p in root.rglob(pattern) if p.is_file()}
     return {name: path for name, path in paths.items() if "/." not in f"/{name}"}
 
 
-def _every_notebook() -> list[Notebook]:
-    files = sorted(_files("*.ipynb").items(), key=lambda file: _place(Path(file[0])))
+def _every_notebook(root: Path | None = None) -> list[Notebook]:
+    files = sorted(_files("*.ipynb", root).items(), key=lambda file: _place(Path(file[0])))
     return [Notebook(name.removesuffix(".ipynb"), path) for name, path in files]
 
 
@@ -220,7 +241,8 @@ def _tags(cell: Any) -> list[str]:
 def _aliases(notebook: Notebook) -> set[str]:
     folder, _, stem = notebook.name.rpartition("/")
     section = stem.partition("_")[0]
-    return {notebook.name, stem, section, f"{folder}/{section}", folder} - {""}
+    shared = {section, f"{folder}/{section}", folder} if notebook.is_listed else set()
+    return {notebook.name, stem, *shared} - {""}
 
 
 def _cell_name(notebook: str, count: int, source: str) -> str:

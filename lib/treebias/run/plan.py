@@ -1,15 +1,16 @@
 """What a run was asked for: its notebooks, their checked parameters, and their studies."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.messages import note
 from treebias.parameters import Parameters, check_parameters
-from treebias.run.notebooks import Notebook, find_notebooks
-from treebias.study.scales import SETTINGS, Scale
+from treebias.run.notebooks import Notebook, find_notebooks, readers_copies
+from treebias.study.scales import SETTINGS, Scale, settings_of
 from treebias.study.study import Study
 from treebias.values import literal
 
@@ -32,11 +33,12 @@ class Plan:
 
 def plan_run(given: Mapping[str, str], only: Sequence[str], recompute: bool = True) -> Plan:
     """Check names and types before any work. `given` holds parameters and settings."""
-    notebooks = find_notebooks(only)
+    find = partial(find_notebooks, root=readers_copies())
+    notebooks = find(only)
     known = dict.fromkeys(name for notebook in notebooks for name in notebook.defaults)
     for name in given:
-        if name not in {*known, *SETTINGS, "scale", "seeds", "recompute", "out_dir"}:
-            if takers := [n.name for n in find_notebooks() if name in n.defaults]:
+        if name not in {*known, *SETTINGS, "scale", "recompute", "out_dir"}:
+            if takers := [n.name for n in find() if name in n.defaults]:
                 raise InputError(f"{name} is a parameter of {takers[0]}, which --only leaves out")
             raise unknown_name("parameter", name, [*known, *SETTINGS])
 
@@ -44,7 +46,13 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], recompute: bool = Tr
     values |= {name: text for name, text in given.items() if name not in SETTINGS}
     settings = {name: text for name, text in given.items() if name in SETTINGS}
     settings |= {name: literal(text) for name, text in settings.items() if text.startswith("{")}
-    values["overrides"] = _checked({"overrides": values["overrides"]})["overrides"] | settings
+    values["overrides"] = _checked({"overrides": values["overrides"]})["overrides"]
+    for name in values["overrides"].keys() & settings.keys():
+        raise InputError(f"{name} is given twice, by itself and in overrides")
+    values["overrides"] |= settings
+    for name in values["overrides"].keys() & SETTINGS.keys():
+        if not any(name in settings_of(notebook.name) for notebook in notebooks):
+            raise InputError(f"{name} is a setting of the paper that --only leaves out")
     if values["scale"] == "paper":
         values.setdefault("glue", True)  # one of Table 1's columns
     values.setdefault("out_dir", Path("runs", values["scale"]))
@@ -56,9 +64,12 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], recompute: bool = Tr
 
     parameters = {n: {k: v for k, v in values.items() if k in n.defaults} for n in notebooks}
     for notebook, own in parameters.items():
+        if "overrides" in own:
+            bearing = settings_of(notebook.name)
+            own["overrides"] = {k: v for k, v in own["overrides"].items() if k in bearing}
         _checked(notebook.defaults | own)
     asks_for_all = scale.name == "smoke" or ("recompute" in given and values["recompute"])
-    unasked = [] if asks_for_all else _unasked(notebooks, only, given)
+    unasked = [] if asks_for_all else _unasked(notebooks, only, given, find)
     for notebook in notebooks:
         if notebook not in unasked and notebook.own_scale not in (None, scale.name):
             note(f"{notebook.name} is recomputed only with --scale {notebook.own_scale}.")
@@ -81,11 +92,14 @@ def _as_json(value: Any) -> Any:
 
 
 def _unasked(
-    notebooks: list[Notebook], only: Sequence[str], given: Iterable[str]
+    notebooks: list[Notebook],
+    only: Sequence[str],
+    given: Iterable[str],
+    find: Callable[..., list[Notebook]],
 ) -> list[Notebook]:
     """Those beyond the papers take hours, so they wait to be named, or given a parameter."""
     beyond = [notebook for notebook in notebooks if notebook.is_beyond_the_papers]
-    selections = [find_notebooks([name]) for name in only]
-    selections += [[n for n in find_notebooks() if name in n.defaults] for name in given]
+    selections = [find([name]) for name in only]
+    selections += [[n for n in find() if name in n.defaults] for name in given]
     asked = {notebook for own in selections if set(own) <= set(beyond) for notebook in own}
     return [notebook for notebook in beyond if notebook not in asked]

@@ -56,7 +56,7 @@ class Report:
     @cached_property
     def pages(self) -> dict[Notebook, Page]:
         paths = {
-            e.notebook: page_file(self.folder, file_prefix(e.notebook.name))
+            e.notebook: page_file(self.folder, file_prefix(e.notebook.lesson_name))
             for e in self.executions
         }
         return {

@@ -33,7 +33,7 @@ _FAILED = "failed"  # the folder for a failed run's files, where they would repl
 
 def check_folder(plan: Plan) -> None:
     executed = [f"notebooks/{n.name}.{kind}" for n in plan.parameters for kind in ("ipynb", "html")]
-    shown = [pattern for notebook in plan.parameters for pattern in file_patterns(notebook.name)]
+    shown = [pattern for own in plan.parameters for pattern in file_patterns(own.lesson_name)]
     Folder(plan.out).check([*RUN_FILES, *executed, *shown])
 
 

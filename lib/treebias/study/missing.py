@@ -25,7 +25,8 @@ class Absent:
 @contextmanager
 def dry() -> Iterator[set[str]]:
     """Gathers the names of what is missing."""
-    token = _missing.set(names := set())
+    names: set[str] = set()
+    token = _missing.set(names)
     try:
         yield names
     finally:
@@ -48,8 +49,9 @@ def require(*sources: TreebankSource) -> None:
         raise errors[0]
 
 
-def or_absent(load: Callable[[], Any]) -> Any:
+def or_absent(load: Callable[[], Any], use: str = "") -> Any:
+    """The `use` keeps apart jobs that differ only in what they make of the same missing data."""
     try:
         return load()
     except Missing as missing:
-        return Absent(f"absent {missing}")
+        return Absent(f"absent {missing} {use}")

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from treebias import limits
 from treebias.corpora.locate import TreebankSource
 from treebias.errors import InputError, unknown_name
 from treebias.training.settings import RECIPES, TRANSFERS
@@ -25,8 +26,8 @@ from treebias.values import (
 )
 
 
-def _setting(laptop: Any, about: str, **limits: Any) -> Any:
-    return Field(laptop, description=about, **limits)
+def _setting(laptop: Any, about: str, **bounds: Any) -> Any:
+    return Field(laptop, description=about, **bounds)
 
 
 def _as_text(treebank: Any) -> Any:
@@ -45,6 +46,20 @@ _Treebank = Annotated[Name, BeforeValidator(_as_text)]
 _Texts = Annotated[Names, Field(min_length=1)]
 _Rate = Annotated[Number, Field(gt=0)]
 _Share = Annotated[Number, Field(ge=0, lt=1)]
+
+_LIMITS = {
+    "*layers": limits.LAYERS,
+    "*width": limits.WIDTH,
+    "lstm_hidden": limits.WIDTH,
+    "*context": limits.CONTEXT,
+    "*_batch": limits.BATCH,
+    "*_vocabulary": limits.VOCABULARY,
+    "*_steps": limits.STEPS,
+    "*_epochs": limits.EPOCHS,
+    "*evaluations": limits.EVALUATIONS,
+    "text_rate_trials": limits.RATE_TRIALS,
+    "random_seeds": limits.SEEDS,
+}
 
 
 class Scale(Checked, frozen=True):
@@ -166,6 +181,10 @@ class Scale(Checked, frozen=True):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        for pattern, most in _LIMITS.items():
+            for name in settings_like(pattern):
+                if (value := getattr(self, name)) > most:
+                    raise InputError(f"{name} must be at most {most:,}, not {value}")
         for prefix in ("", "lm_"):
             width, heads = getattr(self, f"{prefix}width"), getattr(self, f"{prefix}heads")
             if width % heads:
@@ -329,18 +348,28 @@ _PAPER: dict[str, Any] = {
 }
 
 
-SCALES = {
-    "smoke": Scale(name="smoke", **_SMOKE),
-    "laptop": Scale(),
-    "workstation": Scale(name="workstation", **_WORKSTATION),
-    "paper": Scale(name="paper", **_PAPER),
-}
 SETTINGS = {name: own.description for name, own in Scale.model_fields.items() if own.description}
 
 
 def settings_like(*patterns: str) -> list[str]:
     """The settings whose names match, with `*` for any letters."""
     return [name for name in SETTINGS if any(fnmatchcase(name, p) for p in patterns)]
+
+
+def settings_of(notebook: str) -> list[str]:
+    """Those that bear on a notebook, or on a folder of them."""
+    of_li = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
+    of_ju = [name for name in SETTINGS if name not in of_li]
+    papers = {"pretraining": of_ju, "branching": ["precision", *of_li]}
+    return papers.get(notebook.partition("/")[0], list(SETTINGS))
+
+
+SCALES = {
+    "smoke": Scale(name="smoke", **_SMOKE),
+    "laptop": Scale(),
+    "workstation": Scale(name="workstation", **_WORKSTATION),
+    "paper": Scale(name="paper", **_PAPER),
+}
 
 
 def get_scale(name: str, overrides: Mapping[str, Any] | None = None) -> Scale:

@@ -171,8 +171,9 @@ class Study:
         for seed in seeds:
             for condition, last in self.shown(seed):
                 for job, source, rows in found(last):
-                    labels = {"condition": condition, "seed": seed}
-                    before, after = labels | job.labels | labels, {"source": source, "job": job.key}
+                    labels: Row = {"condition": condition, "seed": seed}
+                    before = labels | job.labels | labels
+                    after: Row = {"source": source, "job": job.key}
                     own = by_condition.setdefault(condition, {})
                     own[seed, job.key] = [before | row | after for row in rows]
         return (row for own in by_condition.values() for rows in own.values() for row in rows)

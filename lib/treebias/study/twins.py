@@ -81,7 +81,7 @@ def compare(jobs: Iterable[Job], local: Mapping[str, Record], scale: str) -> pd.
             status = "no twin" if has_lost_twin(job, scale) and not job.is_own else "new"
             rows.append(about | {"measure": job.kind, "status": status})
             continue
-        # A GPU has random numbers of its own for dropout and masks, and so trains another model.
+        # A GPU has random numbers of its own for dropout, and so trains another model.
         made = [own.key for own in with_ancestors([job]) if own.key in local and own.key in stored]
         is_elsewhere = any(_device(local[key]) != _device(stored[key]) for key in made)
         for row in _numbers(stored[job.key], local[job.key], about, scale):

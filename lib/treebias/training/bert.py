@@ -53,13 +53,12 @@ class MaskedTokens(Objective):
         self.mask, self.vocabulary = mask, vocabulary
 
     def begin(self, block: Tensor, step: int) -> None:
+        # Drawn on the CPU, so that every device masks alike.
+        order, fate = (torch.rand(block.shape).to(block.device) for _ in range(2))
+        others = torch.randint(self.vocabulary, block.shape).to(block.device)
         # The same number in every block, so that none has nothing to predict.
-        order = torch.rand(block.shape, device=block.device).argsort(dim=1)
-        self.chosen = chosen = order < max(1, round(0.15 * block.shape[1]))
-        fate = torch.rand(block.shape, device=block.device)
-        shown = torch.where(
-            chosen & (fate < 0.9), torch.randint_like(block, self.vocabulary), block
-        )
+        self.chosen = chosen = order.argsort(dim=1) < max(1, round(0.15 * block.shape[1]))
+        shown = torch.where(chosen & (fate < 0.9), others, block)
         self.shown = shown.masked_fill(chosen & (fate < 0.8), self.mask)
 
     def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:

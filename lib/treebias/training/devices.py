@@ -1,8 +1,9 @@
-"""Spreading a batch over devices, and over several passes on each, without changing its size."""
+"""Choosing a device, and spreading a batch over devices and passes without changing its size."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -12,15 +13,43 @@ from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast
 from torch import nn
 
+from treebias import limits
 from treebias.errors import InputError
-from treebias.jobs.hardware import count
+from treebias.jobs.hardware import chosen_device, count
+from treebias.jobs.messages import note
 from treebias.jobs.seeds import random_for
-from treebias.training.hub import best_device
 from treebias.training.settings import ACTIVATION_BYTES
 
 PIECE_SETTING = "TREEBIAS_MICRO_BATCH"
 
 _last_group: list[object] = []
+
+
+def best_device() -> torch.device:
+    """Apple's is taken only if it is asked for, since it has never been tried."""
+    wanted, found = chosen_device(), torch.accelerator.current_accelerator(check_available=True)
+    if wanted not in ("auto", "cpu", found and found.type):
+        raise InputError(f"the device {wanted} was asked for, and PyTorch finds none here")
+    if not found or wanted == "cpu" or (wanted == "auto" and found.type != "cuda"):
+        return torch.device("cpu")
+    return found if _works(found, wanted) else torch.device("cpu")
+
+
+@cache
+def _works(device: torch.device, wanted: str) -> bool:
+    """torch also counts a card that is too old for its build, or whose driver is."""
+    try:
+        torch.ones(2, device=device).sum().item()
+    except RuntimeError as error:
+        said = str(error).strip().partition("\n")[0]
+        advice = "install another, as with `make install TORCH=cu126`"
+        problem = f"This build of PyTorch cannot use the GPU ({said}); {advice}."
+        if wanted != "auto" or "memory" in said:  # a full card is no old one
+            raise InputError(said if "memory" in said else problem) from None
+        note(f"{problem} The CPU is used.")
+        return False
+    torch.backends.cudnn.allow_tf32 = False  # or cuDNN's LSTM would keep 10 bits of fp32's 23
+    return True
 
 
 @contextmanager
@@ -67,7 +96,7 @@ def blocks_at_once(device: torch.device, block_bytes: float) -> int:
     room = ACTIVATION_BYTES
     if device.type == "cuda":
         room = torch.cuda.get_device_properties(device).total_memory / 2
-    return count(PIECE_SETTING, max(1, int(room / max(1, block_bytes))))
+    return count(PIECE_SETTING, max(1, int(room / max(1, block_bytes))), limits.BATCH)
 
 
 def agreed(accelerator: Accelerator, value: float) -> float:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from treebias.errors import TreebiasError
+from treebias.errors import DivergenceError
 from treebias.jobs.messages import progress_bar
 from treebias.jobs.workspace import CHECKPOINT, Assisted, Workspace
 from treebias.training.checkpoint import Checkpoint
@@ -22,9 +22,7 @@ from treebias.training.settings import AnyRecipe, evaluation_steps
 
 Curve = dict[int, float]  # step: validation loss
 
-
-class DivergenceError(TreebiasError):
-    """The loss stopped being a number."""
+_FAR_WORSE = 1.0  # nats, or nearly three times the perplexity
 
 
 class Objective:
@@ -126,6 +124,10 @@ def train(
                 if accelerator.is_main_process:
                     checkpoint.save(_snapshot(step, curve, stateful, device))
             report(step / recipe.steps)
+        trained = [loss for step, loss in curve.items() if step]
+        if (end := min(trained) if best else trained[-1]) > curve[0] + _FAR_WORSE:
+            what = f"the validation loss rose from {curve[0]:.3g} to {end:.3g}"
+            raise _diverged(what, recipe)
         if best:
             model.load_state_dict(best.weights)
     return curve
@@ -175,11 +177,12 @@ class _Best:
 def _check(loss: float, kind: str, step: int, recipe: AnyRecipe) -> float:
     # Past 700 nats the loss is still a number, but its perplexity is not.
     if math.isnan(loss) or loss > 700:
-        raise DivergenceError(
-            f"training diverged: the {kind} loss is {loss:.4g} at step {step}, so the perplexity "
-            f"is not finite. Try a learning rate below {recipe.rate:g}."
-        )
+        raise _diverged(f"the {kind} loss is {loss:.4g} at step {step}", recipe)
     return loss
+
+
+def _diverged(what: str, recipe: AnyRecipe) -> DivergenceError:
+    return DivergenceError(f"training diverged: {what}. Try a learning rate below {recipe.rate:g}.")
 
 
 @contextmanager

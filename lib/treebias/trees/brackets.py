@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate, compress, dropwhile
 
+from treebias import limits
 from treebias.errors import FormatError
+from treebias.trees.leaves import is_note, is_word
 from treebias.trees.lines import Lines
 from treebias.trees.types import (
-    MAX_BRACKETS,
-    MAX_LEVELS,
-    MAX_WORDS,
     WRAPPERS,
     Phrase,
     Tree,
@@ -36,8 +35,6 @@ _WORD = re.compile(r"\S+", re.A)
 _MARKUP = re.compile(r"\s*(?:<[^<>]*>\s*)*", re.A)
 TREE_START = re.compile(r"\(\s*+[^\s()]*+\s*+\(", re.A)
 _WRAPPER = re.compile(r"\(\s*+(?:\(|(?:ROOT|TOP)(?![^\s(]))", re.A)
-_STARRED = re.compile(r"\*(?:.*\*)?(?:-\d+)?")  # *, *T*-1, *pro*
-_PHRASE_LABELS = {"S", "SBAR", "IP", "CP", "NP", "VP", "PP", "ADJP", "ADVP", "PRN", "WHNP"}
 # Stanza keeps the space in a word such as (CD 10 000). Under other labels, it parts two words.
 _SPACED_TAGS = {
     "CD", "NUM", "CARD", "NN", "NNS", "NNP", "NNPS", "NOUN", "PROPN", "FW", "SYM", "ADD", "NFP",
@@ -45,6 +42,8 @@ _SPACED_TAGS = {
 }  # fmt: skip
 _UNTAGGED = "every word needs a tag of its own, as in (NN dog)"
 _NOTHING_IN_IT = "a bracket with nothing in it; write a bracket that is a word as -LRB- or -RRB-"
+_OWN_BRACKETS = "the word {0!r} has brackets of its own, or no tag; write it as in (NN {0})"
+NO_BREAK = "a no-break space (U+00A0) stands where a plain space is needed; replace it"
 
 
 def read_brackets(lines: Lines, file: str) -> Iterator[Tree | None]:
@@ -55,6 +54,7 @@ def read_brackets(lines: Lines, file: str) -> Iterator[Tree | None]:
 def read_untagged(lines: Lines, file: str, labelled: bool) -> Iterator[Tree]:
     """Trees such as `(X a (X b c))`, or if not `labelled`, `(a (b c))`, with X for each label."""
     for tokens in _tokenised(lines, file):
+        _refuse_if_empty(tokens, file)
         words: list[str] = []
         starts, spans = [], set()
         for _, token in tokens:
@@ -118,7 +118,7 @@ def _tokenised(lines: Lines, file: str) -> Iterator[_Tokens]:
             if not depth:
                 yield tokens
                 tokens, first, position = [], 0, skip_comment(line, position)
-            elif depth >= MAX_LEVELS or len(tokens) > 2 * MAX_BRACKETS:
+            elif depth >= limits.LEVELS or len(tokens) > 2 * limits.BRACKETS:
                 raise too_large(file, first)
     if first:
         detail = "the tree that starts here is never closed"
@@ -133,6 +133,8 @@ def _tree(tokens: _Tokens, file: str) -> Tree | None:
     ends: dict[int, int] = {}
     stack: list[int] = []
     identifiers: list[int] = []
+    last = tokens[0][1]
+    _refuse_if_empty(tokens, file)
     for line, token in tokens:
         kind, fault = token.lastindex, ""
         if kind == _LEAF:
@@ -159,18 +161,23 @@ def _tree(tokens: _Tokens, file: str) -> Tree | None:
         elif kind == _CLOSE:
             ends[phrase := stack.pop()] = len(words)
             if starts[phrase] == len(words):
-                fault = _NOTHING_IN_IT
+                is_leaf = stack and token.string.endswith(f"({last[_OPEN]})", 0, token.end())
+                fault = _OWN_BRACKETS.format(last[_OPEN][:40]) if is_leaf else _NOTHING_IN_IT
         else:
             fault = f"{token[_TEXT][:40]!r} stands beside phrases; {_UNTAGGED}"
         if fault:
-            raise FormatError(file, line, "malformed_node", fault)
-    if len(words) - len(identifiers) > MAX_WORDS:
+            is_spaced = "\xa0" in last[0] + token[0]
+            raise FormatError(file, line, "malformed_node", NO_BREAK if is_spaced else fault)
+        last = token
+    if len(words) - len(identifiers) > limits.WORDS:
         raise too_large(file, tokens[0][0])
 
     has_id = bool(identifiers)
-    kept = [_is_word(word, tag, has_id) for word, tag in zip(words, tags, strict=True)]
+    kept = [is_word(word, tag, has_id) for word, tag in zip(words, tags, strict=True)]
     for place in identifiers:
         kept[place] = False
+    for i in (i for i, label in enumerate(labels) if is_note(label, has_id)):
+        kept[starts[i] : ends[i]] = [False] * (ends[i] - starts[i])
     before = list(accumulate(kept, initial=0))
     if not before[-1]:
         return None
@@ -185,23 +192,16 @@ def _tree(tokens: _Tokens, file: str) -> Tree | None:
     return Tree(tuple(compress(words, kept)), tuple(compress(tags, kept)), (root, *inner), origin)
 
 
+def _refuse_if_empty(tokens: _Tokens, file: str) -> None:
+    """Such as (()) or (ROOT)."""
+    labels = (token[_OPEN] for _, token in tokens if token.lastindex != _CLOSE)
+    if all(label in WRAPPERS for label in labels):
+        detail = "an empty tree, as a parser writes when it fails"
+        raise FormatError(file, tokens[0][0], "empty_tree", detail)
+
+
 @lru_cache(maxsize=4096)
 def _bare(label: str) -> str:
     """The label without function tags, indices and SPMRL's ##features##. -NONE- stays whole."""
     label = label[:1] + label[1:].partition("##")[0]  # the tag itself may be #
     return re.split(r"[-=]", label, maxsplit=1)[0] or label
-
-
-def _is_word(word: str, tag: str, has_id: bool) -> bool:
-    """Whether a leaf is no empty element. Spelling alone never decides: * and 0 can be words.
-
-    Treebanks with ID nodes (Keyaki, the Penn historical corpora) have no -NONE- tag. They put
-    the empty element straight under a phrase, or under the tag of the word that is left out.
-    """
-    if tag == "-NONE-":
-        return False
-    if word[0] == "*" and _STARRED.fullmatch(word):
-        return tag in ("SYM", "PU") if has_id else tag not in _PHRASE_LABELS
-    if tag == "CODE":  # a page number or an editor's remark
-        return not has_id and word[0] not in "<{"
-    return not (has_id and word == "0" and (tag == "C" or tag[0] == "W"))

@@ -1,15 +1,30 @@
-"""Dependency files with a word on each line: CoNLL-U, CoNLL-X, and word-tag-head columns."""
+"""Dependency files with a word on each line: CoNLL-U (Plus), CoNLL-X, and word-tag-head columns."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 
+from treebias import limits
 from treebias.errors import FormatError
 from treebias.trees.lines import Lines
-from treebias.trees.types import MAX_WORDS, DependencyTree, HeadError
+from treebias.trees.types import DependencyTree, HeadError
 
 _NOT_A_WORD = re.compile(r"\d+(?:-(\d{1,9})|\.\d+)", re.A)  # a multiword range or an empty node
 _NUMBER = re.compile(r"-?\d{1,9}", re.A)
+_DECLARED = re.compile(r"\s*#\s*global\.columns\s*=(.*)")  # the first line of CoNLL-U Plus
+
+CONLL_U = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+WORD_TAG_HEAD = ("FORM", "UPOS", "HEAD", "DEPREL")
+_NEEDED = ("ID", "FORM", "UPOS", "XPOS", "HEAD")
+
+
+def declared_columns(head: str, file: str) -> Sequence[str]:
+    """Those that a file of CoNLL-U Plus starts by naming; none for any other file."""
+    columns = found[1].partition("\r")[0].split() if (found := _DECLARED.match(head)) else []
+    for name in {"FORM", "HEAD"} - set(columns) if columns else ():
+        raise FormatError(file, 1, "column_count", f"global.columns names no {name}")
+    return columns
 
 
 def is_word_tag_head(line: str) -> bool:
@@ -17,8 +32,11 @@ def is_word_tag_head(line: str) -> bool:
     return len(fields) in (3, 4) and fields[2].strip().isdecimal() and " " not in fields[0][:2]
 
 
-def read_conll(lines: Lines, file: str, columns: int) -> Iterator[DependencyTree]:
-    """The sentences of a file with ten columns, or with three or four that start with the word."""
+def read_conll(lines: Lines, file: str, names: Sequence[str] = CONLL_U) -> Iterator[DependencyTree]:
+    """The sentences of a file whose columns have these names."""
+    columns, has_ids = len(names), "ID" in names
+    # A column that the file lacks is read as the "_" that is put after its last.
+    pick = itemgetter(*(names.index(name) if name in names else -1 for name in _NEEDED))
     rows: list[tuple[int, str, str, int]] = []  # line, word, tag, head
     range_line = range_end = 0
     is_first = True
@@ -27,7 +45,7 @@ def read_conll(lines: Lines, file: str, columns: int) -> Iterator[DependencyTree
             if len(rows) < range_end:
                 detail = f"the sentence ends before word {range_end}, which this range announces"
                 raise FormatError(file, range_line, "id_sequence", detail)
-            if is_first and columns != 10 and _counts_up([row[1] for row in rows]):
+            if is_first and not has_ids and _counts_up([row[1] for row in rows]):
                 detail = (
                     "the first column holds ids; give all ten CoNLL columns, or word, tag, head"
                 )
@@ -38,33 +56,30 @@ def read_conll(lines: Lines, file: str, columns: int) -> Iterator[DependencyTree
             continue
         fields = line.rstrip(" \t").split("\t")
         # Without an id column, a line may start with the word #.
-        if line[0] == "#" and (columns == 10 or len(fields) < 3):
+        if line[0] == "#" and (names[0] == "ID" or len(fields) < min(3, columns)):
             continue
         # Empty columns at the end of a line still count.
         if not len(fields) <= columns <= line.count("\t") + 1:
             detail = f"expected {columns} tab-separated columns, found {len(fields)}"
             raise FormatError(file, number, "column_count", detail)
-        fields += [""] * (columns - len(fields))
-        if columns != 10:
-            word, tag, head = fields[:3]
-        elif fields[0] == str(len(rows) + 1):
-            word, tag, head = fields[1], fields[3] if fields[3] != "_" else fields[4], fields[6]
-        elif skipped := _NOT_A_WORD.fullmatch(fields[0]):
+        own_id, word, tag, other_tag, head = pick([*fields, *[""] * (columns - len(fields)), "_"])
+        tag = other_tag if tag == "_" else tag
+        if has_ids and own_id != str(len(rows) + 1):
+            if not (skipped := _NOT_A_WORD.fullmatch(own_id)):
+                hint = "; is a blank line missing between sentences?" if own_id == "1" else ""
+                detail = f"expected word id {len(rows) + 1}, found {own_id[:40]!r}{hint}"
+                raise FormatError(file, number, "id_sequence", detail)
             if skipped[1]:
                 range_line, range_end = number, int(skipped[1])
             continue
-        else:
-            hint = "; is a blank line missing between sentences?" if fields[0] == "1" else ""
-            detail = f"expected word id {len(rows) + 1}, found {fields[0][:40]!r}{hint}"
-            raise FormatError(file, number, "id_sequence", detail)
         if not word:
             raise FormatError(file, number, "missing_word", "the word's column is empty")
         if not _NUMBER.fullmatch(head.strip()):
             detail = f"the head must be a word's number or 0, not {head[:40]!r}"
             raise FormatError(file, number, "head_not_a_number", detail)
         rows.append((number, word, tag, int(head.strip())))
-        if len(rows) > MAX_WORDS:
-            detail = f"the sentence that starts here has more than {MAX_WORDS:,} words"
+        if len(rows) > limits.WORDS:
+            detail = f"the sentence that starts here has more than {limits.WORDS:,} words"
             raise FormatError(file, rows[0][0], "too_large", detail)
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import IO, cast
 from zipfile import BadZipFile, ZipExtFile
 
+from treebias import limits
 from treebias.errors import FormatError, InputError
 
 Lines = Iterator[tuple[int, str]]
 
-MAX_LINE_BYTES = 64 * 2**20
 HEAD_BYTES = 2**16
 HIDDEN = (".", "__MACOSX")  # how the names of hidden files and folders start
 # zipfile lets through whatever its decompressors and its own arithmetic raise.
@@ -68,15 +68,20 @@ def unpacked(file: IO[bytes], path: Path) -> Iterator[BufferedReader]:
         raise FormatError(str(path), 1, "damaged_gzip", f"cut off or corrupt ({error})") from None
 
 
+def head_of(stream: BufferedReader) -> str:
+    """Enough to tell the format, even in an encoding that will be refused."""
+    return stream.peek().replace(b"\0", b"").decode("utf-8-sig", errors="ignore")
+
+
 def split_lines(stream: BufferedReader, path: Path) -> Lines:
     """Lines without their LF, CRLF or CR. Nothing else ends a line: U+2028 may be in a word."""
     for start, kind in _NOT_TEXT.items():
         if stream.peek().startswith(start):
             raise FormatError(str(path), 1, "not_text", f"this is {kind}")
     number = 0
-    while raw := stream.readline(MAX_LINE_BYTES + 1):
-        if len(raw) > MAX_LINE_BYTES:
-            detail = f"a line of more than {MAX_LINE_BYTES >> 20} MiB"
+    while raw := stream.readline(limits.LINE_BYTES + 1):
+        if len(raw) > limits.LINE_BYTES:
+            detail = f"a line of more than {limits.LINE_BYTES >> 20} MiB"
             raise FormatError(str(path), number + 1, "too_large", detail)
         # CR CR LF, as text mode on Windows makes of CRLF, is one line end.
         for part in raw.rstrip(b"\r\n").split(b"\r"):

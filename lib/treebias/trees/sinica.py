@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from treebias import limits
 from treebias.errors import FormatError
 from treebias.trees.lines import Lines
-from treebias.trees.types import MAX_BRACKETS, MAX_LEVELS, MAX_WORDS, Phrase, Tree, too_large
+from treebias.trees.types import Phrase, Tree, too_large
 
 SINICA_START = re.compile(r"\s*(?:#\d+:[\d.]*\[\d+\]|(?:#\d\S*\s+)?[A-Z][^\s():|]*\(\w+:\S)")
 
@@ -26,7 +27,7 @@ def read_sinica(lines: Lines, file: str) -> Iterator[Tree]:
         if not _COMMENT.match(line):
             leaves, phrases, ending = _tree(_IDENTIFIER.sub("", line.rstrip(), 1), file, number)
             words, tags = zip(*leaves, *_closing_marks(ending, file, number), strict=True)
-            if len(words) > MAX_WORDS:
+            if len(words) > limits.WORDS:
                 raise too_large(file, number)
             yield Tree(words, tags, (Phrase("ROOT", 0, len(words)), *phrases), f"{file}:{number}")
 
@@ -56,7 +57,11 @@ def _tree(text: str, file: str, number: int) -> tuple[list[tuple[str, str]], lis
             leaves.append((leaf[2], leaf[1]))
         else:
             raise fault("malformed_node", f"{node[:40]!r} is not role:TAG:word")
-        if len(leaves) > MAX_WORDS or len(stack) > MAX_LEVELS or len(phrases) > MAX_BRACKETS:
+        if (
+            len(leaves) > limits.WORDS
+            or len(stack) > limits.LEVELS
+            or len(phrases) > limits.BRACKETS
+        ):
             raise too_large(file, number)
         if after_phrase := mark == ")":
             index = stack.pop()

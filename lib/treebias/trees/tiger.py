@@ -9,11 +9,9 @@ from io import BufferedReader
 from itertools import accumulate
 from xml.parsers import expat
 
+from treebias import limits
 from treebias.errors import FormatError
 from treebias.trees.types import (
-    MAX_BRACKETS,
-    MAX_LEVELS,
-    MAX_WORDS,
     WRAPPERS,
     Phrase,
     Tree,
@@ -52,7 +50,7 @@ def read_tiger(stream: BufferedReader, file: str) -> Iterator[tuple[Tree | None,
             raise FormatError(file, element.line, "malformed_node", f"<{name}> cannot stand here")
         if stack:
             stack[-1].children.append(element)
-            if len(stack[-1].children) > MAX_BRACKETS:
+            if len(stack[-1].children) > limits.BRACKETS:
                 raise too_large(file, stack[0].line)
         stack.append(element)
 
@@ -97,7 +95,7 @@ def _decoded(stream: BufferedReader, file: str) -> Iterator[str]:
 def _tree(sentence: _Element, file: str) -> tuple[Tree | None, int]:
     if not (terminals := [node for node in sentence.children if node.name == "t"]):
         raise FormatError(file, sentence.line, "no_terminals", "this sentence has no <t>")
-    if len(terminals) > MAX_WORDS:
+    if len(terminals) > limits.WORDS:
         raise too_large(file, sentence.line)
     leaves = [node for node in terminals if node.label != "-NONE-"]
     for leaf in leaves:
@@ -125,7 +123,7 @@ def _tree(sentence: _Element, file: str) -> tuple[Tree | None, int]:
         if node not in virtual and (own := [extents[n] for n in below[node] if n in extents]):
             starts, ends, sizes, levels = zip(*own, strict=True)
             start, end, size, height = min(starts), max(ends), sum(sizes), max(levels) + 1
-            if height > MAX_LEVELS:
+            if height > limits.LEVELS:
                 raise too_large(file, sentence.line)
             extents[node] = start, end, size, height
             if size == before[end] - before[start]:

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import BufferedReader
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from treebias.errors import FormatError, InputError
 from treebias.trees.brackets import TREE_START, read_brackets, skip_comment
-from treebias.trees.conll import is_word_tag_head, read_conll
-from treebias.trees.lines import Lines, opened, split_lines, walk
+from treebias.trees.conll import WORD_TAG_HEAD, declared_columns, is_word_tag_head, read_conll
+from treebias.trees.leaves import bare_words
+from treebias.trees.lines import Lines, head_of, opened, split_lines, walk
+from treebias.trees.rare import rare_format, refusal
 from treebias.trees.sinica import SINICA_START, read_sinica
 from treebias.trees.strays import last_suffix, note_skipped, strays_among
 from treebias.trees.tiger import read_tiger
@@ -17,11 +20,13 @@ from treebias.trees.types import Formalism, Sentence
 
 TREEBANK_SUFFIXES = {
     ".mrg", ".ptb", ".psd", ".penn", ".tree", ".trees", ".parse", ".parsed", ".fid",
-    ".conll", ".conllu", ".conllx", ".dp",
+    ".conll", ".conllu", ".conllx", ".conllup", ".cupt", ".dp",
 }  # fmt: skip
 
-# A long header can keep the first sentence out of sight, but it declares the features.
-_TIGER = re.compile(r"\s*(?=<).*?<(?:terminals\b|feature\s[^<>]*\bdomain\s*=)", re.S)
+# A long header can keep the first sentence out of sight.
+_TIGER = re.compile(
+    r"\s*(?=<).*?<(?:terminals\b|feature\s[^<>]*\bdomain\s*=|corpus\b[^<>]*>\s*<head\b)", re.S
+)
 _CONLL = re.compile(r"\d+(?:[-.]\d+)?(?:\t| +\S+ +\S+ +\S+ +\S+ +\S+ +\d+ )")
 
 _Reader = Callable[[Lines, str], Iterator[Sentence | None]]
@@ -59,12 +64,17 @@ class Treebank:
             raise FormatError(str(self.files[0]), 1, "no_trees", "there are no trees here")
 
     def _read(self, stream: BufferedReader, path: Path) -> Iterator[Sentence | None]:
-        file = str(path)
-        if _TIGER.match(_head(stream)):
+        file, head = str(path), head_of(stream)
+        if _TIGER.match(head):
             self._check("constituency", file, 1)
             for tree, left_out in read_tiger(stream, file):
                 self.discontinuous_phrases += left_out
                 yield tree
+        elif columns := declared_columns(head, file):
+            self._check("dependency", file, 1)
+            yield from read_conll(split_lines(stream, path), file, columns)
+        elif rare := _rare(head):
+            raise refusal(rare, file)
         elif first := next(_content(rest := split_lines(stream, path)), None):
             number, line = first
             if not (found := _format(line)):
@@ -72,7 +82,8 @@ class Treebank:
                 raise FormatError(file, number, "unknown_format", f"{line[:40]!r} is not {known}")
             formalism, read = found
             self._check(formalism, file, number)
-            yield from read(chain([first], rest), file)
+            trees: Any = read(chain([first], rest), file)
+            yield from bare_words(trees, "(ID " in head) if read is read_brackets else trees
 
     def _check(self, found: Formalism, file: str, line: int) -> None:
         if self.formalism not in (None, found):
@@ -84,15 +95,16 @@ def treebank_files(folder: Path, formalism: Formalism | None) -> dict[Path, Form
     """The files that are named like a treebank or start like one, each with its kind of tree."""
     paths = walk(folder)
     files: dict[Path, Formalism | None] = {}
-    strays, empty = strays_among(paths), []
+    strays, empty, refusals = strays_among(paths), [], []
     for path in [path for path in paths if path not in strays]:
         with opened(path) as stream:
             is_named = last_suffix(path) in TREEBANK_SUFFIXES
-            if kind := _kind(_head(stream), is_named):
+            if kind := _kind(head := head_of(stream), is_named):
                 if formalism in (None, kind):
                     files[path] = kind
             elif not is_named:
                 strays.add(path)
+                refusals += [refusal(rare, str(path))] if (rare := _rare(head)) else []
             elif any(_content(split_lines(stream, path))):
                 files[path] = None
             else:
@@ -100,7 +112,8 @@ def treebank_files(folder: Path, formalism: Formalism | None) -> dict[Path, Form
     note_skipped(folder, "not treebanks", [path for path in paths if path in strays])
     note_skipped(folder, "empty", empty)
     if not files:
-        raise InputError(f"{folder}: no file in this folder holds {formalism or 'any'} trees")
+        none = InputError(f"{folder}: no file in this folder holds {formalism or 'any'} trees")
+        raise [*refusals, none][0]
     return files
 
 
@@ -108,19 +121,29 @@ def _format(line: str) -> tuple[Formalism, _Reader] | None:
     """What a file's first line of content announces."""
     if is_word_tag_head(line):
         columns = line.rstrip(" \t").count("\t") + 1
-        return "dependency", lambda lines, file: read_conll(lines, file, columns)
+        return "dependency", lambda lines, file: read_conll(lines, file, WORD_TAG_HEAD[:columns])
     if SINICA_START.match(line):
         return "constituency", read_sinica
     if line.startswith(("(", ")"), skip_comment(line, 0)):
         return "constituency", read_brackets
     if _CONLL.match(line):
-        return "dependency", lambda lines, file: read_conll(lines, file, 10)
+        return "dependency", read_conll
     return None
+
+
+def _rare(head: str) -> str | None:
+    """Bracketed trees may stand in XML's markup, as the Chinese Treebank's do."""
+    key = rare_format(head)
+    return None if key == "xml" and TREE_START.search(head) else key
 
 
 def _kind(head: str, is_named: bool) -> Formalism | None:
     if _TIGER.match(head):
         return "constituency"
+    if _rare(head):
+        return None
+    if "global.columns" in head[:40]:
+        return "dependency"
     lines = [line for _, line in islice(_content(enumerate(head.splitlines(), 1)), 5)]
     if not lines or not (found := _format(first := lines[0])):
         return None
@@ -128,11 +151,6 @@ def _kind(head: str, is_named: bool) -> Formalism | None:
     is_tree = TREE_START.match(" ".join(lines), skip_comment(first, 0)) or SINICA_START.match(first)
     is_row = is_word_tag_head(first) or first.count("\t") >= 6
     return found[0] if is_named or is_tree or is_row else None
-
-
-def _head(stream: BufferedReader) -> str:
-    """Enough to tell the format, even in an encoding that will be refused."""
-    return stream.peek().replace(b"\0", b"").decode("utf-8-sig", errors="ignore")
 
 
 def _content(lines: Iterable[tuple[int, str]]) -> Lines:

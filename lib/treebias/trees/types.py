@@ -10,13 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from treebias import limits
 from treebias.errors import FormatError, InputError
 
 Formalism = Literal["constituency", "dependency"]
-
-MAX_WORDS = 10_000
-MAX_LEVELS = 2_000
-MAX_BRACKETS = 100_000
 
 WRAPPERS = {"", "ROOT", "TOP", "S1", "VROOT"}  # labels of a top node that is no phrase
 
@@ -80,9 +77,15 @@ class DependencyTree:
 Sentence = Tree | DependencyTree
 
 
+def place_of(sentence: Sentence) -> tuple[str, int]:
+    """Its file and line."""
+    file, _, line = sentence.origin.rpartition(":")
+    return file, int(line or 1)
+
+
 def too_large(file: str, line: int) -> FormatError:
-    limits = f"{MAX_WORDS:,} words, {MAX_LEVELS:,} levels or {MAX_BRACKETS:,} brackets"
-    detail = f"the tree that starts here has more than {limits}, or is never closed"
+    most = f"{limits.WORDS:,} words, {limits.LEVELS:,} levels or {limits.BRACKETS:,} brackets"
+    detail = f"the tree that starts here has more than {most}, or is never closed"
     return FormatError(file, line, "too_large", detail)
 
 

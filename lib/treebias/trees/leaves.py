@@ -1,0 +1,98 @@
+"""Which leaves of a bracketed tree are words, and which part of a leaf is the word.
+
+Treebanks with ID nodes (Keyaki, the Penn historical corpora) have conventions of their own.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from treebias.errors import FormatError
+from treebias.trees.rare import refusal
+from treebias.trees.types import Tree, place_of
+
+# Nodes about the text: page numbers, speakers, a query's results; with IDs also stage directions.
+_NOTES = {"CODE", "CODING", "METADATA", "VERSION"}
+_NOTES_BESIDE_IDS = _NOTES | {"META", "COMMENT", "LB", "BREAK"}
+_PHRASE = re.compile(r"S|SBAR|SQ|PRN|(?:WH?)?(?:[NVPICQ]|ADJ|ADV)P")
+_STARRED = re.compile(r"\*(?:.*\*)?(?:[-=]\w+)*")  # *, *T*-1, *pro*, *con*-D
+_REMARK = re.compile(r"\{[A-Z]+[:_].*\}")  # {COM:list_omitted}
+_NUMERALS = {"NUM", "CD", "N", "NPR", "SYM", "LS", "FW", "X"}
+
+_TREES_AHEAD = 50
+_GLUE = "-/|#_^~@+:;="
+# How the historical corpora mark where they have split a word: maður$ $inn, smith@ @s.
+_SPLIT = re.compile(r"^[$@](?=[^\W\d]|')|(?<=[^\W\d])[$@]$")
+
+
+def is_note(label: str, has_id: bool) -> bool:
+    """Whether nothing below a node with this label is a word of the sentence."""
+    return label in (_NOTES_BESIDE_IDS if has_id else _NOTES)
+
+
+def is_word(word: str, tag: str, has_id: bool) -> bool:
+    """Spelling alone never decides: * and 0 can be words.
+
+    Without a -NONE- tag, an empty element stands straight under a phrase, or beside IDs under the
+    tag of the word that is left out.
+    """
+    if tag.startswith(("-NONE", "-DFL-")):  # CHILDES adds to the first; Switchboard has the second
+        return False
+    if word[0] == "*" and _STARRED.fullmatch(word):
+        return tag in ("SYM", "PU") if has_id else not _PHRASE.fullmatch(tag)
+    if word == "0":
+        return tag in _NUMERALS if has_id else not (tag == "C" or _PHRASE.fullmatch(tag))
+    if tag == "CODE" and not has_id:
+        return word[0] not in "<{"
+    return not is_note(tag, has_id) and not (has_id and _REMARK.fullmatch(word))
+
+
+def bare_words(trees: Iterator[Tree | None], has_ids: bool) -> Iterator[Tree | None]:
+    """Without what a file glues to its words. One word cannot show that, but many can."""
+    head: list[Tree | None] = []
+    fault = None
+    try:
+        head.extend(islice(trees, _TREES_AHEAD))
+    except FormatError as error:
+        fault = error
+    has_lemmas = _has_lemmas([tree for tree in head if tree], has_ids)
+    for part in (head, trees):
+        for tree in part:
+            if tree and has_ids:
+                tree = replace(tree, words=tuple(_bare(word, has_lemmas) for word in tree.words))
+            yield tree
+        if fault:
+            raise fault
+
+
+def _has_lemmas(trees: Sequence[Tree], has_ids: bool) -> bool:
+    """Whether they are IcePaHC's word-lemma. Any other such habit is refused."""
+    for tree in trees:
+        places = [word.partition("=")[0] for word in tree.words]
+        is_numbered = set(places) == set(map(str, range(len(places))))
+        is_shuffled = len(places) > 2 and sorted(places, key=lambda p: (len(p), p)) != places
+        if is_numbered and (is_shuffled or all("=" in word for word in tree.words)):
+            raise refusal("discbracket", *place_of(tree))
+        if set(tree.tags) == {"ORTHO"} or ("ORTHO" in tree.tags and "LEMMA" in tree.tags):
+            raise refusal("deep", *place_of(tree))
+    words = [word for tree in trees for word in tree.words if re.search(r"[^\W\d_]", word)]
+    for glue in _GLUE:
+        glued = [w for w in words if re.search(rf".{re.escape(glue)}.*[^\W\d_]", w)]
+        if len(glued) >= max(3 - has_ids, 0.8 * len(words)):
+            if has_ids and (glue == "-" or "@l=" in glued[0]):
+                return "@l=" not in glued[0]
+            detail = (
+                f"nearly every word has something glued to it with {glue}, as {glued[0][:40]!r} "
+                "has; cut that off"
+            )
+            first = next(tree for tree in trees if glued[0] in tree.words)
+            raise FormatError(*place_of(first), "glued_annotation", detail)
+    return False
+
+
+def _bare(word: str, has_lemma: bool) -> str:
+    if has_lemma and (hyphens := [i for i, c in enumerate(word[:-1]) if c == "-" and i]):
+        word = word[: hyphens[len(hyphens) // 2]]  # a word's own hyphens are in its lemma too
+    word = (word.partition("@l=")[0] or word).replace("<dash/>", "-")
+    return _SPLIT.sub("", word)

@@ -1,0 +1,64 @@
+"""A user's encoding: what it raises or prints, and what happens when its file is edited."""
+
+import importlib
+import sys
+
+import pytest
+
+from support import CASES
+from treebias.api import Encoding, InputError, audit
+from treebias.jobs.scheduler import run_jobs
+from treebias.pretraining.encodings import find_encoding
+from treebias.pretraining.grid import Grid
+from treebias.study.scales import get_scale
+
+GENERATOR = """from treebias.api import Encoding
+def lines(length, rng): return [i // {} for i in range(length)]
+mine = Encoding("mine", "generator", lines)
+"""
+
+
+@pytest.fixture(autouse=True)
+def own_path(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield
+    sys.modules.pop("edited", None)
+
+
+@pytest.mark.parametrize(("line", "said"), [("exit(0)", "SystemExit"), ("1 / 0", "ZeroDivision")])
+def test_one_that_prints_and_stops_is_bad_input(tmp_path, command, line, said):
+    text = f"from treebias.api import *\nfrom sys import exit\ndef f(t): print('hm'); {line}\n"
+    (tmp_path / "e.py").write_text(text + "mine = Encoding('mine', 'constituency', f)")
+    done = command("encode", CASES / "traces.mrg", "--encoding", f"{tmp_path / 'e.py'}:mine")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith(f"hm\n{CASES / 'traces.mrg'}:1: the mine encoding: {said}")
+
+
+def test_a_named_generator_trains_as_it_was_when_its_key_was_made(tmp_path):
+    (file := tmp_path / "edited.py").write_text(GENERATOR.format(2))
+    job = Grid(get_scale("smoke"), [f"{file}:mine"]).pretraining_job("mine", 0)
+    file.write_text(GENERATOR.format(4))
+    assert Grid(get_scale("smoke"), [f"{file}:mine"]).pretraining_job("mine", 0).key != job.key
+    bound = run_jobs([job])[job.key].tables["structure"][0]["bound"]
+    assert bound == pytest.approx(6.2146 * 15 / 31, abs=1e-3)  # of pairs, not of fours
+    assert find_encoding(f"{file}:mine").shape(4, None) == [0] * 4
+
+
+def test_an_imported_generator_that_was_edited_since_is_not_cached(tmp_path):
+    (file := tmp_path / "edited.py").write_text(GENERATOR.format(2))
+    encoding = Encoding("mine", "generator", importlib.import_module("edited").lines)
+    job = Grid(get_scale("smoke"), [encoding]).pretraining_job("mine", 0)
+    file.write_text(GENERATOR.format(16))
+    with pytest.raises(InputError, match="gives other lines than when the run began"):
+        run_jobs([job])
+
+
+def test_two_files_keep_their_own_neighbours_of_one_name(tmp_path):
+    for side in ("right", "left"):
+        (tmp_path / side).mkdir()
+        helper = f"from treebias.branching import {side}_branching as tree"
+        (tmp_path / side / "helper.py").write_text(helper)
+        (tmp_path / side / "p.py").write_text("import helper\nf = lambda w: helper.tree(len(w))")
+    pair = [f"{tmp_path / side / 'p.py'}:f" for side in ("right", "left")]
+    assert audit("ptb-sample", extractor=pair).gap == 0

@@ -1,0 +1,95 @@
+"""Which notebooks a run takes, and the names that it and they refuse."""
+
+import errno
+import os
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+
+from support import run, treebias
+from treebias.errors import InputError
+from treebias.parameters import check_parameters
+from treebias.run.notebooks import notebooks_to_open
+from treebias.run.plan import plan_run
+from treebias.show.folder import Folder
+
+
+def papermill(folder, name, *options):
+    command = [sys.executable, "-m", "papermill", f"notebooks/{name}.ipynb", "done.ipynb"]
+    return run([*command, *options], cwd=folder)
+
+
+@pytest.mark.parametrize("place", [".", "treebias-notebooks"])
+def test_the_readers_copies_run_where_they_are(tmp_path, monkeypatch, place):
+    monkeypatch.chdir(tmp_path)
+    copies = notebooks_to_open(tmp_path / place)
+    shutil.copytree(copies / "branching", tmp_path / place / "runs" / "notebooks")
+    (copies / "Untitled.ipynb").write_text("")
+    notebooks = list(plan_run({}, []).parameters)
+    assert [own.path.is_relative_to(copies) for own in notebooks] == [True] * 16
+
+
+def test_a_copy_runs_only_when_named_and_beside_the_original(toy_clone):
+    shutil.copy(toy_clone / "notebooks/1_first.ipynb", toy_clone / "notebooks/1_first-Copy1.ipynb")
+    assert "Copy1" not in treebias("run", "--only", "1", cwd=toy_clone).stderr
+    done = treebias("run", "--only", "1_first-Copy1", "-p", "seeds", "[1]", cwd=toy_clone)
+    assert done.returncode == 0, done.stderr
+    tables = toy_clone / "runs" / "laptop" / "tables"
+    seeds = {path.name: set(pd.read_csv(path).seed) for path in tables.glob("*_sums.csv")}
+    assert seeds == {"1_sums.csv": {0}, "own_1_first-Copy1_sums.csv": {1}}
+
+
+def test_two_notebooks_share_a_folder(toy_clone):
+    for name, seeds in (("1_first", "[0]"), ("2_second", "[1]")):
+        assert (
+            papermill(toy_clone, name, "-p", "out_dir", "out", "-p", "seeds", seeds).returncode == 0
+        )
+    assert [set(pd.read_csv(toy_clone / f"out/tables/{n}_sums.csv").seed) for n in "12"] == [
+        {0},
+        {1},
+    ]
+    assert set(pd.read_csv(toy_clone / "out/results/sums.csv").seed) == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("seds", "unknown parameter 'seds'. Did you mean 'seeds'"), ("random_seeds", "-p overrides")],
+)
+def test_under_papermill_a_notebook_refuses_a_name_that_it_does_not_use(toy_clone, name, said):
+    done = papermill(toy_clone, "1_first", "-p", name, "1")
+    assert done.returncode == 1
+    assert said in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "only"), [("seeds", "3.3a"), ("layers", "3.3c"), ("lm_layers", "4.1")]
+)
+def test_a_run_refuses_a_name_that_none_of_its_notebooks_uses(name, only):
+    with pytest.raises(InputError, match=f"{name} is a .* --only leaves out"):
+        plan_run({name: "3"}, [only])
+
+
+def test_each_paper_gets_its_own_settings():
+    plan = plan_run({"layers": "3", "lm_layers": "4"}, ["4.1", "3.3c"])
+    assert [own["overrides"] for own in plan.parameters.values()] == [
+        {"layers": 3},
+        {"lm_layers": 4},
+    ]
+
+
+@pytest.mark.parametrize("name", ["out_dir", "treebank"])
+def test_a_date_that_papermill_made_a_number_of_is_refused(name):
+    with pytest.raises(InputError, match=r"start that with \./"):
+        check_parameters({name: 2026_12_29})
+
+
+def test_a_full_disk_is_named(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space left") as failure:
+        Folder(tmp_path / "out").write({"index.html": "a"})
+    assert failure.value.filename.startswith(str(tmp_path / "out"))

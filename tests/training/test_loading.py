@@ -1,0 +1,175 @@
+"""What is scored is the very model and tokenizer that were named, or else nothing is."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import BertConfig, BertForPreTraining
+
+from support import ROOT, tiny_model
+from treebias.api import InputError, evaluate, extract_trees
+from treebias.jobs.scheduler import run_jobs
+from treebias.pretraining.task_grid import score_model
+from treebias.study.scales import get_scale
+from treebias.study.study import Study
+from treebias.training.model_source import keyed_model, source_of
+
+FIELD = ROOT / "tests" / "field"
+ROW = {"sentence1": "owls", "sentence2": "hunt"}
+
+
+@pytest.fixture
+def model(tmp_path):
+    return tiny_model(tmp_path / "model")
+
+
+@pytest.fixture
+def data(tmp_path):
+    def write(name, *rows):
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / name).write_text("\n".join(map(json.dumps, rows)))
+        return tmp_path / "data"
+
+    write("glue_filtered/rte.train.jsonl", *[ROW | {"label": n % 2} for n in range(8)])
+    write("glue_filtered/rte.valid.jsonl", *[ROW | {"label": n % 2} for n in range(8)])
+    write("blimp/a.jsonl", {"sentence_good": "owls hunt", "sentence_bad": "mice hunt"})
+    write.folder = tmp_path / "data"
+    return write
+
+
+def edit(file, **changes):
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def reweigh(model, change):
+    weights = change(load_file(model / "model.safetensors"))
+    save_file({k: w.clone() for k, w in weights.items()}, model / "new", {"format": "pt"})
+    (model / "new").replace(model / "model.safetensors")
+
+
+def own_code(model):
+    (model / "mine.py").write_text("raise SystemExit('it ran')")
+    edit(model / "config.json", auto_map={"AutoModelForCausalLM": "mine.Model"})
+
+
+NAN = {"transformer.ln_f.bias": torch.full((32,), torch.nan)}
+FAULTS = {
+    "auto_map": own_code,
+    "own code is never run": lambda m: (own_code(m), edit(m / "config.json", model_type="mine")),
+    "adapter": lambda m: (m / "adapter_config.json").write_text("{}"),
+    "no place for": lambda m: reweigh(
+        m, lambda w: w | {"transformer.h.1.ln_1.bias": torch.ones(32)}
+    ),
+    "`_orig_mod.`": lambda m: reweigh(m, lambda w: {f"_orig_mod.{k}": v for k, v in w.items()}),
+    "ln_f.bias must be finite": lambda m: reweigh(m, lambda w: w | NAN),
+    "start token '<s>' lies outside": lambda m: (
+        edit(m / "tokenizer_config.json", bos_token="<s>"),
+        add_token(m / "tokenizer.json", "<s>"),
+    ),
+}
+
+
+def add_token(file, token):
+    from tokenizers import Tokenizer
+
+    (tokenizer := Tokenizer.from_file(str(file))).add_special_tokens([token])
+    tokenizer.save(str(file))
+
+
+@pytest.mark.parametrize("said", FAULTS)
+def test_every_entry_refuses_with_the_same_cause(model, data, said):
+    FAULTS[said](model)
+    for use in (
+        lambda: evaluate(model, data.folder, "blimp"),
+        lambda: evaluate(model, data.folder, "rte"),
+        lambda: extract_trees(model, [["owls", "hunt", "mice"]], layer=1),
+    ):
+        with pytest.raises(InputError, match=said):
+            use()
+
+
+def test_buffers_of_old_checkpoints_and_heads_that_are_not_read_are_no_fault(model, data, tmp_path):
+    before = evaluate(model, data.folder, "blimp")
+    reweigh(model, lambda w: w | {"transformer.h.0.attn.masked_bias": torch.tensor(-1e4)})
+    assert evaluate(model, data.folder, "blimp") == before
+    size = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8}
+    BertForPreTraining(BertConfig(vocab_size=400, num_hidden_layers=1, **size)).save_pretrained(
+        model
+    )
+    assert extract_trees(model, [["owls", "hunt"]], layer=1) == [{(0, 2)}]
+
+
+def test_an_output_layer_of_its_own_is_not_tied_away(model, data):
+    reweigh(model, lambda w: w | {"lm_head.weight": 0 * w["transformer.wte.weight"]})
+    assert evaluate(model, data.folder, "blimp")["blimp"].ties == 1
+
+
+def test_states_that_overflow_give_no_tree_and_no_advice_on_the_rate(model, data):
+    reweigh(model, lambda w: w | {"transformer.h.0.mlp.c_fc.bias": torch.full((128,), 3e38)})
+    with pytest.raises(InputError, match="states must be finite"):
+        extract_trees(model, [["owls", "hunt", "mice"]], layer=1)
+    with pytest.raises(InputError, match="states must be finite"):
+        evaluate(model, data.folder, "rte")
+
+
+def test_glue_at_an_absurd_rate_gives_no_score(model, data, command):
+    done = command("evaluate", model, "--data", data.folder, "--task", "rte", "--rate", "1e10")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "training diverged" in done.stderr
+
+
+def test_glue_reports_its_last_epoch_and_not_its_luckiest(model, data, monkeypatch):
+    def scored(protocol):
+        scores = iter([50.0, 90.0, 40.0, 50.0, 50.0])  # at the start, by epoch, and by chance
+        monkeypatch.setattr("treebias.evaluation.finetuning.measure", lambda *_: next(scores))
+        return evaluate(model, data.folder, "rte", epochs=2, protocol=protocol)["rte"].score
+
+    assert (scored("corrected"), scored("final")) == (40, 90)
+
+
+def test_without_a_start_token_the_end_of_text_starts_a_sentence(model, data):
+    words = ["owls", "mice", "cats", "dogs", "hunt", "sing"]
+    pairs = [{"sentence_good": a, "sentence_bad": b} for a in words for b in words if a < b]
+    right = evaluate(model, data("blimp/a.jsonl", *pairs), "blimp")["blimp"]
+    edit(model / "tokenizer_config.json", bos_token=None)
+    assert evaluate(model, data.folder, "blimp")["blimp"] == right
+    assert right.ties == 0
+
+
+def test_text_that_is_mostly_unknown_is_refused(data):
+    data("blimp/a.jsonl", {"sentence_good": "부엉이 운다", "sentence_bad": "부엉이 울다"})
+    with pytest.raises(InputError, match=r"a\.jsonl: \d+% of its tokens are unknown"):
+        evaluate(FIELD / "unknown_a", data.folder, "blimp")
+    with pytest.raises(InputError, match="of its tokens are unknown"):
+        extract_trees(FIELD / "unknown_a", [["부엉이", "운다"]], layer=1)
+
+
+def test_a_named_folder_is_never_swapped_for_other_data(model, data):
+    shutil.move(data.folder / "blimp", data.folder / "blimp_filtered")
+    for folder in (data.folder, data.folder / "blimp_filtered"):
+        with pytest.raises(InputError, match="holds no blimp files"):
+            evaluate(model, folder, "blimp")
+
+
+def test_a_model_that_is_replaced_while_its_job_waits_is_not_cached(model, data):
+    study = Study(score_model(get_scale("smoke"), str(model), 5, data.folder))
+    ((_, job),) = study.jobs(0)
+    assert job.key
+    tiny_model(model, flat=True)
+    with pytest.raises(InputError, match="its model changed while this run waited"):
+        run_jobs([job])
+
+
+def test_a_hub_models_key_holds_its_commit(monkeypatch):
+    def keyed(name, commit):
+        file = str(Path("snapshots", commit, "config.json"))
+        monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: file)
+        return keyed_model(name, asks_hub=True)[0]
+
+    assert keyed("a/b", "1") == {"model": "a/b", "revision": "1"} != keyed("a/b", "2")
+    name, stored = source_of("openai-community/gpt2", None)
+    assert keyed("gpt2", stored) == {"model": name}
+    assert keyed("gpt2", "3") == {"model": name, "revision": "3"}
