@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from treebias.errors import InputError, unknown_name
@@ -94,15 +93,16 @@ def _merge(scale: str, records: dict[str, Record], force: bool) -> int:
 
 
 def _jobs(plan: Plan, conditions: Collection[str]) -> list[Job]:
-    named = [
-        pair
-        for study in plan.studies()
-        if study.scale.name == plan.scale.name
-        for seed in replace(
-            study, asked=study.asked or range(study.experiment.stored_seeds)
-        ).run_seeds
-        for pair in study.jobs(seed)
-    ]
+    scale, named = plan.scale, []
+    every = max(scale.stored_seeds, scale.stored_lm_seeds, scale.stored_control_seeds)
+    for notebook, own in plan.asked.items():
+        # Through the parameter, since one study of a notebook may follow another's seeds.
+        unasked = {"seeds": every} if "seeds" in notebook.defaults and not own.get("seeds") else {}
+        for study in notebook.studies(own | unasked):
+            stored = study.experiment.stored_seeds or 1
+            seeds = [seed for seed in study.run_seeds if seed < stored or not unasked]
+            if study.scale.name == scale.name:
+                named += [pair for seed in seeds for pair in study.jobs(seed)]
     for name in set(conditions) - {condition for condition, _ in named}:
         raise unknown_name("condition", name, dict(named))
     return [job for condition, job in named if not conditions or condition in conditions]
