@@ -127,14 +127,14 @@ WORDS = "the box holds owls mice cats dogs hunt sing"
 
 def tiny_model(folder, flat=False):
     """An untrained GPT-2 with a token for each of the WORDS. A flat one finds all tokens alike."""
-    from treebias.training import gpt2
+    from treebias.training import decoder
     from treebias.training.settings import Architecture
     from treebias.training.text import train_tokenizer
 
     tokenizer = train_tokenizer([*WORDS.split(), f" {WORDS}"] * 5, 400)
-    model = gpt2.new_model(Architecture(1, 32, 2, 16, 0.0), tokenizer.get_vocab_size(), 0)
+    model = decoder.new_model(Architecture(1, 32, 2, 16, 0.0), tokenizer.get_vocab_size(), 0)
     model.lm_head.weight.data *= 0 if flat else 10
-    gpt2.save_model(model, tokenizer, folder)
+    decoder.save_model(model, tokenizer, folder)
     return folder
 
 

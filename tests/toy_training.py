@@ -1,15 +1,17 @@
-"""Each of the three models, tiny, learning to count."""
+"""Each of the models, tiny, learning to count."""
+
+from dataclasses import astuple
 
 import numpy as np
 import torch
 
 from treebias.training.bert import Bert, MaskedTokens
-from treebias.training.gpt2 import new_model
+from treebias.training.decoder import new_model
 from treebias.training.loop import Objective
 from treebias.training.lstm import CarriedState, Lstm
-from treebias.training.settings import Architecture, LstmArchitecture, Recipe
+from treebias.training.settings import Architecture, LstmArchitecture, Recipe, RotaryArchitecture
 
-MODELS = ("gpt2", "bert", "lstm")
+MODELS = ("gpt2", "rotary", "bert", "lstm")
 RECIPE = Recipe(steps=8, batch=7, rate=1e-2, warmup=0.2, beta2=0.95, epsilon=1e-4, evaluations=2)
 
 
@@ -21,6 +23,7 @@ def setup(name, dropout):
     size = Architecture(1, 16, 2, 8, dropout)
     model, objective = {
         "gpt2": lambda: (new_model(size, 11, 0), Objective()),
+        "rotary": lambda: (new_model(RotaryArchitecture(*astuple(size), 2), 11, 0), Objective()),
         "bert": lambda: (Bert(size, 11, 0), MaskedTokens(10, 11)),
         "lstm": lambda: (Lstm(LstmArchitecture(2, 8, 12, 8, 3, dropout), 11, 0), CarriedState(3)),
     }[name]()

@@ -13,8 +13,8 @@ from training_speed import TYPES, matrix_multiply_rate, operations_per_token
 
 from treebias.pretraining.grid import Grid
 from treebias.study.scales import get_scale
+from treebias.training.decoder import new_model
 from treebias.training.devices import best_device
-from treebias.training.gpt2 import new_model
 from treebias.training.loop import train
 
 

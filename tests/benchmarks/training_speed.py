@@ -22,8 +22,8 @@ from treebias.pretraining.encodings import ENCODINGS
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.structure import Structure, TokenStream
 from treebias.study.scales import get_scale
+from treebias.training.decoder import new_model
 from treebias.training.devices import best_device
-from treebias.training.gpt2 import new_model
 from treebias.training.loop import train
 from treebias.training.text import TextStream, load_tokens, save_tokens
 

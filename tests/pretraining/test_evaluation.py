@@ -8,7 +8,7 @@ import torch
 from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.structure import Structure
 from treebias.pretraining.work import HeldOut
-from treebias.training.gpt2 import new_model, perplexity
+from treebias.training.decoder import new_model, perplexity
 from treebias.training.settings import Architecture
 
 

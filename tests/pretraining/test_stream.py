@@ -6,7 +6,7 @@ from scipy.stats import chisquare
 
 from treebias.pretraining.encodings import ENCODINGS
 from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.structure import Structure, TokenStream, draw_ids
+from treebias.pretraining.structure import Structure, TokenStream, draw_ids, growing
 from treebias.training.text import TextStream
 
 MANY_IDS = 10**6  # so that equal ids mean equal symbols
@@ -76,3 +76,17 @@ def test_lines_in_bulk_are_the_lines_one_by_one(name):
     plain = replace(encoding, shape=lambda length, rng: encoding.shape(length, rng))
     fast, slow = (own.generate(30, 17, np.random.default_rng(0)) for own in (encoding, plain))
     assert fast.digest == slow.digest
+
+
+@pytest.mark.parametrize("ids", ["free", "distinct", "apart"])
+def test_the_ids_grow_from_the_first_few_to_all(ids):
+    shapes = Shapes.of([[0, 1, 2, 3, 4, 4, 3, 2, 1, 0]])
+    stream = TokenStream(Structure({}, ids, shapes), 100, 10, 64, 0, growing(4, 64, steps=100))
+    used = [len(np.unique(stream(step))) for step in (0, 30, 50, 70, 99)]
+    wanted = {
+        "free": [4, 4, 16, 64, 64],
+        "distinct": [5, 5, 16, 64, 64],
+        "apart": [8, 8, 32, 64, 64],
+    }
+    assert used == pytest.approx(wanted[ids], rel=0.03)
+    assert (stream(0)[:, :5] + 32 * (ids == "apart") == stream(0)[:, :4:-1]).all()

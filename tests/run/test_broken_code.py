@@ -16,7 +16,7 @@ BREAKS = {
         "pretrain (arc, seed 0): the store has it from other data",
     ),
     "transfer": (
-        "training/gpt2.py",
+        "training/decoder.py",
         ("{name: w for name, w in weights", "{name: 30 * w for name, w in weights"),
         "perplexity (arc, seed 0, step 0, validation): fresh ",
     ),

@@ -10,10 +10,10 @@ from treebias.errors import DivergenceError, InputError
 from treebias.pretraining.work import FarPairsFirst
 from treebias.training import checkpoint as checkpoints
 from treebias.training.checkpoint import Checkpoint
-from treebias.training.gpt2 import mean_loss, new_model, save_model, transfer
+from treebias.training.decoder import mean_loss, new_model, save_model, transfer
 from treebias.training.loop import Objective, train
 from treebias.training.optimizers import new_optimizer
-from treebias.training.settings import Architecture, MuonRecipe, Recipe
+from treebias.training.settings import Architecture, MuonRecipe, Recipe, RotaryArchitecture
 from treebias.training.text import TextStream, structure_tokenizer, tokenize, train_tokenizer
 
 TINY = Architecture(layers=2, width=16, heads=2, context=8, dropout=0.1)
@@ -223,3 +223,64 @@ def test_the_auto_classes_load_what_is_saved(tmp_path, kind):
     again = AutoModelForCausalLM.from_pretrained(tmp_path)
     assert again.config.bos_token_id == loaded.bos_token_id
     torch.testing.assert_close(again(**inputs).logits, model(inputs.input_ids).logits)
+
+
+ROTARY = RotaryArchitecture(layers=2, width=16, heads=2, context=8, dropout=0.0, mlp=2)
+
+
+def test_a_rotary_decoder_learns_and_is_saved_as_the_stock_class(tmp_path):
+    model, curve = trained(MUON, architecture=ROTARY)
+    assert curve[40] < curve[0] / 4
+    assert sum(w.numel() for w in model.parameters() if w.ndim > 1) == ROTARY.weights(10)
+    save_model(model, structure_tokenizer(10), tmp_path)
+    stock, block = AutoModelForCausalLM.from_pretrained(tmp_path), torch.from_numpy(counting(0))
+    torch.testing.assert_close(stock(block).logits, model(block).logits)
+
+
+def test_the_faster_products_give_the_stock_ones_gradients(monkeypatch):
+    def gradients(is_fast):
+        monkeypatch.setattr("treebias.training.kernels._HAS_AVX512", is_fast)
+        model, block = new_model(ROTARY, 10, seed=0), torch.from_numpy(counting(0)).repeat(2, 1)
+        loss = Objective().loss(model, block, slice(None))
+        with torch.profiler.profile() as profile:
+            loss.backward()
+        assert any("convolution" in event.key for event in profile.key_averages()) == is_fast
+        return [weight.grad for weight in model.parameters()]
+
+    torch.testing.assert_close(gradients(True), gradients(False))
+
+
+def test_a_mimetic_rotary_decoder_starts_with_queries_equal_to_keys():
+    attention = new_model(ROTARY, 10, 0, initialisation="mimetic").gpt_neox.layers[0].attention
+    states = torch.randn(5, 16)
+    queries, keys, values = attention.query_key_value(states).view(5, 2, -1).chunk(3, dim=-1)
+    assert torch.equal(queries, keys)
+    torch.testing.assert_close(attention.dense(values.flatten(1)), -0.3 * states)
+
+
+@pytest.mark.parametrize(
+    ("part", "kept"),
+    [
+        ("attention", "input_layernorm attention"),
+        ("mlp", "post_attention_layernorm mlp"),
+        ("embeddings", "embed_in"),
+    ],
+)
+def test_a_rotary_decoder_transfers_the_same_parts(part, kept):
+    pretrained, fresh = new_model(ROTARY, 7, seed=1), new_model(ROTARY, 10, seed=0)
+    for weight in pretrained.parameters():
+        weight.data += 1
+    for name, weight in transfer(pretrained, fresh, 0, part).named_parameters():
+        start = new_model(ROTARY, 10, seed=0).get_parameter(name)
+        assert torch.equal(weight, start) != bool(set(kept.split()) & set(name.split(".")))
+
+
+@pytest.mark.parametrize("size", [TINY, ROTARY])
+def test_shuffling_keeps_each_matrixs_entries_and_not_their_places(size):
+    pretrained = new_model(size, 10, seed=1)
+    shuffled = transfer(pretrained, new_model(size, 12, seed=0), 0, "shuffled")
+    for old, new in zip(pretrained.parameters(), shuffled.parameters(), strict=True):
+        assert torch.isin(new, old).all()
+        if old.shape == new.shape:
+            assert torch.equal(old.flatten().sort()[0], new.flatten().sort()[0])
+            assert torch.equal(old, new) == (old.ndim == 1)

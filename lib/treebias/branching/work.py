@@ -33,10 +33,10 @@ from treebias.corpora.words import Sentences, split_words
 from treebias.errors import InputError
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
-from treebias.training import gpt2
+from treebias.training import decoder
 from treebias.training.bert import Bert, MaskedTokens, masked_loss
+from treebias.training.decoder import mean_loss, text_blocks
 from treebias.training.devices import best_device
-from treebias.training.gpt2 import mean_loss, text_blocks
 from treebias.training.loop import Objective, note_device, train_in
 from treebias.training.lstm import CarriedState, Lstm, carried_loss, in_turn
 from treebias.training.model_source import Folder, source_of
@@ -135,7 +135,7 @@ def train_model(
 
 
 def new_model(model: str, architecture: Any, tokenizer: Tokenizer, seed: int) -> Any:
-    build = {"bert": Bert, "lstm": Lstm, "gpt2": partial(gpt2.new_model, scale_by_layer=False)}
+    build = {"bert": Bert, "lstm": Lstm, "gpt2": partial(decoder.new_model, scale_by_layer=False)}
     return build[model](architecture, tokenizer.get_vocab_size(), seed)  # type: ignore[operator]
 
 
@@ -143,7 +143,7 @@ def save_model(network: Any, tokenizer: Tokenizer, folder: Path) -> None:
     if isinstance(network, Bert | Lstm):
         network.save(tokenizer, folder)
     else:
-        gpt2.save_model(network, tokenizer, folder)
+        decoder.save_model(network, tokenizer, folder)
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ class Probe:
 
     def __init__(self, folder: Path) -> None:
         from treebias.branching.models import LanguageModel
-        from treebias.training import gpt2
+        from treebias.training import decoder
         from treebias.training.text import load_tokenizer
 
-        self._model, self._tokenizer = gpt2.load_model(folder).eval(), load_tokenizer(folder)
+        self._model, self._tokenizer = decoder.load_model(folder).eval(), load_tokenizer(folder)
         self._reader = LanguageModel.load(folder)
 
     def next_id(self, ids: Sequence[int]) -> dict[int, float]:

@@ -8,9 +8,9 @@ from treebias.training.text import train_tokenizer
 
 _WITH_TORCH = {
     "TrainingData": "treebias.pretraining.by_hand",
-    "new_model": "treebias.training.gpt2",
+    "new_model": "treebias.training.decoder",
     "train": "treebias.training.loop",
-    "transfer": "treebias.training.gpt2",
+    "transfer": "treebias.training.decoder",
 }
 
 __all__ = ["parse_sentence", "train_tokenizer"]

@@ -4,9 +4,9 @@ from typing import Any
 
 from treebias.jobs.scheduler import output_of
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.structure import TokenStream
+from treebias.pretraining.structure import TokenStream, growing
 from treebias.pretraining.work import HeldOut
-from treebias.training import gpt2
+from treebias.training import decoder
 from treebias.training.text import TextStream, load_tokenizer, load_tokens
 
 
@@ -16,16 +16,17 @@ class TrainingData:
     def __init__(self, grid: Grid, arm: str, seed: int) -> None:
         scale, structure, folder = grid.scale, grid.structure(arm), output_of(grid.text_job)
         sizes = scale.context, scale.structure_vocabulary
-        self.shape_batches = TokenStream(structure, scale.structure_batch, *sizes, seed)
+        in_use = growing(scale.structure_first_ids, sizes[1], scale.structure_steps)
+        self.shape_batches = TokenStream(structure, scale.structure_batch, *sizes, seed, in_use)
         self.held_out_shapes = HeldOut(structure, "validation", *sizes, scale.validation_tokens)
         self.tokenizer = load_tokenizer(folder)
         self.tokens = {name: load_tokens(folder, name) for name in ("train", "validation", "test")}
         self.text_batches = TextStream(self.tokens["train"], scale.text_batch, scale.context, seed)
-        blocks = gpt2.text_blocks(self.tokens["validation"], scale.context)
-        self.held_out_text = gpt2.spread(blocks, scale.validation_tokens)
+        blocks = decoder.text_blocks(self.tokens["validation"], scale.context)
+        self.held_out_text = decoder.spread(blocks, scale.validation_tokens)
 
     def text_loss(self, model: Any) -> float:
-        return gpt2.mean_loss(model, self.held_out_text)
+        return decoder.mean_loss(model, self.held_out_text)
 
     def test_perplexity(self, model: Any) -> float:
-        return gpt2.perplexity(model, self.tokens["test"])
+        return decoder.perplexity(model, self.tokens["test"])

@@ -19,7 +19,13 @@ from treebias.pretraining.structure import Structure, load_structure
 from treebias.study.missing import is_dry, lacks, or_absent, require
 from treebias.study.scales import Scale, settings_of
 from treebias.training.model_source import tokenizer_file
-from treebias.training.settings import RECIPES, Architecture, Recipe, training_needs
+from treebias.training.settings import (
+    RECIPES,
+    Architecture,
+    Recipe,
+    RotaryArchitecture,
+    training_needs,
+)
 from treebias.values import joined
 
 NO_PRETRAINING = "none"
@@ -87,7 +93,8 @@ class Grid:
     @property
     def architecture(self) -> Architecture:
         s = self.scale
-        return Architecture(s.layers, s.width, s.heads, s.context, s.dropout)
+        size = (s.layers, s.width, s.heads, s.context, s.dropout)
+        return RotaryArchitecture(*size, s.mlp) if s.decoder == "rotary" else Architecture(*size)
 
     # The betas and epsilons below are the authors', at every scale.
     @property
@@ -169,6 +176,7 @@ class Grid:
     def pretraining_job(self, arm: str, seed: int) -> Job:
         recipe, vocabulary = self.pretraining, self.scale.structure_vocabulary
         added = _unless(0, curriculum=self.scale.structure_curriculum)
+        added |= _unless(0, first_ids=self.scale.structure_first_ids)
         return Job(
             kind="pretrain",
             version=1,

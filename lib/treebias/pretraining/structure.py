@@ -4,6 +4,8 @@ Shapes are stored once, and ids are drawn anew for each batch. A batch depends o
 and the step, so an interrupted run resumes without replaying the stream.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, groupby
@@ -32,6 +34,7 @@ from treebias.study.scales import Scale
 from treebias.trees import Sentence
 
 JOB_BYTES = 2**28  # of a treebank's files; encoding so much takes about two minutes
+_GROWTH = (0.3, 0.7)  # the shares of pretraining between which the number of ids grows
 _HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for test
 
 
@@ -40,13 +43,30 @@ def draw_ids(
     rng: np.random.Generator,
     vocabulary: int = STRUCTURE_VOCABULARY,
     ids: Ids = "free",
+    in_use: int | None = None,
 ) -> Ints:
-    """A uniform id for each symbol of each shape, in one flat array like `shapes.symbols`."""
+    """A uniform id for each symbol of each shape, in one flat array like `shapes.symbols`.
+
+    Only the first `in_use` are drawn, or as many more as `distinct` ones take.
+    """
     if ids == "distinct" and shapes.symbols.max(initial=0) >= vocabulary:
         raise InputError(f"a shape has more symbols than there are ids ({vocabulary})")
     uniform, choices = rng.random(shapes.tokens), opening_ids(vocabulary, ids)
-    drawn: Ints = _draw(shapes.symbols, shapes.offsets, uniform, choices, ids == "distinct")
+    needed = int(shapes.symbols.max(initial=0)) + 1 if ids == "distinct" else 1
+    used = min(choices, max(needed, in_use or choices))
+    drawn: Ints = _draw(shapes.symbols, shapes.offsets, uniform, used, ids == "distinct")
     return drawn + choices * (distances(shapes) > 0) if ids == "apart" else drawn
+
+
+def growing(first: int, vocabulary: int, steps: int) -> Callable[[int], int]:
+    """The ids in use at each step: the `first`, and then ever more. With none, always all."""
+
+    def in_use(step: int) -> int:
+        start, end = _GROWTH
+        share = min(1, max(0, (step / steps - start) / (end - start)))
+        return round(first * math.pow(vocabulary / first, share)) if first else vocabulary
+
+    return in_use
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,16 +116,23 @@ class TokenStream:
     """
 
     def __init__(
-        self, structure: Structure, batch: int, context: int, vocabulary: int, seed: int
+        self,
+        structure: Structure,
+        batch: int,
+        context: int,
+        vocabulary: int,
+        seed: int,
+        in_use: Callable[[int], int | None] = lambda step: None,
     ) -> None:
         self.structure, self.vocabulary, self.seed = structure, vocabulary, seed
-        self.batch, self.context = batch, context
+        self.batch, self.context, self.in_use = batch, context, in_use
         self._shard: _Shuffled | None = None
 
     def __call__(self, step: int) -> Ints:
         shapes, skip = self._shapes(step)
         rng = random_for(self.seed, "ids", step)
-        return self._blocks(draw_ids(shapes, rng, self.vocabulary, self.structure.ids), skip)
+        ids = draw_ids(shapes, rng, self.vocabulary, self.structure.ids, self.in_use(step))
+        return self._blocks(ids, skip)
 
     def far_closing(self, step: int) -> NDArray[np.bool_]:
         """Which of that step's tokens close a pair that opens in their block, but not next door."""

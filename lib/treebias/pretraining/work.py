@@ -19,9 +19,9 @@ from treebias.jobs.job import Row, Tables
 from treebias.jobs.seeds import random_for
 from treebias.jobs.workspace import Assisted, Workspace
 from treebias.pretraining.statistics import windows
-from treebias.pretraining.structure import Structure, TokenStream, draw_ids
-from treebias.training import gpt2
-from treebias.training.gpt2 import mean_loss, perplexity, predict, spread, text_blocks
+from treebias.pretraining.structure import Structure, TokenStream, draw_ids, growing
+from treebias.training import decoder
+from treebias.training.decoder import mean_loss, perplexity, predict, spread, text_blocks
 from treebias.training.loop import Objective, train_in
 from treebias.training.model_source import TokenizerFile
 from treebias.training.settings import Architecture, Recipe
@@ -112,16 +112,18 @@ def pretrain(
     seed: int,
     initialisation: str = "gpt2",
     curriculum: float = 0.0,
+    first_ids: int = 0,
 ) -> Tables:
     context = architecture.context
     structure.check_generator(context, vocabulary)
-    model = gpt2.new_model(architecture, vocabulary, seed, initialisation=initialisation)
-    batches = TokenStream(structure, recipe.batch, context, vocabulary, seed)
+    model = decoder.new_model(architecture, vocabulary, seed, initialisation=initialisation)
+    in_use = growing(first_ids, vocabulary, recipe.steps)
+    batches = TokenStream(structure, recipe.batch, context, vocabulary, seed, in_use)
     validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
     size = architecture.block_bytes(vocabulary)
     goal = FarPairsFirst(batches.far_closing, curriculum * recipe.steps) if curriculum else None
     curve = train_in(space, model, batches, recipe, size, validation.loss, seed, objective=goal)
-    gpt2.save_model(model, structure_tokenizer(vocabulary), space.output)
+    decoder.save_model(model, structure_tokenizer(vocabulary), space.output)
 
     test = HeldOut(structure, "test", context, vocabulary)
     scores = [(step, "validation", loss, validation.bound) for step, loss in curve.items()]
@@ -155,9 +157,11 @@ def finetune(
     context, text = architecture.context, space.parent("text")
     tokenizer = load_tokenizer(text)
     vocabulary = tokenizer.get_vocab_size()
-    model = gpt2.new_model(architecture, vocabulary, seed, initialisation=initialisation)
+    model = decoder.new_model(architecture, vocabulary, seed, initialisation=initialisation)
     if "pretrained" in space.job.parents:
-        model = gpt2.transfer(gpt2.load_model(space.parent("pretrained")), model, seed, transfer)
+        model = decoder.transfer(
+            decoder.load_model(space.parent("pretrained")), model, seed, transfer
+        )
 
     def tokens(split: str) -> Tokens:
         return load_tokens(text, f"{direction}-{split}" if direction else split)
@@ -170,7 +174,7 @@ def finetune(
     validation = spread(text_blocks(tokens("validation"), context), validation_tokens)
     size, validate = architecture.block_bytes(vocabulary), partial(mean_loss, blocks=validation)
     curve = train_in(space, model, batches, recipe, size, validate, seed)
-    gpt2.save_model(model, tokenizer, space.output)
+    decoder.save_model(model, tokenizer, space.output)
 
     scores = [(step, "validation", math.exp(loss)) for step, loss in curve.items()]
     split, name = ("validation", "whole validation") if direction else ("test", "test")

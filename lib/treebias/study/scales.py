@@ -81,9 +81,13 @@ class Scale(Checked, frozen=True):
     wikipedia_words: Count = _setting(400_000_000, "words to parse, if a treebank is wikipedia")
     stanza_models: Name = _setting("default", "the folder of Stanza's models, or default")
 
-    layers: Count = _setting(2, "GPT-2 blocks")
+    decoder: Annotated[Name, one_of(("gpt2", "rotary"))] = _setting(
+        "gpt2", "gpt2, or rotary for GPT-NeoX with rotary positions"
+    )
+    layers: Count = _setting(2, "blocks of the decoder")
     width: Count = _setting(96, "size of a hidden state")
     heads: Count = _setting(4, "attention heads in a block")
+    mlp: Count = _setting(4, "size of a block's MLP, in widths; GPT-2's is 4", le=16)
     # Holds 94% of the entity-tracking items, and all of the other ranking tasks'.
     context: Whole = _setting(320, "tokens in a block of data", ge=2)
     # Finetuning sees a quarter of the text once, so there is nothing to overfit.
@@ -96,6 +100,7 @@ class Scale(Checked, frozen=True):
     )
 
     structure_vocabulary: Whole = _setting(500, "ids that are drawn for shapes", ge=2)
+    structure_first_ids: Whole = _setting(0, "ids in use at first, growing to all; 0 for all", ge=0)
     structure_steps: Count = _setting(1000, "updates in pretraining")
     structure_batch: Count = _setting(3, "blocks in a pretraining update")
     structure_rate: _Rate = _setting(3e-3, "peak learning rate in pretraining")
@@ -191,6 +196,14 @@ class Scale(Checked, frozen=True):
                 raise InputError(
                     f"{prefix}width ({width}) must be a multiple of {prefix}heads ({heads})"
                 )
+        if self.decoder == "gpt2" and self.mlp != 4:
+            raise InputError("mlp is 4 in GPT-2, and another size needs the decoder rotary")
+        if self.decoder == "rotary" and self.width // self.heads % 2:
+            raise InputError("a rotary decoder needs width / heads to be even")
+        if self.decoder == "rotary" and self.transfer == "positions":
+            raise InputError("a rotary decoder has no positions to transfer")
+        if self.structure_first_ids > self.structure_vocabulary:
+            raise InputError("structure_first_ids must be at most structure_vocabulary")
         if bool(self.text_steps) == bool(self.text_epochs):
             raise InputError(
                 "one of text_steps and text_epochs must be at least 1, and the other 0"

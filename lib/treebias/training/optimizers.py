@@ -1,6 +1,7 @@
 """The optimiser that each kind of recipe stands for."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -81,26 +82,33 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in (group for group in self.param_groups if "momentum" in group):
+            alike: dict[torch.Size, list[Tensor]] = defaultdict(list)  # these go in one batch
             for weight in group["params"]:
-                state = self.state[weight]
-                if not state:  # AdamW looks for a step when it loads a checkpoint
-                    state.update(step=torch.zeros(()), mean=torch.zeros_like(weight))
-                state["mean"].lerp_(weight.grad, 1 - group["momentum"])
-                update = _orthogonal(weight.grad.lerp(state["mean"], group["momentum"]))
+                alike[weight.shape].append(weight)
+            for shape, weights in alike.items():
+                updates = torch.stack([self._smoothed(own, group["momentum"]) for own in weights])
                 # Liu et al.'s factor gives the update AdamW's size, so that one rate serves both.
-                size = group["lr"] * 0.2 * math.sqrt(max(weight.shape))
-                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
-                weight.grad = None  # so that AdamW passes it by
+                size = group["lr"] * 0.2 * math.sqrt(max(shape))
+                for weight, update in zip(weights, _orthogonal(updates), strict=True):
+                    weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
+                    weight.grad = None  # so that AdamW passes it by
         return super().step(closure)
 
+    def _smoothed(self, weight: Any, momentum: float) -> Tensor:
+        state = self.state[weight]
+        if not state:  # AdamW looks for a step when it loads a checkpoint
+            state.update(step=torch.zeros(()), mean=torch.zeros_like(weight))
+        return torch.lerp(weight.grad, state["mean"].lerp_(weight.grad, 1 - momentum), momentum)
 
-def _orthogonal(matrix: Tensor) -> Tensor:
+
+def _orthogonal(matrices: Tensor) -> Tensor:
     """With every singular value brought near 1, by Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+        gram = matrices @ matrices.mT
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        matrices = torch.baddbmm(matrices, factor, matrices, beta=a)
+    return matrices

@@ -7,14 +7,15 @@ from typing import Any
 ACTIVATION_BYTES = 2e9  # what one pass may hold, on a device whose memory others share
 LSTM_FILE = "lstm.json"  # in a saved LSTM's folder, where a transformer has config.json
 
-# The parts of a pretrained GPT-2 that finetuning may start from, as patterns of weights' names.
+# The parts of a pretrained decoder that finetuning may start from, as patterns of weights' names.
 TRANSFERS = {
     "all": r".",
-    "attention": r"\.(ln_1|attn)\.",
-    "mlp": r"\.(ln_2|mlp)\.",
+    "attention": r"\.(ln_1|attn|input_layernorm|attention)\.",
+    "mlp": r"\.(ln_2|mlp|post_attention_layernorm)\.",
     "positions": r"\.wpe\.",
-    "embeddings": r"\.wte\.",
-    "all-but-embeddings": r"^(?!.*\.wte\.)",
+    "embeddings": r"\.(wte|embed_in)\.",
+    "all-but-embeddings": r"^(?!.*\.(wte|embed_in)\.)",
+    "shuffled": r".",  # each matrix with its entries in a random order
 }
 
 
@@ -35,6 +36,16 @@ class Architecture:
         """What the backward pass needs of one block, at most: in float32, with plain attention."""
         layer = 20 * self.width + 3 * self.heads * self.context
         return 4 * self.context * (self.layers * layer + 4 * vocabulary)
+
+
+@dataclass(frozen=True)
+class RotaryArchitecture(Architecture):
+    """Of a decoder with rotary positions."""
+
+    mlp: int  # the size of its MLP, in widths
+
+    def weights(self, vocabulary: int) -> int:
+        return (4 + 2 * self.mlp) * self.layers * self.width**2 + vocabulary * self.width
 
 
 @dataclass(frozen=True)

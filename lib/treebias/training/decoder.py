@@ -1,4 +1,4 @@
-"""transformers' GPT-2: building it, moving it to another vocabulary, and saving it."""
+"""transformers' GPT-2 or rotary decoder: building, transferring, saving and scoring it."""
 
 import math
 import re
@@ -12,12 +12,19 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch.nn.functional import cross_entropy
-from transformers import GPT2Config, GPT2LMHeadModel
+from transformers import (
+    AutoModelForCausalLM,
+    GPT2Config,
+    GPT2LMHeadModel,
+    GPTNeoXConfig,
+    GPTNeoXForCausalLM,
+)
 from transformers.utils import logging
 
 from treebias.corpora.splits import evenly
 from treebias.jobs.seeds import random_for
-from treebias.training.settings import TRANSFERS, Architecture
+from treebias.training.kernels import speed_up
+from treebias.training.settings import TRANSFERS, Architecture, RotaryArchitecture
 from treebias.training.text import END_OF_TEXT, release, save_tokenizer
 
 logging.disable_progress_bar()
@@ -29,8 +36,11 @@ def new_model(
     seed: int,
     scale_by_layer: bool = True,
     initialisation: str = "gpt2",
-) -> GPT2LMHeadModel:
-    """Ju et al. divide attention logits by the layer's number, and Li et al. do not."""
+) -> Any:
+    """In GPT-2, Ju et al. divide attention logits by the layer's number, and Li et al. do not."""
+    torch.manual_seed(seed)
+    if isinstance(architecture, RotaryArchitecture):
+        return _new_rotary(architecture, vocabulary, initialisation)
     config = GPT2Config(
         vocab_size=vocabulary,
         n_layer=architecture.layers,
@@ -45,59 +55,90 @@ def new_model(
         bos_token_id=None,  # the default, 50256, lies outside a small vocabulary
         eos_token_id=None,
     )
-    torch.manual_seed(seed)
     model = GPT2LMHeadModel(config)
     if initialisation == "mimetic":
-        _attend_to_likeness(model)
+        # Or the blocks' first updates would drown the embeddings.
+        for table in (model.transformer.wte, model.transformer.wpe):
+            table.weight.detach().mul_(5)
+        for block in model.transformer.h:
+            _attend_to_likeness(*block.attn.c_attn.weight.chunk(3, dim=1), block.attn.c_proj.weight)
     elif initialisation == "large-embeddings":  # as large as pretraining leaves the laptop's
         model.transformer.wte.weight.detach().mul_(3.5)
     return model
 
 
+def _new_rotary(size: RotaryArchitecture, vocabulary: int, initialisation: str) -> Any:
+    """GPT-NeoX, with attention before the MLP as in GPT-2, and every dimension rotated."""
+    config = GPTNeoXConfig(
+        vocab_size=vocabulary,
+        num_hidden_layers=size.layers,
+        hidden_size=size.width,
+        intermediate_size=size.mlp * size.width,
+        num_attention_heads=size.heads,
+        max_position_embeddings=size.context,
+        hidden_dropout=size.dropout,
+        attention_dropout=size.dropout,
+        use_parallel_residual=False,
+        rope_parameters={"rope_type": "default", "rope_theta": 1e4, "partial_rotary_factor": 1.0},
+        tie_word_embeddings=True,
+        bos_token_id=None,
+        eos_token_id=None,
+    )
+    model = GPTNeoXForCausalLM(config)
+    if initialisation != "gpt2":
+        model.get_input_embeddings().weight.detach().mul_(3.5)
+    for layer in model.gpt_neox.layers if initialisation == "mimetic" else ():
+        # Its rows go head by head, with each head's queries, keys and values together.
+        parts = layer.attention.query_key_value.weight.view(size.heads, 3, -1, size.width)
+        _attend_to_likeness(*parts.unbind(1), layer.attention.dense.weight)
+    return speed_up(model)
+
+
 @torch.no_grad()
-def _attend_to_likeness(model: Any) -> None:
+def _attend_to_likeness(*weights: torch.Tensor) -> None:
     """After Trockman and Kolter: queries start equal to keys, so a token attends to its repeats.
 
     Values and their projection multiply to -0.3 times the identity, so what a token attends to
-    is subtracted from it. The embeddings start five times as large, or the blocks' first updates
-    would drown them.
+    is subtracted from it.
     """
-    for table in (model.transformer.wte, model.transformer.wpe):
-        table.weight.mul_(5)
-    for block in model.transformer.h:
-        queries, keys, values = block.attn.c_attn.weight.chunk(3, dim=1)
-        keys.copy_(queries.copy_(torch.nn.init.orthogonal_(torch.empty(queries.shape))))
-        values.copy_(torch.nn.init.orthogonal_(torch.empty(values.shape), gain=0.3**0.5))
-        block.attn.c_proj.weight.copy_(-values.T)
+    queries, keys, values, projection = (weight.detach() for weight in weights)
+    first, second = (
+        torch.nn.init.orthogonal_(torch.empty(projection.shape), gain) for gain in (1, 0.3**0.5)
+    )
+    keys.copy_(queries.copy_(first.view_as(queries)))
+    values.copy_(second.view_as(values))
+    projection.copy_(-second.T)
 
 
-def transfer(
-    pretrained: GPT2LMHeadModel, fresh: GPT2LMHeadModel, seed: int, part: str = "all"
-) -> GPT2LMHeadModel:
+def transfer(pretrained: Any, fresh: Any, seed: int, part: str = "all") -> Any:
     """`fresh`, with that `part` of the pretrained weights in place of its own.
 
     Its vocabulary is another, so each of its embeddings is a randomly chosen pretrained one.
     """
     sizes = pretrained.config.vocab_size, fresh.config.vocab_size
     rows = torch.from_numpy(random_for(seed, "transfer").integers(sizes[0], size=sizes[1]))
-    weights = {name: w.detach().cpu() for name, w in pretrained.named_parameters()}
-    weights["transformer.wte.weight"] = weights["transformer.wte.weight"][rows]
-    kept = {name: w for name, w in weights.items() if re.search(TRANSFERS[part], name)}
+    shuffle, kept = random_for(seed, "shuffle").permutation, {}
+    for name, weight in pretrained.named_parameters():
+        own = weight.detach().cpu()
+        if part == "shuffled" and own.ndim > 1:  # keeps the sizes, and destroys the circuits
+            own = own.flatten()[shuffle(own.numel())].view_as(own)
+        if re.search(TRANSFERS[part], name):
+            kept[name] = own[rows] if weight is pretrained.get_input_embeddings().weight else own
     fresh.load_state_dict(kept, strict=False)
-    assert fresh.lm_head.weight is fresh.transformer.wte.weight
+    assert fresh.get_output_embeddings().weight is fresh.get_input_embeddings().weight
     return fresh
 
 
-def save_model(model: GPT2LMHeadModel, tokenizer: Tokenizer, folder: Path) -> None:
+def save_model(model: Any, tokenizer: Tokenizer, folder: Path) -> None:
     """Save both, so that `AutoModelForCausalLM` and `AutoTokenizer` load them from `folder`."""
     for config in (model.config, model.generation_config):
         config.bos_token_id = config.eos_token_id = tokenizer.token_to_id(END_OF_TEXT)
     model.save_pretrained(folder)
-    save_tokenizer(tokenizer, folder, model.config.n_positions)
+    save_tokenizer(tokenizer, folder, model.config.max_position_embeddings)
 
 
-def load_model(folder: Path) -> GPT2LMHeadModel:
-    return GPT2LMHeadModel.from_pretrained(folder, local_files_only=True)
+def load_model(folder: Path) -> Any:
+    return AutoModelForCausalLM.from_pretrained(folder, local_files_only=True)
 
 
 @torch.no_grad()
@@ -106,7 +147,8 @@ def predict(model: Any, blocks: NDArray[Any]) -> Iterator[tuple[torch.Tensor, to
     model.eval()
     # Bound the logits held at once; on a CPU, few enough to stay in its cache.
     room = 2**21 if model.device.type == "cpu" else 2**27
-    rows = max(1, room // (blocks.shape[1] * max(model.config.vocab_size, 4 * model.config.n_embd)))
+    widest = max(model.config.vocab_size, 4 * model.config.hidden_size)
+    rows = max(1, room // (blocks.shape[1] * widest))
     for start in range(0, len(blocks), rows):
         block = torch.from_numpy(blocks[start : start + rows].astype(np.int64)).to(model.device)
         release(blocks)
@@ -137,7 +179,7 @@ def text_blocks(tokens: NDArray[np.int32], context: int) -> NDArray[np.int32]:
 
 def perplexity(model: Any, tokens: NDArray[np.int32]) -> float:
     """Over every token but the first, each predicted once; the last, shorter block included."""
-    blocks = text_blocks(tokens, model.config.n_positions)
+    blocks = text_blocks(tokens, model.config.max_position_embeddings)
     loss = total_loss(model, blocks)
     rest = tokens[blocks[:, 1:].size :]
     if len(rest) > 1:
