@@ -14,7 +14,7 @@ CASES = {
     "long.mrg:1: too_large: this sentence has 9,999 words": [*AUDIT, "mart"],
     "seeds must be at most 1,000": [*AUDIT, "dist", "--seeds", "1000000000"],
     "width must be at most 16,384, not 1000000000": [*AUDIT, "dist", "--width", "1000000000"],
-    "1<=x<=65536": ["encode", "--encoding", "nested", "--lines", "1", "--length", "10000000000"],
+    "--length": ["encode", "--encoding", "nested", "--lines", "1", "--length", "10000000000"],
     "seeds is a count, up to 1,000": [*RUN, "seeds", "1000000000"],
     "width must be at most 16,384, not 2000000": [*RUN, "width", "2000000"],
     "context must be at most 65,536": [*RUN, "context", "1000000000"],

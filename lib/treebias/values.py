@@ -117,7 +117,7 @@ def base_names(value: Any) -> Any:
 
 def as_name(value: Any, wanted: str = "a name") -> str:
     """papermill makes a number of a folder called 2024, and also of 2026_12_29, which is lost."""
-    if type(value) is float or (type(value) is int and value > 9999):
+    if type(value) is float or (type(value) is int and value > 999 and value // 100 != 20):
         raise Wanted(f"{wanted} (if papermill made a number of a path, start that with ./)")
     if not (isinstance(value, str | PurePath) or type(value) is int) or not str(value).strip():
         raise Wanted(wanted)

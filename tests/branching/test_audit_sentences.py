@@ -38,7 +38,11 @@ def score(save):
     "spelt",
     [
         ["the barge carried N crates", "ulm lay beyond the N-mile lock", "herons saw it"],
-        ["The <unk> carried 0,000 crates", "UNK-CAPS lay beyond [UNK] 0-mile lock", "<UNK> saw it"],
+        [
+            "The <unk> carried 0,000 crates",
+            "UNK-CAPS lay beyond [UNK] 0-mile lock",
+            "unk @@UNKNOWN@@ _UNK_",
+        ],
     ],
 )
 def test_words_may_be_spelt_as_parsers_spell_them(score, spelt):
@@ -53,7 +57,7 @@ def test_words_may_be_spelt_as_parsers_spell_them(score, spelt):
         (SENTENCES[:1] * 3, 2, "tree_order: .*this is sentence 1 .*where sentence 2"),
         *(
             ([*SENTENCES[:2], empty], 3, "empty_tree: sentence 3 has an empty tree")
-            for empty in ("(())", "()", "(ROOT)", "(TOP ( ))")
+            for empty in ("(())", "()", "(ROOT)", "(TOP ( ))", "(NOPARSE)")
         ),
         ([SENTENCES[0].replace("1,040", "7")], 1, "word 4 is '7', where the gold has '1,040'"),
         ([chain(SENTENCES[0].split()).replace(" ", "\xa0")], 1, "a no-break space"),
@@ -102,6 +106,9 @@ def test_a_model_is_never_given_withheld_words(tmp_path):
         audit(path, **subject)
     path.write_text(blank + conllu(0, 1, 2))
     assert "words are withheld: 1." in audit(path, **subject).explanation
+    trees = tmp_path / "a.trees", tmp_path / "b.trees"
+    trees[0].write_text("(_ (_ _))\n(w1 (w2 w3))"), trees[1].write_text("(w3 (w2 w1))")
+    assert audit(path, predicted=trees).sentences == 1
     assert (audit(path, **subject).sentences, audit(path, parser="right").sentences) == (1, 2)
 
 

@@ -3,6 +3,8 @@
 import pandas as pd
 import pytest
 
+from treebias.branching.experiments import Experiments
+from treebias.study.scales import get_scale
 from treebias.study.study import Study
 
 ENGLISH_ALONE = {"treebank": "own.mrg", "other_treebanks": {}, "overrides": {"random_seeds": 1}}
@@ -63,3 +65,11 @@ def test_no_untrained_model_takes_the_place_of_a_method_that_was_not_run(says, m
     methods = pd.read_csv("out/tables/branching_3.2_baselines.csv").method
     assert len(methods) == 5
     assert not methods.str.contains("untrained").any()
+
+
+def test_the_table_says_how_many_sentences_a_model_left_out():
+    paper = Experiments(get_scale("smoke"))
+    rows = paper.by_seed(Study(paper.models()), ["gpt2"], ["hidden-dist"])
+    table = paper.baselines(rows)
+    assert (table["left out"] > 100).all()  # its context is 48 tokens
+    assert set(table.sentences + table["left out"]) == {412}

@@ -1,6 +1,6 @@
 import pytest
 
-from treebias.api import parse_tree, read_treebank
+from treebias.api import FormatError, parse_tree, read_treebank
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import corpus_files
 from treebias.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
@@ -52,13 +52,20 @@ def test_a_tag_that_means_something_else_over_words_is_no_punctuation(tag):
     assert recognised(f"({tag} US$) (. .)") == {tag, "."}
 
 
-@pytest.mark.parametrize("blank", ["_", "___", "-"])
+@pytest.mark.parametrize("blank", ["_", "___", "-", "***", "..."])
 def test_withheld_words_say_nothing_of_their_tags(blank):
     tree = parse_tree(f"(S (DT {blank}) (JJ {blank}) (VB {blank}) (PUNCT {blank}))")
     assert punctuation_tags("mine.mrg", [tree]) == {"PUNCT"}
 
 
-@pytest.mark.parametrize("tags", ["X X X X", "XX XX XX XX", "NN NN NN NN", "2 3 2 4", "_ _ _ _"])
+@pytest.mark.parametrize(
+    "tags", ["X X X X", "XX XX XX XX", "NN NN NN NN", "2 3 2 4", "_ _ _ _", "PRP SYM VB SYM"]
+)
 def test_where_no_tag_tells_marks_go_by_their_spelling(tags):
     tree = parse_tree("(S ({} owls) ({} ,) ({} hunt) ({} !))".format(*tags.split()))
     assert kept_words(tree, punctuation_tags("mine.mrg", [tree])) == [True, False, True, False]
+
+
+def test_withheld_words_under_unknown_tags_are_refused():
+    with pytest.raises(FormatError, match="no tag is a known one of punctuation"):
+        punctuation_tags("mine.mrg", [parse_tree("(S (N _) (V _) (Z _))")])

@@ -87,3 +87,29 @@ def test_notation_is_not_read_as_prose(tmp_path, name, line, said):
 )
 def test_prose_may_start_with_a_bracket(tmp_path, first):
     assert listed(write(tmp_path, {"a.txt": [first, *story("a")]}))["train"][0] == first
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["training_data", "test_set", "raw"], ["train", "test", "emma", "persuasion", "dracula"]],
+)
+def test_names_that_may_or_may_not_be_splits_are_refused(tmp_path, names):
+    with pytest.raises(InputError, match=r"look like a training and a test part, but \d files"):
+        listed(write(tmp_path, {f"{name}.txt": story(name) for name in names}))
+
+
+LONG = [f"On day {i} the old grey owl flew over the barn at dusk." for i in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("copies", "test"),
+    [
+        (LONG, LONG * 2),
+        ([f"{own} It was late." for own in LONG], LONG),
+        (LONG, [" ".join(LONG)]),
+        ([f"{1900 + i}年猫头鹰飞过了那座老谷仓" for i in range(20)],) * 2,
+    ],
+)
+def test_held_out_text_is_found_however_it_is_divided(tmp_path, copies, test):
+    files = {"train.txt": [*story("a"), *copies], "test.txt": test, "dev.txt": story("dev")}
+    assert listed(write(tmp_path, files))["train"] == story("a")

@@ -46,19 +46,39 @@ def test_a_named_generator_trains_as_it_was_when_its_key_was_made(tmp_path):
 
 
 def test_an_imported_generator_that_was_edited_since_is_not_cached(tmp_path):
-    (file := tmp_path / "edited.py").write_text(GENERATOR.format(2))
-    encoding = Encoding("mine", "generator", importlib.import_module("edited").lines)
+    (file := tmp_path / "imported.py").write_text(GENERATOR.format(2))
+    encoding = Encoding("mine", "generator", importlib.import_module("imported").lines)
     job = Grid(get_scale("smoke"), [encoding]).pretraining_job("mine", 0)
     file.write_text(GENERATOR.format(16))
     with pytest.raises(InputError, match="gives other lines than when the run began"):
         run_jobs([job])
 
 
-def test_two_files_keep_their_own_neighbours_of_one_name(tmp_path):
+@pytest.mark.parametrize("file", ["helper.py", "helper/__init__.py"])
+@pytest.mark.parametrize(
+    "text", ["{}\ndef f(w): {}", "def f(w): {}; {}"], ids=["at once", "lazily"]
+)
+def test_two_files_keep_their_own_neighbours_of_one_name(tmp_path, file, text):
     for side in ("right", "left"):
-        (tmp_path / side).mkdir()
+        (tmp_path / side / file).parent.mkdir(parents=True)
         helper = f"from treebias.branching import {side}_branching as tree"
-        (tmp_path / side / "helper.py").write_text(helper)
-        (tmp_path / side / "p.py").write_text("import helper\nf = lambda w: helper.tree(len(w))")
+        (tmp_path / side / file).write_text(helper)
+        (tmp_path / side / "p.py").write_text(
+            text.format("import helper", "return helper.tree(len(w))")
+        )
     pair = [f"{tmp_path / side / 'p.py'}:f" for side in ("right", "left")]
-    assert audit("ptb-sample", extractor=pair).gap == 0
+    assert audit(CASES / "traces.mrg", extractor=pair).gap == 0
+    assert audit(CASES / "traces.mrg", extractor=pair[0]).gap != 0
+
+
+def test_a_module_that_the_user_has_imported_is_the_one_that_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "edited.py").write_text("seen = []\ndef f(w): seen.append(w); return []")
+    seen = importlib.import_module("edited").seen
+    assert 2 * audit(CASES / "traces.mrg", extractor="edited:f").sentences == len(seen)
+
+
+def test_a_named_file_may_pickle_its_own_classes(tmp_path):
+    text = "import pickle\nclass A: pass\ndef f(w): pickle.dumps(A()); return []"
+    (tmp_path / "edited.py").write_text(text)
+    assert audit(CASES / "traces.mrg", extractor=f"{tmp_path / 'edited.py'}:f").gap == 0

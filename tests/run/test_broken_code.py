@@ -17,7 +17,7 @@ BREAKS = {
     ),
     "transfer": (
         "training/decoder.py",
-        ("{name: w for name, w in weights", "{name: 30 * w for name, w in weights"),
+        ("own = weight.detach().cpu()", "own = 3 * weight.detach().cpu()"),
         "perplexity (arc, seed 0, step 0, validation): fresh ",
     ),
     "parser": (

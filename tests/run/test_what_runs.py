@@ -64,7 +64,8 @@ def test_under_papermill_a_notebook_refuses_a_name_that_it_does_not_use(toy_clon
 
 
 @pytest.mark.parametrize(
-    ("name", "only"), [("seeds", "3.3a"), ("layers", "3.3c"), ("lm_layers", "4.1")]
+    ("name", "only"),
+    [("seeds", "3.3a"), ("layers", "3.3c"), ("lm_layers", "4.1"), ("lm_width", "3.3a")],
 )
 def test_a_run_refuses_a_name_that_none_of_its_notebooks_uses(name, only):
     with pytest.raises(InputError, match=f"{name} is a .* --only leaves out"):

@@ -199,3 +199,16 @@ def test_the_tolerances_notice_any_two_arms_swapped(cached_stores, scale):
     for one, other in combinations(keys, 2):
         drifts = [rerun_of(scale, a, records[b].tables) for a, b in ((one, other), (other, one))]
         assert False in [twins.outcome(drift)[0] for drift in drifts]
+
+
+def test_f1_may_move_further_only_where_another_head_won(cached_stores):
+    records = cached_stores["smoke"].records
+    key = next(key for key, own in records.items() if "extraction" in own.tables)
+    first, *others = records[key].tables["extraction"]
+
+    def agrees(points, **choice):
+        row = first | {"reversed": first["reversed"] + points} | choice
+        return twins.outcome(rerun_of("smoke", key, {"extraction": [row, *others]}))[0]
+
+    other = {"reversed_choice": "another"}
+    assert [agrees(3), agrees(3, **other), agrees(6, **other)] == [False, True, False]

@@ -134,7 +134,8 @@ def test_without_a_start_token_the_end_of_text_starts_a_sentence(model, data):
     words = ["owls", "mice", "cats", "dogs", "hunt", "sing"]
     pairs = [{"sentence_good": a, "sentence_bad": b} for a in words for b in words if a < b]
     right = evaluate(model, data("blimp/a.jsonl", *pairs), "blimp")["blimp"]
-    edit(model / "tokenizer_config.json", bos_token=None)
+    edit(model / "tokenizer_config.json", bos_token=None, unk_token="<|endoftext|>")
+    add_token(model / "tokenizer.json", "<|never used|>")
     assert evaluate(model, data.folder, "blimp")["blimp"] == right
     assert right.ties == 0
 

@@ -30,15 +30,19 @@ from treebias.api import FormatError, read_treebank
         ("( (IP (N owls@l=owl@o=1) (VBP hunt@l=hunt) (. .)) (ID A,1))", "owls hunt ."),
         ("( (IP (ADJ well-fed) (N owls) (VBP hunt)) (ID A,1))", "well-fed owls hunt"),
         ("(S (W w-1) (W w-2) (W w_3))", "w-1 w-2 w_3"),
+        ("(NP (JJ well-known) (JJ state-owned) (NN e-mail))", "well-known state-owned e-mail"),
+        ("(S (N Học_sinh) (V nghiên_cứu) (N lịch_sử))", "Học_sinh nghiên_cứu lịch_sử"),
+        ("(S (RRC *ICH*-1) (X *-2) (NN rain))", "rain"),
+        ("( (META (NPR Enter)))\n( (IP (N US$) (N @ann))\n(ID\tA,1))", "US$ @ann"),
     ],
 )
 def test_only_words_are_kept(tmp_path, text, words):
     assert [" ".join(tree.words) for tree in read_text(tmp_path, text)] == [words]
 
 
-@pytest.mark.parametrize("glue", "/|#_^~+-")
+@pytest.mark.parametrize("glue", "/|#_^~+-[")
 def test_other_annotation_on_words_is_refused(tmp_path, glue):
-    text = "(S (. .))\n(S (N owls?owl) (V hunt?hunt) (N mice?mouse) (. .))".replace("?", glue)
+    text = "(S (. .))\n(S (N owls?owl) (V hunted?hunt) (N mice?mouse) (R now))".replace("?", glue)
     with pytest.raises(FormatError, match=r":2: glued_annotation: .*'owls.owl'"):
         read_text(tmp_path, text)
 
@@ -80,3 +84,9 @@ def test_conllu_plus_has_any_columns_in_any_order(tmp_path, names):
 def test_conllu_plus_needs_heads(tmp_path):
     with pytest.raises(FormatError, match=r"global\.columns names no HEAD"):
         read_text(tmp_path, "# global.columns = ID FORM\n1\tOwls\n")
+
+
+def test_joined_files_of_conllu_plus_each_have_their_own_columns(tmp_path):
+    text = "# mine\n# global.columns = ID FORM HEAD\n1\tOwls \t0\n\n"
+    text += "# global.columns = ID UPOS HEAD FORM\n1\tN\t0\tMice\n"
+    assert [tree.words for tree in read_text(tmp_path, text)] == [("Owls",), ("Mice",)]

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
 from treebias.branching.predictions import difference, tree_in_text
 from treebias.errors import InputError, unknown_name
-from treebias.jobs.names import blaming, import_named
+from treebias.jobs.names import blaming, import_named, work_in
 from treebias.jobs.seeds import random_for
 from treebias.trees import Tree
 
@@ -32,6 +33,7 @@ class Own:
 
     role: str
     function: Callable[..., Any]
+    folder: Path | None = None  # that it imports from, if it was given by name
 
     @classmethod
     def find(cls, role: str, given: Function, ours: Sequence[str] = ()) -> "Own":
@@ -42,10 +44,10 @@ class Own:
                     "Hugging Face models go to `models` in the notebook branching/3.2."
                 )
             raise unknown_name(role, given, [*ours, "module:function"])
-        found = import_named(given, role) if isinstance(given, str) else given
+        found, folder = import_named(given, role) if isinstance(given, str) else (given, None)
         if not callable(found):
             raise InputError(f"the {role} must be a function, not {found!r:.60}")
-        return cls(role, found)
+        return cls(role, found, folder)
 
     @classmethod
     def pair(cls, role: str, given: Any) -> list["Own"]:
@@ -62,17 +64,22 @@ class Own:
     def __str__(self) -> str:
         return f"the {self.role} {self.name}"
 
+    def _call(self, given: Any) -> Any:
+        if self.folder:
+            work_in(self.folder)
+        return self.function(given)
+
     def on_numbers(self, kind: str, inputs: Floats, read: Callable[[Any, int], Any]) -> list[Any]:
         """`read(result, words)` for each of the inputs, which are of one kind and length."""
         words = inputs.shape[1] + (kind == "distances")
         with blaming(f"{self}, given {kind} for {words} words"):
-            return [read(self.function(values.copy()), words) for values in inputs]
+            return [read(self._call(values.copy()), words) for values in inputs]
 
     def on_sentences(self, gold: Gold, read: Callable[[Any, Sequence[str]], Any]) -> Iterator[Any]:
         """`read(result, words)` for each sentence."""
         for number, (words, tree) in enumerate(zip(gold.words, gold.trees, strict=True), 1):
             with blaming(f"{self}, on sentence {gold.before + number} ({tree.origin})"):
-                result = read(self.function(list(words)), words)
+                result = read(self._call(list(words)), words)
             yield result
 
 

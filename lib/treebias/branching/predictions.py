@@ -22,7 +22,9 @@ from treebias.trees.types import place_of
 
 _SAFE = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 # What parsers write in the place of a rare word or a number.
-_STAND_IN = re.compile(r"N|UNK(?:-\S+)?|(?i:[<\[](?:unk|num)[^<>\[\]]*[>\]])")
+_STAND_IN = re.compile(
+    r"N|NUM|(?i:[_@]*unk(?:nown(?=[_@]))?(?:[-_@]\S*)?|[<\[](?:unk|num)\S*[>\]])"
+)
 _NUMBER = re.compile(r"(\d+(?:[.,:]\d+)*)")
 _QUOTES = re.compile("``|''|[“”]")
 
@@ -80,7 +82,11 @@ def read_predicted(path: Path, sample: Sample, reverse: bool) -> Spool[list[Span
             return Spool(alignment, 1000)
         except FormatError as error:
             failures.append(((alignment.done, alignment.likeness), error))
-    raise max(failures, key=lambda failure: failure[0])[1]  # the reading that came furthest
+    fault = max(failures, key=lambda failure: failure[0])[1]  # of the reading that came furthest
+    if fault.cause == "words_differ" and path.is_file():
+        lines = (line for number, line in read_lines(path) if number == fault.line)
+        fault.detail = NO_BREAK if "\xa0" in next(lines) else fault.detail
+    raise fault
 
 
 def tree_in_text(text: str, words: Sequence[str]) -> Tree:
@@ -96,8 +102,6 @@ def difference(found: Sequence[str], wanted: Sequence[str]) -> str:
     """The first word that differs, or nothing."""
     for place, (own, gold) in enumerate(zip_longest(_plain(found), _plain(wanted)), 1):
         if own is None or gold is None or not _stands_for(own, gold):
-            if own and "\xa0" in found[place - 1]:
-                return NO_BREAK
             has = "is missing" if own is None else f"is {own!r}"
             return (
                 f"word {place} {has}, where the gold {'ends' if gold is None else f'has {gold!r}'}"
@@ -107,8 +111,8 @@ def difference(found: Sequence[str], wanted: Sequence[str]) -> str:
 
 def _expected(sample: Sample, reverse: bool) -> Iterator[_Expected]:
     step, number = -1 if reverse else 1, 0
-    for sentence, kept in sample.kept():
-        number += (is_scored := sum(kept) > 1)
+    for sentence, kept, is_scored in sample.marked():
+        number += is_scored
         words = _plain(sentence.words)[::step]
         yield _Expected(words, kept[::step], sentence.origin, number * is_scored)
 

@@ -12,7 +12,7 @@ from treebias.branching.scoring import Gap, Scoring, gap_of_terms
 from treebias.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
 from treebias.corpora.splits import SPLIT_NAMES, in_batches
 from treebias.corpora.treebanks import TreebankSource, one_kind, one_split
-from treebias.corpora.words import is_withheld, with_words
+from treebias.corpora.words import mask_of, with_words
 from treebias.errors import InputError
 from treebias.jobs.spool import Spool
 from treebias.trees import DependencyTree, Sentence
@@ -45,7 +45,7 @@ class Sample:
         for sentence in self.sentences:
             used.update(sentence.tags)
             self.derived |= isinstance(sentence, DependencyTree)
-            self.withheld += needs_words and is_withheld(sentence)
+            self.withheld += needs_words and bool(mask_of(sentence))
         if punctuation is None:
             tags = frozenset() if keep_punctuation else punctuation_tags(treebank, self.sentences)
         else:
@@ -56,12 +56,15 @@ class Sample:
                 )
         self.tags = tags & used
 
-    def kept(self) -> Iterator[tuple[Sentence, list[bool]]]:
-        """Each sentence, and which of its words are scored."""
+    def marked(self) -> Iterator[tuple[Sentence, list[bool], bool]]:
+        """Each sentence, which of its words count, and whether it is scored."""
         for sentence in self.sentences:
-            is_left_out = self.needs_words and is_withheld(sentence)
-            kept = [False] * len(sentence.words) if is_left_out else None
-            yield sentence, kept or kept_words(sentence, self.tags)
+            kept = kept_words(sentence, self.tags)
+            yield sentence, kept, sum(kept) > 1 and not (self.needs_words and mask_of(sentence))
+
+    def kept(self) -> Iterator[tuple[Sentence, list[bool]]]:
+        """The same, with no word kept of a sentence that is not scored."""
+        return ((own, kept if counts else []) for own, kept, counts in self.marked())
 
     @cached_property
     def parts(self) -> Spool[Gold]:

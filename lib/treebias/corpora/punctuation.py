@@ -8,7 +8,10 @@ from itertools import zip_longest
 
 from treebias.corpora.catalogue import CATALOGUE
 from treebias.corpora.locate import TreebankSource
+from treebias.corpora.words import mask_of
+from treebias.errors import FormatError
 from treebias.trees import Sentence
+from treebias.trees.types import place_of
 
 BY_SPELLING = "any mark, by its spelling"  # stands among the tags; no tag has a space
 
@@ -25,6 +28,7 @@ _WORD_TAGS = {
     "SYM", "POS", "CC", "IN", "TO", "LS", "FW", "CD", "NN", "NNS", "NNP", "NE", "XY", "KON", "X",
     "NOUN", "NUM", "PART", "PRT", "ADP", "CONJ", "CCONJ", "Caa",
 }  # fmt: skip
+_STOPS = set(".,;?!。")
 _READ_ALOUD = set("&%‰§@#*/'’")  # Unicode calls them punctuation, but they stand for words
 _ESCAPE_OR_MARKUP = re.compile(r"[-*][LR][RCS]B[-*]|</?[a-z]+\d?>")
 
@@ -34,21 +38,26 @@ def punctuation_tags(source: TreebankSource, sentences: Iterable[Sentence]) -> f
     if isinstance(source, str) and source in CATALOGUE:
         return CATALOGUE[source].punctuation
     words: dict[str, Counter[str]] = defaultdict(Counter)
+    withheld = None
     for sentence in sentences:
+        if mask := mask_of(sentence):
+            withheld = sentence
         for word, tag in zip_longest(sentence.words, sentence.tags, fillvalue=""):
-            words[tag][word] += 1
-    every = sum(words.values(), Counter[str]())
-    total = every.total()
-    for word, count in every.items():  # what stands for a withheld word says nothing of its tag
-        if not word.strip("_") or (count > 0.9 * total and _is_mark(word)):
-            for own in words.values():
-                del own[word]
+            # What stands for a withheld word says nothing of its tag.
+            words[tag][word] += not (mask and mask.fullmatch(word)) and bool(word.strip("_"))
+    words = {tag: +own for tag, own in words.items()}
     tags = frozenset(tag for tag in words if _is_punctuation(tag, words[tag]))
-    marks = {tag: sum(n for word, n in own.items() if _is_mark(word)) for tag, own in words.items()}
-    # One tag for most words, such as X, is no tag.
-    blank = {tag for tag, own in words.items() if 2 * own.total() > total}
-    untagged = sum(marks[tag] for tag in (words.keys() - _WORD_TAGS | blank) - tags)
-    return tags | {BY_SPELLING} if untagged > sum(marks[tag] for tag in tags) else tags
+    if withheld and not tags and not any(words.values()):
+        detail = "the words are withheld, and no tag is a known one of punctuation; name those"
+        raise FormatError(*place_of(withheld), "missing_word", detail)
+
+    def marks(tag: str) -> int:
+        """Under a word's tag, a dash or a quote may be a word. A comma is not."""
+        is_mark = _STOPS.__contains__ if tag in _WORD_TAGS else _is_mark
+        return sum(count for word, count in words[tag].items() if is_mark(word))
+
+    is_untagged = sum(map(marks, words.keys() - tags)) > sum(map(marks, tags))
+    return tags | {BY_SPELLING} if is_untagged else tags
 
 
 def kept_words(sentence: Sentence, punctuation: frozenset[str]) -> list[bool]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -21,6 +21,7 @@ SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train", "test": "test",
     "dev": "validation", "val": "validation", "valid": "validation", "validation": "validation",
 }  # fmt: skip
+_IN_TITLES = {"a", "an", "and", "of", "on", "to", "in", "for", "my"}
 
 
 @dataclass(frozen=True)
@@ -56,34 +57,41 @@ def in_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def split_by_name(name: str) -> Split | None:
-    """The split that a name like `en_ewt-ud-dev.conllu` or `train/a.mrg` announces."""
-    words = re.findall(r"[a-z]+", name.lower())
+    """The split that a name like `en_ewt-ud-dev.conllu` or `train/a.mrg` announces.
+
+    A title such as `the_night_train.txt` announces none.
+    """
+    parts = (re.findall(r"[a-z]+", part) for part in name.lower().split("/"))
+    words = [w for own in parts if "the" not in own and len(_IN_TITLES & {*own}) < 2 for w in own]
     return next((SPLIT_NAMES[word] for word in reversed(words) if word in SPLIT_NAMES), None)
 
 
 def group_by_name(root: Path, files: Sequence[Path]) -> dict[Split | None, list[Path]]:
-    """A name such as the_night_train.txt announces no split, though it has the word.
-
-    So a name counts first if another differs from it just in that word, and else only if most do.
-    """
-    paths = {path: path.relative_to(root).parts[::-1] for path in files}
-    splits = {name: split_by_name(name) for names in paths.values() for name in names}
-    alike = defaultdict(set)
-    for name in filter(splits.get, splits):
-        alike[_without_split(name)].add(splits[name])
-    loose = {path: [name for name in names if splits[name]] for path, names in paths.items()}
-    is_usual = 2 * sum(map(bool, loose.values())) >= len(files)
     named: dict[Split | None, list[Path]] = defaultdict(list)
-    for path, names in loose.items():
-        names = [name for name in names if len(alike[_without_split(name)]) > 1] + names * is_usual
-        named[splits[names[0]] if names else None].append(path)
+    for path in files:
+        named[split_by_name(path.relative_to(root).as_posix())].append(path)
     return named
 
 
-def _without_split(name: str) -> tuple[str, ...]:
-    """Nor with a number or size, as in train_10M."""
-    words = re.findall(r"[a-z]+", re.sub(r"\d+[km]?", " ", name.lower()))
-    return tuple(word for word in words if word not in SPLIT_NAMES)
+def refuse_doubtful(root: Path, named: Mapping[Split | None, Sequence[Path]]) -> None:
+    """Files that name no split are left out only where the names of the others are no accident."""
+    if not (others := named.get(None)):
+        return
+
+    def but_for_the_split(paths: Sequence[Path]) -> set[tuple[str, ...]]:
+        names = {name for path in paths for name in path.relative_to(root).parts}
+        bare = (re.sub(r"\d+[km]?", " ", name.lower()) for name in filter(split_by_name, names))
+        return {tuple(w for w in re.findall("[a-z]+", own) if w not in SPLIT_NAMES) for own in bare}
+
+    chosen = [path for split in SPLITS for path in named[split]]
+    folders = {path.parent for path in chosen}
+    are_alike = but_for_the_split(named["train"]) & but_for_the_split(named["test"])
+    if not are_alike or sum(path.parent in folders for path in others) > len(chosen):
+        raise InputError(
+            f"{root}: {named['train'][0].name} and {named['test'][0].name} look like a training "
+            f"and a test part, but {len(others)} files, such as {others[0].name}, name no split. "
+            "Move those out, or if these two are no splits, rename them."
+        )
 
 
 def named_splits(root: Path, files: Sequence[Path]) -> dict[Split | None, list[Path]]:
@@ -101,6 +109,7 @@ def split_own(
     items, so that at most two documents are divided.
     """
     if named := named_splits(root, files):
+        refuse_doubtful(root, named)
         rule = "by the names of its files"
         parts = {split: Part(read, named[split]) for split in SPLITS}
         if not named["validation"]:

@@ -15,7 +15,7 @@ from treebias.corpora.locate import locate, split_files
 from treebias.corpora.own_text import Parts, own_parts
 from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Part, Split, in_batches
-from treebias.corpora.unseen import without_paragraphs
+from treebias.corpora.unseen import is_leak, without_paragraphs
 from treebias.errors import InputError
 
 # For training, as in Li et al. A hundredth as many follow for each other split.
@@ -74,8 +74,9 @@ def load_text(sources: Sequence[str]) -> Text:
     own = dict(zip(paths, own_parts(list(paths.values())), strict=True))
     parts = [own[source] if source in own else _named(source) for source in sources]
     splits = {s: Paragraphs([p for part in parts for p in part.get(s, [])]) for s in SPLITS}
-    if paths:  # a named corpus stays as its makers split it
-        splits["train"] = Paragraphs(splits["train"].parts, [splits["validation"], splits["test"]])
+    held_out = [splits["validation"], splits["test"]]
+    if paths and is_leak(held_out, splits["train"]):  # a named corpus stays as its makers split it
+        splits["train"] = Paragraphs(splits["train"].parts, held_out)
         if next(iter(splits["train"]), None) is None:
             raise InputError(
                 f"{', '.join(sources)}: every paragraph for training is in the validation or test "

@@ -1,5 +1,6 @@
 """The text in a user's file, folder or zip. Names decide which files hold it."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -30,6 +31,7 @@ _NOT_PROSE = _NOTATION | {
     ".mp4", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar", ".npy", ".npz", ".pkl",
     ".pickle", ".pt", ".bin", ".safetensors", ".model", ".arrow", ".db", ".sqlite", ".pyc", ".lnk",
 }  # fmt: skip
+_CONLL_U = re.compile(r"(?:#.*\n)*1(?:-\d+)?(?:\t[^\t\n]+){9}\r?\n")
 
 
 def text_files(source: Path) -> list[Path]:
@@ -81,8 +83,11 @@ def each_file(
 
 
 def _prose(stream: BufferedReader, file: Path) -> Iterator[str]:
-    if rare := rare_format(head_of(stream)):
+    if rare := rare_format(head := head_of(stream)):
         raise refusal(rare, str(file))
+    if _CONLL_U.match(head):
+        detail = "this is CoNLL-U, where plain text is needed; its `# text` lines have that"
+        raise FormatError(str(file), 1, "unknown_format", detail)
     return (line for _, line in split_lines(stream, file))
 
 

@@ -9,7 +9,15 @@ from treebias.corpora.catalogue import Corpus
 from treebias.corpora.locate import TreebankSource as TreebankSource
 from treebias.corpora.locate import corpus_files, locate, named_paths, refuse_shared, split_files
 from treebias.corpora.penn import split_wsj, wsj_files, wsj_part
-from treebias.corpora.splits import SPLIT_NAMES, SPLITS, Part, Split, named_splits, split_own
+from treebias.corpora.splits import (
+    SPLIT_NAMES,
+    SPLITS,
+    Part,
+    Split,
+    named_splits,
+    refuse_doubtful,
+    split_own,
+)
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.messages import note
 from treebias.trees import Formalism, Sentence, Treebank
@@ -21,7 +29,8 @@ Parts = dict[Split, Part[Sentence]]
 class _Layout(NamedTuple):
     files: list[Path]
     split: Callable[[], Parts]  # may read the files, or refuse
-    test: Sequence[Path] = ()  # where the makers or the user have set a test part aside
+    # Where the makers or the user have set a test part aside. It may refuse too.
+    test: Callable[[], Sequence[Path]] = tuple
     test_name: str = "test files"
 
 
@@ -62,8 +71,8 @@ def evaluation_trees(source: TreebankSource) -> tuple[list[Sentence], str]:
     They are the test part where the treebank has an official one, and otherwise all.
     """
     layout = _layout(_only(source, "test"))
-    if layout.test:
-        return list(Treebank(layout.test)), layout.test_name
+    if test := layout.test():
+        return list(Treebank(test)), layout.test_name
     if layout.test_name == "section 23":
         note(f"{source}: section 23 is missing, so all files are scored")
     return list(Treebank(layout.files)), "all files"
@@ -73,7 +82,7 @@ def has_test_part(source: TreebankSource) -> bool:
     """Whether the catalogue, the makers or the user have set one aside."""
     if isinstance(source, Mapping):
         return "test" in named_paths(source, [])
-    return isinstance(_locate(source, None), Corpus) or bool(_layout(source).test)
+    return isinstance(_locate(source, None), Corpus) or bool(_layout(source).test())
 
 
 def one_split(source: TreebankSource, name: str) -> Iterable[Sentence]:
@@ -81,7 +90,7 @@ def one_split(source: TreebankSource, name: str) -> Iterable[Sentence]:
     if not (split := SPLIT_NAMES.get(name)):
         raise unknown_name("split", name, [*SPLITS, "all"])
     layout = _layout(_only(source, split))
-    return Treebank(layout.test) if split == "test" and layout.test else layout.split()[split]
+    return Treebank(test) if split == "test" and (test := layout.test()) else layout.split()[split]
 
 
 def _only(source: TreebankSource, split: Split) -> TreebankSource:
@@ -103,24 +112,28 @@ def _layout(
         }
         refuse_shared(named)  # again, for the links inside folders
         files = [file for own in named.values() for file in own]
-        return _Layout(files, lambda: parts(named), named.get("test", []))
+        return _Layout(files, lambda: parts(named), lambda: named.get("test", []))
     found = _locate(source, formalism)
     if isinstance(found, Corpus):
         files = corpus_files(found)
         if not found.split:
             return _Layout(files, Part(read, files).held_out)
         named = split_files(found)
-        return _Layout(files, lambda: parts(named), named["test"] if found.official_test else [])
+        return _Layout(files, lambda: parts(named), lambda: named["test"] * found.official_test)
     if found.is_dir() and formalism != "dependency" and (wsj := wsj_files(found)):
         return _Layout(
-            wsj, lambda: parts(split_wsj(found, wsj)), wsj_part(wsj, "test"), "section 23"
+            wsj, lambda: parts(split_wsj(found, wsj)), partial(wsj_part, wsj, "test"), "section 23"
         )
     kinds = treebank_files(found, formalism) if found.is_dir() else {found: None}
     files = list(kinds)
     if not mixed and {"constituency", "dependency"} <= set(kinds.values()):
         note(f"{found}: holds both kinds of tree; taking the constituency files")
         files = [file for file in files if kinds[file] != "dependency"]
-    test = named_splits(found, files).get("test", [])
+
+    def test() -> list[Path]:
+        refuse_doubtful(found, named := named_splits(found, files))
+        return named.get("test", [])
+
     return _Layout(files, partial(split_own, found, files, read), test)
 
 

@@ -13,6 +13,8 @@ from treebias.trees.types import Sentence, place_of
 
 Words = tuple[str, ...]
 
+_SPELT = (r"_+", r"\*+", r"#+", r"-+", r"\.\.\.", r"[Xx]{3,}", r"[<\[][A-Za-z]+[>\]]")
+_MASKS, _ANY_MASK = [*map(re.compile, _SPELT)], re.compile("|".join(_SPELT))
 _ENGLISH = {"the", "and", "of", "that", "with", "you", "it", "this"}
 
 # Anything but space and punctuation, so that the marks of every script stay in their words.
@@ -28,16 +30,19 @@ def split_words(paragraph: str) -> list[str]:
     return _WORD.findall(paragraph)
 
 
-def is_withheld(sentence: Sentence) -> bool:
-    """Whether it has underscores for its words, as where a treebank's text is licensed."""
-    return 2 * sum(not word.strip("_") for word in sentence.words) > max(2, len(sentence.words))
+def mask_of(sentence: Sentence) -> re.Pattern[str] | None:
+    """What stands for most of its words, if they are withheld, as where the text is licensed."""
+    words, least = sentence.words, max(2, len(sentence.words) // 2 + 1)
+    if not any(map(_ANY_MASK.fullmatch, words[: len(words) - least + 1])):
+        return None
+    return next((own for own in _MASKS if sum(map(bool, map(own.fullmatch, words))) >= least), None)
 
 
 def with_words(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
     """Those that a model can read. There must be one."""
     withheld, found = None, False
     for sentence in sentences:
-        if is_withheld(sentence):
+        if mask_of(sentence):
             withheld = withheld or sentence
         else:
             found = True

@@ -15,7 +15,7 @@ from torch import Tensor
 from treebias.corpora.splits import in_batches
 from treebias.errors import InputError
 from treebias.evaluation.packing import Request, Row, in_windows, pack
-from treebias.evaluation.ranking import Protocol
+from treebias.evaluation.ranking import PROTOCOLS, Protocol
 from treebias.training.hub import load_pretrained
 from treebias.values import finite
 
@@ -45,7 +45,7 @@ class Scorer:
     def unknown_in(self, tokens: Sequence[int]) -> int:
         """GPT-2's start token is also its unknown one, so the first is not counted."""
         unknown = self.tokenizer.unk_token_id
-        return tokens[int(unknown == self.tokenizer.bos_token_id) :].count(unknown)
+        return tokens[int(unknown == self._start) :].count(unknown)
 
     def requests(self, candidates: Sequence[tuple[str, str]], start: int | None) -> list[Request]:
         """Each context and its continuation is tokenized whole. Tokens that reach into the
@@ -86,6 +86,10 @@ class Scorer:
             done += len(chunk)
             self.report(done / count)
             yield from np.split(totals, np.cumsum([len(item) for item in chunk])[:-1])
+
+    @cached_property
+    def _start(self) -> int | None:
+        return self.start_for(PROTOCOLS["corrected"])
 
     @cached_property
     def _can_share(self) -> bool:

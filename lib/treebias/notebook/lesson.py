@@ -149,7 +149,7 @@ class Lesson:
 def _refuse_unused(notebook: str, overrides: Iterable[str]) -> None:
     """papermill only warns of a name that the notebook lacks, and the defaults would run."""
     for name in set(overrides) - set(settings_of(notebook)):
-        raise InputError(f"{name} is a setting of the other paper, and has no effect on {notebook}")
+        raise InputError(f"{name} is a setting of other notebooks, and has no effect on {notebook}")
     cells = getattr(get_ipython(), "user_ns", {}).get("In", [])
     for before, cell in pairwise(cells):
         if cell.startswith("# Parameters\n"):  # as papermill writes them, after the defaults

@@ -175,7 +175,7 @@ def find_encoding(name: str) -> Encoding:
         return ENCODINGS[name]
     if ":" not in name:
         raise unknown_name("encoding", name, ENCODINGS)
-    found = import_named(name, "encoding")
+    found, _ = import_named(name, "encoding")
     if not isinstance(found, Encoding):
         raise InputError(f"{name} must be an Encoding, such as Encoding('mine', 'dependency', f)")
     return found

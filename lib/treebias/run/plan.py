@@ -52,7 +52,7 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], recompute: bool = Tr
     values["overrides"] |= settings
     for name in values["overrides"].keys() & SETTINGS.keys():
         if not any(name in settings_of(notebook.name) for notebook in notebooks):
-            raise InputError(f"{name} is a setting of the paper that --only leaves out")
+            raise InputError(f"{name} is a setting of notebooks that --only leaves out")
     if values["scale"] == "paper":
         values.setdefault("glue", True)  # one of Table 1's columns
     values.setdefault("out_dir", Path("runs", values["scale"]))

@@ -373,7 +373,12 @@ def settings_of(notebook: str) -> list[str]:
     """Those that bear on a notebook, or on a folder of them."""
     of_li = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
     of_ju = [name for name in SETTINGS if name not in of_li]
-    papers = {"pretraining": of_ju, "branching": ["precision", *of_li]}
+    if notebook.startswith(("branching/3.3a", "branching/3.3b")):  # these train nothing
+        return ["random_seeds"]
+    papers = {
+        "pretraining": of_ju,
+        "branching": ["precision", *(name for name in of_li if name != "random_seeds")],
+    }
     return papers.get(notebook.partition("/")[0], list(SETTINGS))
 
 

@@ -48,6 +48,7 @@ _SCORE = Tolerance("a task's score", "points", 1, 1, 5)
 
 _GAP = dict.fromkeys(("original", "reversed", "gap", "low", "high"), _F1)
 _BASELINES = dict.fromkeys(("random", "right"), _BOUND)
+_CHOICES = ("original_choice", "reversed_choice", "feature", "layer", "head", "distance")
 _METHOD = ("method", "protocol", "level")
 # For each table: the columns that name a row, and the tolerances. Other numbers must be equal.
 TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
@@ -154,6 +155,8 @@ def _numbers(stored: Record, local: Record, about: Row, scale: str) -> Iterator[
                     measure = table if table == column else f"{table} {column}"
                     numbers = (math.nan if isinstance(value, str) else value for value in pair)
                     allowed = _allowed(tolerance, scale, about["condition"])
+                    if tolerance is _F1 and any(row.get(c) != new[key].get(c) for c in _CHOICES):
+                        allowed = tolerance.unsteady  # a near tie went to another layer or head
                     yield own | {"measure": measure} | _judged(row, tolerance, allowed, *numbers)
 
 

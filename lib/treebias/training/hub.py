@@ -59,11 +59,12 @@ def check_weights(model: torch.nn.Module) -> None:
 
 
 def _model(source: str | Path, causal: bool, options: dict[str, Any]) -> Any:
-    if _file(source, ADAPTER_FILE, options["revision"]):
-        raise InputError(
-            f"it has an adapter ({ADAPTER_FILE}), which would be left out. Merge it with peft's "
-            "merge_and_unload(), and save_pretrained the result to a folder of its own."
-        )
+    for name in (ADAPTER_FILE, "adapter_model.safetensors"):
+        if _file(source, name, options["revision"]):
+            raise InputError(
+                f"it has an adapter ({name}), which would be left out. Merge it with peft's "
+                "merge_and_unload(), and save_pretrained the result to a folder of its own."
+            )
     settings, _ = transformers.PreTrainedConfig.get_config_dict(source, **options)
     if settings.get("auto_map"):
         raise InputError(
@@ -104,6 +105,8 @@ def _tokenizer(source: str | Path, revision: str | None, embeddings: int) -> Any
     named = transformers.AutoTokenizer.from_pretrained(
         source, revision=revision, trust_remote_code=False
     )
+    if named.init_kwargs.get("auto_map"):
+        raise InputError("its tokenizer has an auto_map, and a tokenizer's own code is never run")
     if not named.is_fast or len(named) <= len(named.all_special_ids):
         raise InputError("this model needs a tokenizer.json beside it")
     tokenizer = named
@@ -118,7 +121,8 @@ def _tokenizer(source: str | Path, revision: str | None, embeddings: int) -> Any
         tokenizer = transformers.PreTrainedTokenizerFast(
             tokenizer_object=saved, model_max_length=named.model_max_length, **special
         )
-    unused = set(tokenizer.all_special_ids) - {tokenizer.bos_token_id, tokenizer.unk_token_id}
+    unused = {number for number, own in tokenizer.added_tokens_decoder.items() if own.special}
+    unused -= {tokenizer.bos_token_id, tokenizer.unk_token_id}  # no text is read as the others
     for token, number in tokenizer.get_vocab().items():
         if number >= embeddings and number not in unused:
             kind = "start token" if number == tokenizer.bos_token_id else "token"

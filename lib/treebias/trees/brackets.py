@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate, compress, dropwhile
+from itertools import accumulate, compress, dropwhile, islice
 
 from treebias import limits
 from treebias.errors import FormatError
@@ -46,15 +46,15 @@ _OWN_BRACKETS = "the word {0!r} has brackets of its own, or no tag; write it as 
 NO_BREAK = "a no-break space (U+00A0) stands where a plain space is needed; replace it"
 
 
-def read_brackets(lines: Lines, file: str) -> Iterator[Tree | None]:
-    """Each tree, or None for one that holds only empty elements."""
-    return (_tree(tokens, file) for tokens in _tokenised(lines, file))
+def read_brackets(lines: Lines, file: str, has_ids: bool = False) -> Iterator[Tree | None]:
+    """Each tree, or None for one without words. In a file that `has_ids`, some may lack theirs."""
+    return (_tree(tokens, file, has_ids) for tokens in _tokenised(lines, file))
 
 
 def read_untagged(lines: Lines, file: str, labelled: bool) -> Iterator[Tree]:
     """Trees such as `(X a (X b c))`, or if not `labelled`, `(a (b c))`, with X for each label."""
     for tokens in _tokenised(lines, file):
-        _refuse_if_empty(tokens, file)
+        _refuse_if_empty(tokens, file, labelled)
         words: list[str] = []
         starts, spans = [], set()
         for _, token in tokens:
@@ -125,7 +125,7 @@ def _tokenised(lines: Lines, file: str) -> Iterator[_Tokens]:
         raise FormatError(file, first, "unclosed_bracket", detail)
 
 
-def _tree(tokens: _Tokens, file: str) -> Tree | None:
+def _tree(tokens: _Tokens, file: str, has_ids: bool) -> Tree | None:
     words: list[str] = []
     tags: list[str] = []
     labels: list[str] = []  # the phrases as columns: an object for each would be much slower
@@ -172,7 +172,7 @@ def _tree(tokens: _Tokens, file: str) -> Tree | None:
     if len(words) - len(identifiers) > limits.WORDS:
         raise too_large(file, tokens[0][0])
 
-    has_id = bool(identifiers)
+    has_id = has_ids or bool(identifiers)
     kept = [is_word(word, tag, has_id) for word, tag in zip(words, tags, strict=True)]
     for place in identifiers:
         kept[place] = False
@@ -192,10 +192,11 @@ def _tree(tokens: _Tokens, file: str) -> Tree | None:
     return Tree(tuple(compress(words, kept)), tuple(compress(tags, kept)), (root, *inner), origin)
 
 
-def _refuse_if_empty(tokens: _Tokens, file: str) -> None:
-    """Such as (()) or (ROOT)."""
+def _refuse_if_empty(tokens: _Tokens, file: str, labelled: bool = True) -> None:
+    """Such as (()), (ROOT) or (NOPARSE)."""
     labels = (token[_OPEN] for _, token in tokens if token.lastindex != _CLOSE)
-    if all(label in WRAPPERS for label in labels):
+    others = [*islice((label for label in labels if label not in WRAPPERS), 2)]
+    if None not in others and len(others) <= labelled:
         detail = "an empty tree, as a parser writes when it fails"
         raise FormatError(file, tokens[0][0], "empty_tree", detail)
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from operator import itemgetter
+from typing import Any
 
 from treebias import limits
 from treebias.errors import FormatError
@@ -19,12 +20,19 @@ WORD_TAG_HEAD = ("FORM", "UPOS", "HEAD", "DEPREL")
 _NEEDED = ("ID", "FORM", "UPOS", "XPOS", "HEAD")
 
 
-def declared_columns(head: str, file: str) -> Sequence[str]:
-    """Those that a file of CoNLL-U Plus starts by naming; none for any other file."""
-    columns = found[1].partition("\r")[0].split() if (found := _DECLARED.match(head)) else []
-    for name in {"FORM", "HEAD"} - set(columns) if columns else ():
-        raise FormatError(file, 1, "column_count", f"global.columns names no {name}")
-    return columns
+def declares_columns(head: str) -> bool:
+    """Whether a file that starts so is CoNLL-U Plus."""
+    comments = takewhile(lambda line: line.strip()[:1] in "#", head.splitlines())
+    return any(map(_DECLARED.match, comments))
+
+
+def _layout(names: Sequence[str], file: str, line: int) -> tuple[int, bool, Any]:
+    """The number of columns, whether one has ids, and what picks those that are needed."""
+    for name in {"FORM", "HEAD"} - set(names):
+        raise FormatError(file, line, "column_count", f"global.columns names no {name}")
+    # A column that the file lacks is read as the "_" that is put after its last.
+    pick = itemgetter(*(names.index(name) if name in names else -1 for name in _NEEDED))
+    return len(names), "ID" in names, pick
 
 
 def is_word_tag_head(line: str) -> bool:
@@ -33,10 +41,8 @@ def is_word_tag_head(line: str) -> bool:
 
 
 def read_conll(lines: Lines, file: str, names: Sequence[str] = CONLL_U) -> Iterator[DependencyTree]:
-    """The sentences of a file whose columns have these names."""
-    columns, has_ids = len(names), "ID" in names
-    # A column that the file lacks is read as the "_" that is put after its last.
-    pick = itemgetter(*(names.index(name) if name in names else -1 for name in _NEEDED))
+    """The sentences of a file whose columns have these names, unless it declares others."""
+    columns, has_ids, pick = _layout(names, file, 1)
     rows: list[tuple[int, str, str, int]] = []  # line, word, tag, head
     range_line = range_end = 0
     is_first = True
@@ -53,6 +59,9 @@ def read_conll(lines: Lines, file: str, names: Sequence[str] = CONLL_U) -> Itera
             if rows:
                 yield _sentence(rows, file)
                 rows, range_end, is_first = [], 0, False
+            continue
+        if line[0] == "#" and (declared := _DECLARED.match(line)):
+            columns, has_ids, pick = _layout(names := declared[1].split(), file, number)
             continue
         fields = line.rstrip(" \t").split("\t")
         # Without an id column, a line may start with the word #.
@@ -77,7 +86,7 @@ def read_conll(lines: Lines, file: str, names: Sequence[str] = CONLL_U) -> Itera
         if not _NUMBER.fullmatch(head.strip()):
             detail = f"the head must be a word's number or 0, not {head[:40]!r}"
             raise FormatError(file, number, "head_not_a_number", detail)
-        rows.append((number, word, tag, int(head.strip())))
+        rows.append((number, word.strip(" ") or word, tag.strip(), int(head.strip())))
         if len(rows) > limits.WORDS:
             detail = f"the sentence that starts here has more than {limits.WORDS:,} words"
             raise FormatError(file, rows[0][0], "too_large", detail)

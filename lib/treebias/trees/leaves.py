@@ -15,15 +15,17 @@ from treebias.trees.types import Tree, place_of
 # Nodes about the text: page numbers, speakers, a query's results; with IDs also stage directions.
 _NOTES = {"CODE", "CODING", "METADATA", "VERSION"}
 _NOTES_BESIDE_IDS = _NOTES | {"META", "COMMENT", "LB", "BREAK"}
-_PHRASE = re.compile(r"S|SBAR|SQ|PRN|(?:WH?)?(?:[NVPICQ]|ADJ|ADV)P")
+_PHRASE = re.compile(r"S|SBARQ?|SQ|SINV|PRN|FRAG|NX|(?:WH?)?(?:[NVPICQ]|ADJ|ADV|UC|NUM)P")
 _STARRED = re.compile(r"\*(?:.*\*)?(?:[-=]\w+)*")  # *, *T*-1, *pro*, *con*-D
+_INDEXED = re.compile(r"\*(?:[A-Z]+\*)?-\d+")
 _REMARK = re.compile(r"\{[A-Z]+[:_].*\}")  # {COM:list_omitted}
 _NUMERALS = {"NUM", "CD", "N", "NPR", "SYM", "LS", "FW", "X"}
 
 _TREES_AHEAD = 50
-_GLUE = "-/|#_^~@+:;="
+_GLUE, _IN_WORDS = "/|#^~@:;=[{", "-_+"  # the last also join the parts of ordinary words
 # How the historical corpora mark where they have split a word: maður$ $inn, smith@ @s.
-_SPLIT = re.compile(r"^[$@](?=[^\W\d]|')|(?<=[^\W\d])[$@]$")
+_SPLIT = re.compile(r"(?<=[^\W\d])([$@])(\n(?:.*\n)*?)\1(?=.)")
+_EMENDED = re.compile(r"^\$(?=[^\W\d]|')")
 
 
 def is_note(label: str, has_id: bool) -> bool:
@@ -40,11 +42,13 @@ def is_word(word: str, tag: str, has_id: bool) -> bool:
     if tag.startswith(("-NONE", "-DFL-")):  # CHILDES adds to the first; Switchboard has the second
         return False
     if word[0] == "*" and _STARRED.fullmatch(word):
+        if _INDEXED.fullmatch(word):
+            return False
         return tag in ("SYM", "PU") if has_id else not _PHRASE.fullmatch(tag)
     if word == "0":
         return tag in _NUMERALS if has_id else not (tag == "C" or _PHRASE.fullmatch(tag))
     if tag == "CODE" and not has_id:
-        return word[0] not in "<{"
+        return word[0] not in "<{["
     return not is_note(tag, has_id) and not (has_id and _REMARK.fullmatch(word))
 
 
@@ -60,7 +64,9 @@ def bare_words(trees: Iterator[Tree | None], has_ids: bool) -> Iterator[Tree | N
     for part in (head, trees):
         for tree in part:
             if tree and has_ids:
-                tree = replace(tree, words=tuple(_bare(word, has_lemmas) for word in tree.words))
+                words = _SPLIT.sub(r"\2", "\n".join(_bare(word, has_lemmas) for word in tree.words))
+                bare = (_EMENDED.sub("", own) for own in words.split("\n"))
+                tree = replace(tree, words=tuple(bare))
             yield tree
         if fault:
             raise fault
@@ -77,22 +83,27 @@ def _has_lemmas(trees: Sequence[Tree], has_ids: bool) -> bool:
         if set(tree.tags) == {"ORTHO"} or ("ORTHO" in tree.tags and "LEMMA" in tree.tags):
             raise refusal("deep", *place_of(tree))
     words = [word for tree in trees for word in tree.words if re.search(r"[^\W\d_]", word)]
-    for glue in _GLUE:
+    for glue in _IN_WORDS + _GLUE:
         glued = [w for w in words if re.search(rf".{re.escape(glue)}.*[^\W\d_]", w)]
-        if len(glued) >= max(3 - has_ids, 0.8 * len(words)):
+        is_usual = glue in _GLUE and len(glued) >= max(3, 0.8 * len(words))
+        if is_usual or sum(_is_annotated(w, glue) for w in glued) >= max(2, 0.3 * len(words)):
             if has_ids and (glue == "-" or "@l=" in glued[0]):
                 return "@l=" not in glued[0]
-            detail = (
-                f"nearly every word has something glued to it with {glue}, as {glued[0][:40]!r} "
-                "has; cut that off"
-            )
+            detail = f"the words have annotation after {glue}, as in {glued[0][:40]!r}; cut it off"
             first = next(tree for tree in trees if glued[0] in tree.words)
             raise FormatError(*place_of(first), "glued_annotation", detail)
     return False
 
 
+def _is_annotated(word: str, glue: str) -> bool:
+    """With a tag, or with a lemma, which mostly starts as its word does."""
+    start, *_, end = word.split(glue)
+    if glue == "@":
+        return "@l=" in word
+    return (end.isupper() and start.islower()) or start[:2].lower() == end[:2].lower() != ""
+
+
 def _bare(word: str, has_lemma: bool) -> str:
     if has_lemma and (hyphens := [i for i, c in enumerate(word[:-1]) if c == "-" and i]):
         word = word[: hyphens[len(hyphens) // 2]]  # a word's own hyphens are in its lemma too
-    word = (word.partition("@l=")[0] or word).replace("<dash/>", "-")
-    return _SPLIT.sub("", word)
+    return (word.partition("@l=")[0] or word).replace("<dash/>", "-")

@@ -30,7 +30,7 @@ _FORMATS = {
     "conll-2009": _Format(
         "CoNLL-2009",
         "keep its word, tag and head with `cut -f 2,5,9`",
-        r"1(?:\t[^\t\n]+){5}\t[^\t\n\d][^\t\n]*\t[^\t\n]+\t\d+(?:\t[^\t\n]+){3}",
+        r"(?:#.*\n)*1(?:\t[^\t\n]+){5}\t[^\t\n\d][^\t\n]*\t[^\t\n]+\t\d+(?:\t[^\t\n]+){3}",
     ),
     "conll-2012": _Format(
         "CoNLL-2012", "give OntoNotes' .parse files, which have the trees", r"#begin document"
@@ -38,7 +38,7 @@ _FORMATS = {
     "chat": _Format(
         "a CHAT transcript",
         "CLAN's `flo` gives its plain text, and the CHILDES Treebank has trees",
-        r"@(?:UTF8|Begin)\s",
+        r"@(?:UTF8|Begin|Font:|PID:)\s",
     ),
     "json": _Format(
         "JSON",

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import BufferedReader
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from treebias.errors import FormatError, InputError
 from treebias.trees.brackets import TREE_START, read_brackets, skip_comment
-from treebias.trees.conll import WORD_TAG_HEAD, declared_columns, is_word_tag_head, read_conll
+from treebias.trees.conll import WORD_TAG_HEAD, declares_columns, is_word_tag_head, read_conll
 from treebias.trees.leaves import bare_words
 from treebias.trees.lines import Lines, head_of, opened, split_lines, walk
 from treebias.trees.rare import rare_format, refusal
@@ -27,6 +26,7 @@ TREEBANK_SUFFIXES = {
 _TIGER = re.compile(
     r"\s*(?=<).*?<(?:terminals\b|feature\s[^<>]*\bdomain\s*=|corpus\b[^<>]*>\s*<head\b)", re.S
 )
+_ID = re.compile(r"\)\s*\(ID\s+[^\s()]*\d[^\s()]*\s*\)\s*\)")
 _CONLL = re.compile(r"\d+(?:[-.]\d+)?(?:\t| +\S+ +\S+ +\S+ +\S+ +\S+ +\d+ )")
 
 _Reader = Callable[[Lines, str], Iterator[Sentence | None]]
@@ -70,9 +70,9 @@ class Treebank:
             for tree, left_out in read_tiger(stream, file):
                 self.discontinuous_phrases += left_out
                 yield tree
-        elif columns := declared_columns(head, file):
+        elif declares_columns(head):
             self._check("dependency", file, 1)
-            yield from read_conll(split_lines(stream, path), file, columns)
+            yield from read_conll(split_lines(stream, path), file)
         elif rare := _rare(head):
             raise refusal(rare, file)
         elif first := next(_content(rest := split_lines(stream, path)), None):
@@ -82,8 +82,11 @@ class Treebank:
                 raise FormatError(file, number, "unknown_format", f"{line[:40]!r} is not {known}")
             formalism, read = found
             self._check(formalism, file, number)
-            trees: Any = read(chain([first], rest), file)
-            yield from bare_words(trees, "(ID " in head) if read is read_brackets else trees
+            if read is read_brackets:
+                has_ids = bool(_ID.search(head))
+                yield from bare_words(read_brackets(chain([first], rest), file, has_ids), has_ids)
+            else:
+                yield from read(chain([first], rest), file)
 
     def _check(self, found: Formalism, file: str, line: int) -> None:
         if self.formalism not in (None, found):
@@ -142,7 +145,7 @@ def _kind(head: str, is_named: bool) -> Formalism | None:
         return "constituency"
     if _rare(head):
         return None
-    if "global.columns" in head[:40]:
+    if declares_columns(head):
         return "dependency"
     lines = [line for _, line in islice(_content(enumerate(head.splitlines(), 1)), 5)]
     if not lines or not (found := _format(first := lines[0])):
