@@ -1,10 +1,11 @@
 """How fast the training loop runs on this machine's device.
 
-    python tests/benchmarks/training_speed.py [--gpt2-small]
+    python tests/benchmarks/training_speed.py [--gpt2-small | --rotary]
 
 In one run: the share of a step that goes to feeding batches; the loop against transformers'
 Trainer with the default GPT-2 configuration, at equal size and dropout; and its share of the same
-device's matrix-multiply rate. The two take short turns, so that a slow spell hits both.
+device's matrix-multiply rate. With --rotary, both train one GPT-NeoX under our Muon.
+The two take short turns, so that a slow spell hits both.
 """
 
 import sys
@@ -25,9 +26,12 @@ from treebias.study.scales import get_scale
 from treebias.training.decoder import new_model
 from treebias.training.devices import best_device
 from treebias.training.loop import train
+from treebias.training.optimizers import new_optimizer
+from treebias.training.settings import RotaryArchitecture
 from treebias.training.text import TextStream, load_tokens, save_tokens
 
 GPT2_SMALL = {"layers": 12, "width": 768, "heads": 12, "context": 512, "dropout": 0.1}
+ROTARY = {"decoder": "rotary", "context": 64, "structure_batch": 16, "structure_optimizer": "muon"}
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -80,8 +84,13 @@ def trainers(size, recipe, vocabulary, batches, folder):
         save_strategy="no",
         disable_tqdm=True,
     )
-    model = transformers.GPT2LMHeadModel(config)
-    trainer = transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Clock()])
+    model, optimizer = transformers.GPT2LMHeadModel(config), None
+    if isinstance(size, RotaryArchitecture):
+        model = transformers.GPTNeoXForCausalLM(new_model(size, vocabulary, seed=0).config)
+        optimizer = new_optimizer(model, recipe)
+    trainer = transformers.Trainer(
+        model, arguments, train_dataset=rows, callbacks=[Clock()], optimizers=(optimizer, None)
+    )
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.train()
     return np.median(np.diff(ends))
@@ -135,5 +144,7 @@ if __name__ == "__main__":
             20 if has_gpu else 3,
         )
         rounds = 3 if has_gpu else 1
+    if "--rotary" in sys.argv:
+        changes = ROTARY
     for precision in TYPES if has_gpu else ["fp32"]:
         in_worker(measure, get_scale("laptop", changes | {"precision": precision}), steps, rounds)
