@@ -126,8 +126,15 @@ def installed(request, dist, scripts):
 
 
 @pytest.mark.slow
-def test_an_install_runs_from_an_unrelated_folder_in_an_ascii_locale(installed):
-    done = run([installed, "run", "--scale", "smoke", "--jobs-dir", "jobs"], **ASCII_LOCALE)
+def test_an_install_runs_from_an_unrelated_folder_in_an_ascii_locale(installed, request):
+    (package,) = installed.parents[1].glob("lib/*/site-packages/treebias")
+    for ours, theirs in {ROOT / "data": "_bundled/data", ROOT / "lib" / "treebias": ""}.items():
+        files = (own.relative_to(ours) for own in ours.rglob("[!.]*.*") if own.suffix != ".pyc")
+        files = (own for own in files if "__pycache__" not in own.parts)
+        assert [own for own in files if not (package / theirs / own).exists()] == []
+    paper = {"wheel": "4.2", "git": "3.3c"}[request.node.callspec.params["installed"]]
+    options = ["--scale", "smoke", "--jobs-dir", "jobs", "--only", "00", "--only", paper]
+    done = run([installed, "run", *options], **ASCII_LOCALE)
     assert done.returncode == 0, done.stderr
     assert done.stdout.strip() == str(report := Path("runs/smoke/index.html").absolute())
     assert "2 stored seeds" in report.read_text("utf-8")
