@@ -148,6 +148,7 @@ def changed(scale, name):
     others = {"precision": "bf16", "lstm_optimizer": "averaged-sgd", "text_separator": "none"}
     others |= {"initialisation": "mimetic", "transfer": "mlp", "text_share": 0.5}
     others |= {"structure_optimizer": "muon", "text_optimizer": "muon"}
+    others |= {"decoder": "gpt2"}
     return others.get(name) or value * 2 or (1 if type(value) is int else 0.1)
 
 
@@ -161,9 +162,9 @@ def test_a_job_is_labelled_as_changed_just_when_its_key_changes(grid, name):
         return with_ancestors(other.extraction_job(m, 0, t) for m in MODELS for t in (True, False))
 
     grid.extraction_job("bert", 0)  # reads the corpora, once
-    scale = get_scale("smoke")
+    scale = get_scale("smoke", {"decoder": "rotary"})
     for usual, job in zip(
-        jobs(scale), jobs(get_scale("smoke", {name: changed(scale, name)})), strict=True
+        jobs(scale), jobs(scale.changed(**{name: changed(scale, name)})), strict=True
     ):
         assert (job.key != usual.key) == (name in job.labels["changes"]), job.title
 

@@ -18,7 +18,8 @@ from treebias.evaluation.finetuning import Classifier
 from treebias.evaluation.glue import GLUE_TASKS, measure, read_examples
 from treebias.evaluation.items import read_items
 from treebias.evaluation.layout import task_files
-from treebias.evaluation.ranking import PROTOCOLS, accuracy, judge, score_items
+from treebias.evaluation.protocols import PROTOCOLS
+from treebias.evaluation.ranking import accuracy, judge, score_items
 from treebias.evaluation.reading import explain_times, fitted_rows, gain, read_words
 from treebias.evaluation.scorer import load_scorer
 from treebias.evaluation.tasks import read_task

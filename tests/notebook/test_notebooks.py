@@ -159,6 +159,7 @@ def test_a_broken_parser_fails_table_2(clone):
     (table,) = (cell for cell in code_cells(notebook) if 'table("table_2"' in cell.source)
     setup = [cell for cell in code_cells(notebook) if cell.metadata.get("tags")]
     setup[0].source += "\nother_treebanks = {}"  # Table 2 is English
+    setup += [cell for cell in code_cells(notebook) if cell.source.startswith("every = ")]
     notebook.cells = [*setup, table]
     nbformat.write(notebook, clone / "table_2.ipynb")
     done = nbval(clone / "table_2.ipynb")

@@ -175,12 +175,16 @@ def test_dropped_sentences_are_counted_by_cause(tmp_path, ran):
     bad = ["Prices rose at the café.", "Rates fell" + " and fell" * 10 + ".", "x" * 2000 + "."]
     text = ["Prices rose sharply.", *bad, "The -LRB- mark fell.", "The market fell."]
     source = saved(tmp_path / "text", text)
-    counts = parse_text([source], tmp_path / "out", tiny_models(), max_words=15, shard_words=1)
+    counts = parse_text(
+        [source], tmp_path / "out", tiny_models(), max_words=15, shard_words=1, filtered=True
+    )
     assert counts == {"kept": 2, "filtered": 1, "too_long": 2, "failed": 0, "unwritable": 1}
     assert letters(tmp_path / "out") == ["Pricesrosesharply.", "Themarketfell."]
     assert len(list(tmp_path.glob("out/0*"))) == 4
-    with pytest.raises(InputError, match=r"no sentence is left \(1 filtered\).*--no-filter"):
-        parse_text([saved(tmp_path / "café", bad[:1])], tmp_path / "none", tiny_models())
+    with pytest.raises(InputError, match=r"no sentence is left \(1 filtered\).*leave out --filter"):
+        parse_text(
+            [saved(tmp_path / "café", bad[:1])], tmp_path / "none", tiny_models(), filtered=True
+        )
 
 
 def test_a_sentence_that_stanza_gives_up_on_goes_from_both_parses(tmp_path, own_models, ran, capfd):

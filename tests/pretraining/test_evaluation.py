@@ -32,7 +32,7 @@ class Echo(torch.nn.Module):
     """At the given places in a block, sure of the token that far back; elsewhere uniform."""
 
     device = torch.device("cpu")
-    config = SimpleNamespace(vocab_size=5000, n_embd=1)
+    config = SimpleNamespace(vocab_size=5000, hidden_size=1)
 
     def __init__(self, back):
         super().__init__()

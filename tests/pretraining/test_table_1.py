@@ -18,7 +18,7 @@ from treebias.study import missing
 from treebias.study.scales import get_scale
 from treebias.study.study import Study
 
-WITHOUT_FILES = {"ewok_filtered", "comps", "boolq", "multirc"}
+WITHOUT_FILES = {"ewok_filtered", "comps", *GLUE_TASKS}  # the last are stored at smoke only
 PAIRS = "".join(
     json.dumps({"sentence_good": good, "sentence_bad": bad}) + "\n"
     for good, bad in [("owls hunt", "mice hunt"), ("the box", "the cats"), ("cats", "cats")]
@@ -53,13 +53,11 @@ def test_the_stored_table_has_every_arm_and_task_and_needs_no_data(grid, monkeyp
     assert set(table.scores.task) == set(task_grid.ALL_TASKS) - WITHOUT_FILES
     assert (set(table.scores.source), table.scores.score.isna().sum()) == ({"stored"}, 0)
     seeds = table.scores.groupby(["task", "condition", "protocol"]).seed.nunique().unstack([1, 2])
-    assert {task: set(row) for task, row in seeds.iterrows()} == {
-        task: {3 if task in GLUE_TASKS else 5} for task in seeds.index
-    }
+    assert {task: set(row) for task, row in seeds.iterrows()} == {task: {5} for task in seeds.index}
     shown = table.table().set_index(["pretraining", "protocol"])
     assert set(shown.EWoK) == {"not run", ""}
     assert shown.entities["chance", "corrected"] == "20.0"
-    assert table.not_run == ["EWoK", "COMPS", "boolq", "multirc"]
+    assert table.not_run == ["GLUE", "EWoK", "COMPS", *GLUE_TASKS]
 
 
 def test_a_stored_model_without_scores_is_trained_again_only_on_request(folder):
@@ -97,7 +95,8 @@ def test_a_seed_that_one_arm_lacks_counts_for_none(grid):
     assert [len(table.by_seed(column)) for column in ("BLiMP", "entities")] == [4, 5]
 
 
-def test_a_task_with_one_seed_costs_the_claims_none_of_theirs(grid):
+def test_a_task_with_one_seed_costs_the_claims_none_of_theirs():
+    grid = Grid(get_scale("smoke"))
     before, after = scored(grid), scored(grid)
     after.stored = dict(after.stored)
     for jobs in after.experiment.if_stored(0).values():
@@ -145,7 +144,7 @@ def test_jobs_give_what_evaluate_gives_and_count_by_the_items(folder, tmp_path):
 
 
 def test_a_task_that_was_counted_on_says_how_to_get_its_files(folder, capsys):
-    Table1.score_model(get_scale("smoke"), "some/model", 50, folder, ["rte"])
+    Table1.score_model(get_scale("smoke"), str(folder), 50, folder, ["rte"])
     said = dict(line.split(": ", 1) for line in capsys.readouterr().err.splitlines())
     assert list(said) == ["blimp", "rte"]
     assert "alexwarstadt/blimp" in said["blimp"]

@@ -14,7 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from treebias.corpora.splits import in_batches
 from treebias.evaluation.glue import GLUE_TASKS, Example, measure
-from treebias.evaluation.ranking import Protocol, TaskScore, count_unknown, notes_on
+from treebias.evaluation.protocols import Protocol
+from treebias.evaluation.ranking import TaskScore, count_unknown, notes_on
 from treebias.evaluation.scorer import Scorer
 from treebias.evaluation.tasks import TaskData
 from treebias.jobs.seeds import random_for

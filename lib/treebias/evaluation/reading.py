@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treebias.evaluation.packing import Request
-from treebias.evaluation.ranking import Protocol, TaskScore, count_unknown, notes_on
+from treebias.evaluation.protocols import Protocol
+from treebias.evaluation.ranking import TaskScore, count_unknown, notes_on
 from treebias.evaluation.rows import read_csv
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from torch import Tensor
 from treebias.corpora.splits import in_batches
 from treebias.errors import InputError
 from treebias.evaluation.packing import Request, Row, in_windows, pack
-from treebias.evaluation.ranking import PROTOCOLS, Protocol
+from treebias.evaluation.protocols import PROTOCOLS, Protocol
 from treebias.training.hub import load_pretrained
 from treebias.values import finite
 

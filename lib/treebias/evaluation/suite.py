@@ -11,7 +11,8 @@ from treebias import limits
 from treebias.errors import InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
 from treebias.evaluation.layout import GLUE, TASKS, task_files
-from treebias.evaluation.ranking import PROTOCOLS, TaskScore
+from treebias.evaluation.protocols import PROTOCOLS
+from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.tasks import load_task
 from treebias.jobs.messages import note, progress_bar
 from treebias.training.model_source import check_model

@@ -8,15 +8,8 @@ import torch
 from treebias.evaluation.finetuning import finetune
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import READING
-from treebias.evaluation.ranking import (
-    PROTOCOLS,
-    Protocol,
-    Ranking,
-    TaskScore,
-    accuracy,
-    judge,
-    score_items,
-)
+from treebias.evaluation.protocols import PROTOCOLS, Protocol
+from treebias.evaluation.ranking import Ranking, TaskScore, accuracy, judge, score_items
 from treebias.evaluation.reading import explain_times, fitted_rows
 from treebias.evaluation.scorer import Scorer, load_scorer
 from treebias.evaluation.tasks import TaskData

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from treebias.evaluation.glue import GLUE_TASKS
-from treebias.evaluation.ranking import PROTOCOLS
+from treebias.evaluation.protocols import PROTOCOLS
 from treebias.pretraining.comparison import PAPER, in_english
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.task_grid import score_arms, score_model

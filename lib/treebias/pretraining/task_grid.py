@@ -10,7 +10,7 @@ from treebias.corpora.releases import RELEASES
 from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
 from treebias.evaluation.layout import GLUE, TASKS, task_files
-from treebias.evaluation.ranking import PROTOCOLS
+from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.tasks import load_task
 from treebias.jobs.job import Data, Job
 from treebias.jobs.messages import note

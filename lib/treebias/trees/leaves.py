@@ -22,6 +22,7 @@ _REMARK = re.compile(r"\{[A-Z]+[:_].*\}")  # {COM:list_omitted}
 _NUMERALS = {"NUM", "CD", "N", "NPR", "SYM", "LS", "FW", "X"}
 
 _TREES_AHEAD = 50
+_LETTER = re.compile(r"[^\W\d_]")
 _GLUE, _IN_WORDS = "/|#^~@:;=[{", "-_+"  # the last also join the parts of ordinary words
 # How the historical corpora mark where they have split a word: maður$ $inn, smith@ @s.
 _SPLIT = re.compile(r"(?<=[^\W\d])([$@])(\n(?:.*\n)*?)\1(?=.)")
@@ -75,16 +76,18 @@ def bare_words(trees: Iterator[Tree | None], has_ids: bool) -> Iterator[Tree | N
 def _has_lemmas(trees: Sequence[Tree], has_ids: bool) -> bool:
     """Whether they are IcePaHC's word-lemma. Any other such habit is refused."""
     for tree in trees:
+        if set(tree.tags) == {"ORTHO"} or ("ORTHO" in tree.tags and "LEMMA" in tree.tags):
+            raise refusal("deep", *place_of(tree))
+    for tree in (tree for tree in trees if tree.words[0][0].isdecimal()):
         places = [word.partition("=")[0] for word in tree.words]
         is_numbered = set(places) == set(map(str, range(len(places))))
         is_shuffled = len(places) > 2 and sorted(places, key=lambda p: (len(p), p)) != places
         if is_numbered and (is_shuffled or all("=" in word for word in tree.words)):
             raise refusal("discbracket", *place_of(tree))
-        if set(tree.tags) == {"ORTHO"} or ("ORTHO" in tree.tags and "LEMMA" in tree.tags):
-            raise refusal("deep", *place_of(tree))
-    words = [word for tree in trees for word in tree.words if re.search(r"[^\W\d_]", word)]
+    words = [w for tree in trees for w in tree.words if w.isalpha() or _LETTER.search(w)]
+    mixed = [word for word in words if not word.isalpha()]
     for glue in _IN_WORDS + _GLUE:
-        glued = [w for w in words if re.search(rf".{re.escape(glue)}.*[^\W\d_]", w)]
+        glued = [w for w in mixed if glue in w and _LETTER.search(w[1:].partition(glue)[2])]
         is_usual = glue in _GLUE and len(glued) >= max(3, 0.8 * len(words))
         if is_usual or sum(_is_annotated(w, glue) for w in glued) >= max(2, 0.3 * len(words)):
             if has_ids and (glue == "-" or "@l=" in glued[0]):
