@@ -75,8 +75,10 @@ def files(folder, monkeypatch):
         **dict.fromkeys(["a.mrg", "b.mrg", "c.mrg", "ctb/test.mrg"], tree * 40),
         **{f"ptb/{section}/wsj_{section}01.mrg": tree * 20 for section in ("02", "22", "23")},
         **{
-            f"text_data/{split}.zip": zipped({f"{split}/childes.{split[:5]}": text})
-            for split in ("train_10M", "dev", "test")
+            f"text_data/{split}.zip": zipped(
+                {f"{split}/childes.{split[:5]}": "\n".join(text.splitlines()[start::3])}
+            )
+            for start, split in enumerate(("train_10M", "dev", "test"))
         },
     }
     for name, content in contents.items():

@@ -143,7 +143,7 @@ def test_the_full_size_models_take_real_steps(tmp_path):
     )
     small |= {f"{name}_steps": 2 for name in ("structure", "text", *MODELS)}
     small |= {"text": text, "lm_text": text, "constituency_treebank": tmp_path / "trees"}
-    scale = get_scale("paper", small | {"lstm_batch": 2, "precision": "fp32"})
+    scale = get_scale("paper", small | {"lstm_batch": 2, "lstm_rate": 1, "precision": "fp32"})
     models = ModelGrid(scale, tmp_path / "trees")
     jobs = [models.training_job(name, "reversed", 0) for name in ("bert", "lstm")]
     finetuning = Grid(scale).finetuning_job("constituency", 0)

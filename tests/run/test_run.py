@@ -9,7 +9,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from support import ROOT, TREEBIAS, run, treebias, wait_for
+from support import ROOT, TREEBIAS, run, treebias, wait_for, write_notebook
 from treebias.jobs.paths import cache_dir
 from treebias.pretraining.grid import ARMS
 from treebias.run.notebooks import find_notebooks
@@ -139,8 +139,26 @@ def test_the_tolerance_holds_with_other_kernels_and_threads(tmp_path):
     assert set(table(tmp_path, "fresh_vs_stored").status) == {"agrees"}
 
 
-def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path):
-    options = ["--only", "4.2", "-p", "text_steps", "1000", "-p", "dropout", "0.1"]
+ONE_CLAIM = """
+from treebias.notebook import Lesson
+from treebias.notebook.pretraining import Grid, replicate
+
+lesson = Lesson("short", scale=scale, overrides=overrides, recompute=recompute, out_dir=out_dir)
+study = lesson.study(replicate(Grid(lesson.scale, ["random", "nested"]), "4.2"))
+"""
+
+
+@pytest.fixture
+def short(clone):
+    """The options that run 4.2's first claim alone."""
+    parameters = 'scale = "smoke"\noverrides = {}\nrecompute = False\nout_dir = None'
+    shown = 'lesson.share("perplexity", study.table("perplexity")), lesson.claims(study, "")'
+    write_notebook(clone, "short", parameters, ONE_CLAIM, shown, "lesson.check()")
+    return ["--only", "short"]
+
+
+def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path, short):
+    options = [*short, "-p", "text_steps", "1000", "-p", "dropout", "0.1"]
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     whole.mkdir(), broken.mkdir()
     smoke(whole, *options)
@@ -164,10 +182,8 @@ def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path):
     assert set(table(broken, "claims").source.dropna()) == {"fresh"}
 
 
-def test_a_diverging_job_stops_the_run_with_its_cause(tmp_path):
-    done = treebias(
-        "run", "--scale", "smoke", "--only", "4.2", "-p", "text_rate", "1e30", cwd=tmp_path
-    )
+def test_a_diverging_job_stops_the_run_with_its_cause(tmp_path, short):
+    done = treebias("run", "--scale", "smoke", *short, "-p", "text_rate", "1e30", cwd=tmp_path)
     assert done.returncode == 1
     # Which arm fails first depends on the order of the jobs.
     job = r"finetune \(condition \w+, seed 0, changes text_rate=1e\+30\)"
