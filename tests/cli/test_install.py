@@ -195,3 +195,24 @@ print(treebias.__file__, next(iter(treebias.api.read_treebank("ptb-sample"))).wo
     assert f"{package / '__init__.py'} Pierre" in printed(use)
     (origin,) = package.parent.glob("treebias-*/direct_url.json")
     assert json.loads(origin.read_bytes())["vcs_info"]["vcs"] == "git"
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="it tries the Makefile")
+@pytest.mark.parametrize(
+    ("pretence", "said"),
+    [
+        (
+            "import sys; sys.version_info = (3, 15, 0)",
+            "needs Python 3.11 to 3.14, and this is 3.15",
+        ),
+        ("import platform; platform.mac_ver = lambda: ('15.1', '', 'x86_64')", "Intel Macs"),
+        ("import platform; platform.mac_ver = lambda: ('13.6', '', 'arm64')", "macOS before 14"),
+    ],
+)
+def test_make_says_at_once_where_the_tested_versions_do_not_install(tmp_path, pretence, said):
+    (tmp_path / "sitecustomize.py").write_text(pretence)
+    command = ["make", "install", f"VENV={tmp_path / 'venv'}", f"PYTHON={sys.executable}"]
+    done = run(command, cwd=ROOT, PYTHONPATH=tmp_path, PIP_NO_INDEX=1)
+    assert said in done.stderr
+    assert not (tmp_path / "venv").exists()
+    assert "/whl/cu126" in run([*command, "--dry-run", "TORCH=cu126"], cwd=ROOT).stdout

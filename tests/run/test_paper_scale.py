@@ -48,6 +48,7 @@ def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
         r"Not counted until their data are here: .*branching/3\.1",
     ]
     assert [pattern for pattern in wanted if not re.search(pattern, done.stdout)] == []
+    assert not re.search(r"\d ?(s|min|h|seconds|minutes|hours|days)\b", done.stdout + done.stderr)
 
 
 def test_naming_steps_or_epochs_sets_the_other_aside():
