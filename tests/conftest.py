@@ -18,6 +18,8 @@ from treebias.show import display
 
 TREE = "(S (NP (DT The) (NNS owls)) (VP (VBP hunt) (NP (JJ grey) (NNS mice))) (. .))\n"
 
+collect_ignore = ["release/fixtures"]  # nbval would run the notebook there
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, database=None
 )

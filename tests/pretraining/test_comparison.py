@@ -97,6 +97,7 @@ def test_two_arms_cannot_share_a_name():
         compare_pretraining(Encoding("arc", "dependency", lambda tree: tree.heads), scale="smoke")
 
 
+@pytest.mark.slow
 def test_an_own_encoding_is_trained_beside_stored_arms_and_its_model_gives_its_perplexity():
     echo = Encoding("echo", "generator", lambda length, rng: np.arange(length) // 2)
     comparison = compare_pretraining(echo, baselines=["none"], scale="smoke")

@@ -13,6 +13,7 @@ from treebias.study.scales import get_scale
 from treebias.study.store import Store
 
 
+@pytest.mark.slow
 def test_a_diverged_trial_loses_and_the_same_rate_alone_fails(tmp_path):
     grid = Grid(get_scale("smoke", {"text_rate": 0.03, "text_rate_trials": 2}), ["none"])
     search, wild = grid.finetuning_job("none", 0), grid.trial_job("none", 3.0)

@@ -25,6 +25,7 @@ def ran():
     return sorted(map(int, (jobs_dir() / "log").read_bytes().split()))
 
 
+@pytest.mark.slow
 def test_a_later_run_replaces_only_what_it_makes_again_and_a_failed_one_nothing(toy_clone):
     out = toy_clone / "runs" / "laptop"
     first = treebias("run", cwd=toy_clone)
@@ -101,6 +102,7 @@ def test_a_dead_kernel_is_named_with_its_cell_and_force_does_each_job_once_more(
     assert ran() == [10, 10, 20, 20]
 
 
+@pytest.mark.slow
 def test_a_bad_treebank_found_inside_a_notebook_is_bad_input(tmp_path):
     bad = ROOT / "tests" / "cases" / "bad_unclosed.trees"
     done = treebias("run", "--only", "branching/2", "-p", "treebank", bad, cwd=tmp_path)

@@ -109,6 +109,7 @@ def test_a_dry_run_counts_jobs_steps_and_tokens_and_knows_what_is_stored(project
     assert not jobs_dir().exists()
 
 
+@pytest.mark.slow
 def test_update_fills_the_store_and_refreshes_the_notebooks_figures_and_evidence(toy_clone):
     done = treebias("run", "--update", "--only", "1", cwd=toy_clone)
     assert done.returncode == 0, done.stderr

@@ -31,6 +31,7 @@ def test_the_readers_copies_run_where_they_are(tmp_path, monkeypatch, place):
     assert [own.path.is_relative_to(copies) for own in notebooks] == [True] * 16
 
 
+@pytest.mark.slow
 def test_a_copy_runs_only_when_named_and_beside_the_original(toy_clone):
     shutil.copy(toy_clone / "notebooks/1_first.ipynb", toy_clone / "notebooks/1_first-Copy1.ipynb")
     assert "Copy1" not in treebias("run", "--only", "1", cwd=toy_clone).stderr
@@ -41,6 +42,7 @@ def test_a_copy_runs_only_when_named_and_beside_the_original(toy_clone):
     assert seeds == {"1_sums.csv": {0}, "own_1_first-Copy1_sums.csv": {1}}
 
 
+@pytest.mark.slow
 def test_two_notebooks_share_a_folder(toy_clone):
     for name, seeds in (("1_first", "[0]"), ("2_second", "[1]")):
         assert (
