@@ -44,6 +44,7 @@ def treebias(*arguments, **options):
 def copy_project(folder):
     for part in ("lib", "notebooks", "data", "figures"):
         shutil.copytree(ROOT / part, folder / part)
+    shutil.copy(ROOT / "conftest.py", folder)
     return folder
 
 
