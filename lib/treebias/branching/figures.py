@@ -88,7 +88,7 @@ def plot_example(
     figure, _ = new_figure(1, 3.6 + 0.06 * n)
     figure.clear()
     figure.set_figwidth(max(9, 0.45 * n))
-    grid = figure.add_gridspec(1 + len(trees), 2, width_ratios=[4, 5])
+    grid = figure.add_gridspec(1 + len(trees), 2, width_ratios=[4, 5], wspace=0.08)
     left = figure.add_subplot(grid[:, 0])
     norm = PowerNorm(
         0.5 if title.startswith(("attention", "accumulated")) else 1

@@ -1,7 +1,7 @@
 """What notebooks import, besides `treebias.api`. `docs/extending.md` describes each name."""
 
 from treebias.notebook.lesson import Lesson
-from treebias.show.figures import new_figure, plot_intervals
+from treebias.show.figures import log_ticks, new_figure, plot_intervals
 from treebias.show.tables import interval_text
 from treebias.study.claims import Claim, screened, t_interval
 
@@ -9,6 +9,7 @@ __all__ = [
     "Claim",
     "Lesson",
     "interval_text",
+    "log_ticks",
     "new_figure",
     "plot_intervals",
     "screened",
