@@ -129,6 +129,11 @@ def test_the_explorer_is_a_picture_until_it_runs_and_then_redraws(lab, page):
     widget.get_by_label("Example").select_option(label=example)
     wait_for(lambda: "aunt" in drawn(pictures))
 
+    with page.expect_response(lambda own: own.request.method == "PUT" and ".ipynb" in own.url):
+        page.locator('jp-button[data-command="docmanager:save"]').click()
+    lab("lab/tree/classroom/explorer.ipynb")
+    expect(page.get_by_text("This is a still picture")).to_be_visible()
+
 
 def test_the_report_fits_a_desktop_and_a_phone_and_needs_no_other_file(page, tmp_path):
     only = [f"--only={name}" for name in ("4.1", "3.3a", "structure_and_direction")]

@@ -150,5 +150,6 @@ def lab(
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in a container
         options.append("--allow-root")
     start = "--LabApp.default_url=/lab/tree/00_start_here.ipynb"
+    saving = "--ContentsManager.pre_save_hook=treebias.run.notebooks.forget_widgets"
     with chdir(root):  # in this process, so that no signal can leave the server behind
-        LabApp.launch_instance([start, *options])
+        LabApp.launch_instance([start, saving, *options])

@@ -297,6 +297,14 @@ def _without_progress(notebook: Any) -> Any:
     return notebook
 
 
+def forget_widgets(model: Mapping[str, Any], **_: object) -> None:
+    """For Jupyter to call before it saves, so that a widget reopens as its still picture."""
+    for cell in model["content"]["cells"] if model["type"] == "notebook" else ():
+        for output in cell.get("outputs", ()):
+            if "text/html" in output.get("data", {}):
+                output["data"].pop(_WIDGET, None)
+
+
 @contextmanager
 def _this_python(modules: Path) -> Iterator[None]:
     """Make the kernel `python3` this interpreter, even if the user has one of that name."""
