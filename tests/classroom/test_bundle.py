@@ -88,7 +88,7 @@ def test_a_rerun_mends_a_bundle_and_takes_no_strays(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_both_lessons_run_from_a_bundle_with_no_network_and_no_training(tmp_path, monkeypatch):
+def test_both_lessons_run_from_a_bundle_with_no_network_and_no_job_run_again(tmp_path, monkeypatch):
     done = treebias("data", "--bundle", "made", "--scale", "smoke", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     stick = shutil.move(tmp_path / "made", tmp_path / "USB stick é")
