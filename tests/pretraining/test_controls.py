@@ -61,7 +61,7 @@ def test_one_claim_is_not_widened_and_one_seed_gives_no_interval():
 
 
 def test_verdicts_follow_the_results(grid):
-    shuffled = {"constituency, transfer shuffled": 90, "arc, transfer shuffled": 110}
+    shuffled = {"constituency, weights shuffled": 90, "arc, weights shuffled": 110}
     claims = answered(grid, "shuffled", shuffled | {"arc": 110})
     assert list(claims.verdict) == ["reversed", "holds", "undecided", "reversed"]
     assert list(claims.ours) == pytest.approx([11.1, -10, 0, 10], abs=0.1)

@@ -44,7 +44,7 @@ def test_a_controls_rows_have_the_setting_that_it_changes_and_its_claims_are_row
     claims = lesson.claims(study, "")
     lesson.check()
     transfer = read_runs(tmp_path).groupby("condition").transfer.first()
-    assert (transfer["arc"], transfer["arc, transfer shuffled"]) == ("all", "shuffled")
+    assert (transfer["arc"], transfer["arc, weights shuffled"]) == ("all", "shuffled")
     pd.testing.assert_series_equal(read_runs(tmp_path, "claims").ours, claims.ours)
 
 

@@ -1,8 +1,17 @@
 """Experiments that test the first paper further, or join it to the second."""
 
 from treebias.beyond.direction import direction_experiment
+from treebias.pretraining.answer import both_experiments, both_tables
 from treebias.pretraining.figures import plot_models
 from treebias.pretraining.questions import ControlGrid
 from treebias.pretraining.search import search, tried
 
-__all__ = ["ControlGrid", "direction_experiment", "plot_models", "search", "tried"]
+__all__ = [
+    "ControlGrid",
+    "both_experiments",
+    "both_tables",
+    "direction_experiment",
+    "plot_models",
+    "search",
+    "tried",
+]

@@ -22,7 +22,7 @@ def learn_brackets(steps: int, seed: int = 0) -> pd.DataFrame:
 
     scale = get_scale("laptop").changed(**_SMALL, structure_steps=steps, evaluations=20)
     grid, sizes = Grid(scale, [_ARM]), (scale.context, scale.structure_vocabulary)
-    held_out, shares = HeldOut(grid.structure(_ARM), "validation", *sizes), []
+    held_out, shares = HeldOut(grid.structure(_ARM), "validation", *sizes, tokens=8000), []
 
     def validate(model: Any) -> float:
         rows = held_out.closing(model)

@@ -150,9 +150,9 @@ def _beat(runs: Iterable[Run | str], baseline: Run) -> Pairs:
     return [(Run(run) if isinstance(run, str) else run, baseline) for run in runs]
 
 
-def _between(better: Run, **changes: Any) -> Pairs:
+def _between(better: Run, note: str = "", **changes: Any) -> Pairs:
     """That these changes cost a run something, and yet leave it ahead of no pretraining."""
-    lesser = _with(better, **changes)
+    lesser = Run(better.arm, note, changes) if note else _with(better, **changes)
     return [(better, lesser), (lesser, NONE)]
 
 
@@ -170,7 +170,7 @@ QUESTIONS: dict[str, Callable[[Scale], Pairs]] = {
     "recipe": _recipe,
     "steps": lambda s: _beat(_STRUCTURED, _on_text(s, s.structure_steps)),
     "shuffled": lambda s: [
-        p for r in (CONSTITUENCY, ARC) for p in _between(r, transfer="shuffled")
+        p for r in (CONSTITUENCY, ARC) for p in _between(r, "weights shuffled", transfer="shuffled")
     ],
     "crossings": lambda s: _beat(["crossed 0.3"], ARC),
     "tokens": lambda s: _beat(_STRUCTURED, _on_text(s, s.text_steps // 4 + 1)),

@@ -1,0 +1,42 @@
+"""Both of Ju et al.'s experiments as one, for a page that reads them at another scale."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from treebias.pretraining.comparison import beats, replicate
+from treebias.pretraining.grid import NO_PRETRAINING, Grid
+from treebias.pretraining.table_1 import CLAIMS, Table1
+from treebias.study.claims import Claim
+from treebias.study.study import Experiment, Study
+
+
+def both_experiments(grid: Grid) -> Experiment:
+    """The paper's claims on perplexity, and ours that each arm beats no pretraining."""
+    paper = _as_one(lambda section: replicate(grid, section))
+
+    def claims(study: Study) -> list[Claim]:
+        arms = [arm for arm in grid.arms if arm != NO_PRETRAINING]
+        ours = [beats(study, arm, NO_PRETRAINING, section="5", family="none") for arm in arms]
+        return [*paper.claims(study), *ours]
+
+    return replace(paper, claims=claims)
+
+
+def both_tables(study: Study, grid: Grid) -> Experiment:
+    """The stored scores of that study's models, with the paper's claims on Table 1."""
+    return _as_one(lambda section: Table1.score_arms(study, grid, section, None, ()))
+
+
+def _as_one(of_section: Callable[[str], Experiment]) -> Experiment:
+    """Each claim names its scale, since a run lists it at the run's own scale too."""
+    sections = [of_section(section) for section in CLAIMS]
+
+    def claims(study: Study) -> list[Claim]:
+        return [
+            replace(claim, text=f"{claim.text}, at {study.scale.name}")
+            for own in sections
+            for claim in own.claims(study)
+            if claim.contrast is not None
+        ]
+
+    return replace(sections[0], claims=claims)
