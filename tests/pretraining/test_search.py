@@ -11,8 +11,9 @@ from treebias.study.scales import SCALES, get_scale
 from treebias.study.study import Study
 
 
-def test_each_arm_has_the_rate_and_the_baseline_the_start_that_did_best():
-    grid = Grid(get_scale("laptop"))
+@pytest.mark.parametrize("scale", ["laptop", "workstation"])
+def test_each_arm_has_the_rate_and_the_baseline_the_start_that_did_best(scale):
+    grid = Grid(get_scale(scale))
     rows = tried(study := Study(search(grid, trains=False)))
     best = rows.loc[rows.groupby("condition").perplexity.idxmin()].set_index("condition")
     assert grid.scale.stored_seeds <= SEED
@@ -24,10 +25,11 @@ def test_each_arm_has_the_rate_and_the_baseline_the_start_that_did_best():
 
 
 def test_what_is_not_transferred_starts_as_the_baseline_does():
-    grid = Grid(get_scale("workstation", {"transfer": "mlp"}))
+    tuned = {"tuned": (("none", "initialisation", "large-embeddings"),)}
+    grid = Grid(get_scale("workstation", {"transfer": "mlp"}).model_copy(update=tuned))
     job = grid.finetuning_job("arc", 0)
     assert job.parents["pretrained"].settings["initialisation"] == "mimetic"
-    assert job.settings.get("initialisation", "gpt2") == grid.tuned("none").initialisation
+    assert job.settings["initialisation"] == "large-embeddings"
 
 
 def test_an_override_holds_for_every_arm_and_marks_the_jobs(monkeypatch):

@@ -338,7 +338,7 @@ _SMOKE: dict[str, Any] = (
 # Li et al.'s models are the laptop's.
 _WORKSTATION: dict[str, Any] = {
     "stored_control_seeds": 5,
-    "tuned": (),
+    "tuned": (("random", "text_rate", 2e-2),),
     "layers": 6,
     "mlp": 2,
     "initialisation": "mimetic",
