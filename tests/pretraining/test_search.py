@@ -17,8 +17,9 @@ def test_each_arm_has_the_rate_and_the_baseline_the_start_that_did_best(scale):
     rows = tried(study := Study(search(grid, trains=False)))
     best = rows.loc[rows.groupby("condition").perplexity.idxmin()].set_index("condition")
     assert grid.scale.stored_seeds <= SEED
-    assert len(rows) == 4 * len(ARMS) + 2 + 4
+    assert len(rows) == 4 * len(ARMS) + 2 + 5
     assert {arm: grid.finetuning(arm).rate for arm in ARMS} == dict(best.rate[list(ARMS)])
+    assert grid.scale.paper_recipe()["text_rate"] == best.rate["none, the paper's recipe"]
     learned = Comparison(study).learning()
     assert list(learned.condition) == list(ARMS[1:])
     assert grid.tuned("none").initialisation == best.start["none"]

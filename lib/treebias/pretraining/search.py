@@ -10,12 +10,12 @@ from treebias.study.study import Experiment, Jobs, Study
 
 SEED = 100
 STARTS = ("gpt2", "large-embeddings", "mimetic")
-_ADAMW_RATES = (7.5e-4, 1.5e-3, 3e-3, 6e-3)
+_ADAMW_RATES = (7.5e-4, 1.5e-3, 3e-3, 6e-3, 1.2e-2)
 
 
 def search(grid: Grid, trains: bool = True) -> Experiment:
     """Every arm at the same four rates. The baseline also tries each start, at its own rate,
-    and four rates under the paper's recipe, which has one rate for all arms.
+    and five rates under the paper's recipe, which has one rate for all arms.
 
     Unless it `trains`, only what is stored is shown.
     """

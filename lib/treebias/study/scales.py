@@ -69,6 +69,7 @@ class Scale(Checked, frozen=True):
     stored_seeds: int = 5  # for Ju et al.
     stored_lm_seeds: int = 14  # for Li et al.: the most that a claim needed, by the first three
     stored_control_seeds: int = 3  # for the questions that the papers leave open
+    paper_rate: float = 1.5e-3  # on text under the paper's recipe, as the search chose for `none`
     # An arm, a setting, and the value that its search chose. An override takes their place.
     tuned: tuple[tuple[str, str, Any], ...] = tuple(
         (arm, "text_rate", 2e-2) for arm in ("random", "nested", "constituency", "arc", "depth")
@@ -240,7 +241,8 @@ class Scale(Checked, frozen=True):
 
     def paper_recipe(self) -> dict[str, Any]:
         """Ju et al.'s, with as many weights: GPT-2's MLP is four widths, so maybe fewer blocks."""
-        return PAPER_RECIPE | {"layers": max(1, round(self.layers * (2 + self.mlp) / 6))}
+        layers = max(1, round(self.layers * (2 + self.mlp) / 6))
+        return PAPER_RECIPE | {"layers": layers, "text_rate": self.paper_rate}
 
     def treebank(self, formalism: str) -> TreebankSource:
         source: TreebankSource = _unpacked(getattr(self, f"{formalism}_treebank"))
@@ -338,6 +340,7 @@ _SMOKE: dict[str, Any] = (
 # Li et al.'s models are the laptop's.
 _WORKSTATION: dict[str, Any] = {
     "stored_control_seeds": 5,
+    "paper_rate": 6e-3,
     "tuned": (("random", "text_rate", 2e-2),),
     "layers": 6,
     "mlp": 2,
