@@ -84,6 +84,6 @@ def plot_bars(values: Mapping[str, Mapping[str, float]], measure: str, decimals:
         axes.bar_label(bars, fmt=f" %.{decimals}f")
         name_rows(axes, names)
         axes.set(title=model, xlabel=measure)
-        axes.margins(x=0.2)  # room for the numbers, which make ticks needless
+        axes.margins(x=0.25)  # room for the numbers, which make ticks needless
         axes.set_xticks([])
     return figure
