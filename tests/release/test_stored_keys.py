@@ -3,7 +3,7 @@
 import pytest
 
 from treebias.jobs.job import with_ancestors
-from treebias.pretraining.questions import QUESTIONS
+from treebias.pretraining.questions import DECISIVE, QUESTIONS
 from treebias.run.plan import plan_run
 from treebias.study.store import own_records
 
@@ -12,7 +12,7 @@ EVERY = {"questions": repr(list(QUESTIONS))}
 RUNS = {
     "smoke": [({}, []), (EVERY, ["5"])],
     "laptop": [({}, []), ({"questions": "shuffled"}, ["5", "beyond"])],
-    "workstation": [({}, ["4.1", "5", "learning_the_brackets"])],
+    "workstation": [({"questions": repr(list(DECISIVE))}, ["4.1", "5", "learning_the_brackets"])],
 }
 
 
