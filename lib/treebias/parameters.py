@@ -200,7 +200,7 @@ _Treebank = Annotated[Any, BeforeValidator(_treebank)]
 
 
 class Parameters(Checked, frozen=True):
-    """`docs/interface.md` says what each means, and each notebook has its own defaults."""
+    """Each notebook says what its own mean, and has its own defaults."""
 
     scale: Annotated[Name, one_of(SCALES)] = "laptop"
     overrides: Annotated[Any, BeforeValidator(_overrides)] = None
