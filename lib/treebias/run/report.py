@@ -26,7 +26,7 @@ from treebias.run.notebooks import Notebook
 from treebias.show import tables
 from treebias.study import twins
 from treebias.study.claims import OURS
-from treebias.study.scales import Scale
+from treebias.study.scales import Scale, get_scale
 
 _PAPERS = {"pretraining": "Ju et al.", "branching": "Li et al."}
 _LEADING = {
@@ -127,6 +127,15 @@ class Report:
         }
         return {paper: own[0] for paper, own in found.items() if own}
 
+    def _by_scale(self, claims: pd.DataFrame) -> list[dict[str, Any]]:
+        """A claim may be judged on models of two sizes, and one tally would count it twice."""
+        names = claims.scale.str.partition(" ")[0].replace("", self.scale.name)
+        return [
+            _claims(rows.assign(claim=rows.claim.str.removesuffix(f", at {name}")))
+            | {"scale": self.scale if name == self.scale.name else get_scale(str(name))}
+            for name, rows in claims.groupby(names, sort=False)
+        ]
+
     def files(self, hide: Callable[[Any], Any]) -> dict[str, str]:
         shared = dict(self.shared)
         if "claims" in shared and "provenance" in shared:
@@ -147,7 +156,7 @@ class Report:
             is_reproduced=self.outcome[0],
             outcome=hide(self.outcome[1]),
             failure=hide(str(self.failure or "")),
-            claims={paper: _claims(rows) for paper, rows in papers.items() if paper != OURS},
+            claims={paper: self._by_scale(rows) for paper, rows in papers.items() if paper != OURS},
             ours={title: _claims(pd.DataFrame(rows)) for title, rows in ours.items() if rows},
             titles={notebook.name: _title(notebook) for notebook in self.pages},
             sections=list(zip(self.executions, self.pages.values(), strict=True)),
