@@ -27,12 +27,17 @@ def page(name):
 
 
 def test_the_readme_gives_the_stored_results():
-    comparison = compare_pretraining()
-    for arm, perplexity, *_ in comparison.summary().itertuples(index=False):
-        against = "" if arm == "none" else change(comparison, arm, "none") + " "
-        assert f"| `{arm}` | {perplexity:.1f} | {against}|" in page("README.md")
-    for model, _, perplexity in comparison.yardsticks()[:2].itertuples(index=False):
-        assert f"| a {model} on the same tokens | {perplexity:.1f} |" in page("README.md")
+    rows = {}
+    for scale in ("laptop", "workstation"):
+        comparison = compare_pretraining(scale=scale)
+        rows.setdefault("Pretraining", []).append(f"`{scale}`, {len(comparison.seeds)} seeds")
+        for arm, perplexity, *_ in comparison.summary().itertuples(index=False):
+            against = "" if arm == "none" else ", " + change(comparison, arm, "none")
+            rows.setdefault(f"`{arm}`", []).append(f"{perplexity:.1f}{against}")
+        for model, _, perplexity in comparison.yardsticks()[:2].itertuples(index=False):
+            rows.setdefault(f"a {model} on the same tokens", []).append(f"{perplexity:.1f}")
+    table = [f"| {name} | {' | '.join(cells)} |" for name, cells in rows.items()]
+    assert "\n".join([table[0], "|---|---|---|", *table[1:]]) in page("README.md")
 
 
 def test_each_other_interval_in_the_readme_leads_to_its_notebook_rows_and_commits():

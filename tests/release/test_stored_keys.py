@@ -3,7 +3,7 @@
 import pytest
 
 from treebias.jobs.job import with_ancestors
-from treebias.pretraining.questions import DECISIVE, QUESTIONS
+from treebias.pretraining.questions import QUESTIONS
 from treebias.run.plan import plan_run
 from treebias.study.store import own_records
 
@@ -12,7 +12,7 @@ EVERY = {"questions": repr(list(QUESTIONS))}
 RUNS = {
     "smoke": [({}, []), (EVERY, ["5"])],
     "laptop": [({}, []), ({"questions": "shuffled"}, ["5", "beyond"])],
-    "workstation": [({"questions": repr(list(DECISIVE))}, ["4.1", "5", "learning_the_brackets"])],
+    "workstation": [({}, ["4.1", "5", "learning_the_brackets"])],
 }
 
 
@@ -30,4 +30,4 @@ def test_the_stored_jobs_keep_their_keys_and_labels(scale):
     }
     stored = {(key, *sorted(own.labels.items())) for key, own in own_records(scale).items()}
     assert {dict(labels)["condition"] for _, *labels in stored - asked} <= {"siblings"}
-    assert len(stored) > 100 or scale == "workstation"
+    assert len(stored) > 100

@@ -50,12 +50,9 @@ class ControlGrid(Grid):
         super().__init__(get_scale(scale) if isinstance(scale, str) else scale, [*ARMS, *languages])
         self.ours += languages
 
-    def questions(
-        self, names: Iterable[str] | None = None, only_stored: bool = False
-    ) -> dict[str, Experiment]:
+    def questions(self, names: Iterable[str] | None = None) -> dict[str, Experiment]:
         """The `DECISIVE` ones, or those of `QUESTIONS` that are named."""
-        asked = {name: self._question(name) for name in names or DECISIVE}
-        return {n: own for n, own in asked.items() if not only_stored or Study(own).stored_seeds}
+        return {name: self._question(name) for name in names or DECISIVE}
 
     def ask(
         self, claims: Mapping[str, Sequence[Run]], shown: Iterable[Run] = (), section: str = "5"
