@@ -417,6 +417,23 @@ _PAPER: dict[str, Any] = (
     }
 )
 
+# Ju et al.'s own model, optimiser, rates and updates, on the laptop's corpora and in small batches.
+# Li et al.'s models are the laptop's.
+_GPU: dict[str, Any] = {
+    name: _PAPER[name]
+    for name in (
+        *PAPER_RECIPE,
+        *("layers", "width", "heads", "dropout", "precision"),
+        *("structure_steps", "text_steps", "text_epochs", "tuned"),
+    )
+} | {
+    "stored_seeds": 3,
+    "context": 128,
+    "structure_batch": 32,
+    "text_batch": 32,
+    "evaluations": 10,
+}
+
 
 SETTINGS = {name: own.description for name, own in Scale.model_fields.items() if own.description}
 
@@ -443,6 +460,7 @@ SCALES = {
     "smoke": Scale(name="smoke", **_SMOKE),
     "laptop": Scale(),
     "workstation": Scale(name="workstation", **_WORKSTATION),
+    "gpu": Scale(name="gpu", **_GPU),
     "paper": Scale(name="paper", **_PAPER),
 }
 
