@@ -100,6 +100,15 @@ def plot_models(comparison: Any) -> Figure:
     )
 
 
+def plot_differences(differences: pd.DataFrame) -> Figure:
+    """The rows of `Comparison.differences`, each in its first arm's colour."""
+    pairs, arms = differences.condition + " against " + differences.against, differences.condition
+    colours = dict(zip(pairs, arms.map(palette(arms)), strict=True))
+    label = "change in test perplexity, % (left of zero: the first arm is better)"
+    table = differences.assign(pair=pairs)
+    return plot_intervals(table, "pair", "change %", label, colours=colours)
+
+
 def _beside_ngrams(comparison: Any) -> str:
     """They lie far off, and on the axis they would crowd the arms together."""
     ngrams = comparison.yardsticks()

@@ -79,7 +79,8 @@ class ControlGrid(Grid):
 
     def _question(self, name: str) -> Experiment:
         pairs = QUESTIONS[name](self.scale)
-        question = self.ask({f"{_named(a)} beats {_named(b)}": (a, b) for a, b in pairs}, [NONE])
+        shown = [NONE, *(run for pair in pairs for run in pair[::-1])]  # each after its baseline
+        question = self.ask({f"{_named(a)} beats {_named(b)}": (a, b) for a, b in pairs}, shown)
         if name != "recipe":
             return question
         return replace(question, claims=lambda study: _under_both(question.claims(study)))
