@@ -65,7 +65,7 @@ def figure_4(comparison: Any) -> Figure:
                 own.perplexity,
                 own.model * (not place),
                 transform=at,
-                va="bottom",
+                va="top" if own.model == "bigram" else "bottom",  # clear of the falling curves
                 color=GREY,
                 size="small",
             )
