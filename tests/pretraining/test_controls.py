@@ -163,6 +163,20 @@ def test_a_question_needs_no_notes_no_baseline_and_no_list_of_runs(grid):
     assert [name.get_text() for name in names] == ["constituency", "constituency, transfer=mlp"]
 
 
+def test_each_recipe_has_a_panel_with_its_own_baseline():
+    comparison = Comparison(Study(ControlGrid("workstation").questions(["recipe"])["recipe"]))
+    means = comparison.summary().set_index("condition").perplexity
+    panels = plot_models(comparison).axes
+    assert [axes.get_title() for axes in panels] == [
+        "the scale's own settings",
+        "the paper's recipe",
+    ]
+    for axes, way in zip(panels, ["", ", the paper's recipe"], strict=True):
+        drawn = [line.get_xdata()[0] for line in axes.lines if line.get_marker() == "o"]
+        assert drawn == [means[arm + way] for arm in ("none", "random", "constituency", "arc")]
+        assert axes.lines[-1].get_xdata()[0] == means["none" + way]
+
+
 def test_the_notebooks_question_of_your_own_runs_as_written(monkeypatch, capsys):
     def as_if_run(jobs, *_):
         slow = {job.key for job in jobs if "structure_rate" in job.labels["changes"]}

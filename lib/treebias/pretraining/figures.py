@@ -89,15 +89,30 @@ def figure_4(comparison: Any) -> Figure:
 
 
 def plot_models(comparison: Any) -> Figure:
-    """Each model's test perplexity and seeds, beside the level of no pretraining."""
-    study = comparison.study
-    means, seeds = comparison.summary(), study.table("perplexity", split="test")
-    colours = {run: ARM_COLOURS.get(run.partition(",")[0], _CONTROL) for run in study.conditions}
-    level = means.set_index("condition").perplexity.get("none")
-    label = f"test {_beside_ngrams(comparison)}"
-    return plot_intervals(
-        means, "condition", "perplexity", label, seeds=seeds, level=level, colours=colours
+    """Each model's test perplexity and seeds, beside the level of no pretraining.
+
+    Where the same arms ran in several ways, each way has a panel and an axis of its own.
+    """
+    means, seeds = comparison.summary(), comparison.study.table("perplexity", split="test")
+    colours = {run: ARM_COLOURS.get(run.partition(",")[0], _CONTROL) for run in comparison.arms}
+    names = "condition", "perplexity", f"test {_beside_ngrams(comparison)}"
+    ways = _by_way(means).groupby("way", sort=False).condition.agg(frozenset)
+    if len(ways) > 1 and len(set(ways)) == 1 and len(ways.iloc[0]) > 1:
+        means, seeds = _by_way(means), _by_way(seeds)
+    panel = "way" if "way" in means else None
+    figure = plot_intervals(
+        means, *names, seeds=seeds, panel=panel, level=None, colours=colours, shared=False
     )
+    for axes, level in zip(
+        figure.axes, means.query("condition == 'none'").perplexity, strict=False
+    ):
+        axes.axvline(level, color=GREY, ls="--", lw=1)
+    return figure
+
+
+def _by_way(rows: pd.DataFrame) -> pd.DataFrame:
+    parts = rows.condition.str.partition(", ")
+    return rows.assign(condition=parts[0], way=parts[2].replace("", "the scale's own settings"))
 
 
 def plot_differences(differences: pd.DataFrame) -> Figure:
