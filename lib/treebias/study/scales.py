@@ -417,17 +417,20 @@ _PAPER: dict[str, Any] = (
     }
 )
 
-# Ju et al.'s own model, optimiser, rates and updates, on the laptop's corpora and in small batches.
+# Ju et al.'s own optimiser, rates and updates, with a smaller GPT-2 on the laptop's corpora.
 # Li et al.'s models are the laptop's.
 _GPU: dict[str, Any] = {
     name: _PAPER[name]
     for name in (
         *PAPER_RECIPE,
-        *("layers", "width", "heads", "dropout", "precision"),
+        *("dropout", "precision"),
         *("structure_steps", "text_steps", "text_epochs", "tuned"),
     )
 } | {
     "stored_seeds": 3,
+    "layers": 8,
+    "width": 512,
+    "heads": 8,
     "context": 128,
     "structure_batch": 32,
     "text_batch": 32,
