@@ -417,26 +417,6 @@ _PAPER: dict[str, Any] = (
     }
 )
 
-# Ju et al.'s own optimiser, rates and updates, with a smaller GPT-2 on the laptop's corpora.
-# Li et al.'s models are the laptop's.
-_GPU: dict[str, Any] = {
-    name: _PAPER[name]
-    for name in (
-        *PAPER_RECIPE,
-        *("dropout", "precision"),
-        *("structure_steps", "text_steps", "text_epochs", "tuned"),
-    )
-} | {
-    "stored_seeds": 3,
-    "layers": 8,
-    "width": 512,
-    "heads": 8,
-    "context": 128,
-    "structure_batch": 32,
-    "text_batch": 32,
-    "evaluations": 10,
-}
-
 
 SETTINGS = {name: own.description for name, own in Scale.model_fields.items() if own.description}
 
@@ -463,7 +443,6 @@ SCALES = {
     "smoke": Scale(name="smoke", **_SMOKE),
     "laptop": Scale(),
     "workstation": Scale(name="workstation", **_WORKSTATION),
-    "gpu": Scale(name="gpu", **_GPU),
     "paper": Scale(name="paper", **_PAPER),
 }
 
