@@ -96,18 +96,15 @@ def plot_models(comparison: Any) -> Figure:
     means, seeds = comparison.summary(), comparison.study.table("perplexity", split="test")
     colours = {run: ARM_COLOURS.get(run.partition(",")[0], _CONTROL) for run in comparison.arms}
     names = "condition", "perplexity", f"test {_beside_ngrams(comparison)}"
-    ways = _by_way(means).groupby("way", sort=False).condition.agg(frozenset)
+    ways = (parted := _by_way(means)).groupby("way", sort=False).condition.agg(frozenset)
     if len(ways) > 1 and len(set(ways)) == 1 and len(ways.iloc[0]) > 1:
-        means, seeds = _by_way(means), _by_way(seeds)
-    panel = "way" if "way" in means else None
-    figure = plot_intervals(
-        means, *names, seeds=seeds, panel=panel, level=None, colours=colours, shared=False
+        means, seeds, panel = parted, _by_way(seeds), "way"
+        level = parted.query("condition == 'none'").set_index("way").perplexity.to_dict()
+    else:
+        panel, level = None, means.set_index("condition").perplexity.get("none")
+    return plot_intervals(
+        means, *names, seeds=seeds, panel=panel, level=level, colours=colours, shared=False
     )
-    for axes, level in zip(
-        figure.axes, means.query("condition == 'none'").perplexity, strict=False
-    ):
-        axes.axvline(level, color=GREY, ls="--", lw=1)
-    return figure
 
 
 def _by_way(rows: pd.DataFrame) -> pd.DataFrame:
