@@ -10,7 +10,7 @@ from scipy.stats import false_discovery_control, ttest_1samp
 
 from support import ROOT, made_up
 from treebias.api import Encoding, InputError, arc_shape, depth_shape
-from treebias.beyond import ControlGrid, plot_models
+from treebias.beyond import ControlGrid, plot_leads, plot_models
 from treebias.jobs.job import Record, with_ancestors
 from treebias.notebook.pretraining import Comparison, Grid, Run, compare
 from treebias.pretraining.questions import QUESTIONS, _agreed
@@ -65,7 +65,6 @@ def test_verdicts_follow_the_results(grid):
     claims = answered(grid, "shuffled", shuffled | {"arc": 110})
     assert list(claims.verdict) == ["reversed", "holds", "undecided", "reversed"]
     assert list(claims.ours) == pytest.approx([11.1, -10, 0, 10], abs=0.1)
-    assert all(note.startswith("No arcs cross") for note in claims.note[2:])
 
 
 @pytest.mark.parametrize(
@@ -163,18 +162,16 @@ def test_a_question_needs_no_notes_no_baseline_and_no_list_of_runs(grid):
     assert [name.get_text() for name in names] == ["constituency", "constituency, transfer=mlp"]
 
 
-def test_each_recipe_has_a_panel_with_its_own_baseline():
+def test_a_lead_is_drawn_against_the_baseline_of_its_own_pair():
     comparison = Comparison(Study(ControlGrid("workstation").questions(["recipe"])["recipe"]))
-    means = comparison.summary().set_index("condition").perplexity
-    panels = plot_models(comparison).axes
-    assert [axes.get_title() for axes in panels] == [
-        "the scale's own settings",
-        "the paper's recipe",
-    ]
-    for axes, way in zip(panels, ["", ", the paper's recipe"], strict=True):
-        drawn = [line.get_xdata()[0] for line in axes.lines if line.get_marker() == "o"]
-        assert drawn == [means[arm + way] for arm in ("none", "random", "constituency", "arc")]
-        assert axes.lines[-1].get_xdata()[0] == means["none" + way]
+    rows = comparison.perplexity.query("split == 'validation' and step == 320")
+    logs = np.log(rows.perplexity).groupby(rows.condition).mean()
+    pairs = [("random", "none"), ("arc, the paper's recipe", "none, the paper's recipe")]
+    panels = plot_leads(comparison, pairs).axes
+    assert [axes.get_title() for axes in panels] == ["random", "arc"]
+    for axes, (run, baseline) in zip(panels, pairs, strict=True):
+        first = (320, 100 * np.expm1(logs[run] - logs[baseline]))
+        assert tuple(axes.lines[0].get_xydata()[0]) == pytest.approx(first)
 
 
 def test_the_notebooks_question_of_your_own_runs_as_written(monkeypatch, capsys):

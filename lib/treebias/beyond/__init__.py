@@ -2,7 +2,7 @@
 
 from treebias.beyond.direction import direction_experiment
 from treebias.pretraining.answer import both_experiments, both_tables
-from treebias.pretraining.figures import plot_models
+from treebias.pretraining.figures import plot_leads, plot_models
 from treebias.pretraining.questions import ControlGrid
 from treebias.pretraining.search import search, tried
 
@@ -11,6 +11,7 @@ __all__ = [
     "both_experiments",
     "both_tables",
     "direction_experiment",
+    "plot_leads",
     "plot_models",
     "search",
     "tried",

@@ -39,7 +39,8 @@ def compared(
     _, number, where = min(unlike)
     counts = f"{len(unlike):,} of {len(every):,} {about}"
     first = f"{method}: differs from the library's on {counts}."
-    return f"{first} In case {number}, the shortest, {where}. The page goes on with yours."
+    then = "The page goes on with yours, but the paper's tables keep the library's."
+    return f"{first} In case {number}, the shortest, {where}. {then}"
 
 
 def _difference(yours: Any, ours: Any) -> str:

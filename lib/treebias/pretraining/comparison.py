@@ -90,7 +90,7 @@ def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
         own = about | {"published": f"about {first:g} vs {second:g}"} | own
         if {arm, baseline} - set(grid.arms):
             return Claim(text, **own)
-        found = beats(study, arm, baseline, text, note=caveat(grid, [arm, baseline]), **own)
+        found = beats(study, arm, baseline, text, note=_caveat(grid, [arm, baseline]), **own)
         return in_english(found, grid, [arm, baseline])
 
     if section == "4.2":
@@ -120,7 +120,7 @@ def in_english(claim: Claim, grid: Grid, arms: Sequence[str]) -> Claim:
     return replace(claim, text=text, paper=OURS, published="")
 
 
-def caveat(grid: Grid, arms: Sequence[str]) -> str:
+def _caveat(grid: Grid, arms: Sequence[str]) -> str:
     """The note on any claim about these arms."""
     if "arc" not in arms or crossings(grid.shapes("arc")).any():
         return ""

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,16 @@ from matplotlib.figure import Figure
 
 from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.statistics import crossings, depths, distances, in_blocks
-from treebias.show.figures import ARM_COLOURS, GREY, log_ticks, new_figure, palette, plot_intervals
-from treebias.study.claims import geometric_interval
+from treebias.show.figures import (
+    ARM_COLOURS,
+    GREY,
+    SIGNED,
+    log_ticks,
+    new_figure,
+    palette,
+    plot_intervals,
+)
+from treebias.study.claims import geometric_interval, percent_change
 
 _CONTROL = "#7B5EA7"  # any language that is not one of the paper's
 
@@ -89,27 +97,35 @@ def figure_4(comparison: Any) -> Figure:
 
 
 def plot_models(comparison: Any) -> Figure:
-    """Each model's test perplexity and seeds, beside the level of no pretraining.
-
-    Where the same arms ran in several ways, each way has a panel and an axis of its own.
-    """
+    """Each model's test perplexity and seeds, with a line at that of no pretraining."""
     means, seeds = comparison.summary(), comparison.study.table("perplexity", split="test")
     colours = {run: ARM_COLOURS.get(run.partition(",")[0], _CONTROL) for run in comparison.arms}
     names = "condition", "perplexity", f"test {_beside_ngrams(comparison)}"
-    ways = (parted := _by_way(means)).groupby("way", sort=False).condition.agg(frozenset)
-    if len(ways) > 1 and len(set(ways)) == 1 and len(ways.iloc[0]) > 1:
-        means, seeds, panel = parted, _by_way(seeds), "way"
-        level = parted.query("condition == 'none'").set_index("way").perplexity.to_dict()
-    else:
-        panel, level = None, means.set_index("condition").perplexity.get("none")
-    return plot_intervals(
-        means, *names, seeds=seeds, panel=panel, level=level, colours=colours, shared=False
-    )
+    level = means.set_index("condition").perplexity.get("none")
+    return plot_intervals(means, *names, seeds=seeds, level=level, colours=colours)
 
 
-def _by_way(rows: pd.DataFrame) -> pd.DataFrame:
-    parts = rows.condition.str.partition(", ")
-    return rows.assign(condition=parts[0], way=parts[2].replace("", "the scale's own settings"))
+def plot_leads(comparison: Any, pairs: Sequence[tuple[str, str]]) -> Figure:
+    """A panel for each pair: how far the first run lies above the second, as finetuning goes on."""
+    rows = comparison.perplexity.query("split == 'validation' and step > 0")
+    curves = rows.pivot(index=["step", "seed"], columns="condition", values="perplexity")
+    figure, panels = new_figure(len(pairs), height=3, sharey=True)
+    for axes, (run, baseline) in zip(panels, pairs, strict=True):
+        steps, leads = zip(
+            *(
+                (step, percent_change(own[run], own[baseline]))
+                for step, own in curves[[run, baseline]].dropna().groupby("step")
+            ),
+            strict=True,
+        )
+        (mean, low, high), arm = np.transpose(leads), run.partition(",")[0]
+        axes.fill_between(steps, low, high, color=ARM_COLOURS.get(arm, _CONTROL), alpha=0.2, lw=0)
+        axes.plot(steps, mean, color=ARM_COLOURS.get(arm, _CONTROL), lw=2)
+        axes.axhline(0, color="black", lw=1)
+        axes.set(title=arm, xlabel="finetuning step")
+    panels[0].set_ylabel("change in perplexity, %")
+    panels[0].yaxis.set_major_formatter(SIGNED)
+    return figure
 
 
 def plot_differences(differences: pd.DataFrame) -> Figure:

@@ -10,12 +10,12 @@ from typing import Any
 
 from treebias.errors import InputError
 from treebias.pretraining import control_shapes as shapes
-from treebias.pretraining.comparison import beats, caveat, compare
+from treebias.pretraining.comparison import beats, compare
 from treebias.pretraining.encodings import Encoding, constituency_shape
 from treebias.pretraining.grid import ARMS, Grid, Run
 from treebias.study.claims import OPEN, Claim, Interval, Verdict, below_zero, screened
 from treebias.study.scales import TUNED_RECIPE, Scale, get_scale
-from treebias.study.study import Experiment, Study
+from treebias.study.study import Experiment
 from treebias.values import joined
 
 NONE, RANDOM, CONSTITUENCY, ARC = map(Run, ("none", "random", "constituency", "arc"))
@@ -27,6 +27,10 @@ _STRUCTURED = [Run(arm) for arm in ("nested", "constituency", "arc", "depth")]
 _RECIPES = ("the tuned recipe", "the paper's recipe")
 _UNDER_BOTH = [(RANDOM, NONE), (CONSTITUENCY, NONE), (ARC, NONE)]
 _UNDER_BOTH += [(CONSTITUENCY, RANDOM), (ARC, RANDOM), (ARC, CONSTITUENCY)]
+_BOTH = (
+    "The verdict joins those of the two recipes. The number is no effect of an arm's: it is how "
+    "far the effect under the paper's recipe lies above that under the tuned one."
+)
 _DIALS = {f"crossed {dial:g}": dial for dial in (0.03, 0.3, 1.0)}
 
 
@@ -66,14 +70,11 @@ class ControlGrid(Grid):
             if len(runs) != 2 or not all(isinstance(run, Run) for run in runs):
                 raise InputError(f"the claim {text!r} needs a pair such as Run('arc'), Run('none')")
 
-        def claim(study: Study, text: str, run: Run, baseline: Run) -> Claim:
-            note = caveat(self, [run.arm, baseline.arm])
-            return beats(study, run, baseline, text, family="all", section=section, note=note)
-
+        claim = partial(beats, family="all", section=section)
         return compare(
             self,
             [*shown, *(run for runs in claims.values() for run in runs)],
-            lambda study: [claim(study, text, *runs) for text, runs in claims.items()],
+            lambda study: [claim(study, one, other, text) for text, (one, other) in claims.items()],
             self.scale.stored_control_seeds,
         )
 
@@ -120,6 +121,7 @@ def _under_both(claims: Sequence[Claim]) -> list[Claim]:
             measure="change under the paper's recipe, against that under the tuned one, %",
             rows=[*first.rows, *second.rows],
             family="both",
+            note=_BOTH,
             gate="; ".join(shut) or OPEN,
         )
 

@@ -71,21 +71,20 @@ def plot_intervals(
     *,
     seeds: pd.DataFrame | None = None,
     panel: str | None = None,
-    level: float | Mapping[str, float] | None = 0.0,
+    level: float | None = 0.0,
     colours: Mapping[str, str] | None = None,
-    shared: bool = True,
     on: Any = None,
 ) -> Figure:
     """A row for each `name`: its `value` on a bar from `low` to `high`, and its `seeds` below.
 
-    There is a `panel` for each entry of that column, with a line at `level`, or at that entry's.
+    There is a `panel` for each entry of that column, with a line at `level`.
     A single one may be drawn `on` the axes of a figure that is there already.
     """
     names = list(table[name].unique())
     titles = list(table[panel].unique()) if panel else [""]
     height = 1.1 + (0.33 if seeds is None else 0.42) * len(names)
     figure, panels = (
-        (on.figure, [on]) if on else new_figure(len(titles), height, sharex=shared, sharey=True)
+        (on.figure, [on]) if on else new_figure(len(titles), height, sharex=True, sharey=True)
     )
     for axes, title in zip(panels, titles, strict=True):
         for y, own in enumerate(names):
@@ -97,10 +96,9 @@ def plot_intervals(
             if seeds is not None:
                 dots = _rows(seeds, where)[value]
                 axes.scatter(dots, [y + 0.25] * len(dots), s=16, color=colour, alpha=0.5, lw=0)
-        line = level.get(title) if isinstance(level, Mapping) else level
-        if line is not None:
-            axes.axvline(line, color=GREY if line else "black", ls="--" if line else "-", lw=1)
-        if line == 0:
+        if level is not None:
+            axes.axvline(level, color=GREY if level else "black", ls="--" if level else "-", lw=1)
+        if level == 0:
             axes.xaxis.set_major_formatter(SIGNED)
         axes.set(title=title, xlabel=label)
         name_rows(axes, names)

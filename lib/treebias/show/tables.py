@@ -78,7 +78,7 @@ def interval_text(mean: float, low: float, high: float, unit: str = "", decimals
 def for_reading(claims: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Rows of `claims.csv` cut down to what a page shows, and their notes as footnotes.
 
-    A verdict behind a shut gate stands in brackets, beside the reason.
+    A verdict behind a shut gate stands in brackets, and its row ends with the reason.
     """
     marks = dict(zip(filter(None, claims.note.unique()), cycle("*†‡§¶#")))
     rows = []
@@ -87,8 +87,9 @@ def for_reading(claims: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         ours = interval_text(row.ours, row.low, row.high, *style)
         text = f"{row.claim} {marks.get(row.note, '')}".strip()
         shut = "" if row.gate in (OPEN, "not run") else row.gate
-        rows.append((text, row.published, ours, f"({row.verdict})" if shut else row.verdict, shut))
-    table = pd.DataFrame(rows, columns=["claim", "published", "ours", "verdict", "gate"])
+        rows.append((text, f"({row.verdict})" if shut else row.verdict, ours, row.published, shut))
+    # The verdict comes second, so that a phone shows it without scrolling.
+    table = pd.DataFrame(rows, columns=["claim", "verdict", "ours", "published", "gate"])
     notes = [_SHUT] * any(table.gate) + [f"{mark} {note}" for note, mark in marks.items()]
     unused = [name for name in ("published", "gate") if not any(table[name])]
     return table.drop(columns=unused), " ".join(notes)
