@@ -63,7 +63,7 @@ def test_the_readme_gives_the_published_gaps():
     notebooks = "".join(own.path.read_text("utf-8") for own in find_notebooks(["branching"]))
     assert len(shown) == 8
     for ours, published in shown:
-        assert re.search(f"{re.escape(published)} +{re.escape(ours)}", notebooks)
+        assert re.search(f"{re.escape(ours)} +{re.escape(published)}", notebooks)
 
 
 def test_the_manual_states_each_tolerance():

@@ -186,9 +186,8 @@ def test_a_broken_parser_fails_table_2(clone):
     path.write_bytes(path.read_bytes().replace(sound, broken))
     notebook = read("branching/3.3a_parsers")
     (table,) = (cell for cell in code_cells(notebook) if 'table("table_2"' in cell.source)
-    setup = [cell for cell in code_cells(notebook) if cell.metadata.get("tags")]
+    setup = code_cells(notebook)[:4]  # as far as the first figure
     setup[0].source += "\nother_treebanks = {}"  # Table 2 is English
-    setup += [cell for cell in code_cells(notebook) if cell.source.startswith("every = ")]
     notebook.cells = [*setup, table]
     nbformat.write(notebook, clone / "table_2.ipynb")
     done = nbval(clone / "table_2.ipynb")

@@ -11,7 +11,7 @@ from support import bare_trees, bracketed, dependency_trees
 from treebias.api import DependencyTree, InputError, compare_pretraining, parse_tree
 from treebias.beyond import plot_models
 from treebias.notebook import plot_intervals
-from treebias.notebook.pretraining import draw, figure_4, shape_statistics
+from treebias.notebook.pretraining import draw, shape_statistics
 from treebias.pretraining.encodings import ENCODINGS
 from treebias.pretraining.shapes import Shapes
 
@@ -51,7 +51,7 @@ def comparison():
 def test_an_encodings_name_is_in_every_legend_tick_and_title(comparison, monkeypatch):
     differences = comparison.differences([NAMES])
     for figure, times in [
-        (figure_4(comparison), [2, 2]),
+        (comparison.plot(), [2, 2]),
         (plot_models(comparison), [1, 1]),
         (plot_intervals(differences, "condition", "change %", "_mine"), [1, 1]),
     ]:

@@ -2,7 +2,7 @@
 
 from treebias.pretraining.comparison import Comparison, beats, compare, replicate
 from treebias.pretraining.drawings import draw
-from treebias.pretraining.figures import figure_4, plot_differences, shape_statistics
+from treebias.pretraining.figures import plot_differences, shape_statistics
 from treebias.pretraining.grid import Grid, Run
 from treebias.pretraining.table_1 import Table1
 
@@ -14,7 +14,6 @@ __all__ = [
     "beats",
     "compare",
     "draw",
-    "figure_4",
     "plot_differences",
     "replicate",
     "shape_statistics",
