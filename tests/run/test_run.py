@@ -199,3 +199,15 @@ def test_a_diverging_job_stops_the_run_with_its_cause(tmp_path, short):
     job = r"finetune \(condition \w+, seed 0, changes text_rate=1e\+30\)"
     assert re.search(f"{job}: training diverged", done.stderr)
     assert done.stderr.endswith("Not reproduced: the run failed.\n")
+
+
+def test_the_report_opens_on_each_arm_against_no_pretraining(tmp_path):
+    options = ["--scale", "workstation", "--only", "5", "-p", "recompute", "false"]
+    done = treebias("run", *options, "--out", "out", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    opening = (tmp_path / "out" / "index.html").read_text("utf-8").split("</section>")[0]
+    claims = pd.read_csv(tmp_path / "out" / "tables" / "claims.csv").set_index("claim")
+    shown = dict(re.findall(r"\n(\w+) ([+-][\d.]+)%", opening.split("Against no pretraining")[1]))
+    assert shown == {
+        arm: f"{claims.ours[f'{arm} beats none']:+.1f}" for arm in ARMS if arm != "none"
+    }
