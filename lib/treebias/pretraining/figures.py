@@ -99,7 +99,7 @@ def figure_4(comparison: Any) -> Figure:
 def plot_models(comparison: Any) -> Figure:
     """Each model's test perplexity and seeds, with a line at that of no pretraining."""
     means, seeds = comparison.summary(), comparison.study.table("perplexity", split="test")
-    colours = {run: ARM_COLOURS.get(run.partition(",")[0], _CONTROL) for run in comparison.arms}
+    colours = {run: _colour(run) for run in comparison.arms}
     names = "condition", "perplexity", f"test {_beside_ngrams(comparison)}"
     level = means.set_index("condition").perplexity.get("none")
     return plot_intervals(means, *names, seeds=seeds, level=level, colours=colours)
@@ -111,16 +111,11 @@ def plot_leads(comparison: Any, pairs: Sequence[tuple[str, str]]) -> Figure:
     curves = rows.pivot(index=["step", "seed"], columns="condition", values="perplexity")
     figure, panels = new_figure(len(pairs), height=3, sharey=True)
     for axes, (run, baseline) in zip(panels, pairs, strict=True):
-        steps, leads = zip(
-            *(
-                (step, percent_change(own[run], own[baseline]))
-                for step, own in curves[[run, baseline]].dropna().groupby("step")
-            ),
-            strict=True,
-        )
-        (mean, low, high), arm = np.transpose(leads), run.partition(",")[0]
-        axes.fill_between(steps, low, high, color=ARM_COLOURS.get(arm, _CONTROL), alpha=0.2, lw=0)
-        axes.plot(steps, mean, color=ARM_COLOURS.get(arm, _CONTROL), lw=2)
+        by_step = curves[[run, baseline]].dropna().groupby("step")
+        steps, arm = list(by_step.groups), run.partition(",")[0]
+        mean, low, high = np.transpose([percent_change(s[run], s[baseline]) for _, s in by_step])
+        axes.fill_between(steps, low, high, color=_colour(run), alpha=0.2, lw=0)
+        axes.plot(steps, mean, color=_colour(run), lw=2)
         axes.axhline(0, color="black", lw=1)
         axes.set(title=arm, xlabel="finetuning step")
     panels[0].set_ylabel("change in perplexity, %")
@@ -135,6 +130,10 @@ def plot_differences(differences: pd.DataFrame) -> Figure:
     label = "change in test perplexity, % (left of zero: the first arm is better)"
     table = differences.assign(pair=pairs)
     return plot_intervals(table, "pair", "change %", label, colours=colours)
+
+
+def _colour(run: str) -> str:
+    return ARM_COLOURS.get(run.partition(",")[0], _CONTROL)
 
 
 def _beside_ngrams(comparison: Any) -> str:
