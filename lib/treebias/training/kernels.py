@@ -1,41 +1,48 @@
-"""A faster way to the same float32 products, for a transformer on a CPU."""
+"""Faster ways to the same float32 numbers, for a transformer on a CPU."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 
-_LONGEST = 128  # context; beyond it, fused attention saves more than oneDNN does
+from treebias.training.attention import IN_STRIPS, product_precision
+
+_SHORT_CONTEXT = 128  # up to here, attention is too small a part of a step to be worth dividing
+_DECODERS = ("gpt2", "gpt_neox")
 
 
-def _gains() -> bool:
+def _has_faster_products() -> bool:
     """PyTorch's products are MKL's, which leaves AVX-512 unused on AMD's processors.
 
     Allowing bf16 hands them to oneDNN, which uses it, and without AMX still computes in float32.
     """
     has = torch.cpu.get_capabilities()
-    return bool(has.get("avx512_bf16")) and not has.get("amx_bf16")
+    is_in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_in_use and bool(has.get("avx512_bf16")) and not has.get("amx_bf16")
+
+
+def _fastest_attention(config: Any) -> str:
+    usual: str = config._attn_implementation
+    if usual == "eager":  # whoever chose it may want to read the attention weights
+        return usual
+    if getattr(config, "max_position_embeddings", _SHORT_CONTEXT + 1) > _SHORT_CONTEXT:
+        return IN_STRIPS if config.model_type in _DECODERS else usual
+    # The fused kernel's products are too small for oneDNN.
+    return "eager" if _has_faster_products() else usual
 
 
 @contextmanager
 def fast_products(model: torch.nn.Module) -> Iterator[None]:
-    inner: Any = next((part for part in model.modules() if hasattr(part, "config")), None)
-    config = getattr(inner, "config", None)
-    context = getattr(config, "max_position_embeddings", _LONGEST + 1)
-    attention = getattr(config, "_attn_implementation", None)
-    if not (
-        (context <= _LONGEST or attention == "eager") and inner.device.type == "cpu" and _gains()
-    ):
+    """Within this, a transformer on a CPU uses the fastest kernels that this processor has."""
+    transformer: Any = next((part for part in model.modules() if hasattr(part, "config")), None)
+    with ExitStack() as undo:
+        if hasattr(transformer, "set_attn_implementation") and transformer.device.type == "cpu":
+            usual = transformer.config._attn_implementation
+            attention = _fastest_attention(transformer.config)
+            if attention != usual:
+                transformer.set_attn_implementation(attention)
+                undo.callback(transformer.set_attn_implementation, usual)
+            if attention in ("eager", IN_STRIPS) and _has_faster_products():
+                undo.enter_context(product_precision("bf16"))
         yield
-        return
-    products: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    precision, products.fp32_precision = products.fp32_precision, "bf16"
-    if is_fused := attention != "eager":  # that kernel's products are too small for oneDNN
-        inner.set_attn_implementation("eager")
-    try:
-        yield
-    finally:
-        products.fp32_precision = precision
-        if is_fused:
-            inner.set_attn_implementation(attention)
