@@ -14,9 +14,10 @@ from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.suite import evaluate
 from treebias.parameters import check_parameters
 from treebias.parsing.corpus import parse_text
+from treebias.pretraining.arms import ARMS
 from treebias.pretraining.comparison import Comparison, compare
 from treebias.pretraining.encodings import Encoding, arc_shape, constituency_shape, depth_shape
-from treebias.pretraining.grid import ARMS, Grid
+from treebias.pretraining.grid import Grid
 from treebias.study.study import Study
 from treebias.study.sweep import read_runs
 from treebias.training.model_source import check_model

@@ -20,8 +20,9 @@ from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import TASKS, task_files
 from treebias.evaluation.pairs import load_pairs
+from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.encodings import ENCODINGS, STRUCTURE_VOCABULARY
-from treebias.pretraining.grid import NO_PRETRAINING, Grid
+from treebias.pretraining.grid import Grid
 from treebias.pretraining.questions import QUESTIONS
 from treebias.study.scales import SCALES, Scale, get_scale
 from treebias.training.model_source import check_model, check_source

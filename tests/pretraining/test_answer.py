@@ -1,8 +1,9 @@
 """Both experiments as one give the verdicts of the paper's two sections, and ours against none."""
 
 from treebias.beyond import both_experiments, both_tables
+from treebias.pretraining.arms import ARMS
 from treebias.pretraining.comparison import replicate
-from treebias.pretraining.grid import ARMS, Grid
+from treebias.pretraining.grid import Grid
 from treebias.study.scales import get_scale
 from treebias.study.study import Study
 

@@ -10,7 +10,8 @@ from treebias.api import Encoding, InputError, compare_pretraining
 from treebias.corpora.text import load_text
 from treebias.jobs.job import with_ancestors
 from treebias.jobs.paths import jobs_dir
-from treebias.pretraining.grid import ARMS, Grid
+from treebias.pretraining.arms import ARMS
+from treebias.pretraining.grid import Grid
 from treebias.study.scales import get_scale
 
 

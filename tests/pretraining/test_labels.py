@@ -6,7 +6,7 @@ import pytest
 from support import conllu, read_text
 from treebias.api import DependencyTree, Encoding, InputError, arc_shape, depth_shape, parse_tree
 from treebias.jobs.workspace import Workspace
-from treebias.pretraining.encodings import find_encoding
+from treebias.pretraining.arms import find_encoding
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.shapes import Shapes, Shards
 from treebias.pretraining.statistics import distances, far_pair_rules, windows

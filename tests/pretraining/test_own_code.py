@@ -8,7 +8,7 @@ import pytest
 from support import CASES
 from treebias.api import Encoding, InputError, audit
 from treebias.jobs.scheduler import run_jobs
-from treebias.pretraining.encodings import find_encoding
+from treebias.pretraining.arms import find_encoding
 from treebias.pretraining.grid import Grid
 from treebias.study.scales import get_scale
 

@@ -5,7 +5,8 @@ import pytest
 from support import released
 from treebias.api import Comparison, Encoding, arc_shape
 from treebias.beyond import search, tried
-from treebias.pretraining.grid import ARMS, Grid
+from treebias.pretraining.arms import ARMS
+from treebias.pretraining.grid import Grid
 from treebias.pretraining.search import SEED
 from treebias.study.scales import SCALES, get_scale
 from treebias.study.study import Study

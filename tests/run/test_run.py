@@ -11,7 +11,7 @@ import pytest
 
 from support import ROOT, TREEBIAS, run, treebias, wait_for, write_notebook
 from treebias.jobs.paths import cache_dir
-from treebias.pretraining.grid import ARMS
+from treebias.pretraining.arms import ARMS
 from treebias.run.notebooks import find_notebooks
 from treebias.study.claims import OURS
 from treebias.study.store import Store

@@ -12,12 +12,13 @@ from treebias.errors import DivergenceError, InputError
 from treebias.pretraining.work import FarPairsFirst
 from treebias.training import checkpoint as checkpoints
 from treebias.training.checkpoint import Checkpoint
-from treebias.training.decoder import mean_loss, new_model, save_model, transfer
+from treebias.training.decoder import mean_loss, new_model, save_model
 from treebias.training.kernels import fast_products
 from treebias.training.loop import Objective, train
 from treebias.training.optimizers import new_optimizer
 from treebias.training.settings import Architecture, MuonRecipe, Recipe, RotaryArchitecture
 from treebias.training.text import TextStream, structure_tokenizer, tokenize, train_tokenizer
+from treebias.training.transfer import transfer
 
 TINY = Architecture(layers=2, width=16, heads=2, context=8, dropout=0.1)
 RECIPE = Recipe(steps=40, batch=8, rate=2e-2, warmup=0.2, beta2=0.95, epsilon=1e-8, evaluations=4)

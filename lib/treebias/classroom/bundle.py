@@ -21,7 +21,8 @@ from treebias.jobs.job import Job
 from treebias.jobs.messages import aligned, note
 from treebias.jobs.paths import cache_dir, jobs_dir
 from treebias.jobs.scheduler import run_jobs, workspaces
-from treebias.pretraining.grid import ARMS, Grid
+from treebias.pretraining.arms import ARMS
+from treebias.pretraining.grid import Grid
 from treebias.study.scales import Scale
 from treebias.trees.lines import walk
 from treebias.trees.strays import is_litter

@@ -147,7 +147,7 @@ def read(treebank: Annotated[str, Argument(help=TREEBANK)]) -> None:
 
 def encode(
     encoding: Annotated[
-        str, Option(metavar="NAME", help="constituency, arc, depth, nested, random or module:name.")
+        str, Option(metavar="NAME", help="An arm, such as arc or copying, or module:name.")
     ],
     treebank: Annotated[str | None, Argument(help=TREEBANK)] = None,
     seed: Annotated[int, Option(min=0, help="Fixes the ids.")] = 0,
@@ -160,7 +160,9 @@ def encode(
 ) -> None:
     """Print a line of ids for each sentence."""
     from treebias.jobs.seeds import random_for
-    from treebias.pretraining.encodings import find_encoding
+    from treebias.pretraining.arms import find_encoding
+    from treebias.pretraining.control_shapes import HU_DYCK, HU_IDS
+    from treebias.pretraining.encodings import STRUCTURE_VOCABULARY
     from treebias.pretraining.structure import draw_ids
 
     chosen, rng = find_encoding(encoding), random_for(seed, "encode")
@@ -171,13 +173,14 @@ def encode(
     elif source or not lines:
         raise InputError(f"{chosen.name} needs a TREEBANK{'' if source else ' or --lines'}")
     labels: dict[str, int] = {}
+    vocabulary = HU_IDS if encoding == HU_DYCK else STRUCTURE_VOCABULARY
     for tree in sentences:
         shapes = (
             chosen.encode([tree], labels=labels)
             if source
             else chosen.generate(1, length, rng, labels=labels)
         )
-        print(*draw_ids(shapes, rng, ids=chosen.ids).tolist())
+        print(*draw_ids(shapes, rng, vocabulary, chosen.ids).tolist())
 
 
 def _sentences(treebank: Treebank) -> Iterator[Sentence]:

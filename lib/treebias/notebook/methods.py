@@ -91,7 +91,7 @@ def _training(model: Any, batches: Any, recipe: Any, validate: Any, seed: int) -
 
 
 def _transfer(pretrained: Any, fresh: Any, rng: object, seed: int) -> Any:
-    from treebias.training.decoder import transfer
+    from treebias.training.transfer import transfer
 
     return transfer(pretrained, fresh, seed)
 

@@ -1,9 +1,10 @@
 """What notebooks import for Ju et al.'s experiments. None of it imports torch."""
 
+from treebias.pretraining.arms import Run
 from treebias.pretraining.comparison import Comparison, beats, compare, replicate
 from treebias.pretraining.drawings import draw
 from treebias.pretraining.figures import plot_differences, shape_statistics
-from treebias.pretraining.grid import Grid, Run
+from treebias.pretraining.grid import Grid
 from treebias.pretraining.table_1 import Table1
 
 __all__ = [

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
+from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.comparison import beats, replicate
-from treebias.pretraining.grid import NO_PRETRAINING, Grid
+from treebias.pretraining.grid import Grid
 from treebias.pretraining.table_1 import CLAIMS, Table1
 from treebias.study.claims import Claim
 from treebias.study.study import Experiment, Study
@@ -16,7 +18,8 @@ def both_experiments(grid: Grid) -> Experiment:
 
     def claims(study: Study) -> list[Claim]:
         arms = [arm for arm in grid.arms if arm != NO_PRETRAINING]
-        ours = [beats(study, arm, NO_PRETRAINING, section="5", family="none") for arm in arms]
+        about: dict[str, Any] = {"section": "5", "family": "none"}
+        ours = [beats(study, arm, NO_PRETRAINING, grid=grid, **about) for arm in arms]
         return [*paper.claims(study), *ours]
 
     return replace(paper, claims=claims)

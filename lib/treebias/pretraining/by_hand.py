@@ -5,7 +5,7 @@ from typing import Any
 from treebias.jobs.scheduler import output_of
 from treebias.jobs.seeds import random_for
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.structure import TokenStream, growing
+from treebias.pretraining.structure import TokenStream, growing, lengthening
 from treebias.pretraining.work import HeldOut
 from treebias.training import decoder
 from treebias.training.text import TextStream, load_tokenizer, load_tokens, spread, text_blocks
@@ -15,10 +15,12 @@ class TrainingData:
     """The batches that one arm and seed train on, and the held-out data that score them."""
 
     def __init__(self, grid: Grid, arm: str, seed: int) -> None:
-        scale, structure, folder = grid.scale, grid.structure(arm), output_of(grid.text_job)
+        scale, structure, folder = grid.tuned(arm), grid.structure(arm), output_of(grid.text_job)
         sizes = scale.context, scale.structure_vocabulary
         in_use = growing(scale.structure_first_ids, sizes[1], scale.structure_steps)
-        self.shape_batches = TokenStream(structure, scale.structure_batch, *sizes, seed, in_use)
+        length = lengthening(scale.structure_first_context, scale.context, scale.structure_steps)
+        batch = scale.structure_batch
+        self.shape_batches = TokenStream(structure, batch, *sizes, seed, in_use, length)
         self.held_out_shapes = HeldOut(structure, "validation", *sizes, scale.validation_tokens)
         self.transfer_rng = random_for(seed, "transfer")
         self.tokenizer = load_tokenizer(folder)

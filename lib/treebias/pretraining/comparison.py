@@ -10,8 +10,11 @@ import pandas as pd
 
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.scheduler import output_of
+from treebias.pretraining.arms import ARMS, NO_PRETRAINING, Run
+from treebias.pretraining.control_shapes import CONTROL_ENCODINGS, POSITIVE_CONTROL
+from treebias.pretraining.encodings import Encoding
 from treebias.pretraining.gates import gate, learning, unlearned_text
-from treebias.pretraining.grid import ARMS, NO_PRETRAINING, Grid, Run
+from treebias.pretraining.grid import Grid
 from treebias.pretraining.statistics import crossings
 from treebias.study.claims import OURS, Claim, geometric_interval, percent_change, within
 from treebias.study.published import published
@@ -28,19 +31,21 @@ _COLUMNS = {
     "perplexity": ("step", "split", "perplexity"),
     "structure": ("step", "split", "loss", "bound"),
     "closing": ("distance", "tokens", "correct", "copied"),
+    "copying": ("step", "unseen", "seen"),
+    "repeats": ("kind", "tokens", "loss"),
     "rates": ("rate", "perplexity", "chosen"),
 }
 
 
 def compare(
     grid: Grid,
-    runs: Iterable[Run | str],
+    runs: Iterable[Run | Encoding | str],
     claims: Callable[[Study], Sequence[Claim]] = lambda study: (),
     stored_seeds: int | None = None,
 ) -> Experiment:
     """Pretrain, finetune and test each of these arms or runs, under its name as the condition."""
     named: dict[str, Run] = {}
-    for run in (Run(own) if isinstance(own, str) else own for own in runs):
+    for run in (_as_run(own, grid) for own in runs):
         if named.setdefault(str(run), run) != run:
             raise InputError(f"two runs with other settings are both called {run}")
     return Experiment(
@@ -51,8 +56,25 @@ def compare(
     )
 
 
-def beats(study: Study, run: Run | str, baseline: Run | str, text: str = "", **about: Any) -> Claim:
-    """That `run` ends with the lower test perplexity. `about` holds further fields of the Claim."""
+def _as_run(given: Run | Encoding | str, grid: Grid) -> Run:
+    """A name stands for the grid's own arm, if it has one of that name."""
+    if isinstance(given, Run):
+        return given
+    return Run(grid.arms.get(given) or given) if isinstance(given, str) else Run(given)
+
+
+def beats(
+    study: Study,
+    run: Run | str,
+    baseline: Run | str,
+    text: str = "",
+    grid: Grid | None = None,
+    **about: Any,
+) -> Claim:
+    """That `run` ends with the lower test perplexity. `about` holds further fields of the Claim.
+
+    With the study's `grid`, stored results of the positive control count towards the gate too.
+    """
     rows = [_tested(study, own) for own in (run, baseline)]
     contrast = np.log(rows[0].perplexity.to_numpy() / rows[1].perplexity.to_numpy())
     # The model without pretraining shows what the recipe can learn, if the study has one.
@@ -61,7 +83,32 @@ def beats(study: Study, run: Run | str, baseline: Run | str, text: str = "", **a
     unlearned = unlearned_text(study, str(plain))
     about.setdefault("gate", gate(study, [str(run), str(baseline)], unlearned))
     about.setdefault("measure", "change in test perplexity, %")
+    if _is_pretrained(run) and not _is_pretrained(baseline):
+        about.setdefault("blind", _control_fails(study, run, baseline, grid))
     return Claim(text or f"{run} beats {baseline}", contrast, rows=rows, is_log_ratio=True, **about)
+
+
+def _is_pretrained(run: Run | str) -> bool:
+    name = run.name if isinstance(run, Run) else run.partition(",")[0]
+    return name != NO_PRETRAINING
+
+
+def _control_fails(study: Study, run: Run | str, baseline: Run | str, grid: Grid | None) -> str:
+    """Say why the positive control, with that run's settings, does not beat that baseline.
+
+    If it does beat it, these settings can show a gain, and the answer is empty.
+    """
+    name = f"the positive control, {POSITIVE_CONTROL},"
+    ours = CONTROL_ENCODINGS[POSITIVE_CONTROL]
+    control = replace(run, arm=ours) if isinstance(run, Run) else Run(ours)
+    is_ours = not grid or grid.arms.get(POSITIVE_CONTROL, ours) is ours
+    if not (is_ours and str(control) in study.conditions):
+        stored = grid and Study(compare(grid.with_arms([]), [control, baseline]))
+        if not stored or not stored.stored_seeds:
+            return f"{name} was not run at these settings"
+        study = stored
+    change = percent_change(_tested(study, control).perplexity, _tested(study, baseline).perplexity)
+    return "" if change.high < 0 else f"{name} shows no gain at these settings"
 
 
 def replicate(grid: Grid, section: str) -> Experiment:
@@ -74,7 +121,7 @@ def replicate(grid: Grid, section: str) -> Experiment:
         yours = [arm for arm in grid.arms if arm not in ARMS and NO_PRETRAINING in grid.arms]
         about: dict[str, Any] = {"section": section, "family": "yours", "decimals": 1}
         return _paper_claims(study, grid, section) + [
-            beats(study, arm, NO_PRETRAINING, **about) for arm in yours
+            beats(study, arm, NO_PRETRAINING, grid=grid, **about) for arm in yours
         ]
 
     return compare(grid, grid.arms, claims)
@@ -160,6 +207,16 @@ class Comparison:
     @property
     def closing(self) -> pd.DataFrame:
         return self._table("closing")
+
+    @property
+    def copying(self) -> pd.DataFrame:
+        """With `text_probes`: the loss on passages that are `unseen`, or were just `seen`."""
+        return self._table("copying")
+
+    @property
+    def repeats(self) -> pd.DataFrame:
+        """With `text_probes`: the test loss on tokens that repeat a pair, and on the others."""
+        return self._table("repeats")
 
     @property
     def rates(self) -> pd.DataFrame:

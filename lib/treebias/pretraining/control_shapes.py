@@ -1,20 +1,28 @@
-"""Languages that differ from one of the paper's in a single way, so that its effect can be seen."""
+"""The languages of the controls. Most differ from one of the paper's in a single way."""
 
+import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from treebias.pretraining.encodings import OPEN_PROBABILITY, arc_shape, constituency_shape
+from treebias.pretraining.encodings import OPEN_PROBABILITY, Encoding, arc_shape, constituency_shape
 from treebias.pretraining.shapes import Shapes
 from treebias.trees import DependencyTree, Tree
 
+POSITIVE_CONTROL = "copying"
+HU_DYCK = "hu-dyck"  # the shuffle-Dyck language of Hu et al. (2025)
+HU_IDS = 128  # 64 kinds of bracket, each with one id that opens it and one that closes it
+HU_BUDGET = 0.05  # tokens of structure for each token of text
+
 REPEAT_PROBABILITY = 0.5  # as half the tokens of a paired language close a pair
 REPEAT_WINDOW = 4
+TOKENS_PER_INVENTED_WORD = 16
+WORD_LENGTHS = (2, 6)  # the shortest and the longest, in tokens
 
 
 def mirrored_shape(tree: Tree) -> list[int]:
@@ -90,11 +98,29 @@ def head_shape(tree: DependencyTree) -> list[int]:
     return [symbol for word, head in enumerate(tree.heads, 1) for symbol in (word, head or word)]
 
 
-def shuffled_shape(length: int, rng: np.random.Generator) -> list[int]:
+def copying_shape(length: int, rng: np.random.Generator) -> list[int]:
+    """Invent a few words for this line alone, and string them together at random.
+
+    There is no tree. A model can only predict the rest of a word by finding where the word stood
+    before, and copying from there.
+    """
+    shortest, longest = WORD_LENGTHS
+    sizes = rng.integers(shortest, longest + 1, size=max(2, length // TOKENS_PER_INVENTED_WORD))
+    lexicon = [range(start, end) for start, end in pairwise(accumulate(sizes, initial=0))]
+    chosen = rng.integers(len(lexicon), size=length // shortest + 1)
+    return [symbol for word in chosen for symbol in lexicon[word]][:length]
+
+
+def shuffled_shape(
+    length: int,
+    rng: np.random.Generator,
+    open_probability: float = OPEN_PROBABILITY,
+    deepest: float = math.inf,
+) -> list[int]:
     """Shuffle-Dyck: as `nested_shape`, but any open pair may be the one to close."""
     shape, unclosed = [], list[int]()
     for place, (toss, pick) in enumerate(rng.random((length, 2)).tolist()):
-        if toss < OPEN_PROBABILITY or not unclosed:
+        if not unclosed or (toss < open_probability and len(unclosed) < deepest):
             unclosed.append(place)
             shape.append(place)
         else:
@@ -116,3 +142,28 @@ def _seeded_by(shape: list[int]) -> np.random.Generator:
     numbers: dict[int, int] = {}
     renumbered = [numbers.setdefault(symbol, len(numbers)) for symbol in shape]
     return np.random.default_rng(np.array([len(shape), *renumbered], np.uint32))
+
+
+# The arm `bigram` is not here, because a grid must fit it to its own treebank.
+CONTROL_ENCODINGS = {
+    encoding.name: encoding
+    for encoding in [
+        Encoding(POSITIVE_CONTROL, "generator", copying_shape),
+        Encoding(
+            HU_DYCK,
+            "generator",
+            partial(shuffled_shape, open_probability=0.5, deepest=8),
+            ids="apart",
+        ),
+        Encoding("matched", "constituency", matched_shape),
+        Encoding("shuffle-dyck", "generator", shuffled_shape),
+        Encoding("repetition", "generator", repetition_shape),
+        Encoding("heads", "dependency", head_shape, ids="distinct"),
+        Encoding("apart", "constituency", constituency_shape, ids="apart"),
+        Encoding("mirrored", "constituency", mirrored_shape),
+        *(
+            Encoding(f"crossed {dial:g}", "dependency", partial(crossed_shape, dial=dial))
+            for dial in (0.03, 0.3, 1.0)
+        ),
+    ]
+}

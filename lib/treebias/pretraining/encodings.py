@@ -1,6 +1,5 @@
 """Ju et al.'s three ways to strip a tree of its words (their section 3.1), and two generators."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
@@ -16,7 +15,7 @@ from treebias.corpora.splits import SPLITS
 from treebias.corpora.treebanks import check_treebank
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.compiled import compiled
-from treebias.jobs.names import blaming, import_named
+from treebias.jobs.names import blaming
 from treebias.pretraining.shapes import Ids, Ints, Shapes
 from treebias.trees import DependencyTree, Sentence, Tree
 from treebias.values import PRIVATE, base_names
@@ -221,20 +220,3 @@ ENCODINGS = {
         Encoding("depth", "dependency", depth_shape, ids="distinct"),
     ]
 }
-
-
-def find_encoding(name: str) -> Encoding:
-    """One of `ENCODINGS`, or the `Encoding` at `module:name`, the working folder included.
-
-    Either may end in `@treebank`.
-    """
-    if on := re.fullmatch(r"(\w+|.+?:[\w.]+)@(.+)", name):
-        return find_encoding(on[1]).on(on[2])
-    if name in ENCODINGS:
-        return ENCODINGS[name]
-    if ":" not in name:
-        raise unknown_name("encoding", name, ENCODINGS)
-    found, _ = import_named(name, "encoding")
-    if not isinstance(found, Encoding):
-        raise InputError(f"{name} must be an Encoding, such as Encoding('mine', 'dependency', f)")
-    return found

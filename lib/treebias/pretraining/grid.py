@@ -1,8 +1,8 @@
 """Ju et al.'s grid: for each arm and seed, a pretraining job and a finetuning job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,23 +13,31 @@ from treebias.corpora.treebanks import read_treebank
 from treebias.corpora.words import is_english
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.job import Data, Job, Row
-from treebias.pretraining.encodings import ENCODINGS, Encoding, find_encoding
+from treebias.pretraining.arms import (
+    ARMS,
+    NO_PRETRAINING,
+    OUR_ENCODINGS,
+    Run,
+    find_encoding,
+    is_address,
+    not_an_arm,
+)
+from treebias.pretraining.control_shapes import HU_BUDGET, HU_DYCK, HU_IDS, Bigrams
+from treebias.pretraining.encodings import Encoding
 from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.structure import Structure, load_structure
+from treebias.pretraining.user_transfer import UserTransfer, find_transfer
 from treebias.study.missing import is_dry, lacks, or_absent, require
-from treebias.study.scales import Scale, settings_of
+from treebias.study.scales import Scale, settings_like, settings_of
 from treebias.training.model_source import tokenizer_file
 from treebias.training.settings import (
     RECIPES,
+    TRANSFERS,
     Architecture,
     Recipe,
     RotaryArchitecture,
     training_needs,
 )
-from treebias.values import joined
-
-NO_PRETRAINING = "none"
-ARMS = (NO_PRETRAINING, *ENCODINGS)
 
 PRETRAINING_SETTINGS = settings_of("pretraining")
 
@@ -43,27 +51,43 @@ _OF_SHAPES = ("constituency_treebank", "dependency_treebank", "wikipedia_words",
 _OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text")
 
 
-@dataclass(frozen=True)
-class Run:
-    """An arm, with some settings of the scale changed. `note` says how, in a few words."""
-
-    arm: str
-    note: str = ""
-    changes: Mapping[str, Any] = field(default_factory=dict, hash=False)
-
-    def __str__(self) -> str:
-        how = [self.note] if self.note else [f"{k}={v}" for k, v in self.changes.items()]
-        return joined(self.arm, *how)
-
-
 class Grid:
     """The jobs of one scale. Building them reads the corpora, and trains nothing."""
 
     def __init__(self, scale: Scale, arms: Sequence[str | Encoding] = ARMS) -> None:
         self.scale = scale
-        self.arms = _by_name([_find_arm(arm) for arm in arms])
-        self.ours = [*ENCODINGS.values()]  # any other is a user's, whatever its name
+        bigrams = Bigrams(lambda: self.with_arms(["constituency"]).shapes("constituency"))
+        # Any other encoding is a user's, whatever its name.
+        self.ours = OUR_ENCODINGS | {"bigram": Encoding("bigram", "constituency", bigrams)}
+        self.arms = self._by_name(arms)
         self._structures: dict[tuple[Encoding, int, int], Structure] = {}
+        self._transfers: dict[object, UserTransfer] = {}
+
+    def _by_name(self, arms: Sequence[str | Encoding]) -> dict[str, Encoding | None]:
+        found: dict[str, Encoding | None] = {}
+        for encoding in map(self._encoding, arms):
+            name = encoding.name if encoding else NO_PRETRAINING
+            if name in found:
+                raise _two_of_a_name(name)
+            found[name] = encoding
+        return found
+
+    def _encoding(self, arm: str | Encoding) -> Encoding | None:
+        if isinstance(arm, Encoding):
+            return arm
+        if not isinstance(arm, str):
+            raise not_an_arm(arm)
+        if arm == NO_PRETRAINING or arm in self.ours:
+            return self.ours.get(arm)
+        if not is_address(arm):
+            raise unknown_name("arm", arm, [NO_PRETRAINING, *self.ours])
+        return find_encoding(arm)
+
+    def with_arms(self, arms: Sequence[str | Encoding]) -> Self:
+        """With these arms in place of its own. What was read already is shared."""
+        other = copy(self)
+        other.arms = self._by_name(arms)
+        return other
 
     def varied(self, **settings: Any) -> Self:
         """With other settings of training. What was read already is shared."""
@@ -78,45 +102,62 @@ class Grid:
         return varied
 
     def of(self, run: Run) -> Self:
-        """With that run's settings."""
-        if run.arm not in self.arms:
-            raise unknown_name("arm", run.arm, self.arms)
-        return self.varied(**run.changes) if run.changes else self
+        """With that run's settings, and with its arm among the others."""
+        grid = self.varied(**run.changes)
+        if run.arm not in [*self.arms, *self.arms.values()]:
+            if run.name in self.arms:
+                raise _two_of_a_name(run.name)
+            grid.arms = self.arms | self._by_name([run.arm])
+        return grid
 
     def structure(self, arm: str) -> Structure:
         if (encoding := self.arms[arm]) is None:
             raise InputError(f"the arm {arm!r} is not pretrained")
-        key = (encoding, self.scale.context, self.scale.structure_vocabulary)
+        scale = self.tuned(arm)
+        key = (encoding, scale.context, scale.structure_vocabulary)
         if key not in self._structures:
-            self._structures[key] = load_structure(self.scale, encoding)
+            self._structures[key] = load_structure(scale, encoding)
         return self._structures[key]
 
     @property
     def architecture(self) -> Architecture:
-        s = self.scale
-        size = (s.layers, s.width, s.heads, s.context, s.dropout)
-        return RotaryArchitecture(*size, s.mlp) if s.decoder == "rotary" else Architecture(*size)
+        return _architecture(self.scale)
 
-    # The betas and epsilons below are the authors', at every scale.
     @property
     def pretraining(self) -> Recipe:
-        s = self.scale
-        size = (s.structure_steps, s.structure_batch, s.structure_rate, s.structure_warmup)
-        return RECIPES[s.structure_optimizer](*size, 0.95, 1e-8, s.evaluations, s.precision)
+        return _pretraining(self.scale)
 
     def finetuning(self, arm: str) -> Recipe:
-        s = self.tuned(arm)
-        size = (s.text_steps, s.text_batch, s.text_rate, s.text_warmup)
-        return RECIPES[s.text_optimizer](*size, 0.98, 1e-6, s.evaluations, s.precision)
+        return _finetuning(self.tuned(arm))
 
     def tuned(self, arm: str) -> Scale:
-        """An arm that had no search takes the values of one with its function, or its source."""
+        """Give the settings that an arm is trained with: the scale's, and those of its search."""
         if (encoding := self.arms[arm]) is None:
             return self.scale.of_arm(arm)
-        alike = (name for name, own in ENCODINGS.items() if own.shape is encoding.shape)
-        own = {f"{encoding.source}_treebank": encoding.treebank}
-        scale = self.scale.changed(**own) if encoding.treebank else self.scale
-        return scale.of_arm(next(alike, _BY_SOURCE[encoding.source]))
+        scale = self.scale
+        if encoding.treebank:
+            scale = scale.changed(**{f"{encoding.source}_treebank": encoding.treebank})
+        scale = scale.of_arm(self._searched_for(encoding))
+        return self._as_hu_et_al(scale) if encoding is self.ours[HU_DYCK] else scale
+
+    def _searched_for(self, encoding: Encoding) -> str:
+        """An arm that had no search takes the values of one with its function, or its source."""
+        searched = {*ARMS, *(arm for arm, _, _ in self.scale.tuned)}
+        for name, ours in self.ours.items():
+            if name in searched and ours.shape is encoding.shape:
+                return name
+        return _BY_SOURCE[encoding.source]
+
+    def _as_hu_et_al(self, scale: Scale) -> Scale:
+        """Their number of brackets and their short, plain pretraining belong to their arm."""
+        if scale.text_epochs:
+            text_tokens = scale.text_epochs * self._text_tokens * scale.text_share
+        else:
+            text_tokens = scale.text_steps * scale.text_batch * scale.context
+        steps = HU_BUDGET * text_tokens / (scale.structure_batch * scale.context)
+        theirs = {"structure_vocabulary": HU_IDS, "structure_steps": max(1, round(steps))}
+        theirs |= {"structure_first_ids": 0, "structure_first_context": 0}
+        return scale.model_copy(update=theirs)
 
     def text_rates(self, trials: int) -> list[float]:
         """Each twice the one before, with `text_rate` in the middle."""
@@ -179,24 +220,30 @@ class Grid:
     def jobs(self, run: Run, seed: int) -> list[Job]:
         """Its yardstick, and the last of those that train it."""
         grid = self.of(run)
-        return [grid.yardstick_job(seed), grid.finetuning_job(run.arm, seed)]
+        return [grid.yardstick_job(seed), grid.finetuning_job(run.name, seed)]
 
     def pretraining_job(self, arm: str, seed: int) -> Job:
-        recipe, vocabulary = self.pretraining, self.scale.structure_vocabulary
-        added = _unless(0, curriculum=self.scale.structure_curriculum)
-        added |= _unless(0, first_ids=self.scale.structure_first_ids)
+        scale = self.tuned(arm)
+        recipe, vocabulary = _pretraining(scale), scale.structure_vocabulary
+        settings = _training_settings(scale, recipe, seed, scale.initialisation)
+        settings["vocabulary"] = vocabulary
+        settings |= _unless(0, curriculum=scale.structure_curriculum)
+        settings |= _unless(0, first_ids=scale.structure_first_ids)
+        if scale.structure_first_context < scale.context:
+            settings |= _unless(0, first_context=scale.structure_first_context)
+        # Only the length of Hu et al.'s pretraining depends on the text.
+        needed = ("text", *_OF_READING) if self.arms[arm] is self.ours[HU_DYCK] else ()
+        unused = [name for name in settings_like("text*", "transfer") if name not in needed]
         return Job(
             kind="pretrain",
             version=1,
             function=f"{_WORK}:pretrain",
-            settings=self._settings(recipe, seed, self.tuned(arm).initialisation)
-            | {"vocabulary": vocabulary}
-            | added,
+            settings=settings,
             data={"structure": or_absent(lambda: self.structure(arm), arm)},
-            labels=self._labels(arm, seed, "text", "transfer"),
-            own=self.arms[arm] not in self.ours,
-            scale=self.tuned(arm),
-            **training_needs(self.architecture, recipe, vocabulary),
+            labels=self._labels(arm, seed, unused),
+            own=self.arms[arm] not in self.ours.values(),
+            scale=scale,
+            **training_needs(_architecture(scale), recipe, vocabulary),
         )
 
     def finetuning_job(self, arm: str, seed: int) -> Job:
@@ -237,20 +284,25 @@ class Grid:
         return self._finetuning_job(arm, seed, epochs).changed(f"{epochs} epochs")
 
     def _finetuning_job(self, arm: str, seed: int, epochs: int) -> Job:
-        scale, parents = self.scale, {"text": self.text_job}
-        if self.arms[arm]:
-            parents["pretrained"] = self.pretraining_job(arm, seed)
-        likely = self.finetuning(arm)
+        scale, parents = self.tuned(arm), {"text": self.text_job}
+        likely = _finetuning(scale)
         # What is not transferred starts as in the model without pretraining.
         is_whole = scale.transfer in ("all", "shuffled")
-        start = self.tuned(arm) if is_whole else scale.of_arm(NO_PRETRAINING)
-        settings = self._settings(likely, seed, start.initialisation)
+        start = scale if is_whole else self.scale.of_arm(NO_PRETRAINING)
+        settings = _training_settings(scale, likely, seed, start.initialisation)
         if epochs:  # the steps are known only once the text is tokenized
             settings |= {"recipe": replace(likely, steps=0), "epochs": epochs}
             tokens = epochs * self._text_tokens * scale.text_share
             likely = replace(likely, steps=int(tokens / likely.batch / scale.context))
-        settings |= _unless("all", transfer=scale.transfer if self.arms[arm] else "all")
-        settings |= _unless(1, share=scale.text_share)
+        data: dict[str, Data] = {}
+        if self.arms[arm]:
+            parents["pretrained"] = self.pretraining_job(arm, seed)
+            if scale.transfer in TRANSFERS:
+                settings |= _unless("all", transfer=scale.transfer)
+            else:
+                data["transfer"] = self._user_transfer(scale)
+        settings |= _unless(1, share=scale.text_share, attention_share=scale.text_attention_share)
+        settings |= _unless(False, probes=scale.text_probes)
         if searches := scale.text_rate_trials > 1:
             for rate in self.text_rates(scale.text_rate_trials):
                 parents[f"trial {rate}"] = self.trial_job(arm, _TRIAL_SEED, text_rate=rate)
@@ -259,31 +311,77 @@ class Grid:
             version=1,
             function=f"{_WORK}:finetune_at_best_rate" if searches else f"{_WORK}:finetune",
             settings=settings,
+            data=data,
             parents=parents,
             labels=self._labels(arm, seed),
-            scale=self.tuned(arm),
-            **training_needs(self.architecture, likely, scale.text_vocabulary),
+            own=bool(data),
+            scale=scale,
+            **training_needs(_architecture(scale), likely, scale.text_vocabulary),
         )
 
-    def _settings(self, recipe: Recipe, seed: int, start: str) -> dict[str, object]:
-        return {
-            "architecture": self.architecture,
-            "recipe": recipe,
-            "validation_tokens": self.scale.validation_tokens,
-            "seed": seed,
-            **_unless("gpt2", initialisation=start),
-        }
+    def _user_transfer(self, scale: Scale) -> UserTransfer:
+        """All seeds and arms share one, since its digest takes a while."""
+        given = (find_transfer(scale.transfer), _architecture(scale), scale.text_vocabulary)
+        return self._transfers.setdefault(given, UserTransfer(*given))
 
-    def _labels(self, arm: str, seed: int, *unused: str) -> Row:
+    def _labels(self, arm: str, seed: int, unused: Sequence[str] = ()) -> Row:
         """`changes` names only settings that bear on the job, so a main result is never marked."""
         encoding = self.arms[arm]
         source = encoding.source if encoding and encoding.treebank is None else None
-        unused += ("task", "glue", *{"constituency", "dependency"} - {source})
-        unused += () if encoding else ("structure", "transfer")
+        prefixes = ("task", "glue", *{"constituency", "dependency"} - {source})
+        if not encoding:
+            prefixes += ("structure", "transfer")
         if getattr(self.scale, f"{source}_treebank", "") != wikipedia.NAME:
-            unused += ("wikipedia", "stanza")
-        bearing = [name for name in PRETRAINING_SETTINGS if not name.startswith(unused)]
-        return {"condition": arm, "seed": seed, "changes": self.scale.changes(bearing)}
+            prefixes += ("wikipedia", "stanza")
+        bearing = {name for name in PRETRAINING_SETTINGS if not name.startswith(prefixes)}
+        changes = self.scale.changes(bearing - set(unused))
+        return {"condition": arm, "seed": seed, "changes": changes}
+
+
+def _architecture(scale: Scale) -> Architecture:
+    size = (scale.layers, scale.width, scale.heads, scale.context, scale.dropout)
+    if scale.decoder == "rotary":
+        return RotaryArchitecture(*size, scale.mlp)
+    return Architecture(*size)
+
+
+# The betas and epsilons of both recipes are the authors', at every scale.
+def _pretraining(scale: Scale) -> Recipe:
+    return RECIPES[scale.structure_optimizer](
+        steps=scale.structure_steps,
+        batch=scale.structure_batch,
+        rate=scale.structure_rate,
+        warmup=scale.structure_warmup,
+        beta2=0.95,
+        epsilon=1e-8,
+        evaluations=scale.evaluations,
+        precision=scale.precision,
+    )
+
+
+def _finetuning(scale: Scale) -> Recipe:
+    return RECIPES[scale.text_optimizer](
+        steps=scale.text_steps,
+        batch=scale.text_batch,
+        rate=scale.text_rate,
+        warmup=scale.text_warmup,
+        beta2=0.98,
+        epsilon=1e-6,
+        evaluations=scale.evaluations,
+        precision=scale.precision,
+    )
+
+
+def _training_settings(
+    scale: Scale, recipe: Recipe, seed: int, initialisation: str
+) -> dict[str, object]:
+    return {
+        "architecture": _architecture(scale),
+        "recipe": recipe,
+        "validation_tokens": scale.validation_tokens,
+        "seed": seed,
+        **_unless("gpt2", initialisation=initialisation),
+    }
 
 
 def _unless(usual: object, **settings: object) -> dict[str, object]:
@@ -291,23 +389,7 @@ def _unless(usual: object, **settings: object) -> dict[str, object]:
     return {name: value for name, value in settings.items() if value != usual}
 
 
-def _by_name(arms: list[tuple[str, Encoding | None]]) -> dict[str, Encoding | None]:
-    names = [name for name, _ in arms]
-    for name in (name for name in names if names.count(name) > 1):
-        raise InputError(
-            f"every arm needs a name of its own, and two are called {name!r}; `on` takes a name"
-        )
-    return dict(arms)
-
-
-def _find_arm(arm: str | Encoding) -> tuple[str, Encoding | None]:
-    if arm == NO_PRETRAINING:
-        return NO_PRETRAINING, None
-    if not isinstance(arm, Encoding):
-        if not isinstance(arm, str):
-            wanted = "a name or an Encoding(name, source, function)"
-            raise InputError(f"each arm is {wanted}, not a {type(arm).__name__}")
-        if arm not in ARMS and not {":", "@"} & set(arm):
-            raise unknown_name("arm", arm, ARMS)
-        arm = find_encoding(arm)
-    return arm.name, arm
+def _two_of_a_name(name: str) -> InputError:
+    return InputError(
+        f"every arm needs a name of its own, and two are called {name!r}; `on` takes a name"
+    )

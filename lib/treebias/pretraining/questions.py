@@ -9,10 +9,9 @@ from functools import partial
 from typing import Any
 
 from treebias.errors import InputError
-from treebias.pretraining import control_shapes as shapes
+from treebias.pretraining.arms import Run
 from treebias.pretraining.comparison import beats, compare
-from treebias.pretraining.encodings import Encoding, constituency_shape
-from treebias.pretraining.grid import ARMS, Grid, Run
+from treebias.pretraining.grid import Grid
 from treebias.study.claims import OPEN, Claim, Interval, Verdict, below_zero, screened
 from treebias.study.scales import TUNED_RECIPE, Scale, get_scale
 from treebias.study.study import Experiment
@@ -31,28 +30,14 @@ _BOTH = (
     "The verdict joins those of the two recipes. The number is no effect of an arm's: it is how "
     "far the effect under the paper's recipe lies above that under the tuned one."
 )
-_DIALS = {f"crossed {dial:g}": dial for dial in (0.03, 0.3, 1.0)}
 
 
 class ControlGrid(Grid):
     """Ju et al.'s grid with an arm for each language of the controls, and the questions on it."""
 
     def __init__(self, scale: Scale | str) -> None:
-        languages = [
-            Encoding("matched", "constituency", shapes.matched_shape),
-            Encoding("bigram", "constituency", shapes.Bigrams(lambda: self.shapes("constituency"))),
-            Encoding("shuffle-dyck", "generator", shapes.shuffled_shape),
-            Encoding("repetition", "generator", shapes.repetition_shape),
-            Encoding("heads", "dependency", shapes.head_shape, ids="distinct"),
-            Encoding("apart", "constituency", constituency_shape, ids="apart"),
-            Encoding("mirrored", "constituency", shapes.mirrored_shape),
-            *(
-                Encoding(name, "dependency", partial(shapes.crossed_shape, dial=dial))
-                for name, dial in _DIALS.items()
-            ),
-        ]
-        super().__init__(get_scale(scale) if isinstance(scale, str) else scale, [*ARMS, *languages])
-        self.ours += languages
+        super().__init__(get_scale(scale) if isinstance(scale, str) else scale)
+        self.arms |= self.ours
 
     def questions(self, names: Iterable[str] | None = None) -> dict[str, Experiment]:
         """The `DECISIVE` ones, or those of `QUESTIONS` that are named."""
@@ -70,7 +55,7 @@ class ControlGrid(Grid):
             if len(runs) != 2 or not all(isinstance(run, Run) for run in runs):
                 raise InputError(f"the claim {text!r} needs a pair such as Run('arc'), Run('none')")
 
-        claim = partial(beats, family="all", section=section)
+        claim = partial(beats, grid=self, family="all", section=section)
         return compare(
             self,
             [*shown, *(run for runs in claims.values() for run in runs)],
@@ -123,6 +108,7 @@ def _under_both(claims: Sequence[Claim]) -> list[Claim]:
             family="both",
             note=_BOTH,
             gate="; ".join(shut) or OPEN,
+            blind=first.blind or second.blind,
         )
 
     return [*tuned, *paper, *map(both, names, tuned, paper, *verdicts)]
@@ -136,7 +122,7 @@ def _agreed(first: Verdict, second: Verdict, difference: Interval) -> Verdict:
 
 
 def _named(run: Run) -> str:
-    return f"{run.arm} ({run.note})" if run.note else run.arm
+    return f"{run.name} ({run.note})" if run.note else run.name
 
 
 def _on_text(scale: Scale, more: int) -> Run:

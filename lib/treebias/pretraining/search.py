@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from treebias.jobs.job import Job
-from treebias.pretraining.grid import NO_PRETRAINING, Grid
+from treebias.pretraining.arms import NO_PRETRAINING
+from treebias.pretraining.grid import Grid
 from treebias.study.study import Experiment, Jobs, Study
 
 SEED = 100

@@ -75,6 +75,11 @@ def growing(first: int, vocabulary: int, steps: int) -> Callable[[int], int]:
     return in_use
 
 
+def lengthening(first: int, context: int, steps: int) -> Callable[[int], int]:
+    """The length of a block at each step: `first` until all ids are in use, and then `context`."""
+    return lambda step: first if 0 < first < context and step < _GROWTH[1] * steps else context
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     """An encoding's pretraining data: shapes by split, or a generator that never runs out.
@@ -119,7 +124,8 @@ class TokenStream:
     """Calling it with a step gives that step's ids, as `batch` blocks of `context` tokens.
 
     Each epoch takes the shards in a new order, and joins each one's shapes in a new order, with no
-    separator. A generator gives a fresh line for every block.
+    separator. A generator gives a fresh line for every block. At a step whose `block_length` is
+    below the context, the same number of tokens comes as more blocks.
     """
 
     def __init__(
@@ -130,37 +136,40 @@ class TokenStream:
         vocabulary: int,
         seed: int,
         in_use: Callable[[int], int | None] = lambda step: None,
+        block_length: Callable[[int], int] | None = None,
     ) -> None:
         self.structure, self.vocabulary, self.seed = structure, vocabulary, seed
-        self.batch, self.context, self.in_use = batch, context, in_use
+        self.tokens, self.in_use = batch * context, in_use
+        self.block_length = block_length or (lambda step: context)
         self._shard: _Shuffled | None = None
 
     def __call__(self, step: int) -> Ints:
         shapes, skip = self._shapes(step)
         rng = random_for(self.seed, "ids", step)
         ids = draw_ids(shapes, rng, self.vocabulary, self.structure.ids, self.in_use(step))
-        return self._blocks(ids, skip)
+        return self._blocks(ids, skip, step)
 
     def far_closing(self, step: int) -> NDArray[np.bool_]:
         """Which of that step's tokens close a pair that opens in their block, but not next door."""
         shapes, skip = self._shapes(step)
-        distance = self._blocks(distances(shapes), skip)
-        return (distance > 1) & (distance <= np.arange(self.context))
+        distance = self._blocks(distances(shapes), skip, step)
+        return (distance > 1) & (distance <= np.arange(distance.shape[1]))
+
+    def _blocks(self, values: Ints, skip: int, step: int) -> Ints:
+        return values[skip : skip + self.tokens].reshape(-1, self.block_length(step))
 
     def _shapes(self, step: int) -> tuple[Shapes, int]:
-        size, train = self.batch * self.context, self.structure.train
+        size, train = self.tokens, self.structure.train
         if isinstance(train, Encoding):
             rng = random_for(self.seed, "lines", step)
             labels = dict(self.structure.labels)
-            lines = train.generate(self.batch, self.context, rng, self.vocabulary, labels)
+            length = self.block_length(step)
+            lines = train.generate(size // length, length, rng, self.vocabulary, labels)
             for label in labels.keys() - self.structure.labels:
                 why = "the labels are those of its held-out lines"
                 raise InputError(f"the {train.name} generator gives {label!r} too seldom: {why}")
             return lines, 0
         return self._covering(train, step * size, (step + 1) * size)
-
-    def _blocks(self, values: Ints, skip: int) -> Ints:
-        return values[skip : skip + self.batch * self.context].reshape(self.batch, self.context)
 
     def _covering(self, train: Shapes | Shards, start: int, stop: int) -> tuple[Shapes, int]:
         """The shapes that cover tokens `start` to `stop`, and how far before `start` they begin."""

@@ -10,9 +10,10 @@ import pandas as pd
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.pairs import PAIRS
 from treebias.evaluation.protocols import PROTOCOLS
+from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.comparison import PAPER, in_english
 from treebias.pretraining.gates import gate
-from treebias.pretraining.grid import NO_PRETRAINING, Grid
+from treebias.pretraining.grid import Grid
 from treebias.pretraining.task_grid import score_arms, score_model
 from treebias.study.claims import Claim, above_zero, t_interval
 from treebias.study.published import published

@@ -18,10 +18,12 @@ from treebias.errors import DivergenceError
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.seeds import random_for
 from treebias.jobs.workspace import Assisted, Workspace
+from treebias.pretraining.probes import CopyingProbe, loss_by_kind
 from treebias.pretraining.statistics import windows
-from treebias.pretraining.structure import Structure, TokenStream, draw_ids, growing
+from treebias.pretraining.structure import Structure, TokenStream, draw_ids, growing, lengthening
+from treebias.pretraining.user_transfer import UserTransfer
 from treebias.training import decoder
-from treebias.training.decoder import mean_loss, perplexity, predict
+from treebias.training.decoder import mean_loss, predict
 from treebias.training.loop import Objective, train_in
 from treebias.training.model_source import TokenizerFile
 from treebias.training.settings import Architecture, Recipe
@@ -38,6 +40,7 @@ from treebias.training.text import (
     tokenize,
     train_tokenizer,
 )
+from treebias.training.transfer import transfer as transfer_weights
 
 
 class HeldOut:
@@ -114,13 +117,15 @@ def pretrain(
     initialisation: str = "gpt2",
     curriculum: float = 0.0,
     first_ids: int = 0,
+    first_context: int = 0,
 ) -> Tables:
     context = architecture.context
     structure.check_generator(context, vocabulary)
     every = vocabulary + len(structure.labels)
     model = decoder.new_model(architecture, every, seed, initialisation=initialisation)
     in_use = growing(first_ids, vocabulary, recipe.steps)
-    batches = TokenStream(structure, recipe.batch, context, vocabulary, seed, in_use)
+    length = lengthening(first_context, context, recipe.steps)
+    batches = TokenStream(structure, recipe.batch, context, vocabulary, seed, in_use, length)
     validation = HeldOut(structure, "validation", context, vocabulary, validation_tokens)
     size = architecture.block_bytes(every)
     goal = FarPairsFirst(batches.far_closing, curriculum * recipe.steps) if curriculum else None
@@ -147,23 +152,25 @@ def finetune(
     seed: int,
     initialisation: str = "gpt2",
     epochs: int = 0,
-    transfer: str = "all",
+    transfer: str | UserTransfer = "all",
     share: float = 1.0,
+    attention_share: float = 1.0,
+    probes: bool = False,
     direction: str = "",
 ) -> Tables:
     """Train on text, from the parent `pretrained` if there is one and else from scratch.
 
     `epochs` take the place of the recipe's steps. With a `direction`, the text is Li et al.'s
     corpus, which has no test split: the last score is then on all its validation sentences.
+    `probes` adds the tables `copying` and `repeats`, and leaves the training as it is.
     """
     context, text = architecture.context, space.parent("text")
     tokenizer = load_tokenizer(text)
     vocabulary = tokenizer.get_vocab_size()
     model = decoder.new_model(architecture, vocabulary, seed, initialisation=initialisation)
     if "pretrained" in space.job.parents:
-        model = decoder.transfer(
-            decoder.load_model(space.parent("pretrained")), model, seed, transfer
-        )
+        how = transfer if isinstance(transfer, str) else transfer.function
+        model = transfer_weights(decoder.load_model(space.parent("pretrained")), model, seed, how)
     tokens = partial(load_tokens, text, direction=direction)
     batches = TextStream(
         tokens("train"), recipe.batch, context, seed, direction == "reversed", share
@@ -172,18 +179,30 @@ def finetune(
         recipe = replace(recipe, steps=math.ceil(epochs * batches.size / recipe.batch))
     validation = spread(text_blocks(tokens("validation"), context), validation_tokens)
     size, validate = architecture.block_bytes(vocabulary), partial(mean_loss, blocks=validation)
-    curve = train_in(space, model, batches, recipe, size, validate, seed)
+    probe = CopyingProbe(tokens("validation"), context) if probes else None
+    options = {"monitor": probe, "attention_share": attention_share}
+    curve = train_in(space, model, batches, recipe, size, validate, seed, **options)
     decoder.save_model(model, tokenizer, space.output)
 
-    scores = [(step, "validation", math.exp(loss)) for step, loss in curve.items()]
+    scores = [(step, "validation", loss) for step, loss in curve.items()]
     split, name = ("validation", "whole validation") if direction else ("test", "test")
-    scores.append((recipe.steps, name, perplexity(model, tokens(split))))
-    return {
+    kinds = loss_by_kind(model, tokens(split))
+    last_loss = sum(kind.total for kind in kinds) / sum(kind.tokens for kind in kinds)
+    scores.append((recipe.steps, name, last_loss))
+    tables: Tables = {
         "perplexity": [
-            {"step": step, "split": split, "perplexity": round(value, 4)}
-            for step, split, value in scores
+            {"step": step, "split": split, "perplexity": round(math.exp(loss), 4)}
+            for step, split, loss in scores
         ]
     }
+    if probe:
+        tables["copying"] = probe.rows
+        tables["repeats"] = [
+            {"kind": kind, "tokens": count, "loss": round(total / count, 6)}
+            for kind, count, total in kinds
+            if count
+        ]
+    return tables
 
 
 def finetune_at_best_rate(space: Workspace, recipe: Recipe, **settings: Any) -> Tables:

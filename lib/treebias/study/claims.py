@@ -115,6 +115,7 @@ class Claim:
     note: str = ""
     decimals: int = 2
     gate: str = OPEN  # or else what the models had not learned
+    blind: str = ""  # why the experiment might miss a gain; it shuts the gate unless this one holds
 
 
 def judge(claims: Sequence[Claim], scale: str) -> pd.DataFrame:
@@ -145,6 +146,9 @@ def _row(claim: Claim, found: Interval | None, scale: str) -> dict[str, Any]:
     rows = pd.concat(claim.rows) if claim.rows else pd.DataFrame({"source": ["fresh"], "job": ""})
     row |= {"ours": ours, "low": low, "high": high, "verdict": claim.rule(found)}
     row |= {"measure": claim.measure, "source": sources_of(rows), "scale": scale}
-    row["gate"] = claim.gate
+    reasons = [] if claim.gate == OPEN else [claim.gate]
+    if claim.blind and row["verdict"] != "holds":
+        reasons.append(claim.blind)
+    row["gate"] = "; ".join(reasons) or OPEN
     seeds = claim.draws if is_given else len(claim.contrast)
     return row | {"seeds": seeds, "jobs": " ".join(rows.job.unique())}

@@ -1,6 +1,6 @@
 """Scales: frozen, validated presets that choose the size of every experiment."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from itertools import permutations
 from pathlib import Path
@@ -11,14 +11,16 @@ from pydantic import BeforeValidator, Field, model_validator
 from treebias import limits
 from treebias.corpora.locate import TreebankSource
 from treebias.errors import InputError, unknown_name
-from treebias.training.settings import RECIPES, TRANSFERS
+from treebias.training.settings import RECIPES, TRANSFERS, function_name
 from treebias.values import (
     Checked,
     Count,
+    Flag,
     Name,
     Names,
     Number,
     Whole,
+    as_name,
     base_names,
     joined,
     literal,
@@ -40,6 +42,16 @@ def _as_text(treebank: Any) -> Any:
             for split, files in treebank.items()
         }
     )
+
+
+def _as_transfer(given: Any) -> Any:
+    """Accept the name of a part, a function, or where to find one, as in `mine.py:shrink`."""
+    if callable(given) and isinstance(given, Hashable):
+        return given
+    name = as_name(given, "the name of some weights, or a function")
+    if name not in TRANSFERS and ":" not in name:
+        raise unknown_name("transfer", name, TRANSFERS)
+    return name
 
 
 _Treebank = Annotated[Name, BeforeValidator(_as_text)]
@@ -105,6 +117,9 @@ class Scale(Checked, frozen=True):
 
     structure_vocabulary: Whole = _setting(500, "ids that are drawn for shapes", ge=2)
     structure_first_ids: Whole = _setting(0, "ids in use at first, growing to all; 0 for all", ge=0)
+    structure_first_context: Whole = _setting(
+        0, "tokens in a block for the first 70% of pretraining; 0 for the context", ge=0
+    )
     structure_steps: Count = _setting(1000, "updates in pretraining")
     structure_batch: Count = _setting(16, "blocks in a pretraining update")
     structure_rate: _Rate = _setting(1e-2, "peak learning rate in pretraining")
@@ -114,8 +129,8 @@ class Scale(Checked, frozen=True):
     )
     structure_curriculum: _Share = _setting(0.0, "share of its steps in which far pairs count more")
 
-    transfer: Annotated[Name, one_of(TRANSFERS)] = _setting(
-        "all", f"the pretrained weights to keep: {', '.join(TRANSFERS)}"
+    transfer: Annotated[Any, BeforeValidator(_as_transfer)] = _setting(
+        "all", f"the pretrained weights to keep: {', '.join(TRANSFERS)}; or your own function"
     )
 
     text_tokenizer: Name = _setting("learned", "learned, or a Hugging Face model's name or folder")
@@ -133,10 +148,14 @@ class Scale(Checked, frozen=True):
     text_rate_trials: Count = _setting(
         1, "rates around that one, from which each arm takes its best"
     )
+    text_attention_share: Number = _setting(
+        1.0, "attention's learning rate, as a share of text_rate; 0 freezes attention", ge=0, le=1
+    )
     text_warmup: _Share = _setting(0.1, "share of the finetuning steps that warm up")
     text_optimizer: Annotated[Name, one_of(RECIPES)] = _setting(
         "muon", "adamw or muon, in finetuning"
     )
+    text_probes: Flag = _setting(False, "whether finetuning also measures how well a model copies")
 
     evaluations: Count = _setting(8, "points on a validation curve, after step 0")
     validation_tokens: Count = _setting(16_384, "held-out tokens behind each such point")
@@ -214,6 +233,12 @@ class Scale(Checked, frozen=True):
             raise InputError("a rotary decoder has no positions to transfer")
         if self.structure_first_ids > self.structure_vocabulary:
             raise InputError("structure_first_ids must be at most structure_vocabulary")
+        first = self.structure_first_context
+        if first == 1 or (0 < first < self.context and self.context % first):
+            raise InputError(
+                f"structure_first_context ({first}) must be at least 2 and divide the context "
+                f"({self.context}), so that every update has as many tokens. 0 turns it off."
+            )
         if bool(self.text_steps) == bool(self.text_epochs):
             raise InputError(
                 "one of text_steps and text_epochs must be at least 1, and the other 0"
@@ -253,7 +278,7 @@ class Scale(Checked, frozen=True):
         return None if self.stanza_models == "default" else Path(self.stanza_models).expanduser()
 
     def shown(self, setting: str) -> Any:
-        return base_names(_unpacked(getattr(self, setting)))
+        return shown_value(setting, getattr(self, setting))
 
     def changes(self, among: Iterable[str] | None = None) -> str:
         """How this differs from its preset, in all settings or `among` some."""
@@ -267,6 +292,13 @@ class Scale(Checked, frozen=True):
         return f"{self.name} ({self.changes()})" if self.changes() else self.name
 
 
+def shown_value(setting: str, value: Any) -> Any:
+    """Give a setting's value as tables show it: without folders, and a function by its name."""
+    if setting == "transfer":
+        return function_name(value) if callable(value) else str(value).rpartition(":")[2]
+    return base_names(_unpacked(value))
+
+
 def _unpacked(value: Any) -> Any:
     return splits if isinstance(splits := literal(value), dict) else value
 
@@ -277,11 +309,13 @@ PAPER_RECIPE: dict[str, Any] = {
     "mlp": 4,
     "initialisation": "gpt2",
     "structure_first_ids": 0,
+    "structure_first_context": 0,
     "structure_optimizer": "adamw",
     "structure_rate": 3e-3,
     "structure_warmup": 0.2,
     "text_optimizer": "adamw",
     "text_rate": 3e-3,
+    "text_attention_share": 1.0,
     "text_warmup": 0.05,
 }
 TUNED_RECIPE = {name: Scale.model_fields[name].default for name in PAPER_RECIPE}

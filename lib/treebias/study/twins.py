@@ -61,6 +61,8 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
     "trigram": (("column",), {"score": _BOUND}),
     "rates": (("rate",), {"perplexity": _PERPLEXITY, "chosen": _FREE}),
     "structure": ((), {"loss": _LOSS, "bound": _BOUND}),
+    "copying": ((), {"unseen": _LOSS, "seen": _LOSS}),
+    "repeats": (("kind",), {"loss": _LOSS}),
     "closing": (("distance",), {"correct": _CLOSED}),
     "tasks": (("column", "protocol"), {"score": _SCORE, "ties": _FREE}),
     "first_token": (("first_tokens",), {"final": _SCORE, "may": _SCORE}),

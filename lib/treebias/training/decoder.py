@@ -1,7 +1,6 @@
-"""transformers' GPT-2 or rotary decoder: building, transferring, saving and scoring it."""
+"""transformers' GPT-2 or rotary decoder: building, saving and scoring it."""
 
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,11 +19,12 @@ from transformers import (
 )
 from transformers.utils import logging
 
-from treebias.jobs.seeds import random_for
-from treebias.training.settings import TRANSFERS, Architecture, RotaryArchitecture
+from treebias.training.settings import Architecture, RotaryArchitecture
 from treebias.training.text import END_OF_TEXT, release, save_tokenizer, text_blocks
 
 logging.disable_progress_bar()
+
+_BLOCKS_AT_A_TIME = 1024  # so that a long text's losses are never all in memory
 
 
 def new_model(
@@ -107,25 +107,6 @@ def _attend_to_likeness(*weights: torch.Tensor) -> None:
     projection.copy_(-second.T)
 
 
-def transfer(pretrained: Any, fresh: Any, seed: int, part: str = "all") -> Any:
-    """`fresh`, with that `part` of the pretrained weights in place of its own.
-
-    Its vocabulary is another, so each of its embeddings is a randomly chosen pretrained one.
-    """
-    sizes = pretrained.config.vocab_size, fresh.config.vocab_size
-    rows = torch.from_numpy(random_for(seed, "transfer").integers(sizes[0], size=sizes[1]))
-    shuffle, kept = random_for(seed, "shuffle").permutation, {}
-    for name, weight in pretrained.named_parameters():
-        own = weight.detach().cpu()
-        if part == "shuffled" and own.ndim > 1:  # keeps the sizes, and destroys the circuits
-            own = own.flatten()[shuffle(own.numel())].view_as(own)
-        if re.search(TRANSFERS[part], name):
-            kept[name] = own[rows] if weight is pretrained.get_input_embeddings().weight else own
-    fresh.load_state_dict(kept, strict=False)
-    assert fresh.get_output_embeddings().weight is fresh.get_input_embeddings().weight
-    return fresh
-
-
 def save_model(model: Any, tokenizer: Tokenizer, folder: Path) -> None:
     """Save both, so that `AutoModelForCausalLM` and `AutoTokenizer` load them from `folder`."""
     for config in (model.config, model.generation_config):
@@ -154,20 +135,34 @@ def predict(model: Any, blocks: NDArray[Any]) -> Iterator[tuple[torch.Tensor, to
         yield losses.cpu().double(), logits
 
 
-def total_loss(model: Any, blocks: NDArray[Any]) -> float:
-    return sum(losses.sum().item() for losses, _ in predict(model, blocks))
+def token_losses(model: Any, blocks: NDArray[Any]) -> NDArray[np.float64]:
+    """Give the loss in nats of each token but a block's first, as (blocks, context - 1)."""
+    losses = torch.cat([losses for losses, _ in predict(model, blocks)])
+    return losses.view(len(blocks), -1).numpy()
 
 
 def mean_loss(model: Any, blocks: NDArray[Any]) -> float:
     """Nats per predicted token."""
-    return total_loss(model, blocks) / blocks[:, 1:].size
+    return sum(losses.sum().item() for losses, _ in predict(model, blocks)) / blocks[:, 1:].size
+
+
+def scored_blocks(
+    model: Any, tokens: NDArray[np.int32]
+) -> Iterator[tuple[NDArray[np.int32], NDArray[np.float64]]]:
+    """Cut a text into blocks, and give some at a time with their `token_losses`.
+
+    Every token but the first is predicted once, so the last block may be a shorter one.
+    """
+    blocks = text_blocks(tokens, model.config.max_position_embeddings)
+    for start in range(0, len(blocks), _BLOCKS_AT_A_TIME):
+        some = blocks[start : start + _BLOCKS_AT_A_TIME]
+        yield some, token_losses(model, some)
+    rest = tokens[None, blocks[:, 1:].size :]
+    if rest.size > 1:
+        yield rest, token_losses(model, rest)
 
 
 def perplexity(model: Any, tokens: NDArray[np.int32]) -> float:
     """Over every token but the first, each predicted once; the last, shorter block included."""
-    blocks = text_blocks(tokens, model.config.max_position_embeddings)
-    loss = total_loss(model, blocks)
-    rest = tokens[blocks[:, 1:].size :]
-    if len(rest) > 1:
-        loss += total_loss(model, rest[None])
+    loss = sum(losses.sum() for _, losses in scored_blocks(model, tokens))
     return math.exp(loss / (len(tokens) - 1))

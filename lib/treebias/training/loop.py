@@ -17,6 +17,7 @@ from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
 from treebias.errors import DivergenceError
+from treebias.jobs.job import Row
 from treebias.jobs.messages import progress_bar
 from treebias.jobs.workspace import CHECKPOINT, Assisted, Workspace
 from treebias.training.checkpoint import Checkpoint
@@ -51,6 +52,22 @@ class Objective:
         vars(self).update(state)
 
 
+class Monitor:
+    """Takes further measures at each point of the validation curve, and keeps them in `rows`."""
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+
+    def measure(self, model: nn.Module) -> dict[str, float]:
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rows": self.rows}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.rows = state["rows"]
+
+
 def train(
     model: nn.Module,
     batches: Callable[[int], NDArray[np.int64]],
@@ -59,6 +76,8 @@ def train(
     *,
     seed: int,
     objective: Objective | None = None,
+    monitor: Monitor | None = None,
+    attention_share: float = 1.0,
     keep_best: bool = False,
     block_bytes: float = 0.0,
     checkpoint: Checkpoint | None = None,
@@ -68,31 +87,34 @@ def train(
 
     With `keep_best`, it ends with the weights that did best in validation. `seed` fixes dropout
     and masking. A batch is divided if its blocks, at `block_bytes` each, would not fit the device.
+    Attention's weights have `attention_share` times the learning rate of the others.
     `progress` is told the share done, with the loss and the time to go; without it, a bar is shown.
     """
     objective, best = objective or Objective(), _Best() if keep_best else None
     with accelerated(recipe.precision, model) as accelerator, _shown(progress) as report:
-        device, own_rows = accelerator.device, pieces(accelerator, recipe.batch, block_bytes)
-        plain_optimizer = new_optimizer(model, recipe)
+        device, batch_bytes = accelerator.device, recipe.batch * block_bytes
+        plain_optimizer = new_optimizer(model, recipe, attention_share)
         shared, optimizer = accelerator.prepare(model, plain_optimizer)
         parts = {"model": model, "optimizer": optimizer, "scaler": accelerator.scaler}
-        parts |= {"objective": objective, "best": best}
+        parts |= {"objective": objective, "best": best, "monitor": monitor}
         stateful = {name: part for name, part in parts.items() if part is not None}
 
         def evaluate(step: int) -> None:
             with judged_weights(plain_optimizer):
                 loss = agreed(accelerator, validate(model))
                 curve[step] = _check(loss, "validation", step, recipe)
+                if monitor:
+                    monitor.rows.append({"step": step, **monitor.measure(model)})
                 if best and curve[step] == min(curve.values()):
                     best.weights = {k: w.cpu().clone() for k, w in model.state_dict().items()}
             if isinstance(plain_optimizer, AveragedSGD):
                 plain_optimizer.observe(list(curve.values()))
 
-        def backward(block: torch.Tensor, rows: slice, step: int) -> torch.Tensor:
+        def backward(block: torch.Tensor, rows: slice, step: int, is_last: bool) -> torch.Tensor:
             # Processes average their gradients, and only after their last piece.
             share = len(block[rows]) / len(block)
             with (
-                nullcontext() if rows == own_rows[-1] else accelerator.no_sync(shared),
+                nullcontext() if is_last else accelerator.no_sync(shared),
                 nullcontext() if share == 1 else own_dropout(device, seed, step, rows),
             ):
                 loss = share * objective.loss(shared, block, rows)
@@ -115,11 +137,13 @@ def train(
             model.train()
             block = torch.from_numpy(batches(step - 1)).to(device)  # (batch, context)
             objective.begin(block, step - 1)
-            loss = sum(backward(block, rows, step) for rows in own_rows)
+            # A batch may come as more and shorter blocks than the recipe's.
+            passes = pieces(accelerator, len(block), batch_bytes / len(block))
+            loss = sum(backward(block, rows, step, rows == passes[-1]) for rows in passes)
             recent.append(_check(accelerator.reduce(loss, "sum").item(), "training", step, recipe))
             accelerator.clip_grad_norm_(model.parameters(), recipe.clip)
             for group in optimizer.param_groups:
-                group["lr"] = recipe.rate_at(step - 1)
+                group["lr"] = recipe.rate_at(step - 1) * group.get("share", 1)
             optimizer.step()
             optimizer.zero_grad()
 

@@ -1,6 +1,7 @@
 """The optimiser that each kind of recipe stands for."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,13 +10,24 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from treebias.training.settings import AnyRecipe, AveragingRecipe, CosineRecipe, MuonRecipe
+from treebias.training.settings import (
+    TRANSFERS,
+    AnyRecipe,
+    AveragingRecipe,
+    CosineRecipe,
+    MuonRecipe,
+)
+
+Group = dict[str, Any]  # some weights, and the settings that an optimiser applies to them
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the coefficients of Muon's iteration
 _ITERATIONS = 5
 
 
-def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
+def new_optimizer(
+    model: nn.Module, recipe: AnyRecipe, attention_share: float = 1.0
+) -> torch.optim.Optimizer:
+    """Build the optimiser. Under a `Recipe`, attention may have a share of the learning rate."""
     if isinstance(recipe, AveragingRecipe):
         return AveragedSGD(list(model.parameters()), recipe)
     if isinstance(recipe, CosineRecipe):
@@ -29,8 +41,27 @@ def new_optimizer(model: nn.Module, recipe: AnyRecipe) -> torch.optim.Optimizer:
         tables = [m.weight for m in model.modules() if isinstance(m, nn.Embedding)]
         inner = [p for p in matrices if all(p is not table for table in tables)]
         muon: dict[str, Any] = {"params": inner, "momentum": recipe.momentum}
-        return Muon([muon, {"params": tables}, vectors], *adamw)
-    return torch.optim.AdamW([{"params": matrices}, vectors], *adamw, fused=True)
+        groups = [muon, {"params": tables}, vectors]
+        return Muon(_with_attention_apart(groups, model, attention_share), *adamw)
+    groups = _with_attention_apart([{"params": matrices}, vectors], model, attention_share)
+    return torch.optim.AdamW(groups, *adamw, fused=True)
+
+
+def _with_attention_apart(groups: list[Group], model: nn.Module, share: float) -> list[Group]:
+    """Move attention's weights into groups of their own, which have that `share` of the rate.
+
+    Weight decay is proportional to the rate, so a share of zero leaves those weights as they are.
+    """
+    if share == 1:
+        return groups
+    pattern = re.compile(TRANSFERS["attention"])
+    attention = {weight for name, weight in model.named_parameters() if pattern.search(name)}
+    divided = []
+    for group in groups:
+        slowed = [weight for weight in group["params"] if weight in attention]
+        others = [weight for weight in group["params"] if weight not in attention]
+        divided += [group | {"params": others}, group | {"params": slowed, "share": share}]
+    return [group for group in divided if group["params"]]
 
 
 class AveragedSGD(torch.optim.SGD):

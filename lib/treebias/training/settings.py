@@ -1,6 +1,7 @@
 """The settings of a model and of a training run. Importing them does not import torch."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,15 @@ TRANSFERS = {
     "all-but-embeddings": r"^(?!.*\.(wte|embed_in)\.)",
     "shuffled": r".",  # each matrix with its entries in a random order
 }
+
+# A user's own way: from a weight's name, its pretrained value and its fresh one, to its start.
+TransferFunction = Callable[[str, Any, Any], Any]
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    """Name a user's function in tables and messages. A `partial` has the name of what it wraps."""
+    inner = getattr(function, "func", function)
+    return getattr(inner, "__name__", type(inner).__name__)
 
 
 @dataclass(frozen=True)
