@@ -12,8 +12,8 @@ from torch.nn.functional import cross_entropy
 from transformers import BertConfig, BertForMaskedLM, ModernBertConfig, ModernBertForMaskedLM
 
 from treebias.training.loop import Objective
+from treebias.training.saving import save_transformer
 from treebias.training.settings import Architecture, RotaryArchitecture
-from treebias.training.text import save_tokenizer
 
 _TOKENS_AT_ONCE = 2048
 
@@ -36,8 +36,7 @@ class Bert(nn.Module):
 
     def save(self, tokenizer: Tokenizer, folder: Path) -> None:
         """Save both, so that `AutoModelForMaskedLM` and `AutoTokenizer` load them."""
-        self.whole.save_pretrained(folder)
-        save_tokenizer(tokenizer, folder, self.whole.config.max_position_embeddings)
+        save_transformer(self.whole, tokenizer, folder)
 
 
 def _sizes(architecture: Architecture, vocabulary: int) -> dict[str, Any]:

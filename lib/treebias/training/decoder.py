@@ -19,8 +19,9 @@ from transformers import (
 )
 from transformers.utils import logging
 
+from treebias.training.saving import save_transformer
 from treebias.training.settings import Architecture, RotaryArchitecture
-from treebias.training.text import END_OF_TEXT, release, save_tokenizer, text_blocks
+from treebias.training.text import END_OF_TEXT, release, text_blocks
 
 logging.disable_progress_bar()
 
@@ -111,8 +112,7 @@ def save_model(model: Any, tokenizer: Tokenizer, folder: Path) -> None:
     """Save both, so that `AutoModelForCausalLM` and `AutoTokenizer` load them from `folder`."""
     for config in (model.config, model.generation_config):
         config.bos_token_id = config.eos_token_id = tokenizer.token_to_id(END_OF_TEXT)
-    model.save_pretrained(folder)
-    save_tokenizer(tokenizer, folder, model.config.max_position_embeddings)
+    save_transformer(model, tokenizer, folder)
 
 
 def load_model(folder: Path) -> Any:

@@ -43,6 +43,9 @@ def fast_products(model: torch.nn.Module) -> Iterator[None]:
             if attention != usual:
                 transformer.set_attn_implementation(attention)
                 undo.callback(transformer.set_attn_implementation, usual)
+            # Sharp attention leaves weights below 1e-38, on which many processors are very slow.
+            if attention == IN_STRIPS and torch.set_flush_denormal(True):
+                undo.callback(torch.set_flush_denormal, False)
             if attention in ("eager", IN_STRIPS) and _has_faster_products():
                 undo.enter_context(product_precision("bf16"))
         yield
