@@ -162,7 +162,7 @@ def finetune(
 
     `epochs` take the place of the recipe's steps. With a `direction`, the text is Li et al.'s
     corpus, which has no test split: the last score is then on all its validation sentences.
-    `probes` adds the tables `copying` and `repeats`, and leaves the training as it is.
+    `probes` adds that score too, and the tables `copying` and `repeats`. It changes no weight.
     """
     context, text = architecture.context, space.parent("text")
     tokenizer = load_tokenizer(text)
@@ -185,10 +185,13 @@ def finetune(
     decoder.save_model(model, tokenizer, space.output)
 
     scores = [(step, "validation", loss) for step, loss in curve.items()]
-    split, name = ("validation", "whole validation") if direction else ("test", "test")
-    kinds = loss_by_kind(model, tokens(split))
-    last_loss = sum(kind.total for kind in kinds) / sum(kind.tokens for kind in kinds)
-    scores.append((recipe.steps, name, last_loss))
+    if probes or direction:
+        whole = decoder.text_loss(model, tokens("validation"))
+        scores.append((recipe.steps, "whole validation", whole))
+    kinds = [] if direction else loss_by_kind(model, tokens("test"))
+    if kinds:
+        test_loss = sum(kind.total for kind in kinds) / sum(kind.tokens for kind in kinds)
+        scores.append((recipe.steps, "test", test_loss))
     tables: Tables = {
         "perplexity": [
             {"step": step, "split": split, "perplexity": round(math.exp(loss), 4)}

@@ -155,7 +155,9 @@ class Scale(Checked, frozen=True):
     text_optimizer: Annotated[Name, one_of(RECIPES)] = _setting(
         "muon", "adamw or muon, in finetuning"
     )
-    text_probes: Flag = _setting(False, "whether finetuning also measures how well a model copies")
+    text_probes: Flag = _setting(
+        False, "whether finetuning also measures copying, and all validation text"
+    )
 
     evaluations: Count = _setting(8, "points on a validation curve, after step 0")
     validation_tokens: Count = _setting(16_384, "held-out tokens behind each such point")
@@ -372,7 +374,7 @@ _SMOKE: dict[str, Any] = (
 
 # Deep enough, and trained for long enough, to learn the brackets and to beat the trigram.
 # Li et al.'s models are the laptop's.
-_WORKSTATION: dict[str, Any] = {
+_SHORT_CONTEXT: dict[str, Any] = {
     "stored_control_seeds": 5,
     "paper_rate": 6e-3,
     "tuned": (("random", "text_rate", 2e-2),),
@@ -384,6 +386,29 @@ _WORKSTATION: dict[str, Any] = {
     "structure_rate": 6e-3,
     "text_steps": 3200,
     "evaluations": 10,
+}
+
+# The same models and numbers of tokens, in blocks that are long enough to hold something to copy.
+_WORKSTATION: dict[str, Any] = _SHORT_CONTEXT | {
+    "tuned": tuple(
+        (arm, setting, value)
+        for arm in (
+            "none",
+            "random",
+            "nested",
+            "constituency",
+            "arc",
+            "depth",
+            "copying",
+            "hu-dyck",
+        )
+        for setting, value in (("text_rate", 1e-2), ("text_attention_share", 1.0))
+    ),
+    "context": 512,
+    "structure_first_context": 64,
+    "structure_batch": 2,
+    "text_batch": 2,
+    "text_probes": True,
 }
 
 # The papers' settings. Li et al. give no steps, batches or rates, so BERT's and GPT-2's are ours.
@@ -476,6 +501,7 @@ def settings_of(notebook: str) -> list[str]:
 SCALES = {
     "smoke": Scale(name="smoke", **_SMOKE),
     "laptop": Scale(),
+    "short-context": Scale(name="short-context", **_SHORT_CONTEXT),
     "workstation": Scale(name="workstation", **_WORKSTATION),
     "paper": Scale(name="paper", **_PAPER),
 }

@@ -162,7 +162,11 @@ def scored_blocks(
         yield rest, token_losses(model, rest)
 
 
+def text_loss(model: Any, tokens: NDArray[np.int32]) -> float:
+    """Give the mean loss in nats over every token of a text but the first."""
+    total = sum(float(losses.sum()) for _, losses in scored_blocks(model, tokens))
+    return total / (len(tokens) - 1)
+
+
 def perplexity(model: Any, tokens: NDArray[np.int32]) -> float:
-    """Over every token but the first, each predicted once; the last, shorter block included."""
-    loss = sum(losses.sum() for _, losses in scored_blocks(model, tokens))
-    return math.exp(loss / (len(tokens) - 1))
+    return math.exp(text_loss(model, tokens))
