@@ -21,7 +21,7 @@ NBVAL := --nbval --nbval-current-env --nbval-cell-timeout 900
 LESSONS := notebooks/classroom/solutions
 NOT_QUICK := --ignore $(LESSONS) --ignore-glob "notebooks/classroom/[0-9]*"
 
-.PHONY: reproduce book test test-slow test-all test-gpu lab classroom install corpora lock
+.PHONY: reproduce book test test-slow test-all test-gpu lab classroom models install corpora lock
 
 reproduce: corpora
 	$(BIN)/treebias run --scale $(SCALE) $(if $(DEVICE),--device $(DEVICE)) $(if $(SEEDS),-p seeds "$(SEEDS)") \
@@ -54,6 +54,10 @@ lab: install
 # Executes the solutions and the explorer, and writes the students' copies.
 classroom: corpora
 	$(BIN)/python -m treebias.classroom.handouts
+
+# Trains the two models in data/models again.
+models: install
+	TREEBIAS_DEVICE=cpu $(BIN)/python -m treebias.pretraining.shipped
 
 corpora: install
 	$(BIN)/treebias data --all

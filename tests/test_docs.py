@@ -28,7 +28,7 @@ def page(name):
 
 def test_the_readme_gives_the_stored_results():
     rows = {}
-    for scale in ("laptop", "workstation"):
+    for scale in ("laptop", "short-context"):
         comparison = compare_pretraining(scale=scale)
         rows.setdefault("Pretraining", []).append(f"`{scale}`, {len(comparison.seeds)} seeds")
         for arm, perplexity, *_ in comparison.summary().itertuples(index=False):
@@ -42,7 +42,7 @@ def test_the_readme_gives_the_stored_results():
 
 def test_each_other_interval_in_the_readme_leads_to_its_notebook_rows_and_commits():
     """nbval holds the notebooks to the store, and this holds `evidence.csv` to both."""
-    records = stored_at("smoke") | stored_at("workstation")
+    records = stored_at("smoke") | stored_at("short-context")
     notebooks = {own.name: own.path.read_text("utf-8") for own in find_notebooks()}
     traced = {}
     for row in pd.read_csv(ROOT / "data" / "results" / "evidence.csv").dropna().itertuples():

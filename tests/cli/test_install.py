@@ -182,6 +182,7 @@ def test_the_walk_through_goes_from_an_encoding_to_a_papers_figure_and_table(ins
         assert re.findall(rf"arc +{width} +0 +[\d.]+ +(\w+)", printed[2]) == ["fresh"]
     assert re.search(r"(?s)labelled +arc +-?\d.*'agreement': \d.*pretrain-", printed[3])
     assert re.search(r"slower is better +-?\d", printed[4])
+    assert re.search(r"transfer=shrink_and_perturb(?s:.*)copying +\d", printed[5])
     assert all(Path(name).exists() for name in ("sweep.png", "figure.pdf"))
 
 

@@ -21,6 +21,7 @@ from treebias.study.study import Study
 from treebias.training.settings import Architecture, Recipe
 
 BEYOND = {"5_open_questions", "learning_the_brackets", "structure_and_direction", "bring_your_own"}
+BEYOND |= {"positive_control", "looking_inside"}
 
 
 @pytest.fixture(scope="module")
@@ -86,8 +87,8 @@ def test_one_verdict_and_one_undecided_are_not_yet_a_difference():
     assert _agreed("holds", "undecided", Interval(1, -1, 3)) == "undecided"
 
 
-def test_the_papers_recipe_at_workstation_is_gpt2_under_adamw_with_as_many_weights():
-    grid = ControlGrid("workstation")
+def test_the_papers_recipe_on_six_layers_is_gpt2_under_adamw_with_as_many_weights():
+    grid = ControlGrid("short-context")
     jobs = grid.questions(["recipe"])["recipe"].jobs(0)
     (ngrams, usual), (same, paper) = jobs["arc"], jobs["arc, the paper's recipe"]
     assert (usual.key, ngrams.key) == (grid.finetuning_job("arc", 0).key, same.key)
@@ -163,7 +164,7 @@ def test_a_question_needs_no_notes_no_baseline_and_no_list_of_runs(grid):
 
 
 def test_a_lead_is_drawn_against_the_baseline_of_its_own_pair():
-    comparison = Comparison(Study(ControlGrid("workstation").questions(["recipe"])["recipe"]))
+    comparison = Comparison(Study(ControlGrid("short-context").questions(["recipe"])["recipe"]))
     rows = comparison.perplexity.query("split == 'validation' and step == 320")
     logs = np.log(rows.perplexity).groupby(rows.condition).mean()
     pairs = [("random", "none"), ("arc, the paper's recipe", "none, the paper's recipe")]
@@ -192,7 +193,7 @@ def test_the_notebooks_question_of_your_own_runs_as_written(monkeypatch, capsys)
     text, names = "\n".join(cell.source for cell in cells), {}
     for cell in cells:
         if cell.metadata.get("tags") or cell.source.startswith("def answer"):
-            exec(cell.source.replace('scale = "workstation"', 'scale = "smoke"'), names)
+            exec(cell.source.replace('scale = "short-context"', 'scale = "smoke"'), names)
     exec(re.search("```python(.*?)```", text, re.S)[1], names)
     (claim,) = names["studies"]["rate"].verdicts().itertuples()
     assert (claim.claim, claim.verdict, claim.seeds) == ("slower is better", "holds", 3)

@@ -1,14 +1,19 @@
 """The measures of copying give known answers, and leave training as it is."""
 
 import math
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+from treebias.jobs.workspace import Workspace
 from treebias.notebook.pretraining import Comparison, Grid, Run, compare
 from treebias.pretraining.probes import CopyingProbe, loss_by_kind, repeated_pairs
+from treebias.pretraining.relearning import relearning_jobs
+from treebias.pretraining.shipped import shipped_model
+from treebias.pretraining.work import relearn
 from treebias.study.scales import get_scale
 from treebias.study.study import Study
 from treebias.training.checkpoint import Checkpoint
@@ -91,3 +96,19 @@ def test_probes_add_their_tables_and_change_no_perplexity():
     assert set(repeats.condition) == {"none, probed"}
     whole = math.exp(np.average(repeats.loss, weights=repeats.tokens))
     assert [whole] == pytest.approx(comparison.test_perplexity(probed), rel=1e-5)
+
+
+@pytest.mark.slow
+def test_relearning_finds_the_circuit_of_a_shipped_model_only_if_it_has_one(tmp_path):
+    """With 60 steps in place of 200, which is enough to tell the two models apart."""
+    grid = Grid(get_scale("workstation"))
+    job, _ = relearning_jobs(grid, grid.finetuning_job("nested", 0))
+    settings = job.settings | {"recipe": replace(job.settings["recipe"], steps=60)}
+
+    def closed(arm):
+        space = Workspace(tmp_path / arm, job)
+        space.parent = lambda name: shipped_model(arm)
+        (row,) = relearn(space, **settings, **job.data)["relearning"]
+        return row["correct"] / row["tokens"]
+
+    assert closed("nested") > 0.5 > 0.2 > closed("copying")

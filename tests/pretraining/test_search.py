@@ -12,7 +12,7 @@ from treebias.study.scales import SCALES, get_scale
 from treebias.study.study import Study
 
 
-@pytest.mark.parametrize("scale", ["laptop", "workstation"])
+@pytest.mark.parametrize("scale", ["laptop", "short-context"])
 def test_each_arm_has_the_rate_and_the_baseline_the_start_that_did_best(scale):
     grid = Grid(get_scale(scale))
     rows = tried(study := Study(search(grid, trains=False)))
@@ -51,7 +51,7 @@ def test_an_override_holds_for_every_arm_and_marks_the_jobs(monkeypatch):
     ("name", "keys"),
     [
         ("laptop", ["finetune-a25ba81c5d2c8a69", "finetune-cf9c25fb74b86756"]),
-        ("workstation", ["finetune-798186f37526b429", "finetune-dade1f6fc2a461c3"]),
+        ("short-context", ["finetune-798186f37526b429", "finetune-dade1f6fc2a461c3"]),
     ],
 )
 def test_the_changelogs_overrides_bring_back_the_jobs_of_the_released_presets(name, keys):

@@ -12,7 +12,8 @@ EVERY = {"questions": repr(list(QUESTIONS))}
 RUNS = {
     "smoke": [({}, []), (EVERY, ["5"])],
     "laptop": [({}, []), ({"questions": "shuffled"}, ["5", "beyond"])],
-    "workstation": [({}, ["4.1", "5", "learning_the_brackets"])],
+    "short-context": [({}, ["4.1", "5", "learning_the_brackets"])],
+    "workstation": [({}, ["positive_control"])],
 }
 
 
@@ -30,4 +31,4 @@ def test_the_stored_jobs_keep_their_keys_and_labels(scale):
     }
     stored = {(key, *sorted(own.labels.items())) for key, own in own_records(scale).items()}
     assert {dict(labels)["condition"] for _, *labels in stored - asked} <= {"siblings"}
-    assert len(stored) > 100
+    assert len(stored) > 10

@@ -202,7 +202,7 @@ def test_a_diverging_job_stops_the_run_with_its_cause(tmp_path, short):
 
 
 def test_the_report_opens_on_each_arm_against_no_pretraining(tmp_path):
-    options = ["--scale", "workstation", "--only", "5", "-p", "recompute", "false"]
+    options = ["--scale", "short-context", "--only", "5", "-p", "recompute", "false"]
     done = treebias("run", *options, "--out", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     opening = (tmp_path / "out" / "index.html").read_text("utf-8").split("</section>")[0]

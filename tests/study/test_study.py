@@ -10,7 +10,7 @@ from treebias.jobs.job import Job, Record, with_ancestors
 from treebias.jobs.provenance import code_digest
 from treebias.study import twins
 from treebias.study.claims import Claim, Interval, above_zero
-from treebias.study.scales import get_scale
+from treebias.study.scales import SCALES, get_scale
 from treebias.study.store import Store
 from treebias.study.study import Experiment, Study
 
@@ -164,7 +164,7 @@ def rerun_of(scale, key, tables):
 
 @pytest.fixture
 def cached_stores(monkeypatch):
-    stores = {scale: Store.of_scale(scale) for scale in ("smoke", "laptop", "workstation")}
+    stores = {scale: Store.of_scale(scale) for scale in SCALES.keys() - {"paper"}}
     monkeypatch.setattr(Store, "of_scale", stores.get)
     return stores
 

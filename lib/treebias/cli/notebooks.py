@@ -13,7 +13,9 @@ from treebias.errors import InputError
 from treebias.jobs.messages import note
 from treebias.values import once
 
-Scale = Annotated[str | None, Option(help="smoke, laptop (the default), workstation or paper.")]
+Scale = Annotated[
+    str | None, Option(help="smoke, laptop (the default), short-context, workstation or paper.")
+]
 Only = Annotated[
     list[str] | None, Option(metavar="NOTEBOOK", help="Only this one, such as 4.1. Repeatable.")
 ]

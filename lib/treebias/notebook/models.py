@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from treebias.parsing.parser import parse_sentence
+from treebias.pretraining.shipped import shipped_model
 from treebias.training.text import train_tokenizer
 
 _WITH_TORCH = {
@@ -11,7 +12,7 @@ _WITH_TORCH = {
     "new_model": "treebias.training.decoder",
 }
 
-__all__ = ["parse_sentence", "train_tokenizer"]
+__all__ = ["parse_sentence", "shipped_model", "train_tokenizer"]
 __all__ += _WITH_TORCH
 
 

@@ -1,6 +1,6 @@
 """What notebooks import for Ju et al.'s experiments. None of it imports torch."""
 
-from treebias.pretraining.arms import Run
+from treebias.pretraining.arms import Run, find_encoding
 from treebias.pretraining.comparison import Comparison, beats, compare, replicate
 from treebias.pretraining.drawings import draw
 from treebias.pretraining.figures import plot_differences, shape_statistics
@@ -15,6 +15,7 @@ __all__ = [
     "beats",
     "compare",
     "draw",
+    "find_encoding",
     "plot_differences",
     "replicate",
     "shape_statistics",

@@ -89,6 +89,13 @@ class Grid:
         other.arms = self._by_name(arms)
         return other
 
+    def with_further_arms(self) -> Self:
+        """With the arms too that this scale stores beside the paper's, such as `copying`."""
+        other = copy(self)
+        further = [arm for arm in self.scale.further_arms if arm not in self.arms]
+        other.arms = self.arms | self._by_name(further)
+        return other
+
     def varied(self, **settings: Any) -> Self:
         """With other settings of training. What was read already is shared."""
         for name in settings:

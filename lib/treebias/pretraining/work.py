@@ -42,6 +42,8 @@ from treebias.training.text import (
 )
 from treebias.training.transfer import transfer as transfer_weights
 
+_RELEARNING_TOKENS = 8192  # of held-out shapes
+
 
 class HeldOut:
     """One split's shapes in blocks, with ids that are the same for every model and seed.
@@ -206,6 +208,33 @@ def finetune(
             if count
         ]
     return tables
+
+
+def relearn(
+    space: Workspace,
+    structure: Structure,
+    architecture: Architecture,
+    recipe: Recipe,
+    vocabulary: int,
+    block_length: int,
+    seed: int,
+) -> Tables:
+    """Train the parent `model` briefly on brackets, with new embeddings and frozen attention.
+
+    The one row counts the held-out closing brackets that do not directly follow their opening one.
+    """
+    every = vocabulary + len(structure.labels)
+    model = decoder.new_model(architecture, every, seed, initialisation="large-embeddings")
+    parent = decoder.load_model(space.parent("model"))
+    model = transfer_weights(parent, model, seed, "all-but-embeddings")
+    sizes = recipe.batch, architecture.context, vocabulary
+    batches = TokenStream(structure, *sizes, seed, block_length=lambda step: block_length)
+    held_out = HeldOut(structure, "validation", block_length, vocabulary, _RELEARNING_TOKENS)
+    size = architecture.block_bytes(every)
+    train_in(space, model, batches, recipe, size, held_out.loss, seed, attention_share=0)
+    apart = [row for row in held_out.closing(model) if row["distance"] != 1]
+    counts = {name: sum(int(row[name]) for row in apart) for name in ("tokens", "correct")}
+    return {"relearning": [{**counts}]}
 
 
 def finetune_at_best_rate(space: Workspace, recipe: Recipe, **settings: Any) -> Tables:

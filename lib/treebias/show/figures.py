@@ -26,6 +26,7 @@ ARM_COLOURS = {
     "constituency": "#0072B2",
     "arc": "#009E73",
     "depth": "#D55E00",
+    "copying": "#56B4E9",
 }
 DIRECTION_COLOURS = {"original": "#0072B2", "reversed": "#D55E00"}
 _EAST_ASIAN = re.compile("Sans CJK|WenQuanYi|Hiragino Sans|AppleGothic|YaHei|Yu Gothic|Malgun")

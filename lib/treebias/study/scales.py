@@ -82,6 +82,8 @@ class Scale(Checked, frozen=True):
     stored_lm_seeds: int = 14  # for Li et al.: the most that a claim needed, by the first three
     stored_control_seeds: int = 3  # for the questions that the papers leave open
     paper_rate: float = 1.5e-3  # on text under the paper's recipe, as the search chose for `none`
+    further_arms: tuple[str, ...] = ()  # stored beside the paper's arms and `none`
+    searched_shares: tuple[float, ...] = ()  # of attention; with none, only the rate is searched
     # An arm, a setting, and the value that its search chose. An override takes their place.
     tuned: tuple[tuple[str, str, Any], ...] = tuple(
         (arm, "text_rate", 2e-2) for arm in ("random", "nested", "constituency", "arc", "depth")
@@ -390,6 +392,8 @@ _SHORT_CONTEXT: dict[str, Any] = {
 
 # The same models and numbers of tokens, in blocks that are long enough to hold something to copy.
 _WORKSTATION: dict[str, Any] = _SHORT_CONTEXT | {
+    "further_arms": ("copying", "hu-dyck"),
+    "searched_shares": (1.0, 0.25, 0.1),
     "tuned": tuple(
         (arm, setting, value)
         for arm in (

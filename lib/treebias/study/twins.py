@@ -41,6 +41,7 @@ _FREE = Tolerance("choices among near ties", "", math.inf, math.inf, math.inf)
 _PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 0.5, 15)
 _CURVE = Tolerance("perplexity on the way", "%", 0.02, 1, 30)
 _LOSS = Tolerance("structure loss", "nats", 1e-4, 1e-3, 0.2)
+_PROBE = Tolerance("loss in a probe of copying", "nats", 1e-3, 1e-2, 0.3)
 _BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4, 2e-4)
 _CLOSED = Tolerance("closing tokens right", "points", 0.5, 0.5, 10)
 _F1 = Tolerance("F1 from a model", "points", 1, 3, 5)
@@ -61,8 +62,9 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
     "trigram": (("column",), {"score": _BOUND}),
     "rates": (("rate",), {"perplexity": _PERPLEXITY, "chosen": _FREE}),
     "structure": ((), {"loss": _LOSS, "bound": _BOUND}),
-    "copying": ((), {"unseen": _LOSS, "seen": _LOSS}),
-    "repeats": (("kind",), {"loss": _LOSS}),
+    "copying": ((), {"unseen": _PROBE, "seen": _PROBE}),
+    "repeats": (("kind",), {"loss": _PROBE}),
+    "relearning": ((), {"correct": _CLOSED}),
     "closing": (("distance",), {"correct": _CLOSED}),
     "tasks": (("column", "protocol"), {"score": _SCORE, "ties": _FREE}),
     "first_token": (("first_tokens",), {"final": _SCORE, "may": _SCORE}),

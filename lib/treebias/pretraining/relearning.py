@@ -1,0 +1,57 @@
+"""Does the circuit that closes brackets survive finetuning? We see how fast it is relearned.
+
+A model that has read English no longer expects brackets, so testing it on them at once would be
+unfair. It gets new embeddings and a brief second pretraining instead, with its attention frozen.
+That is far too short to build the circuit, but long enough to reconnect one that is still there.
+"""
+
+from dataclasses import replace
+from itertools import chain
+
+from treebias.jobs.job import Job
+from treebias.pretraining.grid import Grid
+from treebias.training.settings import training_needs
+from treebias.values import joined
+
+BRACKET_ARMS = ("nested", "constituency", "arc")
+_SHARE_OF_PRETRAINING = 1 / 30
+
+
+def relearning_job(grid: Grid, model: Job, language: str) -> Job:
+    """Build the job in which that pretrained or finetuned `model` relearns an arm's `language`."""
+    pretraining = grid.with_arms([language]).pretraining_job(language, int(model.labels["seed"]))
+    usual, scale = pretraining.settings, pretraining.scale
+    steps = max(1, round(_SHARE_OF_PRETRAINING * usual["recipe"].steps))
+    recipe = replace(usual["recipe"], steps=steps, evaluations=1)
+    # A model without pretraining is not marked by the settings of pretraining, but this job is.
+    changes = (str(job.labels["changes"]).split(", ") for job in (model, pretraining))
+    labels = model.labels | {"changes": joined(*dict.fromkeys(chain.from_iterable(changes)))}
+    return Job(
+        kind="relearn",
+        version=1,
+        function="treebias.pretraining.work:relearn",
+        settings={
+            "architecture": usual["architecture"],
+            "recipe": recipe,
+            "vocabulary": usual["vocabulary"],
+            "block_length": usual.get("first_context", scale.context),
+            "seed": usual["seed"],
+        },
+        data=pretraining.data,
+        parents={"model": model},
+        labels=labels | {"language": language, "after": model.kind},
+        own=pretraining.own,
+        **training_needs(usual["architecture"], recipe, usual["vocabulary"]),
+    )
+
+
+def relearning_jobs(grid: Grid, finetuning: Job) -> list[Job]:
+    """Test a finetuned model on its arm's brackets, and the same model before finetuning.
+
+    A model without pretraining is tested on all kinds, to show what is learned with no circuit.
+    """
+    if not (pretrained := finetuning.parents.get("pretrained")):
+        return [relearning_job(grid, finetuning, language) for language in BRACKET_ARMS]
+    if (arm := str(finetuning.labels["condition"])) not in BRACKET_ARMS:
+        return []
+    return [relearning_job(grid, model, arm) for model in (pretrained, finetuning)]
