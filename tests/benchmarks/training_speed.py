@@ -6,6 +6,9 @@ In one run: the share of a step that goes to feeding batches; the loop against t
 Trainer; and its share of the same device's matrix-multiply rate. Both train the scale's GPT-NeoX
 under our Muon. With --gpt2-small, Trainer has its default GPT-2 and AdamW, at equal dropout.
 The two take short turns, so that a slow spell hits both.
+
+To see how a processor with AVX2 alone would do, set ATEN_CPU_CAPABILITY=avx2,
+ONEDNN_MAX_CPU_ISA=AVX2 and MKL_ENABLE_INSTRUCTIONS=AVX2.
 """
 
 import sys
@@ -19,6 +22,7 @@ import torch
 import transformers
 
 from treebias.jobs.local import in_worker
+from treebias.jobs.provenance import provenance
 from treebias.pretraining.encodings import ENCODINGS
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.structure import Structure, TokenStream
@@ -108,6 +112,7 @@ def measure(scale, steps, rounds):
     grid = Grid(scale)
     size, ids, pieces = grid.architecture, scale.structure_vocabulary, scale.text_vocabulary
     recipe, device = replace(grid.pretraining, steps=steps, rate=6e-4), best_device()
+    print(provenance(0)["processor"], "with", torch.backends.cpu.get_cpu_capability(), flush=True)
     structures = {
         "constituency": grid.structure("constituency"),
         "nested": Structure({}, "free", ENCODINGS["nested"]),
