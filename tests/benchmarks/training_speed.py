@@ -112,7 +112,7 @@ def measure(scale, steps, rounds):
     grid = Grid(scale)
     size, ids, pieces = grid.architecture, scale.structure_vocabulary, scale.text_vocabulary
     recipe, device = replace(grid.pretraining, steps=steps, rate=6e-4), best_device()
-    print(provenance(0)["processor"], "with", torch.backends.cpu.get_cpu_capability(), flush=True)
+
     structures = {
         "constituency": grid.structure("constituency"),
         "nested": Structure({}, "free", ENCODINGS["nested"]),
@@ -148,6 +148,7 @@ if __name__ == "__main__":
             20 if has_gpu else 3,
         )
         rounds = 3 if has_gpu else 1
+    print(provenance(0)["processor"], "with", torch.backends.cpu.get_cpu_capability(), flush=True)
     name = "workstation" if "--workstation" in sys.argv else "laptop"
     for precision in TYPES if has_gpu else ["fp32"]:
         in_worker(measure, get_scale(name, changes | {"precision": precision}), steps, rounds)

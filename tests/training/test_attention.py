@@ -16,6 +16,7 @@ SIZES = [RotaryArchitecture(2, 32, 2, CONTEXT, 0.0, 2), Architecture(2, 32, 2, C
 def strips(monkeypatch):
     """The calls that were computed in strips."""
     calls, apply = [], attention._Strips.apply
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     monkeypatch.setattr(attention._Strips, "apply", lambda *given: calls.append(1) or apply(*given))
     return calls
 

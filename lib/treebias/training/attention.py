@@ -4,8 +4,6 @@ PyTorch's fused kernel works on 512 keys at a time, so at a context of 512 it co
 and then discards half of them. Here each strip of queries meets only the keys up to its own end.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -16,17 +14,6 @@ from transformers.masking_utils import sdpa_mask
 
 IN_STRIPS = "treebias_strips"  # the name under which transformers knows this attention
 STRIP = 64  # queries; narrower strips waste less, but their products are too small to be fast
-
-
-@contextmanager
-def product_precision(precision: str) -> Iterator[None]:
-    """Set what PyTorch may do to float32 products on a CPU, which also picks their library."""
-    products: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before, products.fp32_precision = products.fp32_precision, precision
-    try:
-        yield
-    finally:
-        products.fp32_precision = before
 
 
 def attend(
@@ -51,25 +38,28 @@ def attend(
     return mixed.view(queries.shape).transpose(1, 2), None
 
 
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """Multiply two stacks of matrices with NumPy, which beats PyTorch on such thin ones."""
+    return torch.from_numpy(left.detach().numpy() @ right.detach().numpy())
+
+
 class _Strips(torch.autograd.Function):
     """The backward pass is written out, because autograd would pad every slice with zeros."""
 
     @staticmethod
-    @product_precision("ieee")  # these products are too small for oneDNN
     def forward(saved: Any, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         future = queries.new_full((STRIP, STRIP), -torch.inf).triu(1)
         mixed, patterns = [], []
         for start in range(0, queries.shape[1], STRIP):
             end = min(start + STRIP, queries.shape[1])
-            scores = queries[:, start:end] @ keys[:, :end].mT
+            scores = _product(queries[:, start:end], keys[:, :end].mT)
             scores[:, :, start:] += future[: end - start, : end - start]
             patterns.append(torch.softmax(scores, -1, out=scores))
-            mixed.append(patterns[-1] @ values[:, :end])
+            mixed.append(_product(patterns[-1], values[:, :end]))
         saved.save_for_backward(queries, keys, values, *patterns)
         return torch.cat(mixed, dim=1)
 
     @staticmethod
-    @product_precision("ieee")
     def backward(saved: Any, mixed_gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         queries, keys, values, *patterns = saved.saved_tensors
         query_gradients = []
@@ -77,13 +67,13 @@ class _Strips(torch.autograd.Function):
         for number, pattern in enumerate(patterns):
             start, end = number * STRIP, pattern.shape[2]
             incoming = mixed_gradient[:, start:end]
-            pattern_gradient = incoming @ values[:, :end].mT
+            pattern_gradient = _product(incoming, values[:, :end].mT)
             score_gradient = torch._softmax_backward_data(
                 pattern_gradient, pattern, -1, pattern.dtype
             )
-            query_gradients.append(score_gradient @ keys[:, :end])
-            key_gradient[:, :end] += score_gradient.mT @ queries[:, start:end]
-            value_gradient[:, :end] += pattern.mT @ incoming
+            query_gradients.append(_product(score_gradient, keys[:, :end]))
+            key_gradient[:, :end] += _product(score_gradient.mT, queries[:, start:end])
+            value_gradient[:, :end] += _product(pattern.mT, incoming)
         return torch.cat(query_gradients, dim=1), key_gradient, value_gradient
 
 

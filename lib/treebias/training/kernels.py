@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from treebias.training.attention import IN_STRIPS, product_precision
+from treebias.training.attention import IN_STRIPS
 
 _SHORT_CONTEXT = 128  # up to here, attention is too small a part of a step to be worth dividing
 _DECODERS = ("gpt2", "gpt_neox")
@@ -27,7 +27,9 @@ def _fastest_attention(config: Any) -> str:
     if usual == "eager":  # whoever chose it may want to read the attention weights
         return usual
     if getattr(config, "max_position_embeddings", _SHORT_CONTEXT + 1) > _SHORT_CONTEXT:
-        return IN_STRIPS if config.model_type in _DECODERS else usual
+        # Strips use one thread, as a job does unless it is given more.
+        suits = config.model_type in _DECODERS and torch.get_num_threads() == 1
+        return IN_STRIPS if suits else usual
     # The fused kernel's products are too small for oneDNN.
     return "eager" if _has_faster_products() else usual
 
@@ -47,5 +49,7 @@ def fast_products(model: torch.nn.Module) -> Iterator[None]:
             if attention == IN_STRIPS and torch.set_flush_denormal(True):
                 undo.callback(torch.set_flush_denormal, False)
             if attention in ("eager", IN_STRIPS) and _has_faster_products():
-                undo.enter_context(product_precision("bf16"))
+                products: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+                undo.callback(setattr, products, "fp32_precision", products.fp32_precision)
+                products.fp32_precision = "bf16"
         yield
