@@ -8,7 +8,7 @@ under our Muon. With --gpt2-small, Trainer has its default GPT-2 and AdamW, at e
 The two take short turns, so that a slow spell hits both.
 
 To see how a processor with AVX2 alone would do, set ATEN_CPU_CAPABILITY=avx2,
-ONEDNN_MAX_CPU_ISA=AVX2 and MKL_ENABLE_INSTRUCTIONS=AVX2.
+ONEDNN_MAX_CPU_ISA=AVX2, MKL_ENABLE_INSTRUCTIONS=AVX2 and OPENBLAS_CORETYPE=Haswell.
 """
 
 import sys

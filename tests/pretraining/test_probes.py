@@ -100,7 +100,7 @@ def test_probes_add_their_tables_and_change_no_perplexity():
 
 @pytest.mark.slow
 def test_relearning_finds_the_circuit_of_a_shipped_model_only_if_it_has_one(tmp_path):
-    """With 60 steps in place of 200, which is enough to tell the two models apart."""
+    """With 60 steps in place of 400, which is enough to tell the two models apart."""
     grid = Grid(get_scale("workstation"))
     job, _ = relearning_jobs(grid, grid.finetuning_job("nested", 0))
     settings = job.settings | {"recipe": replace(job.settings["recipe"], steps=60)}

@@ -9,6 +9,7 @@ from treebias.pretraining.arms import ARMS
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.search import SEED
 from treebias.study.scales import SCALES, get_scale
+from treebias.study.store import own_records
 from treebias.study.study import Study
 
 
@@ -57,3 +58,40 @@ def test_an_override_holds_for_every_arm_and_marks_the_jobs(monkeypatch):
 def test_the_changelogs_overrides_bring_back_the_jobs_of_the_released_presets(name, keys):
     grid = Grid(get_scale(name, released(name)))
     assert [grid.finetuning_job(arm, 1).key for arm in ("none", "arc")] == keys
+
+
+@pytest.fixture(scope="module")
+def workstation():
+    grid = Grid(get_scale("workstation")).with_further_arms()
+    return grid, search(grid).jobs(0), tried(Study(search(grid, trains=False)))
+
+
+def test_at_workstation_every_arm_has_the_same_shares_and_two_more_rates(workstation):
+    grid, jobs, _ = workstation
+    assert list(jobs) == [*ARMS, "copying", "hu-dyck"]
+    for arm, of_arm in jobs.items():
+        tries = [job.settings for job in of_arm if job.kind == "finetune"]
+        pairs = [(given["recipe"].rate, given.get("attention_share", 1)) for given in tries]
+        share = grid.tuned(arm).text_attention_share
+        assert pairs[:5] == [(0.01, 1), (0.01, 0.25), (0.01, 0.1), (0.005, share), (0.02, share)]
+        assert len(tries) == (10 if arm == "none" else 5)
+        tokens = {given["recipe"].batch * given["architecture"].context for given in tries}
+        assert tokens == {1024}
+
+
+def test_at_workstation_no_stored_try_beats_the_values_of_the_preset(workstation):
+    grid, _, rows = workstation
+    rows = rows.query("context == 512")
+    assert {"none", "copying"} <= set(rows.condition)
+    for best in rows.loc[rows.groupby("condition").perplexity.idxmin()].itertuples():
+        chosen = grid.tuned(best.condition)
+        values = (chosen.text_rate, chosen.text_attention_share, chosen.initialisation)
+        assert values == (best.rate, best.share, best.start), best.condition
+
+
+def test_no_reported_seed_is_stored_before_its_arms_search_is_whole(workstation):
+    _, jobs, _ = workstation
+    stored = own_records("workstation")
+    unfinished = {arm for arm in jobs if any(job.key not in stored for job in jobs[arm])}
+    reported = [record.labels for record in stored.values() if record.labels["seed"] != SEED]
+    assert not unfinished & {labels.get("condition") for labels in reported}

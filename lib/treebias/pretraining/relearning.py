@@ -1,8 +1,9 @@
 """Does the circuit that closes brackets survive finetuning? We see how fast it is relearned.
 
 A model that has read English no longer expects brackets, so testing it on them at once would be
-unfair. It gets new embeddings and a brief second pretraining instead, with its attention frozen.
-That is far too short to build the circuit, but long enough to reconnect one that is still there.
+unfair. It gets new embeddings and a brief second pretraining instead. That is far too short to
+build the circuit, but long enough to repair one of which much is left. All weights train, because
+with attention frozen even such a circuit does not come back.
 """
 
 from dataclasses import replace
@@ -14,7 +15,7 @@ from treebias.training.settings import training_needs
 from treebias.values import joined
 
 BRACKET_ARMS = ("nested", "constituency", "arc")
-_SHARE_OF_PRETRAINING = 1 / 30
+_SHARE_OF_PRETRAINING = 1 / 15
 
 
 def relearning_job(grid: Grid, model: Job, language: str) -> Job:

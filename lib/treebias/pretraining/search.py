@@ -45,9 +45,8 @@ def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
         tries.insert(0, grid.pretraining_job(arm, SEED))
     if not grid.scale.searched_shares:
         return tries
-    # Each share shows how much of a circuit it spares. The baseline has none to lose.
-    probed = first[:1] if arm == NO_PRETRAINING else first
-    models = [grid.trial_job(arm, SEED, **settings) for settings in probed]
+    # The first stage shows how much of a circuit each share spares.
+    models = [grid.trial_job(arm, SEED, **settings) for settings in first]
     return tries + [job for model in models for job in relearning_jobs(grid, model)]
 
 

@@ -219,7 +219,7 @@ def relearn(
     block_length: int,
     seed: int,
 ) -> Tables:
-    """Train the parent `model` briefly on brackets, with new embeddings and frozen attention.
+    """Train the parent `model` briefly on brackets, starting with new embeddings.
 
     The one row counts the held-out closing brackets that do not directly follow their opening one.
     """
@@ -231,7 +231,7 @@ def relearn(
     batches = TokenStream(structure, *sizes, seed, block_length=lambda step: block_length)
     held_out = HeldOut(structure, "validation", block_length, vocabulary, _RELEARNING_TOKENS)
     size = architecture.block_bytes(every)
-    train_in(space, model, batches, recipe, size, held_out.loss, seed, attention_share=0)
+    train_in(space, model, batches, recipe, size, held_out.loss, seed)
     apart = [row for row in held_out.closing(model) if row["distance"] != 1]
     counts = {name: sum(int(row[name]) for row in apart) for name in ("tokens", "correct")}
     return {"relearning": [{**counts}]}
