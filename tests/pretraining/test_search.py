@@ -66,15 +66,16 @@ def workstation():
     return grid, search(grid).jobs(0), tried(Study(search(grid, trains=False)))
 
 
-def test_at_workstation_every_arm_has_the_same_shares_and_two_more_rates(workstation):
+def test_at_workstation_every_arm_has_the_same_rates_and_shares(workstation):
     grid, jobs, _ = workstation
     assert list(jobs) == [*ARMS, "copying", "hu-dyck"]
     for arm, of_arm in jobs.items():
         tries = [job.settings for job in of_arm if job.kind == "finetune"]
         pairs = [(given["recipe"].rate, given.get("attention_share", 1)) for given in tries]
-        share = grid.tuned(arm).text_attention_share
-        assert pairs[:5] == [(0.01, 1), (0.01, 0.25), (0.01, 0.1), (0.005, share), (0.02, share)]
-        assert len(tries) == (10 if arm == "none" else 5)
+        rate = grid.tuned(arm).text_rate
+        assert pairs[:3] == [(0.005, 1), (0.01, 1), (0.02, 1)]
+        assert pairs[3:6] == [(rate, 0.5), (rate, 0.25), (rate, 0.1)]
+        assert len(tries) == (11 if arm == "none" else 6)
         tokens = {given["recipe"].batch * given["architecture"].context for given in tries}
         assert tokens == {1024}
 

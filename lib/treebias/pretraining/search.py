@@ -1,6 +1,5 @@
 """The search behind a preset's `tuned` values, on a seed that is never reported."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,6 +8,7 @@ from treebias.jobs.job import Job
 from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.relearning import relearning_jobs
+from treebias.study.scales import Scale
 from treebias.study.study import Experiment, Jobs, Study
 
 SEED = 100
@@ -39,44 +39,42 @@ def search(grid: Grid, trains: bool = True) -> Experiment:
 
 
 def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
-    first, second = _stages(grid, arm)
-    tries = [grid.trial_job(arm, SEED, **settings) for settings in (*first, *second)]
-    if arm != NO_PRETRAINING:  # its pretraining is shown even before any of its tries
-        tries.insert(0, grid.pretraining_job(arm, SEED))
-    if not grid.scale.searched_shares:
-        return tries
-    # The first stage shows how much of a circuit each share spares.
-    models = [grid.trial_job(arm, SEED, **settings) for settings in first]
-    return tries + [job for model in models for job in relearning_jobs(grid, model)]
+    """Try some learning rates, and then vary other settings at the best of them.
 
-
-def _stages(grid: Grid, arm: str) -> tuple[Sequence[Settings], Sequence[Settings]]:
-    """List the settings to try first, and those that build on the best of them.
-
-    The second stage reads the preset's `tuned`, so write the first stage's best value there.
+    The best rate is read from the preset's `tuned`, so write it there before the rest is run.
     """
     scale, chosen = grid.scale, grid.tuned(arm)
     best: Settings = {"text_rate": chosen.text_rate}
-    first: list[Settings] = [{"text_rate": rate} for rate in grid.text_rates(4)]
-    second: list[Settings] = []
-    if scale.searched_shares:
+    rates: list[Settings] = [{"text_rate": rate} for rate in grid.text_rates(4)]
+    shares = [best | {"text_attention_share": share} for share in scale.searched_shares]
+    if shares:
         best["text_attention_share"] = chosen.text_attention_share
-        first = [
-            {"text_rate": scale.text_rate, "text_attention_share": share}
-            for share in scale.searched_shares
-        ]
-        second = [best | {"text_rate": scale.text_rate * factor} for factor in (0.5, 2)]
-    if arm == NO_PRETRAINING:
-        second += [
-            best | {"initialisation": start} for start in STARTS if start != chosen.initialisation
-        ]
-    if arm == NO_PRETRAINING and scale.searched_shares:
-        second += [
-            best | {"context": scale.context // times, "text_batch": scale.text_batch * times}
+        rates = [{"text_rate": rate, "text_attention_share": 1.0} for rate in grid.text_rates(3)]
+    further = _further_tries(chosen) if arm == NO_PRETRAINING else []
+
+    def trial(settings: Settings) -> Job:
+        return grid.trial_job(arm, SEED, **settings)
+
+    # Its pretraining is listed too, so that it is shown even before any of its tries.
+    jobs = [] if arm == NO_PRETRAINING else [grid.pretraining_job(arm, SEED)]
+    jobs += map(trial, [*rates, *shares, *(best | changes for changes in further)])
+    for settings in shares:  # these show how much of a circuit each share spares
+        jobs += relearning_jobs(grid, trial(settings))
+    return list({job.key: job for job in jobs}.values())
+
+
+def _further_tries(baseline: Scale) -> list[Settings]:
+    """List what only the model without pretraining is free to change."""
+    tries: list[Settings] = [
+        {"initialisation": start} for start in STARTS if start != baseline.initialisation
+    ]
+    if baseline.searched_shares:
+        tries += [
+            {"context": baseline.context // times, "text_batch": baseline.text_batch * times}
             for times in _SHORTER
-            if scale.context >= 2 * times
+            if baseline.context >= 2 * times
         ]
-    return first, second
+    return tries
 
 
 def tried(study: Study) -> pd.DataFrame:

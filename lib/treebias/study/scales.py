@@ -393,7 +393,7 @@ _SHORT_CONTEXT: dict[str, Any] = {
 # The same models and numbers of tokens, in blocks that are long enough to hold something to copy.
 _WORKSTATION: dict[str, Any] = _SHORT_CONTEXT | {
     "further_arms": ("copying", "hu-dyck"),
-    "searched_shares": (1.0, 0.25, 0.1),
+    "searched_shares": (1.0, 0.5, 0.25, 0.1),
     "tuned": tuple(
         (arm, setting, value)
         for arm in (
