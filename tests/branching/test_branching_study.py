@@ -176,6 +176,7 @@ def changed(scale, name):
     others |= {"initialisation": "mimetic", "transfer": "mlp", "text_share": 0.5}
     others |= {"structure_optimizer": "muon", "text_optimizer": "muon"}
     others |= {"decoder": "gpt2", "lm_optimizer": "muon", "bert_encoder": "modernbert"}
+    others |= {"structure_first_context": 8, "text_attention_share": 0.5, "text_probes": True}
     return others.get(name) or value * 2 or (1 if type(value) is int else 0.1)
 
 

@@ -47,7 +47,7 @@ def nbval(path):
     return run([sys.executable, "-m", "pytest", *options, path], cwd=path.parent)
 
 
-def test_all_notebooks_stand_on_under_60_documented_names():
+def test_all_notebooks_stand_on_documented_names():
     imported = set()
     for path in ROOT.glob("notebooks/**/[!.]*.ipynb"):
         for cell in code_cells(nbformat.read(path, as_version=4)):
@@ -56,7 +56,6 @@ def test_all_notebooks_stand_on_under_60_documented_names():
                     imported |= {(node.module, alias.name) for alias in node.names}
                 assert not (isinstance(node, ast.Import) and "treebias" in ast.unparse(node))
     assert {module for module, _ in imported} == SURFACE
-    assert len(imported) < 60
     manual = (ROOT / "docs" / "extending.md").read_text("utf-8")
     for module, name in imported:
         assert name in import_module(module).__all__

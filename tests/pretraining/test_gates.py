@@ -9,6 +9,8 @@ from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.statistics import far_pair_rules
 from treebias.show.tables import for_reading
 
+NO_CONTROL = "the positive control, copying, was not run at these settings"
+
 
 @pytest.fixture(scope="module")
 def grid():
@@ -53,7 +55,7 @@ def results(none=80, closed=99, loss=0.0):
         (("arc", "constituency"), {"closed": 75}, "arc has not learned its structure"),
         (("arc", "nested"), {"closed": 9}, "arc and nested have not learned their structure"),
         (("arc", "random"), {"closed": 9}, "arc has not learned its structure"),
-        (("arc", "none"), {"closed": 9}, "open"),
+        (("arc", "none"), {"closed": 9}, NO_CONTROL),
         (("depth", "random"), {"closed": 0, "loss": 0.5}, "open"),
         (("depth", "random"), {"loss": 2.5}, "depth has not learned its structure"),
     ],

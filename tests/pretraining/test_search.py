@@ -66,7 +66,7 @@ def workstation():
     return grid, search(grid).jobs(0), tried(Study(search(grid, trains=False)))
 
 
-def test_at_workstation_every_arm_has_the_same_rates_and_shares(workstation):
+def test_at_workstation_every_arm_has_the_same_tries(workstation):
     grid, jobs, _ = workstation
     assert list(jobs) == [*ARMS, "copying", "hu-dyck"]
     for arm, of_arm in jobs.items():
@@ -75,7 +75,8 @@ def test_at_workstation_every_arm_has_the_same_rates_and_shares(workstation):
         rate = grid.tuned(arm).text_rate
         assert pairs[:3] == [(0.005, 1), (0.01, 1), (0.02, 1)]
         assert pairs[3:6] == [(rate, 0.5), (rate, 0.25), (rate, 0.1)]
-        assert len(tries) == (11 if arm == "none" else 6)
+        transfers = [given.get("transfer", "all") for given in tries]
+        assert transfers == (["all"] * 11 if arm == "none" else [*["all"] * 6, "attention"])
         tokens = {given["recipe"].batch * given["architecture"].context for given in tries}
         assert tokens == {1024}
 
@@ -88,6 +89,7 @@ def test_at_workstation_no_stored_try_beats_the_values_of_the_preset(workstation
         chosen = grid.tuned(best.condition)
         values = (chosen.text_rate, chosen.text_attention_share, chosen.initialisation)
         assert values == (best.rate, best.share, best.start), best.condition
+        assert chosen.transfer == best.transfer, best.condition
 
 
 def test_no_reported_seed_is_stored_before_its_arms_search_is_whole(workstation):

@@ -85,13 +85,17 @@ def test_a_jobs_key_follows_what_the_function_does(grid, tmp_path):
         (tmp_path / "mine.py").write_text(source)
         return job(f"{tmp_path / 'mine.py'}:shrink")
 
-    usual = job(shrink_and_perturb)
     source = "KEPT = 0.5\ndef shrink(name, old, new):\n    return KEPT * old + 0.1 * new\n"
-    assert from_file(source).key == from_file(f"# A comment.\n{source}").key == usual.key
+    usual = from_file(source)
+    assert usual.key == from_file(f"# A comment.\n{source}").key
+    # Made-up weights are never as small as this, so only the definition tells these two apart.
+    rare = "SMALL = 0.05\ndef shrink(name, old, new):\n    return old * (old.std() > SMALL)\n"
     assert from_file(source).labels["changes"].endswith(", transfer=shrink, text_steps=3")
     others = [
         from_file(source.replace("0.5", "0.51")),
         from_file(source.replace("* old", "* old.clamp(-3, 3)")),
+        from_file(rare),
+        from_file(rare.replace("0.05", "0.1")),
         job(partial(shrink_and_perturb, shrink=0.2)),
         job(lambda name, old, new: old + torch.randn_like(new)),
         job("all"),
@@ -117,6 +121,12 @@ def test_a_jobs_key_follows_what_the_function_does(grid, tmp_path):
 def test_a_faulty_function_is_refused_before_any_training(grid, function, cause):
     with pytest.raises(InputError, match=cause):
         _ = grid.varied(transfer=function).finetuning_job("nested", 0).key
+
+
+def test_weights_that_are_not_finite_are_blamed_on_the_function():
+    pretrained, fresh = new_model(SIZES[0], 7, seed=1), new_model(SIZES[0], 12, seed=2)
+    with pytest.raises(InputError, match="from <lambda> must be finite"):
+        transfer(pretrained, fresh, 0, lambda name, old, new: old.sqrt())
 
 
 def test_a_users_encoding_works_in_a_control_as_ours_do(tmp_path):

@@ -28,7 +28,7 @@ def test_the_readers_copies_run_where_they_are(tmp_path, monkeypatch, place):
     shutil.copytree(copies / "branching", tmp_path / place / "runs" / "notebooks")
     (copies / "Untitled.ipynb").write_text("")
     notebooks = list(plan_run({}, []).parameters)
-    assert [own.path.is_relative_to(copies) for own in notebooks] == [True] * 16
+    assert [own.path.is_relative_to(copies) for own in notebooks] == [True] * 18
 
 
 @pytest.mark.slow

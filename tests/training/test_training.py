@@ -160,7 +160,7 @@ def test_transfer_samples_rows_and_keeps_all_else():
 def test_a_partial_transfer_leaves_all_other_weights_fresh(part, kept):
     old, _ = trained()
     new, fresh = (new_model(TINY, 300, seed=0) for _ in range(2))
-    transfer(old, new, seed=0, part=part)
+    transfer(old, new, seed=0, how=part)
     for name, weight in new.named_parameters():
         assert torch.equal(weight, fresh.get_parameter(name)) != bool(kept & set(name.split(".")))
 

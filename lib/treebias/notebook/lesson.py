@@ -220,7 +220,11 @@ def table_files(name: str, table: pd.DataFrame) -> dict[str, str]:
 
 def settings_table(scale: Scale, names: Iterable[str] = SETTINGS) -> pd.DataFrame:
     def text(name: str, value: Any) -> str:
-        tuned = (f"; {own} for {arm}" for arm, setting, own in scale.tuned if setting == name)
+        tuned = (
+            f"; {own} for {arm}"
+            for arm, setting, own in scale.tuned
+            if setting == name and own != value
+        )
         return (", ".join(value) if isinstance(value, tuple) else str(value)) + "".join(tuned)
 
     rows = [(name, text(name, scale.shown(name)), SETTINGS[name]) for name in names]

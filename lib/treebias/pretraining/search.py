@@ -1,4 +1,4 @@
-"""The search behind a preset's `tuned` values, on a seed that is never reported."""
+"""The search behind a preset's `tuned` values, on a seed that no claim rests on."""
 
 from typing import Any
 
@@ -45,25 +45,29 @@ def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
     """
     scale, chosen = grid.scale, grid.tuned(arm)
     best: Settings = {"text_rate": chosen.text_rate}
-    rates: list[Settings] = [{"text_rate": rate} for rate in grid.text_rates(4)]
-    shares = [best | {"text_attention_share": share} for share in scale.searched_shares]
-    if shares:
-        best["text_attention_share"] = chosen.text_attention_share
-        rates = [{"text_rate": rate, "text_attention_share": 1.0} for rate in grid.text_rates(3)]
-    further = _further_tries(chosen) if arm == NO_PRETRAINING else []
+    rates = grid.text_rates(4)
+    if scale.searched_shares:  # then each later try changes one thing in the paper's transfer
+        best |= {"text_attention_share": 1.0, "transfer": "all"}
+        rates = grid.text_rates(3)
+    shares = [{"text_attention_share": share} for share in scale.searched_shares]
+    tries = [*({"text_rate": rate} for rate in rates), *shares]
+    if arm == NO_PRETRAINING:
+        further = _baseline_tries(chosen)
+    else:
+        further = [{"transfer": "attention"}] if shares else []
 
-    def trial(settings: Settings) -> Job:
-        return grid.trial_job(arm, SEED, **settings)
+    def trial(changes: Settings) -> Job:
+        return grid.trial_job(arm, SEED, **best | changes)
 
     # Its pretraining is listed too, so that it is shown even before any of its tries.
     jobs = [] if arm == NO_PRETRAINING else [grid.pretraining_job(arm, SEED)]
-    jobs += map(trial, [*rates, *shares, *(best | changes for changes in further)])
-    for settings in shares:  # these show how much of a circuit each share spares
-        jobs += relearning_jobs(grid, trial(settings))
+    jobs += map(trial, [*tries, *further])
+    for changes in shares:  # these show how much of a circuit each share spares
+        jobs += relearning_jobs(grid, trial(changes))
     return list({job.key: job for job in jobs}.values())
 
 
-def _further_tries(baseline: Scale) -> list[Settings]:
+def _baseline_tries(baseline: Scale) -> list[Settings]:
     """List what only the model without pretraining is free to change."""
     tries: list[Settings] = [
         {"initialisation": start} for start in STARTS if start != baseline.initialisation
@@ -91,5 +95,6 @@ def tried(study: Study) -> pd.DataFrame:
         context=[given["architecture"].context for given in settings],
         rate=[given["recipe"].rate for given in settings],
         share=[given.get("attention_share", 1.0) for given in settings],
+        transfer=[given.get("transfer", "all") for given in settings],
     )
-    return rows[["condition", "start", "context", "rate", "share", "perplexity", "job"]]
+    return rows.drop(columns="split")

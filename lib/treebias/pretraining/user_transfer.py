@@ -10,7 +10,7 @@ from treebias.training.settings import Architecture, TransferFunction
 
 @dataclass(frozen=True, eq=False)
 class UserTransfer:
-    """A job's key depends on what the function does to the weights of such a model."""
+    """A job's key depends on the function, and on what it does to such a model."""
 
     function: TransferFunction
     architecture: Architecture

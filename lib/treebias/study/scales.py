@@ -390,23 +390,27 @@ _SHORT_CONTEXT: dict[str, Any] = {
     "evaluations": 10,
 }
 
+_SEARCHED = ("text_rate", "text_attention_share", "transfer")
+# Each arm's best stored try. An arm that has had none yet has the values of `none`.
+_WORKSTATION_SEARCH = {
+    "none": (1e-2, 1.0, "all"),
+    "random": (1e-2, 1.0, "all"),
+    "nested": (1e-2, 1.0, "all"),
+    "constituency": (1e-2, 1.0, "all"),
+    "arc": (1e-2, 1.0, "all"),
+    "depth": (1e-2, 1.0, "all"),
+    "copying": (1e-2, 1.0, "attention"),
+    "hu-dyck": (1e-2, 1.0, "all"),
+}
+
 # The same models and numbers of tokens, in blocks that are long enough to hold something to copy.
 _WORKSTATION: dict[str, Any] = _SHORT_CONTEXT | {
     "further_arms": ("copying", "hu-dyck"),
     "searched_shares": (1.0, 0.5, 0.25, 0.1),
     "tuned": tuple(
         (arm, setting, value)
-        for arm in (
-            "none",
-            "random",
-            "nested",
-            "constituency",
-            "arc",
-            "depth",
-            "copying",
-            "hu-dyck",
-        )
-        for setting, value in (("text_rate", 1e-2), ("text_attention_share", 1.0))
+        for arm, values in _WORKSTATION_SEARCH.items()
+        for setting, value in zip(_SEARCHED, values, strict=True)
     ),
     "context": 512,
     "structure_first_context": 64,

@@ -10,10 +10,13 @@ import torch
 from torch import Tensor
 
 from treebias.errors import InputError
+from treebias.jobs.definitions import definition_of
+from treebias.jobs.files import digest
 from treebias.jobs.names import blaming
 from treebias.jobs.seeds import random_for
 from treebias.training.decoder import new_model
 from treebias.training.settings import TRANSFERS, Architecture, TransferFunction, function_name
+from treebias.values import finite
 
 
 def transfer(pretrained: Any, fresh: Any, seed: int, how: str | TransferFunction = "all") -> Any:
@@ -35,7 +38,8 @@ def transfer(pretrained: Any, fresh: Any, seed: int, how: str | TransferFunction
             if weight is pretrained.get_input_embeddings().weight:
                 value = value[rows]
             if not isinstance(how, str):
-                chosen[name] = _checked_call(how, name, value, fresh_weights[name].detach())
+                made = _checked_call(how, name, value, fresh_weights[name].detach())
+                chosen[name] = finite(made, f"the weight {name} from {function_name(how)}")
             elif re.search(TRANSFERS[how], name):
                 chosen[name] = value
     fresh.load_state_dict(chosen, strict=False)
@@ -44,10 +48,10 @@ def transfer(pretrained: Any, fresh: Any, seed: int, how: str | TransferFunction
 
 
 def fingerprint(function: TransferFunction, architecture: Architecture, vocabulary: int) -> str:
-    """Hash what the function makes of made-up weights, so that a job's key can depend on it.
+    """Hash the function's definition and what it makes of made-up weights, for a job's key.
 
-    An edit to the function, or to anything that it uses, changes this hash if it changes the
-    weights. A comment does not.
+    Neither is enough alone. The definition leaves out other modules and files that the function
+    uses, and made-up weights may not reach every branch that real ones do.
     """
     with torch.random.fork_rng([]), torch.device("meta"):
         model = new_model(architecture, vocabulary, seed=0)
@@ -59,7 +63,7 @@ def fingerprint(function: TransferFunction, architecture: Architecture, vocabula
             "it is called, so its results could not be reproduced. Draw its random numbers with "
             "torch, as in torch.randn_like(fresh), which is seeded for you."
         )
-    return first
+    return digest([definition_of(function), first])
 
 
 def _hash_of_outputs(function: TransferFunction, shapes: dict[str, torch.Size]) -> str:
