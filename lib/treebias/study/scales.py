@@ -397,7 +397,7 @@ _WORKSTATION_SEARCH = {
     "random": (1e-2, 1.0, "all"),
     "nested": (1e-2, 1.0, "all"),
     "constituency": (1e-2, 1.0, "all"),
-    "arc": (1e-2, 1.0, "all"),
+    "arc": (1e-2, 1.0, "attention"),
     "depth": (1e-2, 1.0, "all"),
     "copying": (1e-2, 1.0, "attention"),
     "hu-dyck": (1e-2, 1.0, "all"),
