@@ -16,8 +16,8 @@ BREAKS = {
         "pretrain (arc, seed 0): the store has it from other data",
     ),
     "transfer": (
-        "training/decoder.py",
-        ("own = weight.detach().cpu()", "own = 3 * weight.detach().cpu()"),
+        "training/transfer.py",
+        ("value = weight.detach().cpu()", "value = 3 * weight.detach().cpu()"),
         "perplexity (arc, seed 0, step 0, validation): fresh ",
     ),
     "parser": (

@@ -175,7 +175,7 @@ def test_the_book_works_from_files_with_no_network_and_on_a_phone(page, clone):
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         assert "$$" not in page.locator("article").inner_text()
         assert "\\" not in "".join(page.locator("math").all_text_contents()), titles[-1]
-    assert (len(titles), titles[0][:10], titles[1][:13]) == (18, "Start here", "3.1 Encodings")
+    assert (len(titles), titles[0][:10], titles[1][:13]) == (20, "Start here", "3.1 Encodings")
 
     page.goto((book / "branching" / "3.3a_parsers.html").as_uri())
     assert page.locator("math mfrac").first.bounding_box()["height"] > 20
