@@ -221,9 +221,9 @@ def table_files(name: str, table: pd.DataFrame) -> dict[str, str]:
 def settings_table(scale: Scale, names: Iterable[str] = SETTINGS) -> pd.DataFrame:
     def text(name: str, value: Any) -> str:
         tuned = (
-            f"; {own} for {arm}"
-            for arm, setting, own in scale.tuned
-            if setting == name and own != value
+            f"; {chosen} for {arm}"
+            for arm, setting, chosen in scale.tuned
+            if setting == name and chosen != value
         )
         return (", ".join(value) if isinstance(value, tuple) else str(value)) + "".join(tuned)
 

@@ -45,7 +45,7 @@ def compare(
 ) -> Experiment:
     """Pretrain, finetune and test each of these arms or runs, under its name as the condition."""
     named: dict[str, Run] = {}
-    for run in (_as_run(own, grid) for own in runs):
+    for run in (_as_run(given, grid) for given in runs):
         if named.setdefault(str(run), run) != run:
             raise InputError(f"two runs with other settings are both called {run}")
     return Experiment(
@@ -60,7 +60,9 @@ def _as_run(given: Run | Encoding | str, grid: Grid) -> Run:
     """A name stands for the grid's own arm, if it has one of that name."""
     if isinstance(given, Run):
         return given
-    return Run(grid.arms.get(given) or given) if isinstance(given, str) else Run(given)
+    if isinstance(given, str) and (encoding := grid.arms.get(given)):
+        return Run(encoding)
+    return Run(given)
 
 
 def beats(

@@ -158,7 +158,7 @@ class Grid:
     def _as_hu_et_al(self, scale: Scale) -> Scale:
         """Their number of brackets and their short, plain pretraining belong to their arm."""
         if scale.text_epochs:
-            text_tokens = scale.text_epochs * self._text_tokens * scale.text_share
+            text_tokens = self._tokens_in(scale.text_epochs)
         else:
             text_tokens = scale.text_steps * scale.text_batch * scale.context
         steps = HU_BUDGET * text_tokens / (scale.structure_batch * scale.context)
@@ -284,6 +284,10 @@ class Grid:
         text = self.text_job.data["text"]
         return _TOKENS_PER_WORD * text.words("train") if isinstance(text, Text) else 0
 
+    def _tokens_in(self, epochs: int) -> float:
+        """Estimate how many tokens finetuning reads in so many epochs."""
+        return epochs * self._text_tokens * self.scale.text_share
+
     def task_model_job(self, arm: str, seed: int) -> Job:
         """The model that Table 1 scores. The paper finetunes one of its own, for fewer epochs."""
         if (epochs := self.scale.task_epochs) in (0, self.scale.text_epochs):
@@ -299,7 +303,7 @@ class Grid:
         settings = _training_settings(scale, likely, seed, start.initialisation)
         if epochs:  # the steps are known only once the text is tokenized
             settings |= {"recipe": replace(likely, steps=0), "epochs": epochs}
-            tokens = epochs * self._text_tokens * scale.text_share
+            tokens = self._tokens_in(epochs)
             likely = replace(likely, steps=int(tokens / likely.batch / scale.context))
         data: dict[str, Data] = {}
         if self.arms[arm]:
