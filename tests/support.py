@@ -59,6 +59,17 @@ def write_notebook(project, name, parameters, experiment, *cells):
     nbformat.write(notebook, project / "notebooks" / f"{name}.ipynb")
 
 
+def contents(out):
+    """The text of each file in a run's folder, without hidden files and earlier runs."""
+    names = (path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
+    shown = (name for name in names if not name.startswith("earlier/") and "/." not in f"/{name}")
+    return {name: (out / name).read_text("utf-8", "replace") for name in shown}
+
+
+def earlier_folders(out):
+    return sorted(folder for folder in out.glob("earlier/*") if contents(folder))
+
+
 def read_text(folder, text, name="treebank"):
     path = folder / name
     path.write_bytes(text if isinstance(text, bytes) else text.encode())

@@ -9,7 +9,7 @@ from support import ROOT
 from treebias.api import compare_pretraining
 from treebias.run.notebooks import find_notebooks
 from treebias.show.tables import interval_text
-from treebias.study import twins
+from treebias.study import tolerances
 from treebias.study.store import stored_at
 
 
@@ -67,8 +67,8 @@ def test_the_readme_gives_the_published_gaps():
 
 
 def test_the_manual_states_each_tolerance():
-    used = {own for _, columns in twins.TABLES.values() for own in columns.values()}
-    for own in (used | {twins._CURVE, twins._EXACT}) - {twins._FREE}:
+    used = {own for _, columns in tolerances.TABLES.values() for own in columns.values()}
+    for own in (used | {tolerances.CURVE, tolerances.EXACT}) - {tolerances.FREE}:
         cells = "".join(rf" {limit:g} \(.*?\) \|" for limit in own[2:])
         assert re.search(rf"\| {own.kind}[^|]*\|{cells}", page("docs/storage.md")), own.kind
 

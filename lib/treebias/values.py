@@ -4,6 +4,7 @@ import ast
 import json
 import math
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -115,7 +116,9 @@ def base_names(value: Any) -> Any:
         return type(value)(map(base_names, value))
     if isinstance(value, str | PurePath) and str(value):
         path = os.path.abspath(os.path.expanduser(value))  # noqa: PTH100, PTH111
-        return Path(path).name if os.path.exists(path) else str(value)  # noqa: PTH110
+        # A file that is yet to be written is known as a path by how it starts.
+        is_path = os.path.exists(path) or re.match(r"~?/[^/]+/", str(value))  # noqa: PTH110
+        return Path(path).name if is_path else str(value)
     return value
 
 

@@ -1,6 +1,7 @@
 """How far other CPU kernels move each kind of number, beside its tolerance.
 
-ATEN_CPU_CAPABILITY=default treebias run --scale SCALE --force --out other
+export ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2
+treebias run --scale SCALE --force --out other
 python tests/benchmarks/kernel_spread.py SCALE other [FURTHER RUNS]
 """
 
@@ -10,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from treebias.jobs.job import Job
-from treebias.study import twins
+from treebias.study.drift import compare
 from treebias.study.store import Store
 
 
@@ -21,7 +22,7 @@ def main(scale: str, *runs: str) -> None:
         jobs = [Job("", 1, "", {}, labels=own.labels) for own in records.values()]
         for job, key in zip(jobs, records, strict=True):
             vars(job)["key"] = key
-        drifts.append(twins.compare(jobs, records, scale))
+        drifts.append(compare(jobs, records, scale))
     rows = pd.concat(drifts, ignore_index=True)
     print(rows.groupby(["kind", "tolerance", "unit"])["off by"].agg(["size", "max"]).to_string())
 

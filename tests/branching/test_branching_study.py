@@ -23,7 +23,7 @@ from treebias.corpora.treebanks import read_treebank
 from treebias.jobs.job import with_ancestors
 from treebias.jobs.workspace import Workspace
 from treebias.pretraining.grid import PRETRAINING_SETTINGS, Grid
-from treebias.study import twins
+from treebias.study.drift import compare
 from treebias.study.published import published
 from treebias.study.scales import SETTINGS, get_scale
 from treebias.study.study import Study
@@ -162,7 +162,7 @@ def test_a_broken_parser_does_not_reproduce_table_2(tmp_path, monkeypatch):
     job = ModelGrid(get_scale("laptop"), "ptb-sample").chance_job("parsers", german, Scoring())
 
     def failures(folder):
-        drift = twins.compare([job], {job.key: Workspace(folder, job).run()}, "laptop")
+        drift = compare([job], {job.key: Workspace(folder, job).run()}, "laptop")
         return set(drift.row[drift.status != "agrees"])
 
     assert not failures(tmp_path / "whole")

@@ -8,6 +8,7 @@ from contextlib import suppress
 import pandas as pd
 import psutil
 import pytest
+from markupsafe import escape
 
 from support import ROOT, TREEBIAS, run, treebias, wait_for, write_notebook
 from treebias.jobs.paths import cache_dir
@@ -67,14 +68,21 @@ def test_it_reproduces_every_kind_of_stored_number(first_run):
     assert (set(fresh.condition), set(fresh.seed)) == (set(ARMS), {0})
     drift = table(first_run, "fresh_vs_stored")
     assert set(drift.status) == {"agrees"}
-    assert set(drift.job) == set(Store(first_run / "runs" / "smoke" / "results").records)
+    assert set(drift.job.dropna()) == set(Store(first_run / "runs" / "smoke" / "results").records)
     counts = drift.measure.value_counts()
     measures = ["perplexity", "structure loss", "closing correct", "extraction gap", "chance gap"]
     assert counts[measures].min() > 50
     assert {"crossed 0.3", "mirrored"} < set(drift.condition)
     said = (first_run / "log").read_text("utf-8").splitlines()[-1]
-    assert said == f"Reproduced: all {len(drift):,} fresh numbers lie within their tolerances."
-    assert said in (first_run / "runs" / "smoke" / "index.html").read_text("utf-8").split("<h2")[0]
+    verdicts = counts["verdict"]
+    assert said.startswith(f"Reproduced: all {len(drift) - verdicts:,} fresh numbers lie within")
+    assert verdicts > 50
+    assert f"{verdicts} verdicts and their intervals" in said
+    assert {"ewok", "rte"} & set(table(first_run, "not_checked")["name"])
+    assert (
+        str(escape(said))
+        in (first_run / "runs" / "smoke" / "index.html").read_text("utf-8").split("<h2")[0]
+    )
     finetuned = list((first_run / "jobs").glob("finetune-*"))
     assert len(finetuned) > len(ARMS)
     assert all((job / "output" / "model.safetensors").exists() for job in finetuned)
@@ -92,7 +100,7 @@ def test_one_fresh_seed_leaves_the_claims_to_the_stored_seeds(first_run):
     assert dict(trained.paper.value_counts()) == {"Ju et al.": 13, "Li et al.": 9, OURS: 32}
     assert (set(trained.source), set(trained.seeds)) == ({"stored"}, {2})
     assert set(claims.source.drop(trained.index)) == {"fresh"}
-    assert list(claims)[-1] == "gate"
+    assert list(claims)[-2:] == ["gate", "interval"]
     assert "open" not in set(trained.gate)  # after 30 steps
     assert list(table(first_run, "yardsticks")) == ["model", "tokens", "perplexity"]
 

@@ -6,19 +6,14 @@ import sys
 import pandas as pd
 import pytest
 
-from support import ROOT, run, treebias
+from support import ROOT, contents, earlier_folders, run, treebias, write_notebook
+from treebias.api import read_runs
 from treebias.errors import InputError
 from treebias.jobs.paths import jobs_dir
 from treebias.run.notebooks import find_notebooks, notebooks_to_open
 from treebias.run.plan import plan_run
 from treebias.run.runner import check_folder
-from treebias.show.folder import Folder
 from treebias.study.store import Store
-
-
-def files(out):
-    paths = (path for path in out.rglob("*") if path.is_file() and ".treebias" not in path.parts)
-    return {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}
 
 
 def ran():
@@ -26,30 +21,31 @@ def ran():
 
 
 @pytest.mark.slow
-def test_a_later_run_replaces_only_what_it_makes_again_and_a_failed_one_nothing(toy_clone):
+def test_a_later_run_moves_the_earlier_one_aside_and_a_failed_one_replaces_nothing(toy_clone):
     out = toy_clone / "runs" / "laptop"
     first = treebias("run", cwd=toy_clone)
     assert (first.returncode, first.stdout) == (0, f"{out / 'index.html'}\n"), first.stderr
-    assert first.stderr.splitlines()[-1].startswith("Not checked: no fresh number has")
-    for name in ("1_sums", "2_sums"):
-        (out / "tables" / f"{name}.tex").write_bytes(b"my edit")
-    before = files(out)
+    assert first.stderr.splitlines()[-1].startswith("Not checked: no number")
+    (out / "tables" / "2_sums.tex").write_bytes(b"my edit")
+    before = contents(out)
 
     failed = treebias("run", "--only", "2", "-p", "last", "1 / 0", cwd=toy_clone)
     assert failed.returncode == 1
     assert "ZeroDivisionError" in failed.stderr
     assert "2_second stopped in cell [5], which starts `exec(last)`" in failed.stderr
     assert "Traceback" not in failed.stderr
-    assert {name: own for name, own in files(out).items() if "failed/" not in name} == before
-    assert b"This run failed" in files(out)["failed/index.html"]
+    with_failure = contents(out)
+    assert {name: text for name, text in with_failure.items() if "failed/" not in name} == before
+    assert "This run failed" in with_failure["failed/index.html"]
+    with pytest.raises(InputError, match="the latest run into this folder failed"):
+        read_runs(out, "sums")
 
     assert treebias("run", "--only", "2", "-p", "seeds", "[1]", cwd=toy_clone).returncode == 0
-    after = files(out)
-    assert after.keys() == before.keys() | {"tables/2_sums.new.tex"}
-    kept = [name for name in before if "/1_" in name] + ["tables/2_sums.tex"]
-    assert [after[name] for name in kept] == [before[name] for name in kept]
+    assert [name for name in contents(out) if "/1_" in name or "failed" in name] == []
+    assert [*map(contents, earlier_folders(out))] == [with_failure]
     assert list(pd.read_csv(out / "tables" / "2_sums.csv").total) == [11, 32]
-    assert len(Store(out / "results").records) == 4
+    assert list(read_runs(out, "sums").total) == [11, 32]
+    assert len(Store(out / "results").records) == 2
     assert ran() == [10, 11, 20, 21]
 
     (out / "tables" / "1_mine.csv").write_bytes(b"mine")
@@ -59,14 +55,11 @@ def test_a_later_run_replaces_only_what_it_makes_again_and_a_failed_one_nothing(
     assert ran() == [10, 11, 20, 21]
 
 
-def test_a_notebooks_own_failed_check_fails_the_run_and_an_edited_report_stays(toy_clone):
-    Folder(out := toy_clone / "runs" / "laptop").write({"index.html": "Reproduced"})
-    (out / "index.html").write_bytes(b"mine")
-    last = "from treebias.study.twins import *; raise NotReproduced('Not reproduced: row 7')"
+def test_a_notebooks_own_failed_check_fails_the_run(toy_clone):
+    last = "from treebias.study.outcome import *; raise NotReproduced('Not reproduced: row 7')"
     done = treebias("run", "--only", "1", "-p", "last", last, cwd=toy_clone)
-    assert (done.returncode, done.stdout) == (1, f"{out / 'index.new.html'}\n")
+    assert (done.returncode, done.stdout) == (1, f"{toy_clone / 'runs/laptop/index.html'}\n")
     assert done.stderr.endswith("Not reproduced: row 7\n")
-    assert (out / "index.html").read_bytes() == b"mine"
 
 
 def test_plain_papermill_refuses_to_overwrite_a_users_file(toy_clone):
@@ -86,10 +79,33 @@ def test_a_failed_run_sends_on_no_private_folder_and_no_password(toy_clone):
     options = ["-p", "treebank", private / "trees.mrg", "-p", "text", private / "book.txt"]
     done = treebias("run", "--only", "1", *options, "-p", "last", fail, cwd=toy_clone)
     assert done.returncode == 1
-    written = files(toy_clone / "runs" / "laptop")
-    assert b"OSError: trees.mrg from http://127.0.0.1/x" in written["index.html"]
-    assert b"laptop (text=('book.txt',))" in written["tables/claims.csv"]
-    assert [name for name, data in written.items() if re.search(b"secret|hunter2", data)] == []
+    written = contents(toy_clone / "runs" / "laptop" / "failed")
+    assert "OSError: trees.mrg from http://127.0.0.1/x" in written["index.html"]
+    assert "laptop (text=('book.txt',))" in written["tables/claims.csv"]
+    assert [name for name, text in written.items() if re.search("secret|hunter2", text)] == []
+
+
+def test_a_users_notebook_sends_on_no_folder_no_token_and_no_live_title(tmp_path):
+    (private := tmp_path / "secret clïent").mkdir()
+    write_notebook(
+        private,
+        "mine",
+        'place = ""\nurl = ""\nout_dir = None',
+        "import pandas as pd\nfrom treebias.notebook import Lesson\n"
+        'lesson = Lesson("mine", place=place, url=url, out_dir=out_dir)',
+        'lesson.table("shown", pd.DataFrame({place: [url]}), url)\npd.DataFrame({place: [url]})',
+    )
+    path = private / "notebooks" / "mine.ipynb"
+    path.write_bytes(path.read_bytes().replace(b"# mine", b"# Mine <script>alert(1)</script>"))
+    options = ["-p", "place", private / "new.csv", "-p", "url", "http://127.0.0.1/x?token=hunter2"]
+    done = treebias("run", "--only", path, *options, "--out", "out", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    written = contents(tmp_path / "out")
+    assert written["tables/own_mine_shown.csv"] == "new.csv\nhttp://127.0.0.1/x\n"
+    assert [name for name, text in written.items() if re.search("secret|hunter2", text)] == []
+    pages = {name: text for name, text in written.items() if name.endswith(".html")}
+    assert "&lt;script&gt;alert(1)" in pages["notebooks/index.html"]
+    assert [name for name, text in pages.items() if "<script>alert" in text] == []
 
 
 @pytest.mark.slow
@@ -97,7 +113,7 @@ def test_a_dead_kernel_is_named_with_its_cell_and_force_does_each_job_once_more(
     done = treebias("run", "--only", "1", "-p", "last", "import os; os._exit(1)", cwd=toy_clone)
     assert done.returncode == 1
     assert re.search(r"Kernel died\n1_first stopped in cell \[5\]", done.stderr)
-    assert "This run failed" in (toy_clone / "runs" / "laptop" / "index.html").read_text("utf-8")
+    assert "This run failed" in (toy_clone / "runs/laptop/failed/index.html").read_text("utf-8")
     assert treebias("run", "--force", cwd=toy_clone).returncode == 0
     assert ran() == [10, 10, 20, 20]
 

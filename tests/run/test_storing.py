@@ -111,6 +111,8 @@ def test_a_dry_run_counts_jobs_steps_and_tokens_and_knows_what_is_stored(project
 
 @pytest.mark.slow
 def test_update_fills_the_store_and_refreshes_the_notebooks_figures_and_evidence(toy_clone):
+    (toy_clone / "figures").mkdir()
+    (toy_clone / "figures" / "mine.png").touch()
     done = treebias("run", "--update", "--only", "1", cwd=toy_clone)
     assert done.returncode == 0, done.stderr
     records = Store(toy_clone / "data" / "results" / "laptop").records
@@ -118,7 +120,11 @@ def test_update_fills_the_store_and_refreshes_the_notebooks_figures_and_evidence
     assert "the stored results were read" in (toy_clone / "notebooks/2_second.ipynb").read_text(
         "utf-8"
     )
-    assert {path.name for path in (toy_clone / "figures").iterdir()} == {"1_dot.svg", "2_dot.svg"}
+    assert {path.name for path in (toy_clone / "figures").iterdir()} == {
+        "1_dot.svg",
+        "2_dot.svg",
+        "mine.png",
+    }
     evidence = pd.read_csv(toy_clone / "data" / "results" / "evidence.csv")
     assert list(evidence.notebook) == ["1_first", "2_second"]
     assert [records[key].labels["condition"] for key in evidence.jobs[0].split()] == ["b", "b"]

@@ -13,7 +13,7 @@ from treebias.errors import InputError
 from treebias.parameters import check_parameters
 from treebias.run.notebooks import notebooks_to_open
 from treebias.run.plan import plan_run
-from treebias.show.folder import Folder
+from treebias.study.folder import Folder
 
 
 def papermill(folder, name, *options):
@@ -34,12 +34,12 @@ def test_the_readers_copies_run_where_they_are(tmp_path, monkeypatch, place):
 @pytest.mark.slow
 def test_a_copy_runs_only_when_named_and_beside_the_original(toy_clone):
     shutil.copy(toy_clone / "notebooks/1_first.ipynb", toy_clone / "notebooks/1_first-Copy1.ipynb")
-    assert "Copy1" not in treebias("run", "--only", "1", cwd=toy_clone).stderr
-    done = treebias("run", "--only", "1_first-Copy1", "-p", "seeds", "[1]", cwd=toy_clone)
+    assert "Copy1" not in treebias("run", "--only", "1", "--dry-run", cwd=toy_clone).stderr
+    done = treebias("run", "--only", "1", "--only", "1_first-Copy1", cwd=toy_clone)
     assert done.returncode == 0, done.stderr
     tables = toy_clone / "runs" / "laptop" / "tables"
     seeds = {path.name: set(pd.read_csv(path).seed) for path in tables.glob("*_sums.csv")}
-    assert seeds == {"1_sums.csv": {0}, "own_1_first-Copy1_sums.csv": {1}}
+    assert seeds == {"1_sums.csv": {0}, "own_1_first-Copy1_sums.csv": {0}}
 
 
 @pytest.mark.slow
@@ -94,7 +94,7 @@ def test_a_full_disk_is_named(tmp_path, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space left") as failure:
-        Folder(tmp_path / "out").write({"index.html": "a"})
+        Folder(tmp_path / "out").publish({"index.html": "a"})
     assert failure.value.filename.startswith(str(tmp_path / "out"))
 
 
@@ -115,9 +115,11 @@ def test_a_plain_notebook_gets_its_parameters_and_reaches_the_report(toy_clone, 
     done = treebias("run", *only, "-p", "size", "77", cwd=toy_clone, MPLBACKEND="")
     assert done.returncode == 0, done.stderr
     out = toy_clone / "runs" / "laptop"
-    assert (out / "tables/own_mine_output_2.csv").read_text() == "b,a,n\n1,<b>,77\n1,y,2\n"
+    assert not list(out.glob("tables/own_mine*"))  # pandas shows only some of a table's digits
     report = (out / "index.html").read_text("utf-8")
-    assert all(text in report for text in ("&lt;b&gt;", "data:image/png", "From cell [4]"))
+    assert all(
+        text in report for text in ("&lt;b&gt;", "<td>77</td>", "data:image/png", "From cell [4]")
+    )
 
 
 def test_a_notebooks_own_parameters_reach_it_whatever_their_names(tmp_path, monkeypatch):

@@ -29,6 +29,25 @@ def test_a_name_is_no_formula_in_the_file_and_comes_back_whole(tmp_path, name):
     assert Store(tmp_path).records == {"a": record(-2.5, name)}
 
 
+@pytest.mark.parametrize("text", ["2.40", "7", "-0.05", "1e5", "NaN", "'-1", "\t=1"])
+def test_text_that_looks_like_a_number_reads_back_as_that_text(tmp_path, text):
+    records = {"a": record(text), "b": record(2.4, "depth")}
+    Store(tmp_path).merge(records)
+    assert Store(tmp_path).records == records
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b",a\n", b",a\nmy mean,,,,2.5,\n"), (b",a\n", b",a,my remark\n")]
+)
+def test_a_merge_does_not_lose_what_someone_added_to_a_table(tmp_path, old, new):
+    Store(tmp_path).merge({"a": record(2.5)})
+    table = tmp_path / "perplexity.csv"
+    table.write_bytes(edited := table.read_bytes().replace(old, new))
+    with pytest.raises(FormatError, match=r"perplexity.csv:\d: changed_rows"):
+        Store(tmp_path).merge({"b": record(3.0, "depth")})
+    assert table.read_bytes() == edited
+
+
 def test_a_result_of_older_code_is_kept_and_marked(tmp_path):
     Store(tmp_path).merge({"old": record(1.0)})
     Store(tmp_path).merge({"new": record(2.0)})

@@ -1,6 +1,7 @@
 """What a Study runs, whose rows it shows, and how it judges them by their stored twins."""
 
 import math
+import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -8,11 +9,13 @@ import pytest
 
 from treebias.jobs.job import Job, Record, with_ancestors
 from treebias.jobs.provenance import code_digest
-from treebias.study import twins
 from treebias.study.claims import Claim, Interval, above_zero
+from treebias.study.drift import compare, has_lost_twin
+from treebias.study.outcome import outcome
 from treebias.study.scales import SCALES, get_scale
 from treebias.study.store import Store
 from treebias.study.study import Experiment, Study
+from treebias.study.tolerances import CHOICES, TABLES
 
 
 def job(arm, seed, version=1, **options):
@@ -55,7 +58,7 @@ def shown(study, table="perplexity"):
 def test_stored_seeds_are_only_read_and_a_parents_table_is_found(study):
     read = study()
     assert shown(read) == shown(read, "closing") == [(seed, "stored") for seed in range(3)]
-    assert (study.ran, twins.outcome(read.drift)[0]) == ([], None)
+    assert (study.ran, outcome(read.drift)[0]) == ([], None)
     assert read.basis("perplexity") == "Stored results, scale smoke, 3 seeds"
 
 
@@ -69,16 +72,16 @@ def test_one_fresh_seed_that_agrees_leaves_the_tables_to_the_stored_seeds(study)
     assert shown(rerun) == [(seed, "stored") for seed in range(3)]
     assert study.ran == [("a", 0, True), ("b", 0, True)]
     assert set(rerun.rerun("perplexity").source) == {"fresh"}
-    assert twins.outcome(rerun.drift) == (
+    assert outcome(rerun.drift) == (
         True,
-        "Reproduced: all 6 fresh numbers lie within their tolerances.",
+        "Reproduced: all 6 fresh numbers lie within their tolerances of our stored results.",
     )
 
 
 @pytest.mark.parametrize("factor", [1.01, 0.99, 1e181, math.nan, math.inf])
 def test_one_that_differs_is_named_and_no_stored_seed_speaks_for_it(study, factor):
     rerun = study(recompute=True, factor=factor)
-    is_reproduced, text = twins.outcome(rerun.drift)
+    is_reproduced, text = outcome(rerun.drift)
     assert is_reproduced is False
     assert text.startswith("Not reproduced: 2 of 6 rows fail.")
     assert "perplexity (b, seed 0, step 9, test): fresh " in text
@@ -89,7 +92,7 @@ def test_one_that_differs_is_named_and_no_stored_seed_speaks_for_it(study, facto
 def test_a_job_that_has_lost_its_twin_fails_unless_it_is_the_users_own(study, recompute):
     def changed(**options):
         jobs = {"a": job("a", 0), "b": job("b", 0, version=2, **options), "c": job("c", 0)}
-        return twins.outcome(study([0], recompute, jobs=lambda seed: jobs).drift)
+        return outcome(study([0], recompute, jobs=lambda seed: jobs).drift)
 
     assert changed()[0] is False
     assert "pretrain (b, seed 0): the store has it from other data" in changed()[1]
@@ -99,9 +102,9 @@ def test_a_job_that_has_lost_its_twin_fails_unless_it_is_the_users_own(study, re
 
 def test_a_run_with_jobs_that_the_store_never_had_is_not_checked_in_full(study):
     jobs = {"a": job("a", 0), "c": job("c", 0)}
-    assert twins.outcome(study([0], True, jobs=lambda seed: jobs).drift) == (
+    assert outcome(study([0], True, jobs=lambda seed: jobs).drift) == (
         None,
-        "Not checked in full: 3 fresh numbers agree with their twins. "
+        "Not checked in full: 3 fresh numbers lie within their tolerances of our stored results. "
         "Jobs with settings, seeds or data that are not stored: 2.",
     )
 
@@ -110,8 +113,8 @@ def test_a_difference_after_training_on_a_gpu_neither_fails_nor_certifies(study)
     rerun = study(recompute=True, factor=1.1)
     for arm in "ab":
         rerun.local[job(arm, 0).parents["pretrained"].key].provenance["device"] = "a GPU"
-    assert twins.outcome(rerun.drift)[0] is None
-    assert "differ on this device: 2;" in twins.outcome(rerun.drift)[1]
+    assert outcome(rerun.drift)[0] is None
+    assert "differ on this device: 2;" in outcome(rerun.drift)[1]
 
 
 def test_a_job_that_another_scale_shares_with_the_laptop_can_lose_its_twin_too(study):
@@ -119,13 +122,13 @@ def test_a_job_that_another_scale_shares_with_the_laptop_can_lose_its_twin_too(s
         return Job("parsers", version, "", {"seeds": seeds}, labels={"condition": "a", "seed": 0})
 
     Store.of_scale("laptop").merge({parsers(10, 1).key: record(parsers(10, 1))})
-    assert [twins.has_lost_twin(parsers(seeds, 2), "paper") for seeds in (10, 2)] == [True, False]
+    assert [has_lost_twin(parsers(seeds, 2), "paper") for seeds in (10, 2)] == [True, False]
 
 
 def test_another_codes_numbers_are_reused_and_certify_nothing(study):
     rerun = study([0, 1], recompute=True, code="other")
     assert shown(rerun) == [(0, "reused"), (1, "reused")]
-    assert twins.outcome(rerun.drift)[0] is None
+    assert outcome(rerun.drift)[0] is None
 
 
 def test_jobs_that_are_shown_if_stored_are_never_run(study):
@@ -159,7 +162,7 @@ def rerun_of(scale, key, tables):
     own = Job("", 1, "", {}, labels=stored.labels)
     vars(own)["key"] = key
     fresh = replace(stored, tables=tables, provenance={"code": code_digest()})
-    return twins.compare([own], {key: fresh}, scale)
+    return compare([own], {key: fresh}, scale)
 
 
 @pytest.fixture
@@ -177,19 +180,22 @@ def test_a_wrong_number_or_a_lost_row_is_caught_in_every_stored_table(cached_sto
         for table, rows in record.tables.items()
         if rows
     }
-    assert one_of_each.keys() == twins.TABLES.keys() - {"rates"}  # only a user's search has it
+    assert one_of_each.keys() == TABLES.keys() - {"rates"}  # only a user's search has it
     for table, (scale, key, tables) in one_of_each.items():
         assert set(rerun_of(scale, key, tables).status) == {"agrees"}
         first, *rest = tables[table]
         assert "no twin" in set(rerun_of(scale, key, tables | {table: rest}).status)
-        for column in first.keys() - {"chosen", "ties", "layer", "head"}:
-            if not isinstance(first[column], str):
-                wrong = [first | {column: 2 * abs(first[column]) + 500}, *rest]
-                drift = rerun_of(scale, key, tables | {table: wrong})
-                assert twins.outcome(drift)[0] is False, (table, column)
+        for column in first.keys() - {"chosen", "ties", "note", *CHOICES}:
+            if isinstance(value := first[column], str):
+                wrongs = {re.sub(r"\d+", "999", value), f"{value} and more"} - {value}
+            else:
+                wrongs = {2 * abs(value) + 500}
+            for wrong in wrongs:
+                drift = rerun_of(scale, key, tables | {table: [first | {column: wrong}, *rest]})
+                assert outcome(drift)[0] is False, (table, column, wrong)
 
 
-@pytest.mark.parametrize("scale", ["smoke", "laptop"])
+@pytest.mark.parametrize("scale", ["smoke", "laptop", "short-context"])
 def test_the_tolerances_notice_any_two_arms_swapped(cached_stores, scale):
     arms = ("none", "random", "nested", "constituency", "arc", "depth")
     wanted = [{"condition": arm, "seed": 0, "changes": ""} for arm in arms]
@@ -198,17 +204,33 @@ def test_the_tolerances_notice_any_two_arms_swapped(cached_stores, scale):
     assert len(keys) == 6
     for one, other in combinations(keys, 2):
         drifts = [rerun_of(scale, a, records[b].tables) for a, b in ((one, other), (other, one))]
-        assert False in [twins.outcome(drift)[0] for drift in drifts]
+        assert False in [outcome(drift)[0] for drift in drifts]
 
 
-def test_f1_may_move_further_only_where_another_head_won(cached_stores):
+def test_the_tolerances_are_smaller_than_the_main_findings(cached_stores):
+    def moved(scale, condition, table, change):
+        wanted = {"condition": condition, "seed": 0, "changes": ""}
+        records = cached_stores[scale].records.items()
+        key, record = next((k, r) for k, r in records if r.labels == wanted and table in r.tables)
+        rows = [row | change(row) for row in record.tables[table]]
+        return outcome(rerun_of(scale, key, record.tables | {table: rows}))[0]
+
+    def as_none(row):
+        return {"perplexity": row["perplexity"] / 1.043}
+
+    assert moved("short-context", "random", "perplexity", as_none) is False
+    assert moved("laptop", "gpt2", "extraction", lambda row: {"gap": row["gap"] + 2.33}) is False
+
+
+def test_f1_that_moves_further_where_another_head_won_is_not_called_reproduced(cached_stores):
     records = cached_stores["smoke"].records
-    key = next(key for key, own in records.items() if "extraction" in own.tables)
+    key = next(key for key, record in records.items() if "extraction" in record.tables)
     first, *others = records[key].tables["extraction"]
 
     def agrees(points, **choice):
         row = first | {"reversed": first["reversed"] + points} | choice
-        return twins.outcome(rerun_of("smoke", key, {"extraction": [row, *others]}))[0]
+        return outcome(rerun_of("smoke", key, {"extraction": [row, *others]}))[0]
 
     other = {"reversed_choice": "another"}
-    assert [agrees(3), agrees(3, **other), agrees(6, **other)] == [False, True, False]
+    found = [agrees(0.5, **other), agrees(2), agrees(2, **other), agrees(6, **other)]
+    assert found == [True, False, None, False]

@@ -1,5 +1,7 @@
 """A run's rows with their settings, and several runs as one table."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -77,3 +79,31 @@ def test_what_cannot_be_read_is_named(tmp_path):
     file.write_text("")
     with pytest.raises(FormatError, match=r"perplexity\.csv:1: damaged"):
         read_runs(tmp_path / "a")
+
+
+@pytest.mark.parametrize("edit", ["rounded", "cut in a number", "cut after a row"])
+def test_rows_that_are_not_the_runs_are_refused_and_the_next_runs_are_read(tmp_path, edit):
+    stored_run(tmp_path, scale="smoke")
+    file = tmp_path / "rows/pretraining_mine/perplexity.csv"
+    text = file.read_text("utf-8")
+    if edit == "rounded":
+        pd.read_csv(file).round(1).to_csv(file, index=False)
+    elif edit == "cut in a number":
+        file.write_text(text[: text.rindex(",test,") + 8], "utf-8")
+    else:
+        file.write_text(text[: text.rindex("\n", 0, -1) + 1], "utf-8")
+    with pytest.raises(FormatError, match=r"perplexity\.csv:1: "):
+        read_runs(tmp_path)
+    stored_run(tmp_path, scale="laptop")
+    assert set(read_runs(tmp_path).scale) == {"laptop"}
+
+
+def test_rows_read_the_same_with_other_line_ends_without_the_list_and_when_set_aside(tmp_path):
+    stored_run(tmp_path / "a", scale="smoke")
+    before = read_runs(tmp_path / "a").drop(columns="run")
+    file = tmp_path / "a/rows/pretraining_mine/perplexity.csv"
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    shutil.copytree(tmp_path / "a" / "rows", tmp_path / "copy" / "rows")
+    stored_run(tmp_path / "a")
+    for run in ("copy", "a/earlier/*"):
+        pd.testing.assert_frame_equal(read_runs(tmp_path / run).drop(columns="run"), before)

@@ -78,8 +78,11 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
-    text = json.dumps({"format": version, **content}, indent=1, ensure_ascii=False)
-    write_text(path, text + "\n")
+    write_text(path, as_json(version, content))
+
+
+def as_json(version: int, content: Mapping[str, Any]) -> str:
+    return json.dumps({"format": version, **content}, indent=1, ensure_ascii=False) + "\n"
 
 
 def read_json(path: Path, version: int) -> dict[str, Any]:

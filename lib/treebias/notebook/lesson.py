@@ -21,18 +21,24 @@ from treebias.notebook.methods import compared
 from treebias.parameters import Parameters, check_parameters
 from treebias.show import tables
 from treebias.show.display import as_caption, as_image, as_paragraph, show, show_table
-from treebias.show.folder import HIDDEN, Folder
 from treebias.show.manuscript import as_pdf
 from treebias.show.privacy import discreet
 from treebias.show.svg import Drawing
 from treebias.study.claims import Claim
-from treebias.study.scales import SETTINGS, Scale, settings_like, settings_of
+from treebias.study.drift import NO_DRIFT
+from treebias.study.folder import HIDDEN, Folder
+from treebias.study.outcome import NotReproduced, omissions, outcome
+from treebias.study.scales import SETTINGS, Scale, get_scale, settings_like, settings_of
 from treebias.study.study import Experiment, Study
 from treebias.study.sweep import ROWS, rows_of
-from treebias.study.twins import NO_DRIFT, NotReproduced, outcome
+from treebias.study.verdicts import compare_verdicts
 
 PAGE_FORMAT = 1
 NAME_SETTING = "_TREEBIAS_NOTEBOOK"  # how `treebias run` tells a copy that it is not the original
+OTHER_SETTINGS = (
+    "These are not the stored results that the text of this page describes, "
+    "so the text may not fit the figures and tables."
+)
 _NOT_SETTINGS = ("scale", "overrides", "seeds", "recompute", "out_dir")
 
 
@@ -59,13 +65,14 @@ class Lesson:
         self._settings = settings_of(name)
         self._chosen = {k: own for k, own in self.parameters.items() if k not in _NOT_SETTINGS}
         _refuse_unused(name, self.parameters.get("overrides") or {})
-        name = os.environ.get(NAME_SETTING, name)
+        name = self._name = os.environ.get(NAME_SETTING, name)
         self._prefix = file_prefix(name)
         self._page, self._out = Page(), None
         if out := self.parameters.get("out_dir"):
-            self._out = Folder(out)
+            self._out = Folder(out, self._prefix)
             self._out.check(file_patterns(name))
         self._hide = discreet(parameters)
+        self._own_claims: list[str] = []  # those that the page makes, beside its experiments'
 
     def __getitem__(self, name: str) -> Any:
         return self.parameters[name]
@@ -90,6 +97,19 @@ class Lesson:
     def say(self, text: str) -> None:
         show(as_paragraph(text := self._hide(text)), text)
         self._note({"text": text})
+
+    def shows_stored(self, study: Study, scale: str = "laptop", unless: object = False) -> bool:
+        """Tell whether the study has the stored results that the page's text is about.
+
+        If it has, the page goes on to assert what its text says. If not, the reader is told.
+        `unless` stands for any further parameter that would change the results.
+        """
+        is_usual = study.scale == get_scale(scale) and not study.experiment.changes
+        if is_usual and study.as_stored is study and not unless:
+            return True
+        if {"text": OTHER_SETTINGS} not in self._page.items:
+            self.say(OTHER_SETTINGS)
+        return False
 
     def same(
         self, method: str, yours: Callable[..., Any], cases: Iterable[Any], about: str, **using: Any
@@ -116,17 +136,18 @@ class Lesson:
             display(image, raw=True, metadata=size)
         show(as_caption(caption), caption)
         if self._out:
-            self._out.write({(file := f"figures/{self._prefix}_{name}.{suffix}"): content})
+            stem = f"figures/{self._prefix}_{name}"
+            files = {f"{stem}.{suffix}": content}
             if isinstance(figure, Drawing | Figure):
-                self._out.write({f"figures/{self._prefix}_{name}.pdf": as_pdf(figure)})
-            self._note({"image": file, "caption": caption})
+                files[f"{stem}.pdf"] = as_pdf(figure)
+            self._out.publish(files)
+            self._note({"image": f"{stem}.{suffix}", "caption": caption})
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
-        if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
-            table = table.reset_index(allow_duplicates=True)
-        show_table(table := table.map(self._hide), caption := self._hide(caption))
+        table = tables.flattened(table).map(self._hide).rename(columns=self._hide)
+        show_table(table, caption := self._hide(caption))
         if self._out:
-            self._out.write(table_files(name := f"{self._prefix}_{name}", table))
+            self._out.publish(table_files(name := f"{self._prefix}_{name}", table))
             self._note({"table": tables.as_html(table), "name": name, "caption": caption})
 
     def settings(self, caption: str, *patterns: str) -> None:
@@ -139,6 +160,7 @@ class Lesson:
         table, footnotes = tables.for_reading(claims)
         show_table(table, self._hide(f"{caption} {footnotes}".strip()))
         self.share("claims", claims)
+        self._own_claims += [claim.text for claim in further if claim.contrast is not None]
         return claims
 
     def share(self, name: str, table: pd.DataFrame) -> None:
@@ -148,33 +170,30 @@ class Lesson:
             self._note()
 
     def check(self, *further: Study) -> None:
-        """The last step: keep the results of all studies, and judge them by their stored twins."""
+        """The last step: keep the results of all studies, and compare them with the stored ones."""
         studies = [*self.studies, *further]
-        drift = pd.concat([study.drift for study in studies if len(study.drift)] or [NO_DRIFT])
-        drift = drift.drop_duplicates()
+        compared = [part for study in studies for part in (study.drift, compare_verdicts(study))]
+        drift = pd.concat([part for part in compared if len(part)] or [NO_DRIFT]).drop_duplicates()
+        omitted = omissions(self._name, studies, self._own_claims)
         if self._out:
-            if records := {key: own for study in studies for key, own in study.local.items()}:
-                self._out.keep(records)
-            files = rows_of(
-                studies,
-                self._page.shared.get("claims", []),
-                self._settings,
-                self._chosen,
-                self._hide,
+            claims = self._page.shared.get("claims", [])
+            rows = rows_of(studies, claims, self._settings, self._chosen, self._hide)
+            self._out.publish(
+                {f"{ROWS}/{self._prefix}/{name}": text for name, text in rows.items()},
+                {key: record for study in studies for key, record in study.local.items()},
             )
-            self._out.remove(f"{ROWS}/{self._prefix}")
-            self._out.write({f"{ROWS}/{self._prefix}/{name}": own for name, own in files.items()})
             self.share("provenance", provenance(studies))
             self.share("fresh_vs_stored", drift)
-        is_reproduced, text = outcome(drift)
+            self.share("not_checked", omitted)
+        is_reproduced, text = outcome(drift, omitted)
         if is_reproduced is False:
             raise NotReproduced(self._hide(text))
         is_read = not any(study.local for study in studies)
         self.say("Nothing was computed again: the stored results were read." if is_read else text)
 
     def _note(self, *items: dict[str, str]) -> None:
-        if self._out:
-            self._page.items += items
+        self._page.items += items
+        if self._out and NAME_SETTING in os.environ:  # only `treebias run` writes a report
             write_json(page_file(self._out.path, self._prefix), PAGE_FORMAT, asdict(self._page))
 
 

@@ -1,6 +1,5 @@
 """Executed notebooks as a site that works offline: `make book`, and the pages of a run."""
 
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -67,7 +66,7 @@ def build_book(executed: Mapping[Notebook, str], has_report: bool = False) -> di
 def main() -> None:
     lessons = [own for own in classroom_notebooks() if "solutions" in own.name]
     files = build_book({own: own.path.read_text("utf-8") for own in [*find_notebooks(), *lessons]})
-    shutil.rmtree(folder := project_dir() / "book", ignore_errors=True)
+    folder = project_dir() / "book"
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

@@ -25,6 +25,14 @@ html_show_search_summary = False  # it would fetch each page, which a file may n
 
 def setup(app: Any) -> None:
     app.add_html_math_renderer("mathml", (_mathematics, None), (_mathematics, None))
+    app.connect("doctree-read", _headings_as_text, priority=100)  # before they are collected
+
+
+def _headings_as_text(app: Any, page: Any) -> None:
+    """A heading is copied into the navigation of every page, so HTML in it must not be live."""
+    for heading in page.findall(nodes.title):
+        for markup in list(heading.findall(nodes.raw)):
+            markup.parent.replace(markup, nodes.Text(markup.astext()))
 
 
 def _mathematics(writer: Any, node: Any) -> None:

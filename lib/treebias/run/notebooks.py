@@ -22,8 +22,8 @@ from treebias.jobs.files import naming, replacing, write_text
 from treebias.jobs.paths import is_checkout, project_dir
 from treebias.notebook.lesson import NAME_SETTING
 from treebias.study.missing import Missing
+from treebias.study.outcome import NotReproduced
 from treebias.study.study import Study
-from treebias.study.twins import NotReproduced
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
 _FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order
@@ -221,9 +221,18 @@ def notebooks_to_open(folder: Path | None) -> Path:
     return folder
 
 
-def sendable(executed: Path, hide: Callable[[Any], Any]) -> str:
-    """An executed notebook as it may be sent on."""
-    return str(nbformat.writes(nbformat.from_dict(hide(_without_progress(_read(executed)))))) + "\n"
+def sendable(executed: Path, parameters: Mapping[str, Any], hide: Callable[[Any], Any]) -> str:
+    """Give an executed notebook as it may be sent on, without papermill's record of its paths."""
+    from papermill.translators import PythonTranslator
+
+    result = _without_progress(_read(executed))
+    result.metadata.pop("papermill", None)
+    for cell in result.cells:
+        if "injected-parameters" in _tags(cell):
+            cell.source = PythonTranslator.codify(hide(dict(parameters)))
+        if cell.cell_type == "code":
+            cell.update(nbformat.from_dict(hide({"source": cell.source, "outputs": cell.outputs})))
+    return str(nbformat.writes(result)) + "\n"
 
 
 def commit_outputs(executed: Path, notebook: Notebook) -> None:

@@ -24,8 +24,9 @@ from treebias.notebook.lesson import (
 )
 from treebias.run.notebooks import Notebook
 from treebias.show import tables
-from treebias.study import twins
 from treebias.study.claims import OURS
+from treebias.study.drift import NO_DRIFT
+from treebias.study.outcome import NO_OMISSIONS, not_checked, outcome
 from treebias.study.scales import Scale, get_scale
 
 _PAPERS = {"pretraining": "Ju et al.", "branching": "Li et al."}
@@ -39,6 +40,7 @@ _TABLES = (
     "claims",
     "evidence",
     "fresh_vs_stored",
+    "not_checked",
     "perplexity",
     "provenance",
     "tasks",
@@ -86,10 +88,14 @@ class Report:
         # Notebooks that share jobs report the same rows.
         return {name: pd.DataFrame(part).drop_duplicates() for name, part in rows.items() if part}
 
+    @property
+    def _drift(self) -> pd.DataFrame:
+        return self.shared.get("fresh_vs_stored", NO_DRIFT)
+
     @cached_property
     def outcome(self) -> tuple[bool | None, str]:
         """Whether the run reproduces the stored numbers, and in words."""
-        is_reproduced, text = twins.outcome(self.shared.get("fresh_vs_stored", twins.NO_DRIFT))
+        is_reproduced, text = outcome(self._drift, self.shared.get("not_checked", NO_OMISSIONS))
         others = [own.mismatch for own in self.executions if own.mismatch]
         others += ["Not reproduced: the run failed."] * bool(self.failure)
         if others and is_reproduced is not False:
@@ -140,6 +146,8 @@ class Report:
         shared = dict(self.shared)
         if "claims" in shared and "provenance" in shared:
             shared["evidence"] = self.evidence()
+        if "not_checked" in shared:
+            shared["not_checked"] = not_checked(self._drift, shared["not_checked"])
         papers = dict(list(shared["claims"].groupby("paper"))) if "claims" in shared else {}
         ours = {
             notebook.title: [row for row in page.shared.get("claims", []) if row["paper"] == OURS]
@@ -167,7 +175,9 @@ class Report:
         )
         files = {"index.html": html}
         for name, table in shared.items():
-            files |= table_files(name, table.drop(columns=["jobs"] * (name == "claims")))
+            if name == "claims":  # `evidence.csv` has its jobs
+                table = table.drop(columns="jobs")
+            files |= table_files(name, table)
         return files
 
 

@@ -1,7 +1,7 @@
 """`treebias run`: do the jobs, execute the notebooks, judge the numbers, and write the report."""
 
-import shutil
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from treebias.errors import JobError, TreebiasError
-from treebias.jobs.files import locked
 from treebias.jobs.job import with_ancestors
 from treebias.jobs.local import side_by_side
 from treebias.jobs.messages import note
@@ -19,19 +18,18 @@ from treebias.jobs.scheduler import RERUN_SETTING, run_jobs
 from treebias.notebook.lesson import file_patterns
 from treebias.run.book import build_book
 from treebias.run.notebooks import Notebook, NotebookError, environment, sendable
-from treebias.run.outputs import keep_plain_outputs
+from treebias.run.outputs import report_plain_outputs
 from treebias.run.plan import Plan
 from treebias.run.report import RUN_FILES, Execution, Report
-from treebias.show.folder import HIDDEN, Folder
 from treebias.show.privacy import discreet
+from treebias.study.folder import FAILED, Folder
 from treebias.study.missing import Absent, dry
+from treebias.study.outcome import NotReproduced, outcome
 from treebias.study.store import Store, stored_at
 from treebias.study.study import CHEAP_SCALES, Study
 from treebias.study.sweep import ROWS
-from treebias.study.twins import NotReproduced, outcome
 
 _NOTEBOOKS_AT_ONCE = 2  # each holds a gigabyte, and this may be a cluster's login node
-_FAILED = "failed"  # the folder for a failed run's files, where they would replace a good run's
 
 
 def check_folder(plan: Plan) -> None:
@@ -55,20 +53,15 @@ def forced(force: bool) -> Iterator[None]:
 
 
 def execute_run(plan: Plan) -> Report:
-    """All is written apart first, and takes its place in the run's folder only at the end."""
-    work = plan.out / HIDDEN / "run"
-    with locked(work, f"Waiting for another run that writes to {plan.out}."):
-        check_folder(plan)
-        shutil.rmtree(staging := work / "files", ignore_errors=True)
-        try:
-            _publish(report := _report(plan, staging), plan)
-        finally:  # the notebooks there still hold the user's paths
-            shutil.rmtree(staging, ignore_errors=True)
+    """Write everything into a draft first, which enters the run's folder only when it is whole."""
+    with tempfile.TemporaryDirectory(prefix="treebias-") as draft:
+        report = _report(plan, Path(draft))
+        _publish(report, plan)
     return report
 
 
-def _report(plan: Plan, staging: Path) -> Report:
-    report = Report(plan.scale, staging)
+def _report(plan: Plan, draft: Path) -> Report:
+    report = Report(plan.scale, draft)
     try:
         report.drift = [study.drift for study in do_jobs(plan)]
         # With broken code, a notebook that was only to read the store might train for hours.
@@ -76,7 +69,7 @@ def _report(plan: Plan, staging: Path) -> Report:
         # Only if their jobs are done, so that the notebooks start no workers of their own.
         at_once = _NOTEBOOKS_AT_ONCE if plan.recompute else 1
         notebooks = plan.asked if is_broken else plan.parameters
-        execute_notebooks(notebooks, staging, report.executions, at_once)
+        execute_notebooks(notebooks, draft, report.executions, at_once)
     except TreebiasError as error:
         report.failure = error
     return report
@@ -129,39 +122,31 @@ def _execute(
         mismatch = str(error)
     except NotebookError as error:
         failure = error
-    if executed.exists():
-        keep_plain_outputs(executed, notebook, out)
     return Execution(notebook, time.monotonic() - began, mismatch), failure
 
 
 def _publish(report: Report, plan: Plan) -> None:
-    hide, staging = discreet([*plan.parameters.values()], report.folder, plan.out), report.folder
+    draft, folders = report.folder, [notebook.path.parent for notebook in plan.parameters]
+    hide = discreet([*plan.parameters.values()], folders, draft, plan.out)
+    executed = {}
+    for notebook, *_ in report.executions:
+        if (path := draft / "notebooks" / f"{notebook.name}.ipynb").exists():
+            executed[notebook] = sendable(path, plan.parameters[notebook], hide)
+            report_plain_outputs(executed[notebook], notebook, draft)
+
     files: dict[str, bytes | str] = {
-        path.relative_to(staging).as_posix(): path.read_bytes()
+        path.relative_to(draft).as_posix(): path.read_bytes()
         for pattern in ("figures/*", "tables/*", f"{ROWS}/*/*")
-        for path in staging.glob(pattern)
+        for path in draft.glob(pattern)
     }
-    paths = {own: staging / "notebooks" / f"{own.name}.ipynb" for own, *_ in report.executions}
-    executed = {own: sendable(path, hide) for own, path in paths.items() if path.exists()}
-    files |= {f"notebooks/{own.name}.ipynb": text for own, text in executed.items()}
+    files |= {f"notebooks/{notebook.name}.ipynb": text for notebook, text in executed.items()}
     try:
         pages = build_book(executed, has_report=True) if executed else {}
         files |= {f"notebooks/{name}": content for name, content in pages.items()}
     except TreebiasError as error:  # the results matter more than their pages
         note(str(error))
     files |= report.files(hide)
-    folder = Folder(plan.out)
-    below = (
-        f"{_FAILED}/"
-        if report.failure and any((plan.out / name).exists() for name in files)
-        else ""
-    )
-    for stale in {
-        _FAILED,
-        *(name.rpartition("/")[0] for name in files if name.startswith(ROWS) and not below),
-    }:
-        folder.remove(stale)
-    written = folder.write({below + name: content for name, content in files.items()})
-    if not below and (records := Store(staging / "results").records):
-        folder.keep(records)
-    report.page = written[f"{below}index.html"]
+
+    folder = plan.out / FAILED if report.failure else plan.out
+    Folder(folder).publish(files, Store(draft / "results").records)
+    report.page = folder / "index.html"

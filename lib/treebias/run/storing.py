@@ -1,12 +1,11 @@
 """`treebias store` and `--update`: adding results to the store, and refreshing the notebooks."""
 
-import shutil
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
 from treebias.errors import InputError, unknown_name
-from treebias.jobs.files import write_text
+from treebias.jobs.files import replacing, write_text
 from treebias.jobs.job import Job, Record, with_ancestors
 from treebias.jobs.messages import note
 from treebias.jobs.paths import is_checkout, project_dir
@@ -15,11 +14,13 @@ from treebias.run.notebooks import commit_outputs, find_notebooks
 from treebias.run.plan import Plan
 from treebias.run.report import Report
 from treebias.run.runner import execute_notebooks
-from treebias.show.tables import as_csv
+from treebias.study.csv_files import as_csv
+from treebias.study.drift import has_lost_twin
+from treebias.study.outcome import NotReproduced
 from treebias.study.scales import get_scale
 from treebias.study.store import Store, own_records, place, stored_at
 from treebias.study.study import CHEAP_SCALES
-from treebias.study.twins import NotReproduced, has_lost_twin
+from treebias.study.verdicts import store_verdicts
 
 
 def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False) -> int:
@@ -46,6 +47,7 @@ def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False
             note(f"{job.title} has another key than the stored one, which will be superseded.")
     counts = [_merge(scale, done, force)]
     run_jobs(jobs, renew, known, lambda key, own: counts.append(_merge(scale, {key: own}, force)))
+    _store_verdicts(plan)
     return sum(counts)
 
 
@@ -76,9 +78,30 @@ def refresh() -> None:
             raise NotReproduced(report.outcome[1])
         for notebook in find_notebooks():
             commit_outputs(out / "notebooks" / f"{notebook.name}.ipynb", notebook)
-        shutil.rmtree(figures := project_dir() / "figures", ignore_errors=True)
-        shutil.copytree(out / "figures", figures, ignore=shutil.ignore_patterns("*.pdf"))
+        _copy_figures(out / "figures", project_dir() / "figures")
         write_text(project_dir() / "data" / "results" / "evidence.csv", as_csv(report.evidence()))
+
+
+def _copy_figures(drawn: Path, kept: Path) -> None:
+    """A file that no notebook has drawn may be the user's, so it is named and not deleted."""
+    for figure in drawn.iterdir():
+        if figure.suffix != ".pdf":
+            with replacing(kept / figure.name) as temporary:
+                temporary.write_bytes(figure.read_bytes())
+    for path in kept.glob("[!.]*"):
+        if not (drawn / path.name).exists():
+            note(f"{path}: no notebook draws this. Delete it if it is an old figure.")
+
+
+def _store_verdicts(plan: Plan) -> None:
+    """Judge the notebooks' claims anew, on all that the store now holds."""
+    studies = {}
+    for notebook, parameters in plan.asked.items():
+        as_read = {k: v for k, v in parameters.items() if k not in ("seeds", "recompute")}
+        studies[notebook.name] = [
+            study for study in notebook.studies(as_read) if study.scale.name == plan.scale.name
+        ]
+    store_verdicts(plan.scale.name, studies)
 
 
 def _store(scale: str) -> Store:

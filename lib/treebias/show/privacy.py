@@ -1,4 +1,8 @@
-"""Keeping a user's folders and passwords out of what a run writes, which is meant to be sent."""
+"""Keeping a user's folders and secrets out of what a run writes, which is meant to be sent on.
+
+Our own labels are cut with `base_names` where they are made. But we do not make the text of an
+error, or what a user's notebook prints, so such text passes through the filter here.
+"""
 
 import re
 import sys
@@ -9,49 +13,45 @@ from typing import Any
 from treebias.jobs.paths import cache_dir, jobs_dir, project_dir
 from treebias.values import PRIVATE, base_names, literal
 
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+# An address may hold a secret before its host, and in its query.
+_ADDRESS = re.compile(r"""(?<=://)(?:[^/\s]*@)?([^\s?#"'<>]*)(?:[?#][^\s"'<>]*)?""")
 
 
 def discreet(*parameters: Any) -> Callable[[Any], Any]:
-    """A function that cuts paths to their base names, in text or in whatever holds text.
+    """Make a function that cuts paths to their last part, in text or in whatever holds text.
 
-    Those are the paths in the `parameters`, and the folders that treebias itself uses.
+    It knows the paths in the `parameters`, and the folders that treebias itself uses.
     """
-    ours = [
-        cache_dir(),
-        jobs_dir(),
-        project_dir(),
-        Path.cwd(),
-        Path(sys.prefix),
-        Path(sys.base_prefix),
-    ]
-    names = {str(home): "~"} if len((home := Path.home()).parts) > 1 else {}
+    ours = [cache_dir(), jobs_dir(), project_dir(), Path.cwd(), sys.prefix, sys.base_prefix]
+    names = {str(Path.home()): "~"}
     for given in _strings([parameters, PRIVATE, ours]):
         if (name := base_names(given)) != given:
             path = Path(given).expanduser()
-            for form in (given, path, path.absolute(), path.resolve()):
-                if len(Path(form).parts) > 1:
-                    # papermill writes its parameters with escapes.
-                    for spell in (str, lambda text: text.encode("unicode_escape").decode()):
-                        names.setdefault(spell(str(form).rstrip("/")), spell(name))
-    forms = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-    paths = re.compile(rf"(?:(?<![\w/])|(?<=\dm))(?:{forms})(?![\w-])")  # or after a colour code
+            for spelling in (given.rstrip("/"), path, path.absolute(), path.resolve()):
+                names.setdefault(str(spelling), name)
+    longest_first = sorted((n for n in names if len(Path(n).parts) > 1), key=len, reverse=True)
+    spellings = "|".join(map(re.escape, longest_first)) or "(?!)"
+    # In a traceback, a path follows a colour code such as `[32m`.
+    paths = re.compile(rf"(?:(?<![\w/])|(?<=\dm))(?:{spellings})(?![\w-])")
 
     def hide(value: Any) -> Any:
-        if isinstance(value, str):
-            return paths.sub(lambda found: names[found[0]], _CREDENTIALS.sub("", value))
+        if isinstance(value, str | PurePath):
+            return paths.sub(lambda found: names[found[0]], _ADDRESS.sub(r"\1", str(value)))
         if isinstance(value, Mapping):
-            return {key: own if key == "image/png" else hide(own) for key, own in value.items()}
-        return [*map(hide, value)] if isinstance(value, list) else value
+            return {hide(key): v if key == "image/png" else hide(v) for key, v in value.items()}
+        if isinstance(value, list):
+            return [*map(hide, value)]
+        return value
 
     return hide
 
 
 def _strings(value: Any) -> Iterator[str]:
-    value = literal(value) if str(value).startswith(("[", "{")) else value
+    if str(value).startswith(("[", "{")):
+        value = literal(value)
     if isinstance(value, str | PurePath):
         yield str(value)
         yield from re.split(r":[\w.]+(?:@|$)|(?<=\w)@", str(value))  # as in file.py:name@treebank
     elif isinstance(value, Mapping | list | tuple):
-        for own in value.values() if isinstance(value, Mapping) else value:
-            yield from _strings(own)
+        for part in value.items() if isinstance(value, Mapping) else value:
+            yield from _strings(part)

@@ -7,13 +7,15 @@ from itertools import cycle
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_float_dtype, is_integer_dtype, is_numeric_dtype, is_scalar
 
-from treebias.study.claims import OPEN
+from treebias.study.claims import CORRECTED, OPEN
+from treebias.study.csv_files import as_csv as as_csv
 
 PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ as mathematics
 
 _SHUT = "A verdict in brackets is no finding: its gate is shut."
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+@\t\r-]")
+_CORRECTED = "° This interval is corrected for multiple comparisons."
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[*`"}  # else part of the last row's end, or a ligature
@@ -37,8 +39,22 @@ _BEYOND_LATIN = re.compile(
 )
 
 
+def flattened(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """Give any table one row of headings, no index, and one plain value in each cell."""
+    table = pd.DataFrame(table)
+    headings = [
+        " ".join(map(str, name)).strip() if isinstance(name, tuple) else name
+        for name in table.columns
+    ]
+    table = table.set_axis(headings, axis=1)
+    levels = [level for level in range(table.index.nlevels) if not _is_also_a_column(table, level)]
+    if levels and (any(table.index.names) or not is_integer_dtype(table.index)):
+        table = table.reset_index(levels, allow_duplicates=True)
+    return table.reset_index(drop=True).map(lambda cell: cell if is_scalar(cell) else str(cell))
+
+
 def as_html(table: pd.DataFrame) -> str:
-    aligns = ["right" if pd.api.types.is_numeric_dtype(table[c]) else "left" for c in table]
+    aligns = ["right" if is_numeric_dtype(kind) else "left" for kind in table.dtypes]
 
     def row(tag: str, cells: Any) -> str:
         pairs = zip(aligns, cells, strict=True)
@@ -56,13 +72,8 @@ def as_plain(table: pd.DataFrame) -> str:
     return str(_as_text(table).to_string(index=False))
 
 
-def as_csv(table: pd.DataFrame) -> str:
-    inert = table.map(_not_a_formula).rename(columns=_not_a_formula)
-    return str(inert.to_csv(index=False, lineterminator="\n"))
-
-
 def as_latex(table: pd.DataFrame) -> str:
-    aligns = "".join("r" if pd.api.types.is_numeric_dtype(table[c]) else "l" for c in table)
+    aligns = "".join("r" if is_numeric_dtype(kind) else "l" for kind in table.dtypes)
     style = _as_text(table).style.hide().format(_as_latex).format_index(_as_latex, axis=1)
     return _FITTED.replace("TABLE", str(style.to_latex(column_format=aligns, hrules=True)).rstrip())
 
@@ -85,29 +96,42 @@ def for_reading(claims: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     for row in claims.itertuples():
         style = ("%", 1) if row.measure.endswith("%") else ("", 2)
         ours = interval_text(row.ours, row.low, row.high, *style)
+        if row.interval == CORRECTED:
+            ours += "°"
         text = f"{row.claim} {marks.get(row.note, '')}".strip()
         shut = "" if row.gate in (OPEN, "not run") else row.gate
         rows.append((text, f"({row.verdict})" if shut else row.verdict, ours, row.published, shut))
     # The verdict comes second, so that a phone shows it without scrolling.
     table = pd.DataFrame(rows, columns=["claim", "verdict", "ours", "published", "gate"])
     notes = [_SHUT] * any(table.gate) + [f"{mark} {note}" for note, mark in marks.items()]
+    if CORRECTED in set(claims.interval):
+        notes.append(_CORRECTED)
     unused = [name for name in ("published", "gate") if not any(table[name])]
     return table.drop(columns=unused), " ".join(notes)
 
 
+def _is_also_a_column(table: pd.DataFrame, level: int) -> bool:
+    """After `set_index(…, drop=False)`, a column holds what this level of the index does."""
+    index = table.index.get_level_values(level)
+    return any(name == index.name and [*cells] == [*index] for name, cells in table.items())
+
+
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     """Each column of floats with as many decimals as its longest entry needs; gaps stay empty."""
-    columns = {}
-    for name, column in table.items():
+    columns = []
+    for _, column in table.items():
         decimals = 0
-        if pd.api.types.is_float_dtype(column):
+        if is_float_dtype(column):
             known = column.dropna()
             decimals = next((d for d in range(1, 6) if (known.round(d) == known).all()), 6)
-        columns[name] = [
-            "" if pd.isna(value) else _number(value, decimals) if decimals else str(value)
-            for value in column
-        ]
-    return pd.DataFrame(columns)
+        columns.append([_cell_text(value, decimals) for value in column])
+    return pd.DataFrame(zip(*columns, strict=True), columns=table.columns)
+
+
+def _cell_text(value: Any, decimals: int) -> str:
+    if pd.isna(value):
+        return ""
+    return _number(value, decimals) if decimals else str(value)
 
 
 def _number(value: float, decimals: int) -> str:
@@ -120,8 +144,3 @@ def _as_latex(value: object) -> str:
         return rf"{{\ifdefined\Umathcode {found[0]}\else {numbers}\fi}}"
 
     return _BEYOND_LATIN.sub(either, re.sub("-(?=-)", "-{}", str(value).translate(_LATEX)))
-
-
-def _not_a_formula(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula. A signed number is none."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

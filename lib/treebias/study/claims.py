@@ -14,6 +14,8 @@ from treebias.jobs.seeds import random_for
 
 OURS = "Open questions"  # in place of a paper
 OPEN = "open"  # a gate, if the models had learned what the claim is about
+CORRECTED = "95%, corrected for multiple comparisons"  # the two kinds of interval
+UNCORRECTED = "95%, uncorrected"
 Verdict = Literal["holds", "reversed", "undecided", "depends on the recipe", "not run"]
 
 
@@ -120,11 +122,12 @@ class Claim:
 
 def judge(claims: Sequence[Claim], scale: str) -> pd.DataFrame:
     """A row of `claims.csv` for each, and last the `jobs` that it rests on."""
-    widened: dict[Claim, Interval] = {}
+    corrected: dict[Claim, Interval] = {}
     for family in {claim.family for claim in claims} - {""}:
-        own = [claim for claim in claims if claim.family == family and claim.contrast is not None]
-        widened.update(zip(own, screened([claim.contrast for claim in own]), strict=True))
-    return pd.DataFrame(_row(claim, widened.get(claim), scale) for claim in claims)
+        members = [c for c in claims if c.family == family and c.contrast is not None]
+        if len(members) > 1:
+            corrected.update(zip(members, screened([c.contrast for c in members]), strict=True))
+    return pd.DataFrame(_row(claim, corrected.get(claim), scale) for claim in claims)
 
 
 def sources_of(rows: pd.DataFrame) -> str:
@@ -136,9 +139,10 @@ def _row(claim: Claim, found: Interval | None, scale: str) -> dict[str, Any]:
     row: dict[str, Any] = {"paper": claim.paper, "section": claim.section, "claim": claim.text}
     row |= {"published": claim.published, **dict.fromkeys(("ours", "low", "high"), math.nan)}
     row |= {"verdict": "not run", "measure": "", "source": "", "scale": "", "seeds": 0}
-    row |= {"note": claim.note, "gate": "not run", "jobs": ""}
+    row |= {"note": claim.note, "gate": "not run", "interval": "", "jobs": ""}
     if claim.contrast is None:
         return row
+    row["interval"] = CORRECTED if found else UNCORRECTED
     is_given = isinstance(claim.contrast, Interval)
     found = found or (claim.contrast if is_given else t_interval(claim.contrast))
     found = as_percent(found) if claim.is_log_ratio else found

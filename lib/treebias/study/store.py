@@ -4,27 +4,27 @@ Results are found by job key alone, so other settings' numbers can never be retu
 """
 
 import csv
-import io
 import json
-import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from treebias.errors import FormatError, InputError
-from treebias.jobs.files import digest, locked, read_json, write_json, write_text
+from treebias.jobs.changes import changing, settle
+from treebias.jobs.files import as_json, digest, read_json
 from treebias.jobs.job import Record, Row
 from treebias.jobs.paths import project_dir
+from treebias.study.csv_files import as_csv, unguarded
 from treebias.trees.lines import read_lines
 from treebias.values import joined
 
 FORMAT = 1
 _INDEX = "jobs.json"
 _ORDER = ("changes", "condition", "seed", "task")  # the labels by which rows are sorted
-_FORMULA = re.compile("'*[=+@-]")  # a spreadsheet would run such text, so it gets a ' in the file
 
 
 class Store:
@@ -38,6 +38,32 @@ class Store:
     @cached_property
     def records(self) -> dict[str, Record]:
         """Every record by key. Rows that differ from what their job wrote are refused."""
+        settle(self.folder)
+        with suppress(InputError, FileNotFoundError):
+            if records := self._read():
+                return records
+        settle(self.folder)  # another process may have begun a merge while we were reading
+        return self._read()
+
+    def merge(self, records: Mapping[str, Record], overwrite: bool = False) -> int:
+        """Add all these records or none, and count them. Only `overwrite` replaces a stored one."""
+        with changing(self.folder) as change:
+            stored = self._read()
+            new = {
+                key: record
+                for key, record in records.items()
+                if key not in stored
+                or (overwrite and record != stored[key])
+                or (is_superseded(stored[key]) and not is_superseded(record))
+            }
+            if new:
+                for name, text in files_of_store(stored, new).items():
+                    self._refuse_additions(name, stored)
+                    change.write(name, text)
+        vars(self).pop("records", None)
+        return len(new)
+
+    def _read(self) -> dict[str, Record]:
         path = self.folder / _INDEX
         if not path.exists():
             return {}
@@ -48,39 +74,17 @@ class Store:
         except (KeyError, TypeError, AttributeError) as error:
             raise FormatError(str(path), 1, "damaged", f"an entry lacks {error}") from None
 
-    def merge(self, records: Mapping[str, Record], overwrite: bool = False) -> int:
-        """Add these records, and count them. One that is here already stays, but on `overwrite`.
-
-        An older record that the same labels gave under other code or data is marked as superseded.
-        """
-        with locked(self.folder):
-            merged = Store(self.folder).records
-            records = {
-                key: record
-                for key, record in records.items()
-                if key not in merged
-                or (overwrite and record != merged[key])
-                or (is_superseded(merged[key]) and not is_superseded(record))
-            }
-            if not records:
-                return 0
-            new = {place(record.identity, record.labels) for record in records.values()}
-            for key, old in merged.items():
-                if place(old.identity, old.labels) in new and not is_superseded(old):
-                    changes = joined("superseded", old.labels.get("changes", ""))
-                    merged[key] = replace(old, labels=old.labels | {"changes": changes})
-            merged |= records
-            order = sorted(merged, key=lambda key: (_sort_key(merged[key]), key))
-            tables: dict[str, list[Row]] = defaultdict(list)
-            for key in order:
-                for name, rows in merged[key].tables.items():
-                    tables[name] += [{**merged[key].labels, **row, "job": key} for row in rows]
-            for name, rows in tables.items():
-                write_text(self.folder / f"{name}.csv", rows_as_csv(rows))
-            jobs = {key: _entry(merged[key]) for key in order}
-            write_json(self.folder / _INDEX, FORMAT, {"jobs": jobs})
-        self.records = merged
-        return len(records)
+    def _refuse_additions(self, name: str, stored: Mapping[str, Record]) -> None:
+        """A merge writes each table anew, and would lose whatever no stored job has put there."""
+        if (path := self.folder / name).suffix != ".csv" or not path.exists():
+            return
+        for key, numbered in _read_table(path).items():
+            rows = stored[key].tables.get(path.stem) if key in stored else None
+            known = {"job", *stored[key].labels, *rows[0]} if rows else set()
+            for line, row in numbered:
+                if any(cell and column not in known for column, cell in row.items()):
+                    detail = "no stored job wrote this row, or a part of it; move that elsewhere"
+                    raise FormatError(str(path), line, "changed_rows", detail)
 
     def _table_files(self, jobs: dict[str, Any]) -> dict[str, Path]:
         names = {name for entry in jobs.values() for name in entry["tables"]}
@@ -92,7 +96,13 @@ class Store:
         found = {}
         for name, table in entry["tables"].items():
             numbered = tables[name].get(key, [])
-            rows = [{c: _value(str(row.get(c))) for c in table["columns"]} for _, row in numbered]
+            readers = dict.fromkeys(table["columns"], _value) | dict.fromkeys(
+                table.get("text", []), str
+            )
+            rows = [
+                {column: read(str(row.get(column))) for column, read in readers.items()}
+                for _, row in numbered
+            ]
             relabelled = any(
                 row.get(label) != str(value)
                 for _, row in numbered
@@ -106,6 +116,27 @@ class Store:
         return Record(entry["labels"], entry["identity"], entry["provenance"], found)
 
 
+def files_of_store(stored: Mapping[str, Record], new: Mapping[str, Record]) -> dict[str, str]:
+    """Give the files, by name, of a store that holds both these and those records.
+
+    An older record that the same labels gave under other code or data is marked as superseded.
+    """
+    places = {place(record.identity, record.labels) for record in new.values()}
+    records = dict(stored)
+    for key, old in stored.items():
+        if place(old.identity, old.labels) in places and not is_superseded(old):
+            changes = joined("superseded", old.labels.get("changes", ""))
+            records[key] = replace(old, labels=old.labels | {"changes": changes})
+    records |= new
+    order = sorted(records, key=lambda key: (_sort_key(records[key]), key))
+    tables: dict[str, list[Row]] = defaultdict(list)
+    for key in order:
+        for name, rows in records[key].tables.items():
+            tables[name] += [{**records[key].labels, **row, "job": key} for row in rows]
+    files = {f"{name}.csv": as_csv(rows) for name, rows in tables.items()}
+    return files | {_INDEX: as_json(FORMAT, {"jobs": {key: _entry(records[key]) for key in order}})}
+
+
 def stored_at(scale: str) -> dict[str, Record]:
     """What is stored for a scale. Jobs that it shares with `laptop` are stored only there."""
     return own_records("laptop") | own_records(scale)
@@ -113,8 +144,11 @@ def stored_at(scale: str) -> dict[str, Record]:
 
 def own_records(scale: str) -> dict[str, Record]:
     """Of the scale's own store, which is read again only when it has changed."""
-    index = Store.of_scale(scale).folder / _INDEX
-    return _read(index.parent, index.stat().st_mtime_ns) if index.exists() else {}
+    store = Store.of_scale(scale)
+    try:
+        return _read(store.folder, (store.folder / _INDEX).stat().st_mtime_ns)
+    except FileNotFoundError:  # there is no store, or a merge is under way
+        return store.records
 
 
 @cache
@@ -132,10 +166,12 @@ def is_superseded(record: Record) -> bool:
 
 
 def _entry(record: Record) -> dict[str, Any]:
-    tables = {
-        name: {"columns": list(rows[0]) if rows else [], "checksum": digest(rows)}
-        for name, rows in record.tables.items()
-    }
+    tables: dict[str, Any] = {}
+    for name, rows in record.tables.items():
+        columns = list(rows[0]) if rows else []
+        tables[name] = {"columns": columns, "checksum": digest(rows)}
+        if text := [c for c in columns if any(_looks_like_a_number(row[c]) for row in rows)]:
+            tables[name]["text"] = text
     return {
         "labels": record.labels,
         "identity": record.identity,
@@ -148,21 +184,8 @@ def _sort_key(record: Record) -> list[str]:
     return [str(record.labels.get(name, "")) for name in _ORDER]
 
 
-def rows_as_csv(rows: list[Row]) -> str:
-    text = io.StringIO()
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({column: _guarded(value) for column, value in row.items()} for row in rows)
-    return text.getvalue()
-
-
-def _guarded(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-
-def unguarded(value: Any) -> Any:
-    return value.removeprefix("'") if isinstance(value, str) and _FORMULA.match(value) else value
+def _looks_like_a_number(cell: object) -> bool:
+    return isinstance(cell, str) and _value(cell) != cell
 
 
 def _read_table(path: Path) -> dict[str, list[tuple[int, Row]]]:
@@ -172,8 +195,8 @@ def _read_table(path: Path) -> dict[str, list[tuple[int, Row]]]:
     reader = csv.DictReader(line + "\n" for _, line in read_lines(path))
     rows = defaultdict(list)
     for row in reader:
-        own = {column: unguarded(value) for column, value in row.items()}
-        rows[row.get("job", "")].append((reader.line_num, own))
+        cells = {column: unguarded(value) for column, value in row.items()}
+        rows[row.get("job", "")].append((reader.line_num, cells))
     return rows
 
 

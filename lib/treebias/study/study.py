@@ -8,8 +8,8 @@ import pandas as pd
 
 from treebias.jobs.job import Job, Record, Row, with_ancestors
 from treebias.jobs.scheduler import run_jobs
-from treebias.study import twins
 from treebias.study.claims import Claim, judge, sources_of
+from treebias.study.drift import FAILURES, compare
 from treebias.study.scales import Scale
 from treebias.study.store import stored_at
 from treebias.values import joined
@@ -100,13 +100,13 @@ class Study:
     @cached_property
     def drift(self) -> pd.DataFrame:
         """Each number from this machine beside its stored twin."""
-        return twins.compare(with_ancestors(self.wanted), self.local, self.scale.name)
+        return compare(with_ancestors(self.wanted), self.local, self.scale.name)
 
     @cached_property
     def judged_on_stored(self) -> bool:
         is_twin = len(self.run_seeds) == 1 and self.run_seeds[0] in self.stored_seeds
         may = self.stored_may_judge and self.recompute and is_twin and len(self.stored_seeds) > 1
-        return may and not self.drift.status.isin(twins.FAILURES).any()
+        return may and not self.drift.status.isin(FAILURES).any()
 
     @property
     def seeds(self) -> list[int]:
@@ -142,9 +142,22 @@ class Study:
         source = sources_of(rows).capitalize() or "No"
         return joined(f"{source} results", f"scale {self.experiment.title}", seeds)
 
+    @cached_property
+    def as_stored(self) -> "Study | None":
+        """The same experiment on its stored seeds, or None if the store lacks it."""
+        if not any(self.shown(seed) for seed in self.stored_seeds):
+            return None
+        if self.seeds == self.stored_seeds and (self.judged_on_stored or not self.wanted):
+            return self
+        return Study(self.experiment)
+
+    @cached_property
+    def claims(self) -> Sequence[Claim]:
+        return self.experiment.claims(self)
+
     def verdicts(self, *further: Claim) -> pd.DataFrame:
         """The experiment's claims and any `further` ones, as `judge` gives them."""
-        return judge([*self.experiment.claims(self), *further], self.experiment.title)
+        return judge([*self.claims, *further], self.experiment.title)
 
     def records(self) -> Iterator[tuple[str, str, Record]]:
         """The source, key and record of every job behind the tables and the drift."""

@@ -1,6 +1,7 @@
 """A run's rows, each with its settings and its source; and those of several runs as one table."""
 
 import glob
+import hashlib
 import io
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,10 +11,12 @@ from typing import Any
 import pandas as pd
 
 from treebias.errors import FormatError, InputError, unknown_name
+from treebias.jobs.changes import settle
 from treebias.jobs.files import check_format
 from treebias.jobs.job import Job, Row, with_ancestors
+from treebias.study.csv_files import as_csv, unguarded
+from treebias.study.folder import FAILED, Folder, Written
 from treebias.study.scales import Scale
-from treebias.study.store import rows_as_csv, unguarded
 from treebias.study.study import Study
 from treebias.trees.lines import read_lines
 from treebias.values import base_names, joined
@@ -54,7 +57,7 @@ def rows_of(
     for row in claims if studies else ():
         own = {name: _as_cell(value) for name, value in row.items() if name != "jobs"}
         tables.setdefault("claims", {})[*own.items()] = own | about(studies[0].scale) | own
-    return {f"{name}.csv": rows_as_csv([*rows.values()]) for name, rows in tables.items()}
+    return {f"{name}.csv": as_csv([*rows.values()]) for name, rows in tables.items()}
 
 
 def read_runs(
@@ -69,8 +72,12 @@ def read_runs(
         names |= {path.stem for path in run.glob(f"{ROWS}/*/*.csv")}
         is_unique = [own.name for own in folders].count(run.name) == 1
         seen: set[object] = set()
+        written = Folder(run).written()
         for path in sorted(own for own in run.glob(f"{ROWS}/*/*.csv") if own.stem == table):
-            rows = _read(path)
+            text = "".join(f"{line}\n" for _, line in read_lines(path))
+            rows = _parsed(text, path)
+            if written:  # a copy of the folder may have left out its hidden list
+                _check_unchanged(text, path, written.get(path.relative_to(run).as_posix()))
             if "job" in rows:
                 jobs = pd.Series(list(zip(rows.condition, rows.seed, rows.job, strict=True)))
                 rows, seen = rows[~jobs.isin(seen)], seen | {*jobs}
@@ -92,21 +99,42 @@ def _folders(runs: Iterable[str | PurePath]) -> list[Path]:
         if not (folders := [own for own in matches if own.is_dir()]):
             raise InputError(f"{run}: no such folder")
         found += folders
-    for folder in (own for own in found if not (own / ROWS).is_dir()):
-        raise InputError(
-            f"{folder}: holds no {ROWS}/. Run it again, which reuses its finished jobs."
-        )
+    for folder in found:
+        settle(folder)
+        if (folder / FAILED / "index.html").exists():
+            raise InputError(
+                f"{folder}: the latest run into this folder failed, so it has no rows of that run. "
+                f"Run it again, or delete {folder / FAILED} to read the rows of the run before."
+            )
+        if not (folder / ROWS).is_dir():
+            raise InputError(
+                f"{folder}: holds no {ROWS}/. Run it again, which reuses its finished jobs."
+            )
     if not found:
         raise InputError("there is no run to read")
     return list(dict.fromkeys(found))
 
 
-def _read(path: Path) -> pd.DataFrame:
-    text = io.StringIO("\n".join(line for _, line in read_lines(path)))
+def _check_unchanged(text: str, path: Path, written: Written | None) -> None:
+    if not written or hashlib.sha256(text.encode()).hexdigest() != written.checksum:
+        raise FormatError(
+            str(path),
+            1,
+            "changed_rows",
+            "this file is not as the run wrote it, perhaps because a spreadsheet saved it again. "
+            "Repeat the run, which reuses its finished jobs, or read the file with pandas",
+        )
+
+
+def _parsed(text: str, path: Path) -> pd.DataFrame:
     try:
         # An arm may be called None, or 1.
         rows = pd.read_csv(
-            text, keep_default_na=False, na_values=[""], dtype={"condition": str}, low_memory=False
+            io.StringIO(text),
+            keep_default_na=False,
+            na_values=[""],
+            dtype={"condition": str, "format": int},  # a row that is cut short has no format
+            low_memory=False,
         )
         check_format(path, int(rows["format"].max()), FORMAT)
     except (KeyError, ValueError, TypeError) as error:

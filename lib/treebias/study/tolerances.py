@@ -1,0 +1,74 @@
+"""How far a number may lie from the stored one, and still count as reproduced.
+
+Processors round differently, and training magnifies that. `docs/storage.md` has the differences
+that we measured, from which these tolerances come.
+"""
+
+import math
+from typing import NamedTuple
+
+
+class Tolerance(NamedTuple):
+    kind: str
+    unit: str  # "%" is of the stored number
+    smoke: float
+    laptop: float
+    unsteady: float
+
+    def at(self, scale: str, condition: object) -> float:
+        """Long training magnifies rounding more, and so does pretraining on random ids."""
+        if scale == "smoke":
+            return self.smoke
+        if scale == "laptop" and condition != "random":
+            return self.laptop
+        return self.unsteady
+
+
+EXACT = Tolerance("counts, text, and F1 on random scores", "", 0, 0, 0)
+FREE = Tolerance("choices among near ties", "", math.inf, math.inf, math.inf)
+PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 0.5, 2)
+CURVE = Tolerance("perplexity on the way", "%", 0.02, 1, 6)
+CLOSED = Tolerance("closing tokens right", "points", 0.5, 0.5, 10)
+_LOSS = Tolerance("structure loss", "nats", 1e-4, 1e-3, 0.2)
+_PROBE = Tolerance("loss in a probe of copying", "nats", 1e-3, 1e-2, 0.3)
+_BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4, 2e-4)
+_F1 = Tolerance("F1 from a model", "points", 1, 2, 2)
+_BLOCK = Tolerance("the gap in one block of sentences", "points", 10, 20, 20)
+_MAP = Tolerance("a feature of the example sentence", "", 0.01, 0.01, 0.01)
+_SCORE = Tolerance("a task's score", "points", 1, 1, 5)
+
+# These say which layer, head or distance did best on the validation sentences.
+CHOICES = ("original_choice", "reversed_choice", "choice", "feature", "layer", "head", "distance")
+
+_METHOD = ("method", "protocol", "level")
+_TREES = (
+    dict.fromkeys(("original", "reversed", "f1", "low", "high"), _F1)
+    | dict.fromkeys(("gap", "gap_low", "gap_high", "own", "own_low", "own_high"), _F1)
+    | dict.fromkeys(("random", "right"), _BOUND)
+    | dict.fromkeys(CHOICES, FREE)
+)
+
+# For each table: the columns that name a row, and the tolerances. Other cells must be equal.
+TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
+    "text": ((), {}),
+    "perplexity": ((), {"perplexity": PERPLEXITY}),
+    "yardsticks": (("model", "tokens"), {"perplexity": _BOUND}),
+    "trigram": (("column",), {"score": _BOUND}),
+    "rates": (("rate",), {"perplexity": PERPLEXITY, "chosen": FREE}),
+    "structure": ((), {"loss": _LOSS, "bound": _BOUND}),
+    "copying": ((), {"unseen": _PROBE, "seen": _PROBE}),
+    "repeats": (("kind",), {"loss": _PROBE}),
+    "relearning": ((), {"correct": CLOSED}),
+    "closing": (("distance",), {"correct": CLOSED}),
+    "tasks": (("column", "protocol"), {"score": _SCORE, "ties": FREE, "note": FREE}),
+    "first_token": (("first_tokens",), {"final": _SCORE, "may": _SCORE}),
+    "ties": (("kept_as",), {"official": _SCORE, "corrected": _SCORE, "ties": FREE}),
+    "corpus": ((), {}),
+    "curves": ((), {"perplexity": CURVE, "unigram": _BOUND, "bigram": _BOUND}),
+    "chance": (("name", "draws"), {}),
+    "extraction": (_METHOD, _TREES | {"blocks": _BLOCK}),
+    "pretrained": (_METHOD, _TREES),
+    "own": ((*_METHOD, "sample"), _TREES),
+    "example": (("method",), {"choice": FREE, "map": _MAP}),
+    "layers": ((*_METHOD, "layer"), _TREES),
+}
