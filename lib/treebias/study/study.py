@@ -41,7 +41,7 @@ class Study:
 
     With `recompute`, stored jobs do not count as done. Without `asked` seeds, all the stored ones
     are read, or if there are none or they are recomputed, seed 0 is run. One seed supports no
-    interval, so with `stored_may_judge` it only checks its twin, and the tables stay the store's.
+    interval, so with `stored_may_judge` it is only compared, and the tables stay the store's.
     """
 
     experiment: Experiment
@@ -99,7 +99,7 @@ class Study:
 
     @cached_property
     def drift(self) -> pd.DataFrame:
-        """Each number from this machine beside its stored twin."""
+        """Each number from this machine beside the stored one."""
         return compare(with_ancestors(self.wanted), self.local, self.scale.name)
 
     @cached_property
