@@ -195,3 +195,9 @@ def toy_notebook(name):
         "exec(last)",
         "lesson.check()",
     ]
+
+
+def devices(space, value):
+    """Reports which GPUs this process may see, and which device it is told to use."""
+    visible, device = (os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "TREEBIAS_DEVICE"))
+    return {"devices": [{"visible": str(visible), "device": str(device)}]}

@@ -141,6 +141,18 @@ def test_each_job_asks_for_the_gpus_that_it_can_use(monkeypatch):
     assert times == [90, 2, 120, 1560, 1470]
 
 
+@pytest.mark.skipif(IS_REAL, reason="that Slurm has no GPU to give")
+def test_a_job_must_use_the_gpu_that_it_asked_for_and_others_see_none(monkeypatch):
+    monkeypatch.setenv("TREEBIAS_DEVICE", "auto")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    jobs = [replace(toy(gpus, "devices"), gpus=gpus) for gpus in (0, 1)]
+    records = run_jobs(jobs)
+    assert [records[job.key].tables["devices"][0] for job in jobs] == [
+        {"visible": "-1", "device": "cpu"},
+        {"visible": "None", "device": "cuda"},
+    ]
+
+
 def test_options_that_only_look_like_ours_pass_whole(monkeypatch):
     monkeypatch.setenv("TREEBIAS_DEVICE", "auto")
     own = {"gres": "scratch:100,gpu:a100:8", "gres_flags": "enforce-binding", "mem_bind": "local"}

@@ -73,27 +73,61 @@ def test_what_the_device_cannot_do_is_refused(monkeypatch):
     with pytest.raises(InputError, match="fp16 needs a GPU"):
         trained("gpt2", precision="fp16")
     monkeypatch.setenv("TREEBIAS_DEVICE", "mps" if torch.cuda.is_available() else "cuda")
-    with pytest.raises(InputError, match="finds none"):
+    with pytest.raises(InputError, match="finds no"):
         best_device()
 
 
-def test_a_gpu_is_taken_unasked_only_if_it_is_nvidias_and_works(monkeypatch, capsys):
-    def found(name, ones=lambda *_, **__: torch.zeros(2)):
-        monkeypatch.setattr(
-            torch.accelerator, "current_accelerator", lambda **_: torch.device(name)
-        )
-        monkeypatch.setattr(torch, "ones", ones)
-        return best_device().type
+@pytest.fixture
+def cards(monkeypatch):
+    """Mocks GPUs that each raise the given error, or work. Returns a list of those touched."""
 
-    def too_old(*_, **__):
-        raise RuntimeError("no kernel image is available")
+    def install(*errors):
+        touched = []
+
+        def ones(size, device):
+            touched.append(device.index)
+            if errors[device.index]:
+                raise RuntimeError(errors[device.index])
+            return torch.zeros(size)
+
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(errors))
+        monkeypatch.setattr(torch, "ones", ones)
+        return touched
 
     monkeypatch.setenv("TREEBIAS_DEVICE", "auto")
-    monkeypatch.setattr(devices, "_works", devices._works.__wrapped__)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
-    assert (found("mps"), found("cuda", too_old)) == ("cpu", "cpu")
-    assert "cannot use the GPU (no kernel image is available)" in capsys.readouterr().err
-    assert (found("cuda"), torch.backends.cudnn.allow_tf32) == ("cuda", False)
+    devices._note_once.cache_clear()
+    return install
+
+
+def test_a_gpu_is_taken_unasked_only_if_it_is_nvidias(cards, monkeypatch, capsys):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    cards()
+    assert (best_device().type, capsys.readouterr().err) == ("cpu", "")
+    cards(None)
+    assert (best_device().type, torch.backends.cudnn.allow_tf32) == ("cuda", False)
+
+
+@pytest.mark.parametrize("error", ["no kernel image is available", "The NVIDIA driver is too old"])
+def test_a_gpu_that_this_build_cannot_use_gets_advice(cards, monkeypatch, capsys, error):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    cards(error)
+    assert (best_device().type, best_device().type) == ("cpu", "cpu")
+    assert capsys.readouterr().err.count(error) == 1
     monkeypatch.setenv("TREEBIAS_DEVICE", "cuda")
     with pytest.raises(InputError, match="TORCH=cu126"):
-        found("cuda", too_old)
+        best_device()
+
+
+def test_a_full_gpu_is_not_taken_for_an_old_one(cards):
+    cards("CUDA error: out of memory")
+    with pytest.raises(InputError, match="Another program holds the GPU"):
+        best_device()
+
+
+def test_each_process_touches_only_its_own_gpu(cards, monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    touched = cards("device is busy or unavailable", "device is busy or unavailable", None)
+    assert (best_device(), touched) == (torch.device("cuda", 2), [2])
+    cards(None)  # some clusters show each process only its own card
+    assert best_device() == torch.device("cuda", 0)

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from treebias.cli.options import Device, JobsDir, Sbatch, Slurm, Workers, place_jobs
 from treebias.errors import InputError
+from treebias.jobs.hardware import devices_for
 from treebias.jobs.messages import note
 from treebias.values import once
 
@@ -68,7 +69,7 @@ def run(
     place_jobs(workers, jobs, device, slurm, sbatch, sharing)
     plan = plan_run(_given(parameter, scale=scale, out_dir=out), only or [], recompute=not update)
     check_folder(plan)
-    with forced(force):
+    with forced(force), devices_for(plan.scale.name):
         if dry:
             print(dry_run(plan))
             return
@@ -118,7 +119,7 @@ def store(
     sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
     place_jobs(workers, jobs, device, slurm, sbatch, sharing)
     plan = plan_run(_given(parameter, scale=scale), only or [], recompute=False)
-    with forced(force):
+    with forced(force), devices_for(plan.scale.name):
         if source:
             count = store_from(source.expanduser(), plan.scale.name, force)
         else:

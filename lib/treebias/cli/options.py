@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from treebias.errors import InputError
-from treebias.jobs.hardware import chosen_device
+from treebias.jobs.hardware import HIDDEN_GPUS, chosen_device
 from treebias.jobs.sbatch import slurm_options
 from treebias.values import once
 
@@ -46,6 +46,6 @@ def place_jobs(
         own = once((n.lstrip("-").replace("-", "_"), v if has else True) for n, has, v in pairs)
         settings["SLURM"] = json.dumps((slurm_options() or {}) | own)
     os.environ.update({f"TREEBIAS_{name}": str(v) for name, v in settings.items() if v})
-    # Each refuses a wrong value.
-    chosen_device()
-    slurm_options()
+    slurm_options()  # refuses a wrong value
+    if chosen_device() == "cpu":
+        os.environ.update(HIDDEN_GPUS)

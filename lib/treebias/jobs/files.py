@@ -1,5 +1,6 @@
 """Atomic writes, checksums, and JSON files that carry a format version."""
 
+import errno
 import hashlib
 import json
 import os
@@ -58,13 +59,22 @@ def move(source: Path, target: Path) -> None:
 def locked(folder: Path, waiting: str = "") -> Iterator[None]:
     """Hold the folder against other processes. The system frees the lock if this one is killed."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    # filelock's fallback is a marker file, which a job that moves to another node cannot reclaim.
+    lock = FileLock(folder / ".lock", fallback_to_soft=False)
     try:
         lock.acquire(timeout=0)
     except Timeout:
         if waiting:
             note(waiting)
         lock.acquire()
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        raise InputError(
+            f"{folder}: this file system cannot lock files, so two runs could spoil each other's "
+            "work. Choose a folder on another one (--out, --jobs-dir and TREEBIAS_CACHE say where "
+            "a run writes), or ask for this one to be mounted with the option flock."
+        ) from None
     try:
         yield
     finally:

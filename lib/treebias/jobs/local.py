@@ -79,8 +79,10 @@ class Workers:
 
     def _executor(self, slot: int) -> loky.Executor:
         if slot not in self._executors:
-            gpu = {"CUDA_VISIBLE_DEVICES": self._gpu(slot)} if self._gpus else {}
-            self._executors[slot] = _new_executor(gpu)
+            settings = hardware.device_environment(has_gpu=bool(self._gpus))
+            if self._gpus:
+                settings["CUDA_VISIBLE_DEVICES"] = self._gpu(slot)
+            self._executors[slot] = _new_executor(settings)
         return self._executors[slot]
 
 

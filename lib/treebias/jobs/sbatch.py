@@ -35,9 +35,13 @@ def slurm_options() -> dict[str, Any] | None:
     return options
 
 
+def asks_for_gpus(job: Job) -> bool:
+    return job.gpus > 0 and hardware.chosen_device() != "cpu"
+
+
 def sbatch_options(job: Job, own: Mapping[str, Any]) -> dict[str, Any]:
     """The user's `own` options win, but the number of GPUs is always the job's."""
-    tasks, has_gpus = hardware.processes(job), job.gpus and hardware.chosen_device() != "cpu"
+    tasks, has_gpus = hardware.processes(job), asks_for_gpus(job)
     given = {name: value for name, value in own.items() if not name.startswith(_CPU_ONLY)}
     if not has_gpus:  # sbatch refuses options such as cpus-per-gpu then
         given = {name: v for name, v in given.items() if "gpu" not in name and name != "gres_flags"}

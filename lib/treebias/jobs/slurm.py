@@ -17,7 +17,7 @@ from treebias.jobs import hardware
 from treebias.jobs.files import digest, write_text
 from treebias.jobs.job import Job, Record
 from treebias.jobs.messages import note
-from treebias.jobs.sbatch import sbatch_options
+from treebias.jobs.sbatch import asks_for_gpus, sbatch_options
 from treebias.jobs.workspace import Workspace
 
 POLL_SECONDS = 10.0
@@ -151,12 +151,13 @@ class Slurm:
         if refusal := self._refusals.get(asked := repr(options)):
             raise refusal
         shutil.rmtree(logs, ignore_errors=True)
+        settings = hardware.worker_environment() | hardware.device_environment(asks_for_gpus(job))
         executor = submitit.SlurmExecutor(logs, max_num_timeout=_TIME_OUTS if job.resumes else 0)
         executor.update_parameters(
             job_name=name,
             **{own: options.pop(own) for own in ("time", "nodes", "ntasks_per_node")},
             stderr_to_stdout=True,
-            setup=[f"export {name}={v}" for name, v in hardware.worker_environment().items()],
+            setup=[f"export {setting}={value}" for setting, value in settings.items()],
             # A site may end a job soon after its first process has, and ours then still scores.
             srun_args=["--kill-on-bad-exit", "--wait=0"],
             additional_parameters=options,

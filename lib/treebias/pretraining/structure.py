@@ -20,6 +20,7 @@ from treebias.corpora.treebanks import TreebankSource, treebank_parts
 from treebias.errors import InputError
 from treebias.jobs.compiled import compiled
 from treebias.jobs.files import digest
+from treebias.jobs.hardware import devices_for
 from treebias.jobs.job import Data, Job, Tables
 from treebias.jobs.paths import jobs_dir
 from treebias.jobs.scheduler import run_jobs, survey
@@ -232,7 +233,8 @@ def treebank_of(scale: Scale, encoding: Encoding) -> TreebankSource:
         return treebank
     if is_dry() and not is_wikipedia_parsed(scale.wikipedia_words, scale.stanza_folder):
         raise lacks(f"Stanza's trees of {scale.wikipedia_words:,} words of wikipedia")
-    return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
+    with devices_for(scale.name):
+        return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
 
 
 def load_structure(scale: Scale, encoding: Encoding) -> Structure:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from treebias.jobs.hardware import devices_for
 from treebias.jobs.job import Job, Record, Row, with_ancestors
 from treebias.jobs.scheduler import run_jobs
 from treebias.study.claims import Claim, judge, sources_of
@@ -95,7 +96,8 @@ class Study:
     def local(self) -> dict[str, Record]:
         """The records of those jobs and their ancestors: `fresh` if this code made them."""
         known = () if self.recompute else self.stored
-        return run_jobs(self.wanted, self.renews, known) if self.wanted else {}
+        with devices_for(self.scale.name):
+            return run_jobs(self.wanted, self.renews, known) if self.wanted else {}
 
     @cached_property
     def drift(self) -> pd.DataFrame:

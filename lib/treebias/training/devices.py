@@ -15,7 +15,7 @@ from torch import nn
 
 from treebias import limits
 from treebias.errors import InputError
-from treebias.jobs.hardware import chosen_device, count
+from treebias.jobs.hardware import USE_THE_CPU, chosen_device, count, gpu_problem
 from treebias.jobs.messages import note
 from treebias.jobs.seeds import random_for
 from treebias.training.kernels import fast_products
@@ -24,33 +24,60 @@ from treebias.training.settings import ACTIVATION_BYTES
 PIECE_SETTING = "TREEBIAS_MICRO_BATCH"
 
 _last_group: list[object] = []
+_note_once = cache(note)
 
 
 def best_device() -> torch.device:
-    """Apple's is taken only if it is asked for, since it has never been tried."""
-    wanted, found = chosen_device(), torch.accelerator.current_accelerator(check_available=True)
-    if wanted not in ("auto", "cpu", found and found.type):
-        raise InputError(f"the device {wanted} was asked for, and PyTorch finds none here")
-    if not found or wanted == "cpu" or (wanted == "auto" and found.type != "cuda"):
+    """Return this process's GPU, or the CPU. Apple's has never been tried, so it must be named."""
+    wanted = chosen_device()
+    if wanted == "cpu":
         return torch.device("cpu")
-    return found if _works(found, wanted) else torch.device("cpu")
+    if wanted == "mps":
+        if not torch.backends.mps.is_available():
+            raise InputError("the device mps was asked for, and PyTorch finds none here")
+        return torch.device("mps")
+
+    # Unlike `is_available`, this also counts a card whose driver is too old, so we can say so.
+    cards = torch.cuda.device_count()
+    if cards:
+        # This is the card that Accelerate gives this process. Another may allow no second user.
+        card = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % cards)
+        error = _error_on(card)
+        if error is None:
+            torch.backends.cudnn.allow_tf32 = False  # or cuDNN's LSTM would keep 10 bits of 23
+            return card
+        if "memory" in error:  # a card that is only full for now is no reason to take the CPU
+            raise InputError(f"{gpu_problem(error)} {USE_THE_CPU}")
+        problem = gpu_problem(error)
+    else:
+        problem = gpu_problem(None)
+
+    if wanted == "cuda":
+        raise InputError(f"A GPU was asked for. {problem} {USE_THE_CPU}")
+    if cards:
+        _note_once(f"{problem} The CPU is used.")
+    return torch.device("cpu")
 
 
-@cache
-def _works(device: torch.device, wanted: str) -> bool:
-    """torch also counts a card that is too old for its build, or whose driver is."""
+def _error_on(card: torch.device) -> str | None:
     try:
-        torch.ones(2, device=device).sum().item()
+        torch.ones(2, device=card).sum().item()
     except RuntimeError as error:
-        said = str(error).strip().partition("\n")[0]
-        advice = "install another, as with `make install TORCH=cu126`"
-        problem = f"This build of PyTorch cannot use the GPU ({said}); {advice}."
-        if wanted != "auto" or "memory" in said:  # a full card is no old one
-            raise InputError(said if "memory" in said else problem) from None
-        note(f"{problem} The CPU is used.")
-        return False
-    torch.backends.cudnn.allow_tf32 = False  # or cuDNN's LSTM would keep 10 bits of fp32's 23
-    return True
+        return str(error)
+    return None
+
+
+@contextmanager
+def fitting_the_gpu() -> Iterator[None]:
+    """Within this, a model that is too large for the GPU is refused with the remedy."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise InputError(
+            "The GPU ran out of memory for this model. We run it in float32, which takes 4 GB for "
+            "each billion weights, because fewer bits change its scores. Use a larger GPU, or "
+            "set TREEBIAS_DEVICE=cpu to run it on the CPU."
+        ) from None
 
 
 @contextmanager

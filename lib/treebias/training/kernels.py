@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -19,7 +20,26 @@ def _has_faster_products() -> bool:
     """
     has = torch.cpu.get_capabilities()
     is_in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return is_in_use and bool(has.get("avx512_bf16")) and not has.get("amx_bf16")
+    suits = is_in_use and bool(has.get("avx512_bf16")) and not has.get("amx_bf16")
+    return suits and _keeps_float32()
+
+
+@cache
+def _keeps_float32() -> bool:
+    """oneDNN is free to round to bf16, so we check that this version of it does not."""
+    fine = torch.full((128, 128), 1 + 2**-20, dtype=torch.float32)  # bf16 would round this to 1
+    with _onednn_products(), torch.autocast("cpu", enabled=False):
+        return torch.equal(fine @ torch.eye(128, dtype=torch.float32), fine)
+
+
+@contextmanager
+def _onednn_products() -> Iterator[None]:
+    products: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    usual, products.fp32_precision = products.fp32_precision, "bf16"
+    try:
+        yield
+    finally:
+        products.fp32_precision = usual
 
 
 def _fastest_attention(config: Any) -> str:
@@ -49,7 +69,5 @@ def fast_products(model: torch.nn.Module) -> Iterator[None]:
             if attention == IN_STRIPS and torch.set_flush_denormal(True):
                 undo.callback(torch.set_flush_denormal, False)
             if attention in ("eager", IN_STRIPS) and _has_faster_products():
-                products: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-                undo.callback(setattr, products, "fp32_precision", products.fp32_precision)
-                products.fp32_precision = "bf16"
+                undo.enter_context(_onednn_products())
         yield
