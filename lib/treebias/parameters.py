@@ -19,7 +19,7 @@ from treebias.corpora.treebanks import check_treebank
 from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import TASKS, task_files
-from treebias.evaluation.pairs import load_pairs
+from treebias.evaluation.pairs import PairsSource, absolute_source, load_pairs
 from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.encodings import ENCODINGS, STRUCTURE_VOCABULARY
 from treebias.pretraining.grid import Grid
@@ -132,9 +132,14 @@ def _arms(names: tuple[str, ...]) -> list[str]:
     return arms
 
 
-def _pairs(value: Any) -> Path:
-    load_pairs(path := Path(as_name(value, "a file or folder")).expanduser().absolute())
-    return path
+def _pairs(value: Any) -> PairsSource:
+    source = literal(value) if str(value).lstrip().startswith("{") else value
+    if not isinstance(source, Mapping):
+        source = as_name(source, "a file or folder")
+        if source.lstrip().startswith("{") and not Path(source).exists():
+            raise Wanted('a path, or a dictionary such as {"path": "my.csv", "group": "kind"}')
+    load_pairs(source := absolute_source(source))
+    return source
 
 
 def _glue(value: Any) -> Any:
@@ -225,7 +230,7 @@ class Parameters(Checked, frozen=True):
     model: Annotated[Annotated[str, BeforeValidator(_model)] | None, _OrNone] = None
     sample: Count = 1
     task_data: Annotated[Annotated[_Folder, AfterValidator(_has_tasks)] | None, _OrNone] = None
-    pairs: Annotated[Annotated[Path, BeforeValidator(_pairs)] | None, _OrNone] = None
+    pairs: Annotated[Annotated[Any, BeforeValidator(_pairs)] | None, _OrNone] = None
     glue: Annotated[Names, BeforeValidator(_glue), _some_of(GLUE_TASKS, "(Super)GLUE task")] = ()
 
     treebank: _Treebank = ""

@@ -19,7 +19,7 @@ from treebias.corpora.text import load_text
 from treebias.corpora.treebanks import split_treebank
 from treebias.corpora.words import split_words
 from treebias.evaluation.layout import task_files
-from treebias.evaluation.rows import read_csv
+from treebias.evaluation.spreadsheets import read_csv
 from treebias.evaluation.tasks import read_task
 from treebias.parsing.documents import find_sources, paragraphs
 

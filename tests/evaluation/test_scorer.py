@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from treebias.errors import InputError, TreebiasError
 from treebias.evaluation.packing import Request, in_windows, pack
-from treebias.evaluation.scorer import Scorer, check_causal
+from treebias.evaluation.scorer import Scorer
+from treebias.training.hub import check_causal
 
 SIZES = {"vocab_size": 9, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 NO_IDS = {"bos_token_id": None, "eos_token_id": None, "pad_token_id": None}
@@ -118,6 +119,6 @@ def test_scores_that_are_not_numbers_are_refused():
 
 
 def test_a_model_that_sees_ahead_is_refused():
-    check_causal(GPT2.model, "gpt2")
-    with pytest.raises(InputError, match="bert: this is not a causal model"):
-        check_causal(tiny("bert", intermediate_size=16), "bert")
+    check_causal(GPT2.model)
+    with pytest.raises(InputError, match="this is not a causal model"):
+        check_causal(tiny("bert", intermediate_size=16))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file, save_file
 from transformers import BertConfig, BertForPreTraining
 
@@ -63,6 +64,9 @@ FAULTS = {
     "no place for": lambda m: reweigh(
         m, lambda w: w | {"transformer.h.1.ln_1.bias": torch.ones(32)}
     ),
+    "`pretrained_model.`": lambda m: reweigh(
+        m, lambda w: {f"pretrained_model.{k}": v for k, v in w.items()}
+    ),
     "`_orig_mod.`": lambda m: reweigh(m, lambda w: {f"_orig_mod.{k}": v for k, v in w.items()}),
     "ln_f.bias must be finite": lambda m: reweigh(m, lambda w: w | NAN),
     "start token '<s>' lies outside": lambda m: (
@@ -100,6 +104,42 @@ def test_buffers_of_old_checkpoints_and_heads_that_are_not_read_are_no_fault(mod
         model
     )
     assert extract_trees(model, [["owls", "hunt"]], layer=1) == [{(0, 2)}]
+
+
+def test_a_head_beside_the_language_model_is_left_out_only_if_we_know_it(model, data):
+    before = evaluate(model, data.folder, "blimp")
+    reweigh(model, lambda w: w | {"value_head.weight": torch.ones(1, 32)})
+    assert evaluate(model, data.folder, "blimp") == before
+    reweigh(model, lambda w: w | {"score.weight": torch.ones(2, 32)})
+    with pytest.raises(InputError, match=r"score\.weight.*another task's head.*save_pretrained"):
+        evaluate(model, data.folder, "blimp")
+
+
+@pytest.mark.parametrize("kind", ["bert", "modernbert", "distilbert", "vit"])
+def test_no_encoder_is_scored_and_the_refusal_says_why(model, data, kind):
+    sizes = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8}
+    config = transformers.AutoConfig.for_model(kind, num_hidden_layers=1, **sizes)
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(model)
+    with pytest.raises(InputError, match="this is not a causal model"):
+        evaluate(model, data.folder, "blimp")
+
+
+@pytest.mark.parametrize(
+    ("step", "task"),
+    [
+        ("transformers.PreTrainedModel.to", "blimp"),
+        ("treebias.evaluation.scorer.Scorer._log_probabilities", "blimp"),
+        ("treebias.evaluation.finetuning.deepcopy", "rte"),
+    ],
+)
+def test_a_model_too_large_for_the_gpu_gets_the_remedy(model, data, monkeypatch, step, task):
+    def fill_the_gpu(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(step, fill_the_gpu)
+    with pytest.raises(InputError, match=r"out of memory.*TREEBIAS_DEVICE=cpu"):
+        evaluate(model, data.folder, task)
 
 
 def test_an_output_layer_of_its_own_is_not_tied_away(model, data):
@@ -142,9 +182,9 @@ def test_without_a_start_token_the_end_of_text_starts_a_sentence(model, data):
 
 def test_text_that_is_mostly_unknown_is_refused(data):
     data("blimp/a.jsonl", {"sentence_good": "부엉이 운다", "sentence_bad": "부엉이 울다"})
-    with pytest.raises(InputError, match=r"a\.jsonl: \d+% of its tokens are unknown"):
+    with pytest.raises(InputError, match=r"a\.jsonl: \d+% of its characters are unknown"):
         evaluate(FIELD / "unknown_a", data.folder, "blimp")
-    with pytest.raises(InputError, match="of its tokens are unknown"):
+    with pytest.raises(InputError, match="are unknown to this model"):
         extract_trees(FIELD / "unknown_a", [["부엉이", "운다"]], layer=1)
 
 

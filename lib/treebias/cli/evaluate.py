@@ -30,6 +30,16 @@ def evaluate(
             help="Your own minimal pairs: a CSV, TSV or JSON lines file, or a folder.",
         ),
     ] = None,
+    good: Annotated[
+        str | None, Option(metavar="COLUMN", help="The pairs' good sentences. Default: good.")
+    ] = None,
+    bad: Annotated[
+        str | None, Option(metavar="COLUMN", help="The pairs' bad sentences. Default: bad.")
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Or `file`, or `none`. Default: group, or else file."),
+    ] = None,
     by_item: Annotated[
         Path | None,
         Option("--scores", metavar="FILE", help="Save each of those pairs' scores as CSV."),
@@ -37,20 +47,24 @@ def evaluate(
     protocol: Annotated[str, Option(help="may, final or corrected.")] = "corrected",
     sample: Annotated[int | None, Option(min=1, help="Most items to take from a file.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="For GLUE. Default: the task's.")] = None,
-    rate: Annotated[float, Option(help="GLUE's peak learning rate.")] = 3e-5,
-    seed: Annotated[int, Option(min=0, help="For GLUE.")] = 42,
+    rate: Annotated[float | None, Option(help="GLUE's learning rate. Default: 3e-5.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="For GLUE. Default: 42.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score a causal language model on the BabyLM 2025 tasks, or on your own minimal pairs."""
     from treebias.evaluation import suite
 
+    columns = {"good": good, "bad": bad, "group": group}
+    for name, column in columns.items():
+        if column is not None and not pairs:
+            raise InputError(f"--{name} names a column of your own pairs, so it goes with --pairs")
     if by_item:
         _check_output(by_item, pairs)
     scores = suite.evaluate(
         model,
         data,
         task or [],
-        pairs=pairs,
+        pairs={"path": pairs, **columns} if pairs else None,
         protocol=protocol,
         sample=sample,
         epochs=epochs,
@@ -79,7 +93,7 @@ def evaluate(
             (name, shown(own.score), own.measure, shown(own.chance), shown(own.shortest), *counts)
         )
         if name in ("reading", "glue_filtered", "pairs"):
-            rows += [(f"  {group}", shown(value), *[""] * 5) for group, value in own.groups.items()]
+            rows += [(f"  {part}", shown(value), *[""] * 5) for part, value in own.groups.items()]
     print(aligned(rows))
     for name, own in scores.items():
         if own.note:

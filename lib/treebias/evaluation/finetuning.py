@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from treebias.corpora.splits import in_batches
 from treebias.evaluation.glue import GLUE_TASKS, Example, measure
 from treebias.evaluation.protocols import Protocol
-from treebias.evaluation.ranking import TaskScore, count_unknown, notes_on
+from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.scorer import Scorer
 from treebias.evaluation.tasks import TaskData
 from treebias.jobs.seeds import random_for
@@ -87,7 +87,6 @@ def finetune(
     (rows, cut_train), (valid, cut) = (
         _encode(scorer.tokenizer, own, scorer.context) for own in (data.train, data.items)
     )
-    unknown = count_unknown(valid, scorer, data.task)
     if not protocol.pools_last:  # the first token's state depends on no other
         rows, valid = ([row[:1] for row in own] for own in (rows, valid))
     answers = np.array([example.label for example in data.items])
@@ -121,8 +120,9 @@ def finetune(
         progress=lambda share, _: scorer.report(share),
     )
     score = scores[-1] if protocol.last_epoch else max(scores[1:])
-    notes = [f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."]
-    notes = notes * bool(cut_train or cut) + notes_on(0, unknown, len(valid))
+    note = ""
+    if cut_train or cut:
+        note = f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."
     return TaskScore(
         score,
         {data.task: score},
@@ -130,8 +130,7 @@ def finetune(
         len(answers),
         chance=max(measure(task, np.full_like(answers, k), answers) for k in range(task.labels)),
         too_long=cut,
-        note=" ".join(notes),
-        unknown=unknown,
+        note=note,
     )
 
 

@@ -32,6 +32,10 @@ class Example(NamedTuple):
     def content(self) -> object:
         return self
 
+    @property
+    def texts(self) -> list[str]:
+        return [self.first, self.second]
+
 
 GLUE_TASKS = {
     "boolq": GlueTask("{question}", "{passage}", batch=16),

@@ -24,6 +24,10 @@ class Item:
     def content(self) -> object:
         return self.candidates, self.group, self.part, self.ratio
 
+    @property
+    def texts(self) -> list[str]:
+        return [context + scored for context, scored in self.candidates]
+
 
 def read_items(task: str, files: Sequence[Path]) -> list[Item]:
     read = read_line_pairs if task == ZORRO else read_jsonl

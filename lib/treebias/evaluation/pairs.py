@@ -1,86 +1,201 @@
-"""Minimal pairs of a user's own, in JSON lines or as a spreadsheet saves them."""
+"""A user's minimal pairs, from JSON lines or from a table that a spreadsheet saved."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from treebias.errors import InputError
+from treebias.corpora.splits import evenly
+from treebias.errors import InputError, unknown_name
 from treebias.evaluation.items import Item
-from treebias.evaluation.rows import Line, read_csv, read_jsonl
+from treebias.evaluation.rows import Line, not_empty, read_jsonl
+from treebias.evaluation.spreadsheets import plain_name, read_table
 from treebias.evaluation.tasks import TaskData
 from treebias.trees.lines import walk
 from treebias.trees.strays import last_suffix, note_skipped, strays_among
+from treebias.values import Name, check
 
 PAIRS = "pairs"  # the task's name
 
-_COLUMNS = {  # of the good sentence, and of the bad one
-    "sentence_good": "sentence_bad",
-    "good": "bad",
-    "good_sentence": "bad_sentence",
-    "grammatical": "ungrammatical",
-    "acceptable": "unacceptable",
-    "correct": "incorrect",
-}
-_GROUPS = ("group", "paradigm", "phenomenon", "category", "uid")
+# A file or folder, or a dictionary with that `path` and any of `good`, `bad` and `group`.
+PairsSource = str | Path | Mapping[str, Any]
+
+_USUAL_COLUMNS = [
+    ("good", "bad"),
+    ("good_sentence", "bad_sentence"),
+    ("sentence_good", "sentence_bad"),
+]
+_ADVICE = (
+    "Each row needs a good and a bad sentence. Name their columns with --good and --bad or, in "
+    'Python and in a run, give pairs as {"path": "my.csv", "good": "sen", "bad": "wrong_sen"}.'
+)
+# A row of such words is the header of a second file that was joined on. No column is chosen by it.
+_HEADER_WORD = re.compile(
+    r"(sentence_?)?(good|bad|right|wrong|(un)?grammatical|(un)?acceptable|(in)?correct)"
+    r"(_?sen(tence)?)?|sen(tence)?"
+)
 _JSON, _TABLES = (".jsonl", ".json", ".ndjson"), (".csv", ".tsv", ".tab", ".txt")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers", ".parquet")
 
 
-def load_pairs(path: Path) -> TaskData:
-    """Of a file, or of those in a folder. A pair's group is its file's name, unless it has one."""
-    files = {path}
-    if path.is_dir():
-        files = {own for own in walk(path) if last_suffix(own) in (*_JSON, *_TABLES)}
-        files = {
-            own
-            for own in files - strays_among(files)
-            if own.stem.upper() not in ("README", "LICENSE")
-        }
-        note_skipped(
-            path,
-            "spreadsheets must be saved as CSV",
-            [own for own in walk(path) if last_suffix(own) in (".xlsx", ".xls", ".ods")],
-        )
-        if not files:
-            raise InputError(f"{path}: holds no .csv, .tsv or .jsonl file")
-    items = [
-        item
-        for file in sorted(files)
-        for item in _items(file, file.relative_to(path).as_posix() if path.is_dir() else file.name)
-    ]
-    return TaskData(PAIRS, items, len(items), len(files))
+@dataclass(frozen=True)
+class _Layout:
+    """This holds the names of the columns that the user gave. Those not given are empty."""
+
+    good: str = ""
+    bad: str = ""
+    group: str = ""
+
+    @property
+    def choices(self) -> list[tuple[str, str]]:
+        return [(self.good, self.bad)] if self.good else _USUAL_COLUMNS
 
 
-def _items(file: Path, name: str) -> Iterator[Item]:
-    header = "|".join(own.replace("_", ".") for own in _COLUMNS)
-    given = read_jsonl(file) if last_suffix(file) in _JSON else read_csv(file, header)
-    lines = [replace(own, fields={_plain(k): v for k, v in own.fields.items()}) for own in given]
-    groups = _groups(lines) or [re.sub(r"\.\w+(\.gz)?$", "", name)] * len(lines)
-    for original, line, group in zip(given, lines, groups, strict=True):
-        named = [own for own in _COLUMNS if own in line.fields] or ["sentence_good"]
-        good = next((own for own in named if _COLUMNS[own] in line.fields), named[0])
-        first, second = (line.text(own).strip() for own in (good, _COLUMNS[good]))
-        if not (first and second):
-            raise line.fault("wrong_value", "one sentence of this pair is empty")
-        if not group:
-            raise line.fault("wrong_value", "this pair has no group, and others in its file have")
-        if (_plain(first), _plain(second)) != (
-            good,
-            _COLUMNS[good],
-        ):  # joined files repeat their header
-            yield Item((("", first), ("", second)), group, original)
-
-
-def _groups(lines: list[Line]) -> list[str]:
-    """BLiMP's UID names a paradigm, but one that never repeats only numbers the pairs."""
-    for name in _GROUPS:
-        values = [
-            "" if (own := line.fields.get(name)) is None else str(own).strip() for line in lines
+def load_pairs(source: PairsSource, sample: int | None = None) -> TaskData:
+    """Read the pairs of a file or of a folder's files, and keep at most a `sample` of each file."""
+    path, layout = _understood(source)
+    files = _files_in(path) if path.is_dir() else [path]
+    folder = path if path.is_dir() else path.parent
+    spellings: dict[str, str] = {}
+    items, total = [], 0
+    for file in files:
+        file_name = re.sub(r"\.\w+(\.gz)?$", "", file.relative_to(folder).as_posix())
+        pairs = [
+            replace(pair, group=_one_spelling(pair, spellings))
+            for pair in _read_file(file, file_name, layout)
         ]
-        if any(values) and (name != "uid" or len(set(values)) < len(values)):
-            return values
-    return []
+        items += evenly(pairs, sample)
+        total += len(pairs)
+    return TaskData(PAIRS, items, total, len(files))
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+def absolute_source(source: PairsSource) -> PairsSource:
+    """Return the same source with a path that holds in any working folder."""
+    path = _understood(source)[0].absolute()
+    return {**source, "path": path} if isinstance(source, Mapping) else path
+
+
+def _understood(source: PairsSource) -> tuple[Path, _Layout]:
+    given = dict(source) if isinstance(source, Mapping) else {"path": source}
+    given = {key: value for key, value in given.items() if value is not None}
+    for key in given:
+        if key not in ("path", "good", "bad", "group"):
+            raise unknown_name("key of pairs", key, ("path", "good", "bad", "group"))
+    if "path" not in given:
+        raise InputError('pairs needs a "path", which names their file or folder')
+    path = Path(check("the path of pairs", Name, given.pop("path"))).expanduser()
+    layout = _Layout(**{key: check(key, Name, value) for key, value in given.items()})
+    if bool(layout.good) != bool(layout.bad):
+        raise InputError("name both the good and the bad column of your pairs, or neither")
+    if layout.good and plain_name(layout.good) == plain_name(layout.bad):
+        raise InputError(f"the column {layout.good!r} cannot be both the good and the bad one")
+    return path, layout
+
+
+def _files_in(folder: Path) -> list[Path]:
+    every = walk(folder)
+    files = {file for file in every if last_suffix(file) in (*_JSON, *_TABLES)}
+    files -= strays_among(files)
+    files = {file for file in files if file.stem.upper() not in ("README", "LICENSE")}
+    workbooks = [file for file in every if last_suffix(file) in _WORKBOOKS]
+    note_skipped(folder, "spreadsheets must be saved as CSV", workbooks)
+    if not files:
+        raise InputError(f"{folder}: holds no .csv, .tsv or .jsonl file")
+    return sorted(files)
+
+
+def _read_file(file: Path, file_name: str, layout: _Layout) -> list[Item]:
+    if last_suffix(file) in _JSON:
+        lines = read_jsonl(file)
+    else:
+        lines = read_table(file, layout.choices, _ADVICE)
+        lines = not_empty(file, [line for line in lines if not _repeats_header(line, layout)])
+
+    # Pairs are grouped by a column or else by their file. A column wins over `file` and `none`.
+    wanted = layout.group or "group"
+    groups = [_value_in(line, wanted) for line in lines]
+    if not any(groups):
+        if plain_name(layout.group) not in ("", "file", "none"):
+            raise lines[0].fault(
+                "missing_field",
+                f"no pair has a value in a column {wanted!r}. Group the pairs by `file`, by "
+                f"`none`, or by one of: {_names_in(lines[0])}",
+            )
+        groups = ["all" if plain_name(wanted) == "none" else file_name] * len(lines)
+    return [_pair(line, group, layout) for line, group in zip(lines, groups, strict=True)]
+
+
+def _pair(line: Line, group: str, layout: _Layout) -> Item:
+    columns = _sentence_columns(line, layout)
+    good, bad = (line.text(name).strip() for name in columns)
+    if not good or not bad:
+        raise line.fault("wrong_value", "one sentence of this pair is empty")
+    if not group:
+        raise line.fault("wrong_value", "this pair has no group, and others in its file have")
+    others = {name: value for name, value in line.fields.items() if name and name not in columns}
+    return Item((("", good), ("", bad)), group, replace(line, fields=others))
+
+
+def _sentence_columns(line: Line, layout: _Layout) -> tuple[str, str]:
+    """Return the names of the good and the bad column, as this line spells them."""
+    names = {plain_name(name): name for name in line.fields}
+    # The longer names win, since beside them `good` and `bad` might hold single words.
+    for good, bad in reversed(layout.choices):
+        if plain_name(good) in names and plain_name(bad) in names:
+            return names[plain_name(good)], names[plain_name(bad)]
+    good, bad = layout.choices[0]
+    detail = f"there are no fields {good!r} and {bad!r}, but only {_names_in(line)}. {_ADVICE}"
+    raise line.fault("missing_field", detail)
+
+
+def _repeats_header(line: Line, layout: _Layout) -> bool:
+    """Joined files repeat their header. Another header is refused, as it may swap the columns."""
+    header = [plain_name(name) for name in line.fields if name]
+    if [plain_name(cell) for name, cell in line.fields.items() if name] == header:
+        return True
+
+    def is_name(cell: str) -> bool:
+        name = plain_name(cell)
+        return name in header or bool(_HEADER_WORD.fullmatch(name))
+
+    sentences = [line.fields[name] for name in _sentence_columns(line, layout)]
+    # Beside two real sentences, such words are only labels.
+    are_real = all(re.search(r"\W", cell) and not is_name(cell) for cell in sentences)
+    if not are_real and sum(is_name(cell) for cell in line.fields.values()) >= 2:
+        raise line.fault(
+            "not_csv",
+            "this is a second header, and it differs from the first, so the pairs below it might "
+            "be read backwards. Keep each table in a file of its own, and name their folder.",
+        )
+    return False
+
+
+def _one_spelling(pair: Item, spellings: dict[str, str]) -> str:
+    """Return the first spelling of the pair's group, since names that print alike are one group."""
+    name = unicodedata.normalize("NFC", pair.group)
+    first = spellings.setdefault(_as_printed(name).casefold(), name)
+    if _as_printed(first) != _as_printed(name):
+        detail = (
+            f"the groups {name!r} and {first!r} differ only in their capitals. Spell them alike, "
+            "or give one of them another name."
+        )
+        raise pair.line.fault("wrong_value", detail)
+    return first
+
+
+def _as_printed(name: str) -> str:
+    visible = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
+    return " ".join(visible.split())
+
+
+def _value_in(line: Line, column: str) -> str:
+    for name, value in line.fields.items():
+        if plain_name(name) == plain_name(column) and value is not None:
+            return str(value).strip()
+    return ""
+
+
+def _names_in(line: Line) -> str:
+    return ", ".join(name for name in line.fields if name)

@@ -14,7 +14,6 @@ from scipy.special import softmax
 from treebias.evaluation.items import Item
 from treebias.evaluation.packing import Request
 from treebias.evaluation.protocols import Protocol
-from treebias.training.text import check_known
 
 if TYPE_CHECKING:
     from treebias.evaluation.scorer import Scorer
@@ -33,7 +32,7 @@ class TaskScore:
     ties: int = 0  # items whose best score is shared
     too_long: int = 0  # items that do not fit the model's context
     note: str = ""
-    unknown: int = 0  # items that hold the tokenizer's unknown token
+    unknown: int = 0  # items with text that the tokenizer does not know, or drops
     by_item: list[dict[str, Any]] = field(default_factory=list, repr=False)  # of your own pairs
 
 
@@ -45,42 +44,30 @@ class Ranking:
     scores: list[NDArray[np.float64]]
     lengths: list[NDArray[np.float64]]
     too_long: int
-    unknown: int
     start: int | None  # the token that was put first
 
 
 def score_items(items: Sequence[Item], scorer: "Scorer", start: int | None) -> Ranking:
-    lengths, too_long, unknown, tokens = [], 0, [], 0
+    lengths, too_long = [], 0
 
     def requests(item: Item) -> list[Request]:
-        nonlocal too_long, tokens
-        own = scorer.requests(item.candidates, start)
-        lengths.append(np.array([len(request.tokens) - request.first for request in own], float))
-        too_long += not scorer.fits(own)
-        unknown.append(sum(scorer.unknown_in(request.tokens) for request in own))
-        tokens += sum(len(request.tokens) - (start is not None) for request in own)
-        return own
+        nonlocal too_long
+        candidates = scorer.requests(item.candidates, start)
+        lengths.append(np.array([len(tokens) - first for tokens, first in candidates], float))
+        too_long += not scorer.fits(candidates)
+        return candidates
 
     scores = list(scorer.score(map(requests, items), len(items)))
-    check_known(sum(unknown), tokens, str(items[0].line.file))
-    return Ranking(items, scores, lengths, too_long, sum(map(bool, unknown)), start)
+    return Ranking(items, scores, lengths, too_long, start)
 
 
-def count_unknown(rows: Sequence[Sequence[int]], scorer: "Scorer", task: str) -> int:
-    """How many of these rows of tokens hold the unknown one."""
-    counts = [scorer.unknown_in(row) for row in rows]
-    check_known(sum(counts), sum(map(len, rows)), task)
-    return sum(map(bool, counts))
-
-
-def notes_on(too_long: int, unknown: int, items: int) -> list[str]:
-    notes = [f"{too_long} items were read through a sliding window."] * bool(too_long)
-    return notes + [f"{unknown} of {items} items hold the unknown token."] * bool(unknown)
+def window_notes(too_long: int) -> list[str]:
+    return [f"{too_long} items were read through a sliding window."] if too_long else []
 
 
 def judge(task: str, ranking: Ranking, protocol: Protocol) -> TaskScore:
     items, scores = ranking.items, ranking.scores
-    notes = notes_on(ranking.too_long, ranking.unknown, len(items))
+    notes = window_notes(ranking.too_long)
     if protocol.start_token and ranking.start is None:
         notes.append("The tokenizer has no start token, so a first token is not scored.")
     brevity = [-own for own in ranking.lengths]
@@ -95,7 +82,7 @@ def judge(task: str, ranking: Ranking, protocol: Protocol) -> TaskScore:
         score, groups = accuracy(items, scores, protocol.ties_as_chance)
         chance = accuracy(items, [np.zeros_like(own) for own in scores], True)[0]
         shortest = accuracy(items, brevity, True)[0]
-    counts = ties, ranking.too_long, " ".join(notes), ranking.unknown
+    counts = ties, ranking.too_long, " ".join(notes)
     return TaskScore(score, groups, measure, len(items), chance, shortest, *counts)
 
 
@@ -112,12 +99,10 @@ def by_item(ranking: Ranking, protocol: Protocol) -> list[dict[str, Any]]:
             "bad_score": float(scores[1]),
         }
         row["right"] = accuracy([item], [scores], protocol.ties_as_chance)[0] / 100
-        others = {
-            k: v
-            for k, v in item.line.fields.items()
-            if k and k != "group" and str(v).strip() not in (good, bad)
-        }
-        rows.append(row | {f"your_{k}" if k in row else k: v for k, v in others.items()})
+        for name, value in item.line.fields.items():
+            if name != "group" or str(value).strip() != item.group:
+                row[f"your_{name}" if name in row else name] = value
+        rows.append(row)
     return rows
 
 

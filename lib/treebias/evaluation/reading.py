@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from treebias.evaluation.packing import Request
 from treebias.evaluation.protocols import Protocol
-from treebias.evaluation.ranking import TaskScore, count_unknown, notes_on
-from treebias.evaluation.rows import read_csv
+from treebias.evaluation.ranking import TaskScore, window_notes
+from treebias.evaluation.spreadsheets import read_csv
 
 if TYPE_CHECKING:
     from treebias.evaluation.scorer import Scorer
@@ -38,6 +38,10 @@ class Word:
     @property
     def content(self) -> object:
         return self.own, self.previous, self.numbers
+
+    @property
+    def texts(self) -> list[str]:
+        return [" ".join(self.own)]
 
 
 def read_words(files: Sequence[Path]) -> list[Word]:
@@ -66,27 +70,15 @@ def explain_times(words: Sequence[Word], scorer: "Scorer", protocol: Protocol) -
     own = np.array([surprisal[word.own] for word in words])
     previous = np.array([surprisal[w.previous] if w.previous else math.nan for w in words])
 
-    rows = [request.tokens for word in words for request in requests[word.own][-1:]]
-    unknown = count_unknown(rows, scorer, "reading")
     fits = _fits(words, previous)
     groups = {name: fmean(gain(*fit, own) for fit in parts) for name, parts in fits.items()}
     measure, too_long = "gain in R², %", sum(not scorer.fits(requests[w.own]) for w in words)
     if any(map(math.isnan, groups.values())):
         return TaskScore(None, {}, measure, len(words), note="Too few complete rows to fit.")
     chance = fmean(level for _, level in fitted_rows(words).values())
-    note = " ".join(notes_on(too_long, unknown, len(words)))
-    return TaskScore(
-        fmean(groups.values()),
-        groups,
-        measure,
-        len(words),
-        chance,
-        None,
-        0,
-        too_long,
-        note,
-        unknown,
-    )
+    note = " ".join(window_notes(too_long))
+    score = fmean(groups.values())
+    return TaskScore(score, groups, measure, len(words), chance, too_long=too_long, note=note)
 
 
 def fitted_rows(words: Sequence[Word]) -> dict[str, tuple[int, float]]:

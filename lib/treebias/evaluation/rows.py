@@ -1,20 +1,15 @@
 """The lines of a task's files, each of which knows where it came from."""
 
-import csv
 import json
 import math
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from treebias.errors import FormatError
 from treebias.trees.lines import opened, read_lines, split_lines
-
-T = TypeVar("T")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokenizer takes it
 
@@ -69,7 +64,7 @@ def read_jsonl(path: Path) -> list[Line]:
             for number, text in split_lines(stream, path)
             if text.strip()[:1] not in ("", "#")
         ]
-    return _not_empty(path, lines)
+    return not_empty(path, lines)
 
 
 def read_line_pairs(path: Path) -> list[Line]:
@@ -82,15 +77,7 @@ def read_line_pairs(path: Path) -> list[Line]:
         Line(path, number, {"sentence_bad": bad, "sentence_good": good})
         for (number, bad), (_, good) in zip(lines[::2], lines[1::2], strict=True)
     ]
-    return _not_empty(path, pairs)
-
-
-def read_csv(path: Path, column: str) -> list[Line]:
-    """The header is the first line with a name that matches `column`, and is put in lower case.
-
-    Cells stay text, since one context is the word None.
-    """
-    return _not_empty(path, _csv_lines(path, column))
+    return not_empty(path, pairs)
 
 
 def _json_line(path: Path, number: int, text: str) -> Line:
@@ -106,48 +93,7 @@ def _json_line(path: Path, number: int, text: str) -> Line:
     raise FormatError(str(path), number, "not_json", detail)
 
 
-def _csv_lines(path: Path, column: str) -> list[Line]:
-    texts = [text + "\n" for _, text in read_lines(path)]
-    if not "".join(texts).strip():
-        return []
-    named = re.compile(rf'(?!# )(?:.*[,;\t])? *"? *(?:{column}) *"? *[,;\t\n]', re.I)
-    if (above := next((i for i, text in enumerate(texts) if named.match(text)), None)) is None:
-        wanted = " or ".join(map(repr, column.replace(".", "_").split("|")))
-        raise FormatError(str(path), 1, "missing_field", f"no column is named {wanted}")
-    separator = max(",;\t", key=texts[above].count)  # spreadsheets save all three
-    lines = partial(_cells, path, above, texts[above:], separator)
-    try:
-        return list(lines(csv.QUOTE_MINIMAL))
-    except FormatError:
-        if separator != "\t" or '""' in "".join(texts):
-            raise
-        return list(lines(csv.QUOTE_NONE))  # between tabs, typed text may start with a quote
-
-
-def _cells(
-    path: Path, above: int, texts: list[str], separator: str, quoting: Any
-) -> Iterator[Line]:
-    reader = csv.reader(
-        texts, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
-    )
-    try:
-        rows = (row for row in reader if any(cell.strip() for cell in row))
-        header = [name.strip().lower() for name in next(rows, [])]
-        for name in (name for name in header if name and header.count(name) > 1):
-            raise csv.Error(f"two columns are named {name!r}")
-        for row in rows:
-            if len(row) < len(header) or "".join(row[len(header) :]).strip():
-                hint = f"; quote a cell that has a {separator} in it" * (
-                    separator != "\t" and len(row) > len(header)
-                )
-                raise csv.Error(f"expected {len(header)} columns, found {len(row)}{hint}")
-            fields = dict(zip(header, map(str.strip, row), strict=False))
-            yield Line(path, above + reader.line_num, fields)
-    except csv.Error as error:
-        raise FormatError(str(path), above + reader.line_num, "not_csv", str(error)) from None
-
-
-def _not_empty(path: Path, lines: list[Line]) -> list[Line]:
+def not_empty(path: Path, lines: list[Line]) -> list[Line]:
     if not lines:
         raise FormatError(str(path), 1, "no_items", "there are no items here")
     return lines

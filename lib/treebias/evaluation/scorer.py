@@ -1,6 +1,5 @@
 """Log-probabilities of texts under a causal language model."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -13,10 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from treebias.corpora.splits import in_batches
-from treebias.errors import InputError
 from treebias.evaluation.packing import Request, Row, in_windows, pack
-from treebias.evaluation.protocols import PROTOCOLS, Protocol
-from treebias.training.hub import load_pretrained
+from treebias.evaluation.protocols import Protocol
+from treebias.training.hub import added_start, load_pretrained
 from treebias.values import finite
 
 _TOKENS_AT_ONCE = 1024  # bounds the logits held, whatever the size of the task
@@ -32,7 +30,9 @@ class Scorer:
         self.report: Callable[[float], object] = lambda _: None  # told the share of a task done
 
     def start_for(self, protocol: Protocol) -> int | None:
-        """The token that it puts before a ranked text."""
+        """Return the token that stands before a ranked text, if any does."""
+        if (added := added_start(self.tokenizer)) is not None:
+            return added
         start: int | None = self.tokenizer.bos_token_id
         if start is None and protocol.end_may_start:
             # config.json may hold another model's default, which is then no special token here.
@@ -41,11 +41,6 @@ class Scorer:
             others = (self.tokenizer.eos_token_id, getattr(self.model.config, "bos_token_id", None))
             return next((own for own in others if own in special), None)
         return start if protocol.start_token else None
-
-    def unknown_in(self, tokens: Sequence[int]) -> int:
-        """GPT-2's start token is also its unknown one, so the first is not counted."""
-        unknown = self.tokenizer.unk_token_id
-        return tokens[int(unknown == self._start) :].count(unknown)
 
     def requests(self, candidates: Sequence[tuple[str, str]], start: int | None) -> list[Request]:
         """Each context and its continuation is tokenized whole. Tokens that reach into the
@@ -86,10 +81,6 @@ class Scorer:
             done += len(chunk)
             self.report(done / count)
             yield from np.split(totals, np.cumsum([len(item) for item in chunk])[:-1])
-
-    @cached_property
-    def _start(self) -> int | None:
-        return self.start_for(PROTOCOLS["corrected"])
 
     @cached_property
     def _can_share(self) -> bool:
@@ -176,16 +167,4 @@ class Scorer:
 def load_scorer(source: str | Path, revision: str | None = None) -> Scorer:
     """Of a Hugging Face model, by name or from a folder."""
     tokenizer, model, context = load_pretrained(source, True, revision)
-    check_causal(model, str(source))
     return Scorer(model, tokenizer, context)
-
-
-def check_causal(model: Any, name: str) -> None:
-    """transformers also loads BERT as a causal model, where each token would see its answer."""
-    with torch.inference_mode():
-        tokens = torch.tensor([[0, 1], [0, 0]], device=model.device)
-        first, second = model(input_ids=tokens, use_cache=False).logits[:, 0]
-    if (moved := (first - second).abs().max().item()) > 1e-3 and not math.isnan(moved):
-        raise InputError(
-            f"{name}: this is not a causal model, since later tokens affect earlier ones"
-        )

@@ -11,10 +11,10 @@ from treebias import limits
 from treebias.errors import InputError, unknown_name
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
 from treebias.evaluation.layout import GLUE, TASKS, task_files
-from treebias.evaluation.pairs import PAIRS, load_pairs
+from treebias.evaluation.pairs import PAIRS, PairsSource, load_pairs
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import TaskScore
-from treebias.evaluation.tasks import load_task
+from treebias.evaluation.tasks import can_sample, load_task
 from treebias.jobs.messages import note, progress_bar
 from treebias.training.model_source import check_model
 from treebias.values import Number, check, whole_number
@@ -25,31 +25,39 @@ def evaluate(
     data: str | Path | None = None,
     tasks: str | Sequence[str] = (),
     *,
-    pairs: str | Path | None = None,
+    pairs: PairsSource | None = None,
     protocol: str = "corrected",
     sample: int | None = None,
     epochs: int | None = None,
-    rate: float = OFFICIAL_RATE,
-    seed: int = OFFICIAL_SEED,
+    rate: float | None = None,
+    seed: int | None = None,
 ) -> dict[str, TaskScore]:
     """Each task's score, for a Hugging Face model's name or folder.
 
     Without `tasks`, all in `data` are run but (Super)GLUE, which trains. BLiMP and Zorro are
     fetched only if there is no `data`. `sample` is the most items to take from each file. `epochs`,
-    `rate` and `seed` are for (Super)GLUE. Your own `pairs` are scored whole, as the task `pairs`,
-    and alone unless `data` or `tasks` are given.
+    `rate` and `seed` are for (Super)GLUE. Your own `pairs` are scored as the task `pairs`, and
+    alone unless `data` or `tasks` are given. They are a path or, to name their columns, a
+    dictionary such as `{"path": "my.tsv", "good": "sen", "bad": "wrong_sen", "group": "kind"}`.
     """
     if protocol not in PROTOCOLS:
         raise unknown_name("protocol", protocol, PROTOCOLS)
+    glue_options = {"epochs": epochs, "rate": rate, "seed": seed}
     folder = None if data is None else Path(data).expanduser()
     sample = None if sample is None else whole_number("sample", sample)
     epochs = None if epochs is None else whole_number("epochs", epochs, most=limits.EPOCHS)
-    seed = whole_number("seed", seed, least=0)
-    rate = check("rate", Annotated[Number, Field(gt=0)], rate)
+    seed = OFFICIAL_SEED if seed is None else whole_number("seed", seed, least=0)
+    rate = OFFICIAL_RATE if rate is None else check("rate", Annotated[Number, Field(gt=0)], rate)
     named = [tasks] if isinstance(tasks, str) else list(tasks)
     for task in named:
         if task not in (*TASKS, *GLUE_TASKS):
             raise unknown_name("task", task, [*TASKS, *GLUE_TASKS])
+    for option, value in glue_options.items():
+        if value is not None and not any(task in (GLUE, *GLUE_TASKS) for task in named):
+            raise InputError(
+                f"{option} only applies to finetuning on (Super)GLUE. Leave it out, or name such "
+                f"a task, as with --task {GLUE}."
+            )
 
     # Everything is read first, so that a bad line costs no time.
     asked = named or ([] if pairs is not None and not folder else list(TASKS))
@@ -64,10 +72,16 @@ def evaluate(
         advice = "" if named else " If they are one task's, name it, as with --task blimp."
         raise InputError(f"{folder}: holds no {' or '.join(named) or 'task'} files.{why}{advice}")
     if pairs is not None:
-        found[PAIRS] = load_pairs(Path(pairs).expanduser())
+        found[PAIRS] = load_pairs(pairs, sample)
         asked = [*asked, PAIRS]
     scores = {task: TaskScore(None, note=own) for task, own in found.items() if type(own) is str}
-    if len(scores) == len(found):
+    runnable = [task for task in found if task not in scores]
+    if sample and runnable and not any(map(can_sample, runnable)):
+        raise InputError(
+            f"sample does not apply to {' or '.join(runnable)}, whose score needs all its items. "
+            "Leave it out."
+        )
+    if not runnable:
         note("No task has its files here, so the model was not loaded.")
     else:
         from treebias.evaluation.scorer import load_scorer

@@ -57,6 +57,11 @@ def load_task(
     return data
 
 
+def can_sample(task: str) -> bool:
+    """The reading and WUG tasks are always scored whole, since a fit needs all their few rows."""
+    return task != READING and not task.startswith("wug")
+
+
 def read_task(task: str, files: list[Path], sample: int | None) -> TaskData:
     """At most `sample` items of each file. A (Super)GLUE task may come back with a split empty."""
     if task in GLUE_TASKS:
@@ -66,7 +71,7 @@ def read_task(task: str, files: list[Path], sample: int | None) -> TaskData:
             for split in ("train", "valid")
         )
         return TaskData(task, evenly(valid, sample), len(valid), len(own), evenly(train, sample))
-    if task == READING or task.startswith("wug"):  # a fit needs all its rows, and they are few
+    if not can_sample(task):
         sample = None
     parts: list[list[Any]] = [
         read_words([file]) if task == READING else read_items(task, [file]) for file in files

@@ -8,6 +8,7 @@ import torch
 
 from treebias.evaluation.finetuning import finetune
 from treebias.evaluation.glue import GLUE_TASKS
+from treebias.evaluation.items import Item
 from treebias.evaluation.layout import READING
 from treebias.evaluation.pairs import PAIRS
 from treebias.evaluation.protocols import PROTOCOLS, Protocol
@@ -17,8 +18,10 @@ from treebias.evaluation.scorer import Scorer, load_scorer
 from treebias.evaluation.tasks import TaskData
 from treebias.jobs.job import Row, Tables
 from treebias.jobs.workspace import Workspace
+from treebias.training.devices import fitting_the_gpu
 from treebias.training.hub import revision_of
 from treebias.training.loop import note_device
+from treebias.training.lost_text import check_survives
 from treebias.training.model_source import Folder, source_of
 
 
@@ -52,6 +55,31 @@ def score(
     data: TaskData, scorer: Scorer, chosen: Sequence[Protocol], epochs: int, rate: float, seed: int
 ) -> tuple[list[TaskScore], Tables]:
     """Under each protocol, with the work that they share done once; and tables of their faults."""
+    unknown = _items_with_lost_text(data, scorer)
+    with fitting_the_gpu():
+        scores, faults = _scores(data, scorer, chosen, epochs, rate, seed)
+    if unknown:
+        said = f"{unknown} of {len(data.items)} items hold text that is unknown to the tokenizer."
+        scores = [
+            replace(found, unknown=unknown, note=f"{found.note} {said}".strip()) for found in scores
+        ]
+    return scores, faults
+
+
+def _items_with_lost_text(data: TaskData, scorer: Scorer) -> int:
+    """Count the scored items of which the tokenizer loses a part. If most is lost, refuse them."""
+    files = {item.line.file for item in data.items if isinstance(item, Item)}
+    source = str(files.pop()) if len(files) == 1 else data.task
+    check_survives(scorer.tokenizer, [text for row in data.train for text in row.texts], source)
+    texts = [text for item in data.items for text in item.texts]
+    owners = [number for number, item in enumerate(data.items) for _ in item.texts]
+    lost = check_survives(scorer.tokenizer, texts, source)
+    return len({owner for owner, count in zip(owners, lost, strict=True) if count})
+
+
+def _scores(
+    data: TaskData, scorer: Scorer, chosen: Sequence[Protocol], epochs: int, rate: float, seed: int
+) -> tuple[list[TaskScore], Tables]:
     if data.task in GLUE_TASKS:
         ways = {(p.pools_last, p.last_epoch): p for p in chosen}
         tuned = {key: finetune(data, scorer, p, epochs, rate, seed) for key, p in ways.items()}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from treebias.evaluation.glue import GLUE_TASKS
-from treebias.evaluation.pairs import PAIRS
+from treebias.evaluation.pairs import PAIRS, PairsSource
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.comparison import PAPER, in_english
@@ -62,7 +62,7 @@ class Table1:
         section: str,
         task_data: Path | None,
         glue: Collection[str],
-        pairs: Path | None = None,
+        pairs: PairsSource | None = None,
     ) -> Experiment:
         """Score the models of a `study`, with the claims of the paper's section 4.1 or 4.2."""
 

@@ -10,7 +10,7 @@ from treebias.corpora.releases import RELEASES
 from treebias.errors import InputError
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
 from treebias.evaluation.layout import FETCHED, GLUE, TASKS, task_files
-from treebias.evaluation.pairs import PAIRS, load_pairs
+from treebias.evaluation.pairs import PAIRS, PairsSource, load_pairs
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.tasks import load_task
 from treebias.jobs.job import Data, Job
@@ -36,7 +36,7 @@ def score_arms(
     grid: Grid,
     task_data: Path | None = None,
     glue: Collection[str] = (),
-    pairs: Path | None = None,
+    pairs: PairsSource | None = None,
 ) -> Experiment:
     """The models of a `study` of the grid's arms, under `may` and `corrected`.
 
@@ -131,7 +131,7 @@ class _Tasks:
             if is_alike and not is_superseded(record):
                 self.items[task] = Absent(identity["data"]["items"])
 
-    def read(self, pairs: Path | None = None) -> None:
+    def read(self, pairs: PairsSource | None = None) -> None:
         if pairs:
             self.items[PAIRS], self.sizes[PAIRS] = load_pairs(pairs), 0  # all of them
             self.here.add(PAIRS)

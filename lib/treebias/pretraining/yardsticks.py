@@ -90,6 +90,3 @@ class _NgramScorer:
 
     def fits(self, requests: object) -> bool:
         return True
-
-    def unknown_in(self, tokens: object) -> int:
-        return 0
