@@ -69,6 +69,7 @@ def files(folder, monkeypatch):
         "my/books/book.txt": text,
         "my_module.py": "from treebias.branching import dist as parse",
         "pairs.csv": "good,bad\nowls hunt mice,hunt mice owls",
+        "multiblimp.tsv": "sen\twrong_sen\tphenomenon\nowls hunt\towls hunts\tSV-#",
         "tiger.xml": TIGER,
         "evaluation_data/full_eval/supplement_filtered/order.jsonl": pair,
         **{f"evaluation_data/full_eval/glue_filtered/{name}.jsonl": row for name in glue},

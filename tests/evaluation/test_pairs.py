@@ -48,7 +48,7 @@ def test_every_usual_file_gives_the_same_pairs(tmp_path, name):
     [
         ("a.csv", "Owls hunt.,Owls hunts.\n", 1, "no header names the columns 'good' and 'bad'"),
         ("a.csv", "good,wrong\na,b\n", 1, "begins with 'good,wrong'.*--good and --bad"),
-        ("a.jsonl", '{"sen": "a", "wrong": "b"}', 1, "only sen, wrong.*--good and --bad"),
+        ("a.jsonl", '{"sen": "a", "wrong": "b"}', 1, "has sen, wrong.*--good and --bad"),
         ("a.csv", "sentence,label\nA b.,good\nB a.,bad\n", 1, "no header names"),
         ("a.csv", "x,y,p,q\nA b.,B a.,good,bad\nD c.,C d.,bad,good\n", 1, "If this row is the"),
         ("a.csv", "A b.,B a.,good,bad\nD c.,C d.,bad,good\n", 2, "second header"),
@@ -66,7 +66,10 @@ def test_every_usual_file_gives_the_same_pairs(tmp_path, name):
         ("a.csv", 'good,bad\n"Go" he said.,Go he.\n', 2, "quotation mark"),
         ("a.csv", 'good,bad\n"A b.,B a."\n', 2, "quotation mark"),
         ("a.tsv", 'good\tbad\n"A.\tB.\nC."\tD.\n"""E"""\tF\n', 2, "quotation mark"),
-        ("a.csv", "good,bad,group\na,b,Order\nc,d,order\n", 3, "only in their capitals"),
+        ("a.csv", "good,bad,group\na,b,Order\nc,d,order\n", 3, "almost alike"),
+        ("a.csv", "good,bad,group\na,b,order\nc,d,order.\n", 3, "almost alike"),
+        ("a.csv", "good,bad\nA\u00a0b.,B a.\n", 2, "invisible character"),
+        ("a.jsonl", '{"sentence_bad": "a"}', 1, "needs the fields 'sentence_good'"),
         ("a.csv", b"PK\x03\x04\x14\0", 1, "save the table as CSV"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1", 1, "save the table as CSV"),
         ("a.csv", "good,bad\ngood,bad\n", 1, "no items"),
@@ -113,6 +116,12 @@ def test_quotation_marks_typed_between_tabs_stay_text(tmp_path):
     pairs = [("A b.", '"B a.'), ("C d.", "D c."), ("E f.", 'F e."')]
     text = "\n".join(map("\t".join, [("good", "bad"), *pairs]))
     assert sentences(written(tmp_path, "a.tsv", text)) == pairs
+
+
+def test_a_no_break_space_stays_where_it_is_meant(tmp_path):
+    pairs = [("Il dort\u00a0!", "Il dors\u00a0!"), ("Oui\u00a0!", "Oui !")]
+    text = "\n".join(map(",".join, [("good", "bad"), *pairs]))
+    assert sentences(written(tmp_path, "a.csv", text)) == pairs
 
 
 def test_a_dialogue_keeps_its_line_break(tmp_path):

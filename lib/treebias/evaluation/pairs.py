@@ -36,6 +36,8 @@ _HEADER_WORD = re.compile(
     r"(sentence_?)?(good|bad|right|wrong|(un)?grammatical|(un)?acceptable|(in)?correct)"
     r"(_?sen(tence)?)?|sen(tence)?"
 )
+# Pasted text brings no-break spaces and control codes, which a model finds very unlikely.
+_UNSEEN = re.compile(r"[\x00-\x08\x0e-\x1f\xa0]")
 _JSON, _TABLES = (".jsonl", ".json", ".ndjson"), (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers", ".parquet")
 
@@ -134,8 +136,21 @@ def _pair(line: Line, group: str, layout: _Layout) -> Item:
         raise line.fault("wrong_value", "one sentence of this pair is empty")
     if not group:
         raise line.fault("wrong_value", "this pair has no group, and others in its file have")
+    _refuse_unseen_contrast(line, good, bad)
     others = {name: value for name, value in line.fields.items() if name and name not in columns}
     return Item((("", good), ("", bad)), group, replace(line, fields=others))
+
+
+def _refuse_unseen_contrast(line: Line, good: str, bad: str) -> None:
+    """An invisible character in only one sentence would decide the pair by accident."""
+    one_sided = set(_UNSEEN.findall(good)) ^ set(_UNSEEN.findall(bad))
+    is_the_contrast = good.split() == bad.split()
+    if one_sided and not is_the_contrast:
+        raise line.fault(
+            "wrong_value",
+            f"only one sentence of this pair has the invisible character {min(one_sided)!r}, "
+            "which would decide its score. Type that sentence again, with ordinary spaces.",
+        )
 
 
 def _sentence_columns(line: Line, layout: _Layout) -> tuple[str, str]:
@@ -145,8 +160,8 @@ def _sentence_columns(line: Line, layout: _Layout) -> tuple[str, str]:
     for good, bad in reversed(layout.choices):
         if plain_name(good) in names and plain_name(bad) in names:
             return names[plain_name(good)], names[plain_name(bad)]
-    good, bad = layout.choices[0]
-    detail = f"there are no fields {good!r} and {bad!r}, but only {_names_in(line)}. {_ADVICE}"
+    good, bad = max(layout.choices, key=lambda choice: len(names.keys() & set(choice)))
+    detail = f"it needs the fields {good!r} and {bad!r}, and has {_names_in(line)}. {_ADVICE}"
     raise line.fault("missing_field", detail)
 
 
@@ -175,11 +190,12 @@ def _repeats_header(line: Line, layout: _Layout) -> bool:
 def _one_spelling(pair: Item, spellings: dict[str, str]) -> str:
     """Return the first spelling of the pair's group, since names that print alike are one group."""
     name = unicodedata.normalize("NFC", pair.group)
-    first = spellings.setdefault(_as_printed(name).casefold(), name)
+    roughly = unicodedata.normalize("NFKC", _as_printed(name)).casefold().rstrip(".")
+    first = spellings.setdefault(roughly, name)
     if _as_printed(first) != _as_printed(name):
         detail = (
-            f"the groups {name!r} and {first!r} differ only in their capitals. Spell them alike, "
-            "or give one of them another name."
+            f"the groups {name!r} and {first!r} are spelt almost alike. If they are one group, "
+            "spell them the same, and otherwise give one of them another name."
         )
         raise pair.line.fault("wrong_value", detail)
     return first
