@@ -83,11 +83,11 @@ def _find_header(
                     _refuse_rows_above(path, candidates[:position], header, places, advice)
                     return header
 
-    number, text = candidates[0] if candidates else (1, "")
+    first = candidates[0][1].strip() if candidates else ""
     wanted = " and ".join(repr(name) for name in choices[0])
     missing = "no column is named" if len(choices[0]) == 1 else "no header names the columns"
-    detail = f"{missing} {wanted}. The table begins with {text.strip()[:200]!r}. {advice}"
-    raise FormatError(str(path), number, "missing_field", detail.strip())
+    detail = f"{missing} {wanted}. The table begins with {first[:200]!r}. {advice}"
+    raise FormatError(str(path), 1, "missing_field", detail.strip())
 
 
 def _refuse_rows_above(

@@ -47,8 +47,7 @@ def load_pretrained(
     finally:
         logging.set_verbosity(verbosity)
     context = min(_positions(model), tokenizer.model_max_length)
-    with fitting_the_gpu():
-        return tokenizer, model.to(best_device()).eval(), context
+    return tokenizer, model, context
 
 
 def added_start(tokenizer: Any) -> int | None:
@@ -125,8 +124,10 @@ def _model(source: str | Path, causal: bool, options: dict[str, Any]) -> Any:
         ignore_mismatched_sizes=True,  # they are refused below, by name
         **options,
     )
-    if causal:  # before the weights, since an encoder often lacks those of a causal model's head
-        check_causal(model)
+    with fitting_the_gpu():
+        model.to(best_device()).eval()
+        if causal:  # this comes first, since an encoder often lacks the weights of a causal head
+            check_causal(model)
     spare = sorted(name for name in loading["unexpected_keys"] if not _BUFFER.search(name))
     if wrapper := next(filter(None, map(_WRAPPED.search, spare)), None):
         raise InputError(
