@@ -21,9 +21,9 @@ SAVED = {
     "plain.csv": f"sentence_good,sentence_bad\n{QUOTED},Go she.\nNone,Él é\n",
     "excel.csv": f"\ufeffsep=;\r\nN;Bad;Good;;\r\n1;Go she.;{QUOTED};;\r\n2;Él é;None;;\r\n;;;;",
     "titled.csv": f"My pairs,\n,\nSentence Good,Sentence Bad\n{QUOTED},Go she.,\nNone,Él é",
-    "typed.csv": f'good sentence, bad sentence\n{QUOTED}, "Go she."\n\nNone , Él é \n',
+    "typed.csv": f'grammatical, ungrammatical\n{QUOTED}, "Go she."\n\nNone , Él é \n',
     "sheet.tsv": f"good\tbad\n{QUOTED}\tGo she.\nNone\tÉl é\n",
-    "typed.txt": "good\tbad\r" + "\r".join(map("\t".join, PAIRS)),
+    "typed.txt": "acceptable\tunacceptable\r" + "\r".join(map("\t".join, PAIRS)),
     "joined.csv": f"good,bad\n{QUOTED},Go she.\n\ufeffGood,Bad\nNone,Él é\n",
     "noted.csv": f'good,bad,note\n{QUOTED},Go she.,"two\nlines"\nNone,Él é,\n',
     "lines.JSONL": "\n".join(json.dumps({"Good": a, "bad": b, "n": 1}) for a, b in PAIRS),
@@ -91,7 +91,7 @@ def test_a_fault_is_named_with_its_file_and_line(tmp_path, name, text, line, mes
 def test_a_folder_gives_a_group_for_each_file_unless_a_column_names_one(tmp_path):
     for name in ("a/one.csv", "b/one.csv", "README.txt", ".hidden.csv", "notes.docx"):
         written(tmp_path, name, "good,bad\na,b\n" if "one" in name else "no pairs")
-    written(tmp_path, "two.csv", "uid,good,bad,Group\n1,a,b,islands\n" * 2)
+    written(tmp_path, "two.csv", "uid,good,bad,Phenomenon\n1,a,b,islands\n" * 2)
     written(tmp_path, "zero.csv", "uid,good,bad\n1,a,b\n")
     assert [item.group for item in load_pairs(tmp_path).items] == [
         "a/one",
@@ -149,8 +149,8 @@ NAMED = {"good": "sen", "bad": "Wrong Sen"}
 def test_the_user_names_the_columns_and_the_grouping(tmp_path):
     source = {"path": written(tmp_path, "eng.tsv", MULTI), **NAMED}
     assert sentences(source) == [("A b.", "B a."), ("C d.", "D c.")]
-    assert groups(source) == ["eng", "eng"]
-    assert groups(source | {"group": "phenomenon"}) == ["SV-#", "SV-P"]
+    assert groups(source | {"group": "file"}) == ["eng", "eng"]
+    assert groups(source | {"group": "sen"}) == ["A b.", "C d."]
     assert groups(source | {"group": "none"}) == ["all", "all"]
     usual = written(tmp_path, "usual.csv", "good,bad,group\nA b.,B a.,SV-#\nC d.,D c.,SV-P\n")
     assert groups({"path": usual, "group": "file"}) == ["usual", "usual"]

@@ -38,7 +38,7 @@ def evaluate(
     ] = None,
     group: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="Or `file`, or `none`. Default: group, or else file."),
+        Option(metavar="COLUMN", help="Their groups. Or `file`, or `none` for one group."),
     ] = None,
     by_item: Annotated[
         Path | None,

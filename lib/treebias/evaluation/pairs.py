@@ -22,11 +22,16 @@ PAIRS = "pairs"  # the task's name
 # A file or folder, or a dictionary with that `path` and any of `good`, `bad` and `group`.
 PairsSource = str | Path | Mapping[str, Any]
 
+# The first that a file has is taken, since beside longer names `good` might hold a single word.
 _USUAL_COLUMNS = [
-    ("good", "bad"),
-    ("good_sentence", "bad_sentence"),
     ("sentence_good", "sentence_bad"),
+    ("good_sentence", "bad_sentence"),
+    ("good", "bad"),
+    ("grammatical", "ungrammatical"),
+    ("acceptable", "unacceptable"),
+    ("correct", "incorrect"),
 ]
+_USUAL_GROUPS = ("group", "paradigm", "phenomenon", "category", "uid")
 _ADVICE = (
     "Each row needs a good and a bad sentence. Name their columns with --good and --bad or, in "
     'Python and in a run, give pairs as {"path": "my.csv", "good": "sen", "bad": "wrong_sen"}.'
@@ -116,7 +121,7 @@ def _read_file(file: Path, file_name: str, layout: _Layout) -> list[Item]:
         lines = not_empty(file, [line for line in lines if not _repeats_header(line, layout)])
 
     # Pairs are grouped by a column or else by their file. A column wins over `file` and `none`.
-    wanted = layout.group or "group"
+    wanted = layout.group or _usual_group(lines)
     groups = [_value_in(line, wanted) for line in lines]
     if not any(groups):
         if plain_name(layout.group) not in ("", "file", "none"):
@@ -127,6 +132,16 @@ def _read_file(file: Path, file_name: str, layout: _Layout) -> list[Item]:
             )
         groups = ["all" if plain_name(wanted) == "none" else file_name] * len(lines)
     return [_pair(line, group, layout) for line, group in zip(lines, groups, strict=True)]
+
+
+def _usual_group(lines: list[Line]) -> str:
+    """Return the first of the usual columns of groups that these lines fill, or else `group`."""
+    for column in _USUAL_GROUPS:
+        values = [_value_in(line, column) for line in lines]
+        # BLiMP's UID names a paradigm, but one that never repeats only numbers the pairs.
+        if any(values) and (column != "uid" or len(set(values)) < len(values)):
+            return column
+    return "group"
 
 
 def _pair(line: Line, group: str, layout: _Layout) -> Item:
@@ -156,8 +171,7 @@ def _refuse_unseen_contrast(line: Line, good: str, bad: str) -> None:
 def _sentence_columns(line: Line, layout: _Layout) -> tuple[str, str]:
     """Return the names of the good and the bad column, as this line spells them."""
     names = {plain_name(name): name for name in line.fields}
-    # The longer names win, since beside them `good` and `bad` might hold single words.
-    for good, bad in reversed(layout.choices):
+    for good, bad in layout.choices:
         if plain_name(good) in names and plain_name(bad) in names:
             return names[plain_name(good)], names[plain_name(bad)]
     good, bad = max(layout.choices, key=lambda choice: len(names.keys() & set(choice)))

@@ -84,7 +84,7 @@ def _find_header(
                     return header
 
     first = candidates[0][1].strip() if candidates else ""
-    wanted = " and ".join(repr(name) for name in choices[0])
+    wanted = " and ".join(repr(name) for name in min(choices, key=lambda choice: len(choice[0])))
     missing = "no column is named" if len(choices[0]) == 1 else "no header names the columns"
     detail = f"{missing} {wanted}. The table begins with {first[:200]!r}. {advice}"
     raise FormatError(str(path), 1, "missing_field", detail.strip())
