@@ -9,11 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from treebias import limits
 from treebias.branching.features import POOLINGS
-from treebias.branching.languages import ENGLISH
 from treebias.branching.scoring import LEVELS, PROTOCOLS
 from treebias.corpora import wikipedia
+from treebias.corpora.language import ENGLISH
 from treebias.corpora.locate import TreebankSource, locate
-from treebias.corpora.splits import SPLITS
 from treebias.corpora.text import check_text
 from treebias.corpora.treebanks import check_treebank
 from treebias.errors import InputError
@@ -182,7 +181,7 @@ def _check_sources(scale: Scale) -> None:
 
     for kind in ("constituency", "dependency"):
         if isinstance(treebank := scale.treebank(kind), Mapping):
-            about(f"{kind}_treebank", lambda own: check_treebank(own, SPLITS), treebank)
+            about(f"{kind}_treebank", lambda own: check_treebank(own, ["train"]), treebank)
         elif treebank != wikipedia.NAME:
             about(
                 f"{kind}_treebank",
@@ -192,8 +191,10 @@ def _check_sources(scale: Scale) -> None:
     about("text_tokenizer", check_source, scale.text_tokenizer)
     for setting in ("text", "lm_text"):
         seen = set()
-        for source in getattr(scale, setting):
+        for source in scale.texts(setting):
             about(setting, check_text, source)
+            if isinstance(source, Mapping):
+                continue
             if (place := Path(source).expanduser().resolve()) in seen:
                 raise InputError(f"{setting} names {source} twice")
             seen.add(place)

@@ -131,7 +131,7 @@ def as_name(value: Any, wanted: str = "a name") -> str:
     return str(value)
 
 
-def _names(value: Any) -> Any:
+def as_names(value: Any) -> Any:
     names = literal(value) if str(value).startswith("[") else value
     names = [*map(as_name, names if isinstance(names, list | tuple) else [names])]
     for name in names:  # such as `a,b`, or what a shell leaves of `["a","b"]`
@@ -162,4 +162,4 @@ Count = Annotated[Whole, Field(ge=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), Spelt]
 Flag = Annotated[bool, Field(strict=True), Spelt]
 Name = Annotated[str, BeforeValidator(lambda value: as_name(value))]
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]

@@ -12,12 +12,12 @@ import pandas as pd
 
 from treebias.branching.gold import Gold
 from treebias.branching.grid import DIRECTIONS, FEATURES, MODELS, ModelGrid
-from treebias.branching.languages import ENGLISH, Language, load_languages
+from treebias.branching.languages import Language, load_languages, shown_name
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Scoring, expected_gap
 from treebias.branching.seeds import MARGIN, gap_over_seeds, gate
+from treebias.corpora.language import ENGLISH, HOW_TO_SAY, UNKNOWN, language_of
 from treebias.corpora.treebanks import TreebankSource
-from treebias.corpora.words import is_english
 from treebias.study.claims import OURS, Claim, Interval, above_zero, below_zero, within
 from treebias.study.missing import is_dry
 from treebias.study.published import published
@@ -70,8 +70,13 @@ class Experiments:
         return ModelGrid(self.scale, self.treebank, *options)
 
     @cached_property
+    def language(self) -> str:
+        """This is the language of `treebank`, as the catalogue or the user says it."""
+        return language_of(self.treebank, self.scale.language)
+
+    @cached_property
     def languages(self) -> list[Language]:
-        return load_languages(self.treebank, self.other_treebanks)
+        return load_languages(self.treebank, self.language == ENGLISH, self.other_treebanks)
 
     @property
     def scoring(self) -> Scoring:
@@ -176,7 +181,7 @@ class Experiments:
         gaps = rows.reindex(columns=list(numbers)).rename(columns=numbers)
         rows = _named(rows.assign(**gaps.apply(pd.to_numeric, errors="coerce").astype(float)))
         rows["is_zero"] = (rows.low == 0) & (rows.high == 0)
-        if not _is_english(self.grid.gold["test"]):
+        if self.language != ENGLISH:
             return rows
         theirs = published("li_table1").replace(
             {"model": {"bert": STORED_PRETRAINED[0], "gpt2": STORED_PRETRAINED[-1]}}
@@ -214,7 +219,7 @@ class Experiments:
         theirs = pd.concat([published("li_table1"), published("li_table4").reset_index()])
         theirs = theirs.fillna({"method": "hidden-dist"}).set_index(["model", "method"])
         rows = pd.concat(parts, ignore_index=True)
-        if not _is_english(self.grid.gold["test"]):
+        if self.language != ENGLISH:
             return rows
         return rows.join(_as_published(theirs), on=["condition", "method"])
 
@@ -229,7 +234,7 @@ class Experiments:
         """The last row of Table 4: RANDOM's exact expectation on the test sentences."""
         gap = expected_gap("random", self.grid.gold["test"], self.scoring)
         theirs = _as_published(published("li_table4")).loc["random"]
-        theirs = theirs if _is_english(self.grid.gold["test"]) else {}
+        theirs = theirs if self.language == ENGLISH else {}
         return pd.DataFrame([gap]).assign(name="RANDOM", **theirs)
 
     def _extracted(self, study: Study, condition: str, method: str) -> pd.DataFrame:
@@ -255,14 +260,15 @@ class Experiments:
             and expected_gap("right", gold, self.scoring).gap < 0
         ):
             claim, sign = replace(claim, note=f"{claim.note} {_TURNED}".strip()), -sign
-        return self.in_english(replace(claim, rule=_RULES[sign]), gold)
+        return self.in_english(replace(claim, rule=_RULES[sign]))
 
-    def in_english(self, claim: Claim, gold: Gold | None = None) -> Claim:
+    def in_english(self, claim: Claim) -> Claim:
         """The paper makes it of English, so on another language it is a question of ours."""
-        if _is_english(gold or self._english):
+        if self.language == ENGLISH:
             return claim
-        name = base_names(self.treebank) if isinstance(self.treebank, str) else "your treebank"
-        return replace(claim, text=f"{claim.text}, in {name}", paper=OURS, published="")
+        text = f"{claim.text}, in {shown_name(self.treebank)}"
+        note = f"{claim.note} {HOW_TO_SAY}".strip() if self.language == UNKNOWN else claim.note
+        return replace(claim, text=text, paper=OURS, published="", note=note)
 
     # Random scores
 
@@ -365,10 +371,6 @@ def _named(rows: pd.DataFrame) -> pd.DataFrame:
         f"{'' if t else 'untrained '}{m}, {w}" for t, m, w in zip(trained, model, way, strict=True)
     ]
     return rows.assign(method=methods, model=model, way=way, trained=trained, name=names)
-
-
-def _is_english(gold: Gold) -> bool:
-    return is_english(word for tree in gold.trees for word in tree.words)
 
 
 def _tables_2_and_3() -> pd.DataFrame:

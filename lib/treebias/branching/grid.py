@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from treebias.branching.gold import Gold
-from treebias.branching.languages import DEFAULT_TREEBANKS, ENGLISH, Language
+from treebias.branching.languages import DEFAULT_TREEBANKS, Language
 from treebias.branching.scoring import Scoring
+from treebias.corpora.language import ENGLISH
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.splits import Split
 from treebias.corpora.text import Text, load_text
@@ -92,8 +93,8 @@ class ModelGrid:
 
     @cached_property
     def text(self) -> Text:
-        require(*self.scale.lm_text)
-        return load_text(self.scale.lm_text)
+        require(*self.scale.texts("lm_text"))
+        return load_text(self.scale.texts("lm_text"))
 
     @cached_property
     def sentences(self) -> Sentences:

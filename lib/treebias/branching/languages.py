@@ -11,15 +11,14 @@ from treebias.branching.features import random_values
 from treebias.branching.gold import Gold, counted
 from treebias.branching.parsers import PARSERS
 from treebias.branching.scoring import Gap, Scoring, expected_gap
+from treebias.corpora.language import ENGLISH
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.treebanks import TreebankSource, evaluation_trees
-from treebias.corpora.words import is_english
 from treebias.jobs.seeds import random_for
 from treebias.study.missing import require
 from treebias.trees import Phrase, Sentence
 from treebias.values import base_names
 
-ENGLISH = "English"
 DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
     ENGLISH: "ptb-sample",
     "Chinese": "sinica",
@@ -51,8 +50,6 @@ class Language:
         cls, name: str, sentences: Sequence[Sentence], part: str = "", source: TreebankSource = ""
     ) -> "Language":
         gold = Gold.of(sentences, punctuation_tags(source, sentences))
-        if name == ENGLISH and not is_english(word for own in sentences for word in own.words):
-            name = base_names(source) if isinstance(source, str) else "your treebank"
         if gold.derived and "derived" not in name and name != ENGLISH:
             name += ", derived"
         return cls(name, source, part, gold, Gold.of(sentences))
@@ -85,10 +82,21 @@ class Language:
             yield from np.stack(draws, axis=1)
 
 
-def load_languages(english: TreebankSource, others: Mapping[str, TreebankSource]) -> list[Language]:
-    """The gold trees of English and of the other languages, in that order."""
+def shown_name(treebank: TreebankSource) -> str:
+    """Give the name under which tables and claims show a treebank that may not be English."""
+    return "your treebank" if isinstance(treebank, Mapping) else str(base_names(treebank))
+
+
+def load_languages(
+    main: TreebankSource, is_english: bool, others: Mapping[str, TreebankSource]
+) -> list[Language]:
+    """Load the gold trees of the main treebank and of the other languages, in that order."""
+    main_name = ENGLISH if is_english else shown_name(main)
+    # Rows are matched by this name, so a folder called German must not pass for that language.
+    if not is_english and main_name in {*DEFAULT_TREEBANKS, *others}:
+        main_name = "your treebank"
     languages: list[Language] = []
-    for name, source in {ENGLISH: english, **others}.items():
+    for name, source in {main_name: main, **others}.items():
         language = replace(Language.load(name, source), is_main=not languages)
         if language.name != name and language.name in others:  # marking it as derived made a twin
             language = replace(language, name=f"{name} (derived)")

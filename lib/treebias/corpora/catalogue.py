@@ -25,6 +25,7 @@ class Package:
 class Corpus:
     name: str
     kind: Literal["constituency", "dependency", "text", "task"]
+    language: str
     licence: str
     credit: str
     package: Package

@@ -11,7 +11,9 @@ from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLIT_NAMES, SPLITS, Split
 from treebias.errors import InputError, unknown_name
 
-TreebankSource = str | Path | Mapping[str, str | Path | Sequence[str | Path]]
+NamedSplits = Mapping[str, str | Path | Sequence[str | Path]]
+TreebankSource = str | Path | NamedSplits
+TextSource = str | NamedSplits
 
 
 def locate(source: str | Path, *kinds: str, also: Sequence[str] = ()) -> Corpus | Path:
@@ -72,7 +74,7 @@ def named_paths(source: Mapping[str, object], needed: Sequence[Split]) -> dict[S
         items = value if isinstance(value, list | tuple) and value else [value]
         paths[split] = [_existing(item, split) for item in items]
     if missing := [split for split in needed if split not in paths]:
-        raise InputError(f"the treebank names no files for: {', '.join(missing)}")
+        raise InputError(f"the splits name no files for: {', '.join(missing)}")
     refuse_shared(paths)
     return {split: paths[split] for split in SPLITS if split in paths}
 

@@ -3,73 +3,136 @@
 import filecmp
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from treebias.corpora.locate import refuse_shared
-from treebias.corpora.splits import SPLITS, Part, Split, group_by_name, split_by_name, split_own
+from treebias.corpora.splits import (
+    MANY_FILES,
+    SPLITS,
+    FilesBySplit,
+    Part,
+    Split,
+    divide,
+    sort_by_name,
+    splits_in,
+    unclear_splits,
+)
 from treebias.corpora.text_files import each_file, text_files
 from treebias.errors import InputError
 from treebias.jobs.messages import note
 
 Parts = dict[Split, list[Part[str]]]
+UsersSource = Path | FilesBySplit  # a file or folder, or those that the user names for each split
 
 _TRACK = re.compile(r"(?<![a-z\d])(10|100)m(?![a-z])", re.I)  # as in train_10M
+_UNIT = "lines"
 
 
-def own_parts(sources: Sequence[Path]) -> list[Parts]:
-    """Each source's splits. Sources such as train.zip and test.zip are one corpus together."""
-    refuse_shared({"text": sources})
-    parts = _parts(sources)
-    train, test = (
-        {file for own in parts for part in own.get(split, []) for file in part.files}
-        for split in ("train", "test")
-    )
-    if len(test) == 1 and (file := test.pop()).is_file():
-        for other in (own for own in train - {file} if own.is_file()):
-            if filecmp.cmp(file, other, shallow=False):
-                raise InputError(f"{file}: the test text is a copy of {other}, which is trained on")
+def own_parts(sources: Sequence[UsersSource]) -> list[Parts]:
+    """Give each source's splits. Sources such as train.zip and test.zip are one corpus together."""
+    paths = [source for source in sources if isinstance(source, Path)]
+    named = [source for source in sources if not isinstance(source, Path)]
+    named_paths = [path for splits in named for group in splits.values() for path in group]
+    refuse_shared({"text": [*paths, *named_paths]})
+
+    together = _split_together(paths)
+    parts = []
+    for source in sources:
+        if not isinstance(source, Path):
+            parts.append(_split_as_named(source))
+        elif source in together:
+            parts.append(together[source])
+        else:
+            parts.append(_split_alone(source))
+    _refuse_copied_test(parts)
     return parts
 
 
-def _parts(sources: Sequence[Path]) -> list[Parts]:
-    named = {path: split_by_name(path.name) for path in sources}
-    if "train" not in named.values() or not {"validation", "test"} & set(named.values()):
-        return [_divided(path, _files(path)) for path in sources]
-    groups: dict[Split | None, list[Path]] = {split: [] for split in SPLITS}
-    for path, split in named.items():
-        groups.get(split, []).extend(_files(path))
-    joined = _by_names(next(path for path in sources if named[path] == "train"), groups)
-    first = next(path for path in sources if named[path])
-    return [
-        _divided(path, _files(path)) if not named[path] else joined if path == first else {}
-        for path in sources
-    ]
+def _split_as_named(named: FilesBySplit) -> Parts:
+    files = {split: [file for path in named[split] for file in _files(path)] for split in named}
+    refuse_shared(files)  # again, for the links inside folders
+    return _divided(named["train"][0], files)
 
 
-def _divided(root: Path, files: list[Path]) -> Parts:
-    named = group_by_name(root, files) if files != [root] else {}
+def _split_alone(source: Path) -> Parts:
+    files = _files(source)
+    names = [splits_in(file.relative_to(source)) for file in files]
+    if files == [source]:
+        names = [splits_in(source.name)]
+    if all("test" in name for name in names) and not any("train" in name for name in names):
+        cause = f"{files[0].name} is named as test data, but no file is named as training data"
+        raise unclear_splits(source, cause)
+
+    groups = sort_by_name(source, files)
     # BabyLM's sources differ in kind, so the end of the last one cannot stand for them all.
-    if named and named["train"] and not named["test"] and not named[None] and len(files) < 20:
-        return _by_names(root, named)
-    return {split: [part] for split, part in split_own(root, files, _paragraphs).items()}
+    is_like_babylm = all(names) and {"train"} in names and len(files) < MANY_FILES
+    if is_like_babylm and "test" not in groups:
+        return _divided_file_by_file(source, groups)
+    return _divided(source, groups)
 
 
-def _by_names(root: Path, named: dict[Split | None, list[Path]]) -> Parts:
-    """A split without files takes the end of each training file."""
-    parts: Parts = {split: [Part(_paragraphs, named[split])] for split in SPLITS}
-    if lacking := [split for split in SPLITS if not named[split]]:
-        ends = [Part(_lines, [file]).held_out() for file in named["train"]]
-        ends = [own for own in ends if own["train"].stop] or ends
-        taken = dict(zip(reversed(lacking), reversed(SPLITS), strict=False))
-        parts |= {split: [own[end] for own in ends] for split, end in taken.items()}
-        last = list(taken.values())[-1]
-        cuts = {own["train"].files[0]: own[last].start for own in ends}
-        parts["train"] = [Part(_lines, [file], 0, cuts.get(file)) for file in named["train"]]
-    if any(all(part.is_empty() for part in own) for own in parts.values()):
-        raise InputError(f"{root}: too small to split into training, validation and test parts")
-    rest = f", with the end of each training file for {' and '.join(lacking)}" * bool(lacking)
-    note(f"{root}: split by the names of its files{rest}")
+def _split_together(sources: Sequence[Path]) -> dict[Path, Parts]:
+    """Join the sources whose own names divide them. The first of them gets all their parts."""
+    names = {source: splits_in(source.name) for source in sources if splits_in(source.name)}
+    held_out = [source for source in names if names[source] != {"train"}]
+    if len(sources) == 1 or not held_out:
+        return {}
+    groups: FilesBySplit = {}
+    for source in names:
+        for file in _files(source):
+            splits = sorted(names[source] | splits_in(file.relative_to(source)))
+            if len(splits) > 1:
+                raise unclear_splits(file, f"this is named for both {' and '.join(splits)}")
+            groups.setdefault(splits[0], []).append(file)
+    if "train" not in groups:
+        (split,) = names[held_out[0]]
+        cause = f"this is named as {split} data, but no other source is named as training data"
+        raise unclear_splits(held_out[0], cause)
+    first, *others = names
+    return {first: _divided_file_by_file(first, groups)} | {source: {} for source in others}
+
+
+def _divided(source: Path, files: FilesBySplit) -> Parts:
+    return {split: [part] for split, part in divide(source, files, _lines, _UNIT).items()}
+
+
+def _divided_file_by_file(source: Path, files: FilesBySplit) -> Parts:
+    """Make the three parts. A split without files takes a twentieth of each training file."""
+    missing = [split for split in SPLITS if split not in files]
+    parts: Parts = {
+        split: [] if split in missing else [Part(_lines, files[split])] for split in SPLITS
+    }
+    if not missing:
+        return parts
+
+    parts["train"] = []
+    for file in files["train"]:
+        whole = Part(_lines, [file])
+        cut = whole.held_out()
+        if cut["train"].is_empty():  # the file is too short to give anything up
+            parts["train"].append(whole)
+            continue
+        ends = [cut["validation"], cut["test"]][-len(missing) :]
+        parts["train"].append(replace(whole, stop=ends[0].start))
+        for split, end in zip(missing, ends, strict=True):
+            parts[split].append(end)
+    if not parts[missing[0]]:
+        return _divided(source, files)
+    note(f"{source}: the end of each training file is held out for {' and '.join(missing)}")
     return parts
+
+
+def _refuse_copied_test(parts: Sequence[Parts]) -> None:
+    def files_of(split: Split) -> set[Path]:
+        return {file for source in parts for part in source.get(split, []) for file in part.files}
+
+    test_files = files_of("test")
+    if len(test_files) != 1 or not (test := test_files.pop()).is_file():
+        return
+    for other in files_of("train") - {test}:
+        if other.is_file() and filecmp.cmp(test, other, shallow=False):
+            raise InputError(f"{test}: the test text is a copy of {other}, which is trained on")
 
 
 def _files(source: Path) -> list[Path]:
@@ -83,11 +146,3 @@ def _files(source: Path) -> list[Path]:
 
 def _lines(paths: Sequence[Path]) -> Iterator[str]:
     return each_file(paths, lambda lines, _: filter(None, map(str.strip, lines)))
-
-
-def _paragraphs(paths: Sequence[Path]) -> Iterator[str]:
-    lines = _lines(paths)
-    if (first := next(lines, None)) is None:
-        raise InputError(f"{paths[0]}: there is no text here")
-    yield first
-    yield from lines

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from treebias.corpora.splits import Split, named_splits
+from treebias.corpora.splits import Split, has_train_and_test
 from treebias.errors import InputError
 from treebias.jobs.messages import note
 from treebias.trees.lines import walk
@@ -17,7 +17,7 @@ def wsj_files(folder: Path) -> list[Path]:
     """The Wall Street Journal's files in order, unopened; none if this is not such a folder."""
     paths = [path for path in walk(folder, strict=False) if _NAME.fullmatch(path.name)]
     # NLTK's sample has sections 00 and 01 only, and the user's own division comes first.
-    if all(_section(path) < 2 for path in paths) or named_splits(folder, paths):
+    if all(_section(path) < 2 for path in paths) or has_train_and_test(folder, paths):
         return []
     files: dict[str, Path] = {}
     copies = [path for path in paths if files.setdefault(path.name[4:8], path) != path]

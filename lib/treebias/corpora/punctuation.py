@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import zip_longest
 
 from treebias.corpora.catalogue import CATALOGUE
@@ -30,7 +30,8 @@ _WORD_TAGS = {
 }  # fmt: skip
 _STOPS = set(".,;?!。")
 _READ_ALOUD = set("&%‰§@#*/'’")  # Unicode calls them punctuation, but they stand for words
-_ESCAPE_OR_MARKUP = re.compile(r"[-*][LR][RCS]B[-*]|</?[a-z]+\d?>")
+# Bracketed trees have to spell out a word that is a bracket, as in -LRB-, *LRB* and LBKT.
+_ESCAPE_OR_MARKUP = re.compile(r"([-*=#_]?)[LR](?:[RCS]B|BKT|PAR|PAREN)\1|</?[a-z]+\d?>")
 
 
 def punctuation_tags(source: TreebankSource, sentences: Iterable[Sentence]) -> frozenset[str]:
@@ -47,6 +48,7 @@ def punctuation_tags(source: TreebankSource, sentences: Iterable[Sentence]) -> f
             words[tag][word] += not (mask and mask.fullmatch(word)) and bool(word.strip("_"))
     words = {tag: +own for tag, own in words.items()}
     tags = frozenset(tag for tag in words if _is_punctuation(tag, words[tag]))
+    tags |= _spelt_brackets(words)
     if withheld and not tags and not any(words.values()):
         detail = "the words are withheld, and no tag is a known one of punctuation; name those"
         raise FormatError(*place_of(withheld), "missing_word", detail)
@@ -78,6 +80,22 @@ def _is_punctuation(tag: str, words: Counter[str]) -> bool:
     signs = sum(n for word, n in words.items() if _is_mark(word) or not re.search(r"\w", word))
     # Some tagsets count signs such as % as punctuation, but then most words are true marks.
     return signs >= 0.9 * words.total() and marks > signs / 2
+
+
+def _spelt_brackets(words: Mapping[str, Counter[str]]) -> set[str]:
+    """Find brackets of any other spelling, such as (LBR LBR) and (RBR RBR).
+
+    They are two tags whose names differ as left and right do, and each has one word, which is its
+    own name.
+    """
+    names = {tag for tag in words if len(tag) > 2 and set(words[tag]) == {tag}}
+    found = set()
+    for name in names:
+        for left, right in (("L", "R"), ("l", "r"), ("LEFT", "RIGHT"), ("OPEN", "CLOSE")):
+            partner = name.replace(left, right, 1)
+            if partner != name and partner in names:
+                found |= {name, partner}
+    return found
 
 
 def _is_mark(word: str) -> bool:

@@ -22,6 +22,7 @@ OSF_API = "https://api.osf.io/v2/"
 class Release:
     name: str
     kind: str
+    language: str
     megabytes: int  # roughly
     licence: str
     page: str  # where to get it by hand

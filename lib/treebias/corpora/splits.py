@@ -1,27 +1,37 @@
 """Dividing a corpus into training, validation and test parts, without holding it in memory."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from treebias.errors import InputError
 from treebias.jobs.messages import note
+from treebias.trees.strays import note_skipped
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
+FilesBySplit = dict[Split, list[Path]]
+
 T = TypeVar("T")
+Reader = Callable[[Sequence[Path]], Iterable[T]]
 Items = TypeVar("Items", Sequence[Path], range)
 
+# The keys of named splits.
 SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train", "test": "test",
     "dev": "validation", "val": "validation", "valid": "validation", "validation": "validation",
 }  # fmt: skip
-_IN_TITLES = {"a", "an", "and", "of", "on", "to", "in", "for", "my"}
+# The words that name a split in the path of a file.
+_SPLIT_WORDS: dict[str, Split] = {
+    name + ending: split for name, split in SPLIT_NAMES.items() for ending in ("", "set", "data")
+} | {"testing": "test", "heldout": "test", "holdout": "test", "eval": "validation"}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # wikiTest has two
+
+MANY_FILES = 20  # from here on, a twentieth of a corpus is one whole file or more
 
 
 @dataclass(frozen=True)
@@ -56,77 +66,98 @@ def in_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def split_by_name(name: str) -> Split | None:
-    """The split that a name like `en_ewt-ud-dev.conllu` or `train/a.mrg` announces.
+def splits_in(name: str | Path) -> set[Split]:
+    """Give the splits that a path such as `en_ewt-ud-dev.conllu` or `train/a.mrg` names."""
+    words = (word.lower() for word in _WORD.findall(str(name)))
+    return {_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS}
 
-    A title such as `the_night_train.txt` announces none.
+
+def has_train_and_test(root: Path, files: Sequence[Path]) -> bool:
+    """Tell whether some of the files are named for training, and others for test."""
+    names = [splits_in(file.relative_to(root)) for file in files]
+    return {"train"} in names and {"test"} in names
+
+
+def sort_by_name(root: Path, files: Sequence[Path]) -> FilesBySplit:
+    """Sort the files below `root` into the splits that their paths name, or refuse them.
+
+    If the names do not divide the files, they are all given as training files.
     """
-    parts = (re.findall(r"[a-z]+", part) for part in name.lower().split("/"))
-    words = [w for own in parts if "the" not in own and len(_IN_TITLES & {*own}) < 2 for w in own]
-    return next((SPLIT_NAMES[word] for word in reversed(words) if word in SPLIT_NAMES), None)
+    names = {file: splits_in(file.relative_to(root)) for file in files}
+    named = set().union(*names.values())
+    unnamed = [file for file in files if not names[file]]
+    if named <= {"train"} or (len(named) == 1 and not unnamed):
+        return {"train": list(files)}
+
+    for file in files:
+        if len(names[file]) > 1:
+            both = " and ".join(sorted(names[file]))
+            raise unclear_splits(root, f"{file.relative_to(root)} is named for both {both}")
+    groups = {split: [file for file in files if names[file] == {split}] for split in SPLITS}
+    held_out: Split = "test" if groups["test"] else "validation"
+    cause = f"{groups[held_out][0].relative_to(root)} is named as {held_out} data, but"
+    if not groups["train"]:
+        raise unclear_splits(root, f"{cause} no file is named as training data")
+
+    # A release may keep the sources of its splits in a folder beside them, as UD's do.
+    homes = {_folder_of_split(root, file) for file in files if names[file]}
+    for file in unnamed:
+        if not groups["test"] or file.parent in homes or homes.isdisjoint(file.parents):
+            raise unclear_splits(root, f"{cause} {file.relative_to(root)} is named for no split")
+    note_skipped(root, "named for no split", unnamed)
+    return {split: group for split, group in groups.items() if group}
 
 
-def group_by_name(root: Path, files: Sequence[Path]) -> dict[Split | None, list[Path]]:
-    named: dict[Split | None, list[Path]] = defaultdict(list)
-    for path in files:
-        named[split_by_name(path.relative_to(root).as_posix())].append(path)
-    return named
+def unclear_splits(source: Path, cause: str) -> InputError:
+    """Make the refusal for a corpus whose names do not tell how to split it."""
+    return InputError(
+        f"{source}: {cause}. Say which files are which, as in "
+        """{"train": "a", "validation": "b", "test": "c"}. If the name is not meant as a split, """
+        'rename the file, or give all of the corpus as "train" to have its last tenth held out.'
+    )
 
 
-def refuse_doubtful(root: Path, named: Mapping[Split | None, Sequence[Path]]) -> None:
-    """Files that name no split are left out only where the names of the others are no accident."""
-    if not (others := named.get(None)):
-        return
-
-    def but_for_the_split(paths: Sequence[Path]) -> set[tuple[str, ...]]:
-        names = {name for path in paths for name in path.relative_to(root).parts}
-        bare = (re.sub(r"\d+[km]?", " ", name.lower()) for name in filter(split_by_name, names))
-        return {tuple(w for w in re.findall("[a-z]+", own) if w not in SPLIT_NAMES) for own in bare}
-
-    chosen = [path for split in SPLITS for path in named[split]]
-    folders = {path.parent for path in chosen}
-    are_alike = but_for_the_split(named["train"]) & but_for_the_split(named["test"])
-    if not are_alike or sum(path.parent in folders for path in others) > len(chosen):
-        raise InputError(
-            f"{root}: {named['train'][0].name} and {named['test'][0].name} look like a training "
-            f"and a test part, but {len(others)} files, such as {others[0].name}, name no split. "
-            "Move those out, or if these two are no splits, rename them."
-        )
+def _folder_of_split(root: Path, file: Path) -> Path:
+    """Give the folder that holds the outermost part of the path that names a split."""
+    return root.joinpath(*takewhile(lambda part: not splits_in(part), file.relative_to(root).parts))
 
 
-def named_splits(root: Path, files: Sequence[Path]) -> dict[Split | None, list[Path]]:
-    """The files of each split, and under None the rest; or nothing, if the names do not tell."""
-    named = group_by_name(root, files)
-    return named if named["train"] and named["test"] else {}
-
-
-def split_own(
-    root: Path, files: Sequence[Path], read: Callable[[Sequence[Path]], Iterable[T]]
+def divide(
+    corpus: object, files: Mapping[Split, Sequence[Path]], read: Reader[T], unit: str
 ) -> dict[Split, Part[T]]:
-    """Split by the files' names if they tell; else hold out the last twentieths. Says which.
+    """Make the three parts. A split without files takes a twentieth from the end of training.
 
-    Those are whole files where there are twenty or more, and otherwise runs of consecutive
-    items, so that at most two documents are divided.
+    Where both are taken from many files, they are whole files, so that no document is divided.
+    Messages name the `corpus`, and count in its `unit`, such as "sentences".
     """
-    if named := named_splits(root, files):
-        refuse_doubtful(root, named)
-        rule = "by the names of its files"
-        parts = {split: Part(read, named[split]) for split in SPLITS}
-        if not named["validation"]:
-            rule += ", with the end of the training part for validation"
-            end = parts["train"].held_out()["test"]
-            parts["train"], parts["validation"] = replace(end, start=0, stop=end.start), end
-        if others := named[None]:  # often the very sources of the named files
-            rule += f"; left out, as named for no split: {len(others)}, such as {others[0].name}"
-    elif len(files) >= 20:
-        rule = "with its last files held out"
-        parts = {split: Part(read, group) for split, group in hold_out(files).items()}
-    else:
-        rule, parts = "with its last tenth held out", Part(read, files).held_out()
-    if any(part.is_empty() for part in parts.values()):
-        raise InputError(f"{root}: too small to split into training, validation and test parts")
-    note(f"{root}: split {rule}")
-    return parts
+    parts = {split: Part(read, files[split]) for split in files}
+    training = parts["train"]
+    missing = [split for split in SPLITS if split not in files]
+    if len(missing) == 2 and len(training.files) >= MANY_FILES:
+        parts = {split: Part(read, group) for split, group in hold_out(training.files).items()}
+    elif len(missing) == 2:
+        parts = training.held_out()
+    elif missing:
+        end = training.held_out()["test"]
+        parts |= {"train": replace(training, stop=end.start), missing[0]: end}
+
+    if missing and parts["train"].is_empty():
+        raise _too_few(corpus, training.count(), unit)
+    for split, part in parts.items():
+        if part.is_empty():
+            raise InputError(f"{corpus}: its {split} part has no {unit}")
+    if missing:
+        note(f"{corpus}: its end is held out for {' and '.join(missing)}")
+    return {split: parts[split] for split in SPLITS}
+
+
+def _too_few(corpus: object, count: int, unit: str) -> InputError:
+    """Make the refusal for a corpus whose end cannot be held out."""
+    return InputError(
+        f"{corpus}: has too few {unit} to split into training, validation and test parts (there "
+        f"{'is' if count == 1 else 'are'} {count}). Whole {unit} are held out from its end, so "
+        "divide it into more of them, or add some."
+    )
 
 
 def hold_out(items: Items) -> dict[Split, Items]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby, takewhile
@@ -11,12 +11,13 @@ from pathlib import Path
 
 from treebias.corpora import wikipedia
 from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.locate import locate, split_files
-from treebias.corpora.own_text import Parts, own_parts
+from treebias.corpora.locate import TextSource, locate, named_paths, split_files
+from treebias.corpora.own_text import Parts, UsersSource, own_parts
 from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Part, Split, in_batches
 from treebias.corpora.unseen import is_leak, without_paragraphs
 from treebias.errors import InputError
+from treebias.values import joined
 
 # For training, as in Li et al. A hundredth as many follow for each other split.
 WIKIPEDIA_LINES = 1_000_000
@@ -60,26 +61,35 @@ class Text:
         return checksum.hexdigest(), words
 
 
-def check_text(source: str) -> None:
-    """Refuse a wrong name or path. Fetches nothing."""
-    if source not in _DOWNLOADS:
+def check_text(source: TextSource) -> None:
+    """Refuse a wrong name or path, or named splits without training files. Fetches nothing."""
+    if isinstance(source, Mapping):
+        named_paths(source, ["train"])
+    elif source not in _DOWNLOADS:
         locate(source, "text", also=_DOWNLOADS)
 
 
-def load_text(sources: Sequence[str]) -> Text:
-    """Catalogue corpora, BabyLM, Wikipedia and the user's own files, joined."""
-    paths = {
-        s: p for s in sources if s not in _DOWNLOADS if isinstance(p := locate(s, "text"), Path)
-    }
-    own = dict(zip(paths, own_parts(list(paths.values())), strict=True))
-    parts = [own[source] if source in own else _named(source) for source in sources]
+def load_text(sources: Sequence[TextSource]) -> Text:
+    """Join catalogue corpora, BabyLM, Wikipedia and the user's own files, in the order given."""
+    users_sources: dict[int, UsersSource] = {}
+    for place, source in enumerate(sources):
+        if isinstance(source, Mapping):
+            users_sources[place] = named_paths(source, ["train"])
+        elif source not in _DOWNLOADS and isinstance(path := locate(source, "text"), Path):
+            users_sources[place] = path
+    users_parts = dict(zip(users_sources, own_parts(list(users_sources.values())), strict=True))
+    parts = [
+        users_parts[place] if place in users_parts else _named(str(source))
+        for place, source in enumerate(sources)
+    ]
     splits = {s: Paragraphs([p for part in parts for p in part.get(s, [])]) for s in SPLITS}
     held_out = [splits["validation"], splits["test"]]
-    if paths and is_leak(held_out, splits["train"]):  # a named corpus stays as its makers split it
+    # A corpus of the catalogue stays as its makers split it.
+    if users_sources and is_leak(held_out, splits["train"]):
         splits["train"] = Paragraphs(splits["train"].parts, held_out)
         if next(iter(splits["train"]), None) is None:
             raise InputError(
-                f"{', '.join(sources)}: every paragraph for training is in the validation or test "
+                f"{joined(*sources)}: every paragraph for training is in the validation or test "
                 "text too, so nothing is left to train on"
             )
     return Text(splits)

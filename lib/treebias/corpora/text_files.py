@@ -32,6 +32,9 @@ _NOT_PROSE = _NOTATION | {
     ".pickle", ".pt", ".bin", ".safetensors", ".model", ".arrow", ".db", ".sqlite", ".pyc", ".lnk",
 }  # fmt: skip
 _CONLL_U = re.compile(r"(?:#.*\n)*1(?:-\d+)?(?:\t[^\t\n]+){9}\r?\n")
+# A row of a table has a tab, but not just after a speaker such as "A:", as in BabyLM's dialogues.
+# Or it starts with a number or name, and then has another separator with no space after it.
+_TABLE_ROW = re.compile(r'[^\t]*[^\t:]\t|"?[\w.-]+"?[,;|](?!\d{3}\b )\S', re.ASCII)
 
 
 def text_files(source: Path) -> list[Path]:
@@ -88,7 +91,20 @@ def _prose(stream: BufferedReader, file: Path) -> Iterator[str]:
     if _CONLL_U.match(head):
         detail = "this is CoNLL-U, where plain text is needed; its `# text` lines have that"
         raise FormatError(str(file), 1, "unknown_format", detail)
+    if _is_table(head):
+        detail = (
+            "this is a table, whose other columns would be read as words; write the column that "
+            "has the text to a file of its own, as `cut -f 2` does for a tab-separated table"
+        )
+        raise FormatError(str(file), 1, "unknown_format", detail)
     return (line for _, line in split_lines(stream, file))
+
+
+def _is_table(head: str) -> bool:
+    """Tell whether nearly all of a file's first lines have columns, whatever the file is called."""
+    lines = [line.strip() for line in head.splitlines() if line.strip()]
+    rows = [line for line in lines if _TABLE_ROW.match(line)]
+    return len(rows) >= 2 and len(rows) >= 0.9 * (len(lines) - 1)  # a title may stand above them
 
 
 def is_parquet(path: Path) -> bool:

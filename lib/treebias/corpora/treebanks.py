@@ -14,9 +14,9 @@ from treebias.corpora.splits import (
     SPLITS,
     Part,
     Split,
-    named_splits,
-    refuse_doubtful,
-    split_own,
+    divide,
+    has_train_and_test,
+    sort_by_name,
 )
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.messages import note
@@ -61,7 +61,7 @@ def split_treebank(
 def treebank_parts(source: TreebankSource, formalism: Formalism | None) -> Parts:
     """The same splits, for a treebank that may be too large to hold."""
     if isinstance(source, Mapping):
-        check_treebank(source, SPLITS)
+        check_treebank(source, ["train"])
     return _layout(source, formalism).split()
 
 
@@ -88,9 +88,9 @@ def has_part(source: TreebankSource, split: Split) -> bool:
     if split == "test" or not layout.test():
         return bool(layout.test())
     is_penn = layout.test_name == "section 23"
-    return bool(
-        wsj_part(layout.files, split) if is_penn else named_splits(found, layout.files).get(split)
-    )
+    if is_penn:
+        return bool(wsj_part(layout.files, split))
+    return split in sort_by_name(found, layout.files)
 
 
 def one_split(source: TreebankSource, name: str) -> Iterable[Sentence]:
@@ -98,6 +98,8 @@ def one_split(source: TreebankSource, name: str) -> Iterable[Sentence]:
     if not (split := SPLIT_NAMES.get(name)):
         raise unknown_name("split", name, [*SPLITS, "all"])
     layout = _layout(_only(source, split))
+    if isinstance(source, Mapping):
+        return Treebank(layout.files)
     return Treebank(test) if split == "test" and (test := layout.test()) else layout.split()[split]
 
 
@@ -120,7 +122,8 @@ def _layout(
         }
         refuse_shared(named)  # again, for the links inside folders
         files = [file for own in named.values() for file in own]
-        return _Layout(files, lambda: parts(named), lambda: named.get("test", []))
+        split_named = partial(divide, "the treebank", named, read, "sentences")
+        return _Layout(files, split_named, lambda: named.get("test", []))
     found = _locate(source, formalism)
     if isinstance(found, Corpus):
         files = corpus_files(found)
@@ -139,10 +142,12 @@ def _layout(
         files = [file for file in files if kinds[file] != "dependency"]
 
     def test() -> list[Path]:
-        refuse_doubtful(found, named := named_splits(found, files))
-        return named.get("test", [])
+        return sort_by_name(found, files)["test"] if has_train_and_test(found, files) else []
 
-    return _Layout(files, partial(split_own, found, files, read), test)
+    def split() -> Parts:
+        return divide(found, sort_by_name(found, files), read, "sentences")
+
+    return _Layout(files, split, test)
 
 
 def _locate(source: object, formalism: Formalism | None) -> Corpus | Path:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 from treebias.corpora.splits import Split
 from treebias.errors import FormatError
@@ -15,7 +14,6 @@ Words = tuple[str, ...]
 
 _SPELT = (r"_+", r"\*+", r"#+", r"-+", r"\.\.\.", r"[Xx]{3,}", r"[<\[][A-Za-z]+[>\]]")
 _MASKS, _ANY_MASK = [*map(re.compile, _SPELT)], re.compile("|".join(_SPELT))
-_ENGLISH = {"the", "and", "of", "that", "with", "you", "it", "this"}
 
 # Anything but space and punctuation, so that the marks of every script stay in their words.
 _LETTER = r"[^\s!-/:-@\[-`{-~¡«»¿\u2010-\u2027\u3001-\u3011\uff01\uff0c\uff1a\uff1b\uff1f]"
@@ -50,12 +48,6 @@ def with_words(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
     if withheld and not found:
         detail = "this treebank's words are withheld, so it can serve only for parsers and features"
         raise FormatError(*place_of(withheld), "missing_word", detail)
-
-
-def is_english(words: Iterable[str]) -> bool:
-    """By its first words. About one in eight of English text is one of a few."""
-    first = [word.lower() in _ENGLISH for word in islice(words, 20_000)]
-    return 25 * sum(first) > len(first)
 
 
 @dataclass(frozen=True)

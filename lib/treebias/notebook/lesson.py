@@ -244,7 +244,8 @@ def settings_table(scale: Scale, names: Iterable[str] = SETTINGS) -> pd.DataFram
             for arm, setting, chosen in scale.tuned
             if setting == name and chosen != value
         )
-        return (", ".join(value) if isinstance(value, tuple) else str(value)) + "".join(tuned)
+        values = value if isinstance(value, tuple) else [value]
+        return ", ".join(map(str, values)) + "".join(tuned)
 
     rows = [(name, text(name, scale.shown(name)), SETTINGS[name]) for name in names]
     return pd.DataFrame(rows, columns=["setting", "value", "meaning"])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from treebias.corpora.language import HOW_TO_SAY, UNKNOWN
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.scheduler import output_of
 from treebias.pretraining.arms import ARMS, NO_PRETRAINING, Run
@@ -166,7 +167,8 @@ def in_english(claim: Claim, grid: Grid, arms: Sequence[str]) -> Claim:
     if not (foreign := grid.foreign(arms)):
         return claim
     text = f"{claim.text}, with {' and '.join(foreign)}"
-    return replace(claim, text=text, paper=OURS, published="")
+    note = f"{claim.note} {HOW_TO_SAY}".strip() if UNKNOWN in foreign.values() else claim.note
+    return replace(claim, text=text, paper=OURS, published="", note=note)
 
 
 def _caveat(grid: Grid, arms: Sequence[str]) -> str:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from treebias import limits
 from treebias.corpora import wikipedia
 from treebias.corpora.locate import TreebankSource
-from treebias.corpora.splits import SPLITS
 from treebias.corpora.treebanks import check_treebank
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.compiled import compiled
@@ -131,7 +130,7 @@ class Encoding:
         if self.treebank is not None and self.source == "generator":
             raise InputError(f"{self.name} is a generator, and reads no treebank")
         if self.treebank not in (None, wikipedia.NAME):
-            check_treebank(self.treebank or "", SPLITS)
+            check_treebank(self.treebank or "", ["train"])
             PRIVATE.append(self.treebank)
 
     def on(self, treebank: TreebankSource, name: str = "") -> "Encoding":

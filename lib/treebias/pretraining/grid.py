@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from treebias.corpora import wikipedia
+from treebias.corpora.language import ENGLISH, language_of
 from treebias.corpora.text import Text, load_text
-from treebias.corpora.treebanks import read_treebank
-from treebias.corpora.words import is_english
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.job import Data, Job, Row
 from treebias.pretraining.arms import (
@@ -48,7 +47,7 @@ _TOKENS_PER_WORD = 1.6  # for estimates
 _OF_TEXT = ("text_tokenizer", "text_vocabulary", "text_separator")
 _OF_READING = ("context", "text_share", "text_steps", "text_epochs", "text_batch")
 _OF_SHAPES = ("constituency_treebank", "dependency_treebank", "wikipedia_words", "stanza_models")
-_OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text")
+_OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text", "language")
 
 
 class Grid:
@@ -175,25 +174,25 @@ class Grid:
         train, splits = self.structure(arm).train, self.structure(arm).splits
         return splits["validation"] if isinstance(train, Encoding) else train.shard(0)
 
-    def foreign(self, arms: Sequence[str]) -> list[str]:
-        """The names of the text and of these arms' treebanks, where they are not English."""
-        sources = {own.source for arm in arms if (own := self.arms[arm])} - {"generator"}
-        names = [f"{source}_treebank" for source in sorted(sources)] + ["text"]
-        changes = {name: self.scale.changes([name]) for name in names}
-        return [text for name, text in changes.items() if text and not self._is_english(name)]
+    def foreign(self, arms: Sequence[str]) -> dict[str, str]:
+        """Find where the text or these arms' treebanks are not known to be English.
 
-    def _is_english(self, setting: str) -> bool:
-        if setting == "text":
-            return is_english(word for own in self.text.paragraphs["train"] for word in own.split())
-        source: Any = setting.removesuffix("_treebank")
-        if (treebank := self.scale.treebank(source)) == wikipedia.NAME:
-            return True
-        return is_english(word for own in read_treebank(treebank, source) for word in own.words)
+        Each such setting, as a table shows it, is given with the language of its corpus.
+        """
+        encodings = filter(None, (self.arms[arm] for arm in arms))
+        formalisms = sorted({encoding.source for encoding in encodings} - {"generator"})
+        corpora = [(f"{name}_treebank", self.scale.treebank(name)) for name in formalisms]
+        corpora += [("text", source) for source in self.scale.texts("text")]
+        found = {}
+        for setting, source in corpora:
+            if (language := language_of(source, self.scale.language)) != ENGLISH:
+                found[self.scale.changes([setting])] = language
+        return found
 
     @cached_property
     def text(self) -> Text:
-        require(*self.scale.text)
-        return load_text(self.scale.text)
+        require(*self.scale.texts("text"))
+        return load_text(self.scale.texts("text"))
 
     @cached_property
     def tokenizer(self) -> Data | None:
@@ -213,7 +212,10 @@ class Grid:
         scale = self.scale
         text, given = or_absent(lambda: self.text), or_absent(lambda: self.tokenizer)
         if isinstance(text, Text) and text.words("train") < scale.context:
-            raise InputError(f"{', '.join(scale.text)}: too little text to fill one block")
+            raise InputError(
+                f"{', '.join(scale.text)}: the training part has too little text to fill one "
+                "block. Text is split between lines, so it needs a paragraph on each line."
+            )
         settings: dict[str, object] = {} if given else {"vocabulary": scale.text_vocabulary}
         return Job(
             kind="text",

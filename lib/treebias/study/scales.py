@@ -9,7 +9,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from treebias import limits
-from treebias.corpora.locate import TreebankSource
+from treebias.corpora.language import UNKNOWN
+from treebias.corpora.locate import TextSource, TreebankSource
 from treebias.errors import InputError, unknown_name
 from treebias.training.settings import RECIPES, TRANSFERS, function_name
 from treebias.values import (
@@ -17,10 +18,11 @@ from treebias.values import (
     Count,
     Flag,
     Name,
-    Names,
     Number,
+    Wanted,
     Whole,
     as_name,
+    as_names,
     base_names,
     joined,
     literal,
@@ -44,6 +46,20 @@ def _as_text(treebank: Any) -> Any:
     )
 
 
+def _as_texts(given: Any) -> list[str]:
+    """Accept one source of text or a list of them. Each is a name, a path or named splits."""
+    sources = literal(given) if str(given).startswith("[") else given
+    texts = []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        if isinstance(splits := _unpacked(source), Mapping):
+            texts.append(_as_text(splits))
+        elif str(source).startswith("{") and not Path(str(source)).exists():
+            raise Wanted('a name, a path, or splits such as {"train": "a.txt", "test": "b.txt"}')
+        else:
+            texts += as_names([source])
+    return texts
+
+
 def _as_transfer(given: Any) -> Any:
     """Accept the name of a part, a function, or where to find one, as in `mine.py:shrink`."""
     if callable(given) and isinstance(given, Hashable):
@@ -55,7 +71,7 @@ def _as_transfer(given: Any) -> Any:
 
 
 _Treebank = Annotated[Name, BeforeValidator(_as_text)]
-_Texts = Annotated[Names, Field(min_length=1)]
+_Texts = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_as_texts)]
 _Rate = Annotated[Number, Field(gt=0)]
 _Share = Annotated[Number, Field(ge=0, lt=1)]
 
@@ -96,6 +112,7 @@ class Scale(Checked, frozen=True):
         "ptb-sample-dependencies", "catalogue name or path, for the arc and depth arms"
     )
     text: _Texts = _setting(("gutenberg", "brown"), "catalogue names or paths, for finetuning")
+    language: Name = _setting(UNKNOWN, "of your own corpora; the papers' claims need English")
     # What passes the filter should give a billion brackets.
     wikipedia_words: Count = _setting(400_000_000, "words to parse, if a treebank is wikipedia")
     stanza_models: Name = _setting("default", "the folder of Stanza's models, or default")
@@ -277,6 +294,10 @@ class Scale(Checked, frozen=True):
         source: TreebankSource = _unpacked(getattr(self, f"{formalism}_treebank"))
         return source
 
+    def texts(self, setting: str) -> list[TextSource]:
+        """Give the sources of `text` or of `lm_text`, with named splits as dictionaries."""
+        return [_unpacked(source) for source in getattr(self, setting)]
+
     @property
     def stanza_folder(self) -> Path | None:
         return None if self.stanza_models == "default" else Path(self.stanza_models).expanduser()
@@ -289,6 +310,7 @@ class Scale(Checked, frozen=True):
         names, preset = SETTINGS if among is None else set(among), SCALES[self.name]
         changed = {name for name in names if getattr(self, name) != getattr(preset, name)}
         changed |= {name for _, name, _ in {*preset.tuned} - {*self.tuned} if name in names}
+        changed.discard("language")  # it describes the data, and changes no job
         return joined(*(f"{name}={self.shown(name)}" for name in SETTINGS if name in changed))
 
     @property
@@ -300,6 +322,8 @@ def shown_value(setting: str, value: Any) -> Any:
     """Give a setting's value as tables show it: without folders, and a function by its name."""
     if setting == "transfer":
         return function_name(value) if callable(value) else str(value).rpartition(":")[2]
+    if isinstance(value, tuple):
+        return base_names(tuple(map(_unpacked, value)))
     return base_names(_unpacked(value))
 
 
@@ -498,10 +522,10 @@ def settings_of(notebook: str) -> list[str]:
     of_li = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
     of_ju = [name for name in SETTINGS if name not in of_li]
     if notebook.startswith(("branching/3.3a", "branching/3.3b")):  # these train nothing
-        return ["random_seeds"]
+        return ["language", "random_seeds"]
     papers = {
         "pretraining": of_ju,
-        "branching": ["precision", *(name for name in of_li if name != "random_seeds")],
+        "branching": ["language", "precision", *(name for name in of_li if name != "random_seeds")],
     }
     return papers.get(notebook.partition("/")[0], list(SETTINGS))
 

@@ -7,7 +7,7 @@ from itertools import accumulate, compress, dropwhile, islice
 
 from treebias import limits
 from treebias.errors import FormatError
-from treebias.trees.leaves import is_note, is_word
+from treebias.trees.leaves import are_words, is_note
 from treebias.trees.lines import Lines
 from treebias.trees.types import (
     WRAPPERS,
@@ -40,8 +40,16 @@ _SPACED_TAGS = {
     "CD", "NUM", "CARD", "NN", "NNS", "NNP", "NNPS", "NOUN", "PROPN", "FW", "SYM", "ADD", "NFP",
     ".", ",", ":",
 }  # fmt: skip
-_UNTAGGED = "every word needs a tag of its own, as in (NN dog)"
+_SPACED_WORD = (
+    "{word!r} under {tag} holds a space. If it is one word, join its parts with _. If it is "
+    "several, write each in a bracket of its own, as in (NN dog)"
+)
+_BESIDE_BRACKETS = (
+    "{word!r} stands beside other brackets. A word must stand alone under its tag, as in "
+    "(NN dog), so give it a tag or delete the annotation beside it"
+)
 _NOTHING_IN_IT = "a bracket with nothing in it; write a bracket that is a word as -LRB- or -RRB-"
+_EMPTY_NODE = "the node ({label} ) has nothing in it; delete it"
 _OWN_BRACKETS = "the word {0!r} has brackets of its own, or no tag; write it as in (NN {0})"
 NO_BREAK = "a no-break space (U+00A0) stands where a plain space is needed; replace it"
 
@@ -142,12 +150,8 @@ def _tree(tokens: _Tokens, file: str, has_ids: bool) -> Tree | None:
             if more and (pieces := _WORD.findall(more)):
                 word = " ".join([word, *pieces])
                 if tag not in _SPACED_TAGS:
-                    fault = f"several words under {tag[:40]}; {_UNTAGGED}"
-            if (
-                tag == "ID"
-                and len(stack) == 1
-                and (labels[0] in WRAPPERS or re.search(r"\d", word))
-            ):
+                    fault = _SPACED_WORD.format(word=word[:40], tag=tag[:40])
+            if tag == "ID" and _is_identifier(word, [labels[i] for i in stack]):
                 identifiers.append(len(words))
             words.append(word)
             tags.append(tag)
@@ -162,9 +166,14 @@ def _tree(tokens: _Tokens, file: str, has_ids: bool) -> Tree | None:
             ends[phrase := stack.pop()] = len(words)
             if starts[phrase] == len(words):
                 is_leaf = stack and token.string.endswith(f"({last[_OPEN]})", 0, token.end())
-                fault = _OWN_BRACKETS.format(last[_OPEN][:40]) if is_leaf else _NOTHING_IN_IT
+                if is_leaf:
+                    fault = _OWN_BRACKETS.format(last[_OPEN][:40])
+                elif not labels[phrase] or _closes_early(tokens):
+                    fault = _NOTHING_IN_IT
+                else:
+                    fault = _EMPTY_NODE.format(label=labels[phrase][:40])
         else:
-            fault = f"{token[_TEXT][:40]!r} stands beside phrases; {_UNTAGGED}"
+            fault = _BESIDE_BRACKETS.format(word=token[_TEXT][:40])
         if fault:
             is_spaced = "\xa0" in last[0] + token[0]
             raise FormatError(file, line, "malformed_node", NO_BREAK if is_spaced else fault)
@@ -173,7 +182,7 @@ def _tree(tokens: _Tokens, file: str, has_ids: bool) -> Tree | None:
         raise too_large(file, tokens[0][0])
 
     has_id = has_ids or bool(identifiers)
-    kept = [is_word(word, tag, has_id) for word, tag in zip(words, tags, strict=True)]
+    kept = are_words(words, tags, has_id)
     for place in identifiers:
         kept[place] = False
     for i in (i for i, label in enumerate(labels) if is_note(label, has_id)):
@@ -190,6 +199,20 @@ def _tree(tokens: _Tokens, file: str, has_ids: bool) -> Tree | None:
     inner = dropwhile(lambda phrase: phrase.label in WRAPPERS and phrase[1:] == root[1:], phrases)
     origin = f"{file}:{tokens[0][0]}"
     return Tree(tuple(compress(words, kept)), tuple(compress(tags, kept)), (root, *inner), origin)
+
+
+def _is_identifier(word: str, labels_above: list[str]) -> bool:
+    """Tell whether a leaf with the tag ID names its tree. Elsewhere, ID is the tag of a word."""
+    if len(labels_above) == 1:
+        return labels_above[0] in WRAPPERS or bool(re.search(r"\d", word))
+    return "META" in labels_above
+
+
+def _closes_early(tokens: _Tokens) -> bool:
+    """Tell whether a ) is left over after the tree, as it is when one was meant as a word."""
+    last = tokens[-1][1]
+    rest_of_line = last.string[last.end() :]
+    return rest_of_line.count(")") > rest_of_line.count("(")
 
 
 def _refuse_if_empty(tokens: _Tokens, file: str, labelled: bool = True) -> None:

@@ -18,6 +18,15 @@ _NOTES_BESIDE_IDS = _NOTES | {"META", "COMMENT", "LB", "BREAK"}
 _PHRASE = re.compile(r"S|SBARQ?|SQ|SINV|PRN|FRAG|NX|(?:WH?)?(?:[NVPICQ]|ADJ|ADV|UC|NUM)P")
 _STARRED = re.compile(r"\*(?:.*\*)?(?:[-=]\w+)*")  # *, *T*-1, *pro*, *con*-D
 _INDEXED = re.compile(r"\*(?:[A-Z]+\*)?-\d+")
+# The name of an empty element is in capitals, as in *NULL*, or is one of a few. *very* is a word.
+_SILENT_NAMES = {"pro", "con", "exp", "arb", "op", "null", "zero", "empty", "trace", "t", "e"}
+_STARRED_BRACKET = re.compile(r"\*[LR][RCS]B\*")
+# The tags of symbols and punctuation marks, under which an asterisk is a real one.
+_SIGN_TAG = re.compile(
+    r"[\W\d].*|(?i:sym\w*|punc\w*|ponct|interp|grm)|PU|NFP|HYPH|LS|XY|CH|Z|MAD|MID|PAD|yy\w+"
+)
+_CATCH_ALL_TAGS = {"X", "XX", "_", "FW", "UH", "INTJ", "ADD", "GW"}  # any spelling can be a word
+_CLAUSE_OPENERS = {"C", "COMP", "IN", "SCONJ", "TO", "WDT", "WP", "WRB"}  # 0 is no number here
 _REMARK = re.compile(r"\{[A-Z]+[:_].*\}")  # {COM:list_omitted}
 _NUMERALS = {"NUM", "CD", "N", "NPR", "SYM", "LS", "FW", "X"}
 
@@ -34,23 +43,45 @@ def is_note(label: str, has_id: bool) -> bool:
     return label in (_NOTES_BESIDE_IDS if has_id else _NOTES)
 
 
-def is_word(word: str, tag: str, has_id: bool) -> bool:
-    """Spelling alone never decides: * and 0 can be words.
+def are_words(words: Sequence[str], tags: Sequence[str], has_id: bool) -> list[bool]:
+    """Tell which leaves of one tree are words, and which are empty elements or notes."""
+    # Where the text is licensed, an asterisk may stand for every word.
+    is_withheld = "*" in words and not any(map(_LETTER.search, words))
+    leaves = zip(words, tags, strict=True)
+    return [_is_word(word, tag, has_id, is_withheld) for word, tag in leaves]
 
-    Without a -NONE- tag, an empty element stands straight under a phrase, or beside IDs under the
-    tag of the word that is left out.
+
+def _is_word(word: str, tag: str, has_id: bool, is_withheld: bool) -> bool:
+    """Spelling alone never decides, since * and 0 can be words.
+
+    Without a -NONE- tag, an empty element stands straight under a phrase, or under the tag of the
+    word that is left out.
     """
     if tag.startswith(("-NONE", "-DFL-")):  # CHILDES adds to the first; Switchboard has the second
         return False
     if word[0] == "*" and _STARRED.fullmatch(word):
-        if _INDEXED.fullmatch(word):
+        if _INDEXED.fullmatch(word) or _PHRASE.fullmatch(tag):
             return False
-        return tag in ("SYM", "PU") if has_id else not _PHRASE.fullmatch(tag)
+        if _SIGN_TAG.fullmatch(tag):
+            return True
+        if has_id:
+            return False
+        return is_withheld or tag in _CATCH_ALL_TAGS or not _spells_empty_element(word)
     if word == "0":
-        return tag in _NUMERALS if has_id else not (tag == "C" or _PHRASE.fullmatch(tag))
+        if has_id:
+            return tag in _NUMERALS
+        return tag not in _CLAUSE_OPENERS and not _PHRASE.fullmatch(tag)
     if tag == "CODE" and not has_id:
         return word[0] not in "<{["
     return not is_note(tag, has_id) and not (has_id and _REMARK.fullmatch(word))
+
+
+def _spells_empty_element(starred: str) -> bool:
+    """Tell a lone asterisk, *NULL* and *pro* from *very*, and from a row of asterisks."""
+    name = starred[1:].rpartition("*")[0]
+    if starred.startswith("**") or _STARRED_BRACKET.fullmatch(starred):
+        return False
+    return name == name.upper() or name.lower() in _SILENT_NAMES
 
 
 def bare_words(trees: Iterator[Tree | None], has_ids: bool) -> Iterator[Tree | None]:

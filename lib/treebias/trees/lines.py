@@ -81,7 +81,7 @@ def split_lines(stream: BufferedReader, path: Path) -> Lines:
     number = 0
     while raw := stream.readline(limits.LINE_BYTES + 1):
         if len(raw) > limits.LINE_BYTES:
-            detail = f"a line of more than {limits.LINE_BYTES >> 20} MiB"
+            detail = f"a line of more than {limits.LINE_BYTES >> 20} MiB; break it into lines"
             raise FormatError(str(path), number + 1, "too_large", detail)
         # CR CR LF, as text mode on Windows makes of CRLF, is one line end.
         for part in raw.rstrip(b"\r\n").split(b"\r"):

@@ -27,6 +27,11 @@ _FORMATS = {
     "deep": _Format(
         "the historical corpora's deep format", "put each ORTHO's word straight under its tag"
     ),
+    "lemma nodes": _Format(
+        "a format with a (lemma …) node beside each word, such as GreynirCorpus's",
+        "delete those nodes and the META nodes, and join the parts of a word with _",
+        r"\(\s*+[^\s()]*+\s*+\((?s:.*?)\(lemma\s",
+    ),
     "conll-2009": _Format(
         "CoNLL-2009",
         "keep its word, tag and head with `cut -f 2,5,9`",

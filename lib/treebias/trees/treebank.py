@@ -28,6 +28,10 @@ _TIGER = re.compile(
 )
 _ID = re.compile(r"\)\s*\(ID\s+[^\s()]*\d[^\s()]*\s*\)\s*\)")
 _CONLL = re.compile(r"\d+(?:[-.]\d+)?(?:\t| +\S+ +\S+ +\S+ +\S+ +\S+ +\d+ )")
+# A number or a column before a tree, as in `17<tab>(S (NN Rain) …` and `s17: (S (NN Rain) …`.
+_BEFORE_TREE = re.compile(
+    r"\s*+([^(\n]*\t|[^\s(\d]*+\d[^\s(]*+)\s*+(?:\(\s*+[^\s()]*+\s*+(?=\())++\([^\s()]++ [^\s()]"
+)
 
 _Reader = Callable[[Lines, str], Iterator[Sentence | None]]
 
@@ -77,6 +81,12 @@ class Treebank:
             raise refusal(rare, file)
         elif first := next(_content(rest := split_lines(stream, path)), None):
             number, line = first
+            if prefix := _text_before_tree(head):
+                detail = (
+                    f"{prefix[:40]!r} stands before the tree; cut off the number or name before "
+                    "each tree, so that it starts with its bracket"
+                )
+                raise FormatError(file, number, "stray_text", detail)
             if not (found := _format(line)):
                 known = "Penn brackets, Sinica's notation, TIGER-XML or tab-separated columns"
                 raise FormatError(file, number, "unknown_format", f"{line[:40]!r} is not {known}")
@@ -147,13 +157,25 @@ def _kind(head: str, is_named: bool) -> Formalism | None:
         return None
     if declares_columns(head):
         return "dependency"
-    lines = [line for _, line in islice(_content(enumerate(head.splitlines(), 1)), 5)]
+    if _text_before_tree(head):
+        return "constituency"
+    lines = _first_lines(head)
     if not lines or not (found := _format(first := lines[0])):
         return None
     # Prose can start with "(c)" or a number.
     is_tree = TREE_START.match(" ".join(lines), skip_comment(first, 0)) or SINICA_START.match(first)
     is_row = is_word_tag_head(first) or first.count("\t") >= 6
     return found[0] if is_named or is_tree or is_row else None
+
+
+def _text_before_tree(head: str) -> str | None:
+    """Find the number or name that stands before the first bracketed tree of a file."""
+    found = _BEFORE_TREE.match("\n".join(_first_lines(head)))
+    return found[1].strip() if found else None
+
+
+def _first_lines(head: str) -> list[str]:
+    return [line for _, line in islice(_content(enumerate(head.splitlines(), 1)), 5)]
 
 
 def _content(lines: Iterable[tuple[int, str]]) -> Lines:
