@@ -6,14 +6,17 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 
 @contextmanager
-def serving(files, headers=lambda body: {}):
-    """`files` maps paths to bytes. The server has a `url`, and lists the paths `fetched`."""
+def serving(files, headers=lambda body: {}, status=lambda path: None):
+    """`files` maps paths to bytes. The server has a `url`, and lists the paths `fetched`.
+
+    If `status` gives a number for a path, the request fails with that status.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             self.path = self.path.partition("?")[0]
             body = files.get(self.path, b"")
-            self.send_response(200 if self.path in files else 404)
+            self.send_response(status(self.path) or (200 if self.path in files else 404))
             for name, value in {"Content-Length": str(len(body)), **headers(body)}.items():
                 self.send_header(name, value)
             self.end_headers()

@@ -78,7 +78,8 @@ def read_text(folder, text, name="treebank"):
 
 def listed(*sources):
     """Each split's paragraphs."""
-    return {s: list(own) for s, own in load_text(list(map(str, sources))).paragraphs.items()}
+    text = load_text([source if isinstance(source, dict) else str(source) for source in sources])
+    return {split: list(paragraphs) for split, paragraphs in text.paragraphs.items()}
 
 
 def zipped(files):

@@ -16,7 +16,7 @@ def test_a_caption_names_the_readers_treebank(says):
 
 def test_a_dependency_treebank_for_german_keeps_apart_from_the_derived_one(says):
     others = {"German": "own.conllu", "German, derived": "own.mrg"}
-    says("3.3a", treebank="own.mrg", other_treebanks=others)
+    says("3.3a", treebank="own.mrg", other_treebanks=others, overrides={"language": "English"})
     assert says.names["treebanks"].set_index("language").treebank.to_dict() == {
         "English": "own.mrg",
         "German (derived)": "own.conllu",

@@ -68,6 +68,24 @@ def test_a_folder_of_other_files_is_not_made_a_bundle(tmp_path):
             bundle.make_bundle(folder, get_scale("smoke"))
 
 
+def test_another_programs_bundle_json_is_not_replaced(tmp_path):
+    (tmp_path / "bundle.json").write_bytes(b'{"name": "my site"}')
+    with pytest.raises(InputError, match="new or empty folder"):
+        bundle.make_bundle(tmp_path, get_scale("smoke"))
+
+
+def test_a_readme_is_renewed_until_the_teacher_edits_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(bundle, "CATALOGUE", {"smultron": bundle.CATALOGUE["smultron"]})
+    monkeypatch.setattr(bundle, "_model_jobs", lambda scale: ([], []))
+    readme = bundle.make_bundle(tmp_path / "class", get_scale("smoke")) / "README.txt"
+    bundle.make_bundle(readme.parent, get_scale("laptop"))
+    assert "laptop" in readme.read_text("utf-8")
+    readme.write_bytes(edited := readme.read_bytes() + b"We meet in room 4.")
+    for _ in range(2):
+        bundle.make_bundle(readme.parent, get_scale("smoke"))
+        assert readme.read_bytes() == edited
+
+
 @pytest.mark.slow
 def test_a_rerun_mends_a_bundle_and_takes_no_strays(tmp_path, monkeypatch):
     monkeypatch.setenv("TREEBIAS_JOBS", str(tmp_path / "jobs"))

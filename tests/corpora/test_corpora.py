@@ -96,11 +96,12 @@ def test_own_files_are_split_by_their_names(tmp_path):
 
 
 def test_named_files_keep_their_split_beside_their_own_sources(tmp_path, capsys):
-    for name, text in (("train", "a\nb\nc"), ("test", "d"), ("sources", "a\nd"), ("README", "x")):
+    for name, text in (("train", "a\nb\nc"), ("test", "d"), ("raw/all", "a\nd"), ("README", "x")):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / f"{name}.txt").write_bytes(text.encode())
     paragraphs = listed(tmp_path)
     assert paragraphs == {"train": ["a", "b"], "validation": ["c"], "test": ["d"]}
-    assert re.search(r"(?s)README.txt.*left out.*sources.txt", capsys.readouterr().err)
+    assert re.search(r"(?s)README.txt.*named for no split: raw/all.txt", capsys.readouterr().err)
 
 
 def test_own_documents_stay_whole(tmp_path):
@@ -115,7 +116,7 @@ def test_one_file_is_cut_into_consecutive_parts(tmp_path):
     (tmp_path / "a.txt").write_bytes("\n".join(map(str, range(40))).encode())
     assert listed(tmp_path / "a.txt")["test"] == ["38", "39"]
     (tmp_path / "a.txt").write_bytes(b"one line")
-    with pytest.raises(InputError, match="too small to split"):
+    with pytest.raises(InputError, match="too few lines"):
         load_text([str(tmp_path / "a.txt")])
 
 

@@ -47,6 +47,10 @@ class Handler(BaseHTTPRequestHandler):
         reply = self.server.replies.pop(0) if self.server.replies else "missing"
         if reply == "missing":
             return self.send_error(404)
+        if reply == "too many":
+            self.send_response(429)
+            self.send_header("Retry-After", "7")
+            return self.end_headers()
         body = ZIP if reply == "cut off" else reply
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
@@ -249,3 +253,35 @@ def test_a_package_with_a_host_of_its_own_comes_file_by_file(server):
     server.replies, server.requests = list(FILES.values()), []
     assert content(fetch(package)) == FILES
     assert server.requests == ["/data/a.mrg", "/data/b.mrg"]
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses before a request is sent again, which are noted and not taken."""
+    monkeypatch.setattr("urllib3.util.retry.time", clock := Mock())
+    return lambda: [call.args[0] for call in clock.sleep.call_args_list]
+
+
+def test_a_host_that_asks_for_patience_is_waited_for(server, waits):
+    server.replies = [FILES["a.mrg"], *["too many"] * 3, FILES["b.mrg"]]
+    assert content(fetch(replace(TOY, files=tuple(FILES), url=server.url))) == FILES
+    assert waits() == [7, 7, 7]
+
+
+def test_the_files_that_were_finished_are_not_downloaded_again(server):
+    package = replace(TOY, files=tuple(FILES), url=server.url)
+    server.replies = [FILES["a.mrg"], "cut off", "cut off"]
+    with pytest.raises(InputError, match="download failed"):
+        fetch(package)
+    server.replies, server.requests = [FILES["b.mrg"]], []
+    folder = fetch(package)
+    assert (content(folder), server.requests) == (FILES, ["/b.mrg"])
+    assert {path.name for path in folder.parent.iterdir()} - {".lock"} == {"toy"}
+
+
+def test_a_wrong_file_is_not_kept_for_the_next_try(server):
+    package = replace(TOY, files=tuple(FILES), url=server.url)
+    server.replies = [b"<html>Please log in", FILES["b.mrg"], *FILES.values()]
+    with pytest.raises(InputError, match="checksum"):
+        fetch(package)
+    assert content(fetch(package)) == FILES

@@ -122,24 +122,78 @@ def test_babylm_2024_comes_as_three_zips(server):
     assert not [path for path in server.requests if "100M" in path]
 
 
-def test_babylm_2026_comes_through_the_hubs_own_client(monkeypatch):
-    names = {"2026-Strict-Small": "a.train.txt", "dev": "a.dev", "Test": "a.test"}
-    commit, files = "0" * 40, {}
-    for name, file in names.items():
+COMMIT = "0" * 40
+HUB_FILES = {
+    "2026-Strict-Small": ["a.train.txt", "b.train.txt"],
+    "dev": ["a.dev"],
+    "Test": ["a.test", "b.test"],
+}
+HUB_TEXT = dict(zip(["train", "validation", "test"], HUB_FILES.values(), strict=True))
+
+
+@pytest.fixture
+def hub():
+    """A stand-in for Hugging Face, on which each file holds its own name.
+
+    It fails the paths in `hub.failing`. `hub.fetch(name)` runs the real client against it.
+    """
+    files, failing = {}, {}
+    for name, names in HUB_FILES.items():
         repository = f"datasets/BabyLM-community/BabyLM-{name}"
-        entries = [
-            {"type": "file", "path": p, "size": len(name), "oid": commit} for p in (file, "x.md")
-        ]
-        about = {"id": name, "sha": commit, "siblings": [{"rfilename": p} for p in (file, "x.md")]}
+        listed_files = [*names, "x.md"]
+        about = {"id": name, "sha": COMMIT, "siblings": [{"rfilename": n} for n in listed_files]}
+        tree = [{"type": "file", "path": n, "size": len(n), "oid": COMMIT} for n in listed_files]
+        files[f"/api/{repository}"] = json.dumps(about).encode()
         files[f"/api/{repository}/revision/main"] = json.dumps(about).encode()
-        files[f"/api/{repository}/tree/{commit}"] = json.dumps(entries).encode()
-        files[f"/{repository}/resolve/{commit}/{file}"] = name.encode()
-    with serving(files, lambda body: {"X-Repo-Commit": commit, "ETag": f'"{len(body)}"'}) as hub:
-        done = treebias("data", "babylm-2026-10m", HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
-        assert done.returncode == 0, done.stderr
-        refused = treebias("data", "babylm-2026-100m", HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
-    assert (refused.returncode, "put it in" in refused.stderr) == (2, True)
-    assert list(listed("babylm-2026-10m").values()) == [[name] for name in names]
+        files[f"/api/{repository}/tree/{COMMIT}"] = json.dumps(tree).encode()
+        files |= {f"/{repository}/resolve/{COMMIT}/{n}": n.encode() for n in names}
+
+    def headers(body):
+        return {"X-Repo-Commit": COMMIT, "ETag": f'"{len(body)}"'}
+
+    def status(path):
+        return next((code for part, code in failing.items() if part in path), None)
+
+    with serving(files, headers, status) as hub:
+        hub.failing = failing
+        hub.fetch = lambda name: treebias("data", name, HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
+        yield hub
+
+
+def test_a_half_finished_download_from_the_hub_is_never_taken_for_the_whole(hub):
+    for failing in ({"/b.test": 404}, {"/api/datasets/BabyLM-community/BabyLM-Test": 503}):
+        hub.failing.clear()
+        hub.failing.update(failing)
+        refused = hub.fetch("babylm-2026-10m")
+        assert (refused.returncode, "put it in" in refused.stderr) == (2, True)
+        assert not RELEASES["babylm-2026-10m"].here()
+    hub.failing.clear()
+    assert hub.fetch("babylm-2026-10m").returncode == 0
+    assert listed("babylm-2026-10m") == HUB_TEXT
+    assert sum(path.endswith("/a.test") for path in hub.fetched) == 1
+
+
+def test_a_damaged_file_from_the_hub_is_fetched_again(hub):
+    hub.fetch("babylm-2026-10m")
+    (RELEASES["babylm-2026-10m"].folder / "BabyLM-dev" / "a.dev").write_bytes(b"a.deX")
+    assert hub.fetch("babylm-2026-10m").returncode == 0
+    assert listed("babylm-2026-10m") == HUB_TEXT
+
+
+@pytest.mark.parametrize("damage", [PAIR.replace(b"owls", b"OWLS"), None])
+def test_a_damaged_release_is_not_read_and_is_mended_around_the_users_files(server, damage):
+    release = RELEASES["babylm-eval"]
+    file, added = (release.fetch() / SUPPLEMENT / name for name in ("b.jsonl", "mine.txt"))
+    added.write_bytes(b"mine")
+    assert release.here()
+    file.unlink()
+    if damage:
+        file.write_bytes(damage)
+    assert "treebias data babylm-eval" in load_task("supplement_filtered", None, None)
+    server.requests.clear()
+    release.fetch()
+    assert (file.read_bytes(), added.read_bytes()) == (PAIR, b"mine")
+    assert [path[-7] for path in server.requests if "download" in path] == ["b"]
 
 
 def test_osf_is_asked_again_when_it_rations_and_others_may_read_the_files(server):

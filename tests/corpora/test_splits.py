@@ -110,7 +110,7 @@ def test_scoring_needs_and_reads_only_the_test_files(write):
     write("b", "b")
     assert scored({"test": "b"}) == scored({"train": "a", "test": "b"}) == ("b", "test files")
     check_treebank({"test": "a"})
-    with pytest.raises(InputError, match="no files for: train, validation"):
+    with pytest.raises(InputError, match="no files for: train"):
         split({"test": "b"})
 
 

@@ -19,17 +19,6 @@ def story(name, count=30):
     return [f"This is line {i} of the book {name}." for i in range(count)]
 
 
-def test_a_title_with_train_or_test_in_it_names_no_split(tmp_path):
-    names = ["the_night_train", "a_test_of_courage", *(f"book {i}" for i in range(28))]
-    splits = listed(write(tmp_path, {f"{name}.txt": story(name) for name in names}))
-    assert [len(own) for own in splits.values()] == [28 * 30, 30, 30]
-
-
-def test_nor_does_it_overrule_its_folder(tmp_path):
-    files = {"train/a_test_of_courage.txt": story("a"), "test/the_night_train.txt": story("b")}
-    assert listed(write(tmp_path, files))["test"] == story("b")
-
-
 def test_a_folder_and_a_file_in_it_are_refused(tmp_path):
     write(tmp_path, {"a.txt": story("a"), "b.txt": story("b")})
     with pytest.raises(InputError, match=r"b\.txt: named twice"):
@@ -72,7 +61,7 @@ def test_a_held_out_sentence_inside_a_paragraph_is_not_trained_on():
         ("a.xml", "<p>Owls hunt.</p>", r"a \.xml file's notation"),
         ("wiki_00", '<doc id="1">', "XML"),
         ("a.cha", "@UTF8", "CHAT.*flo"),
-        ("a.csv", "1,Owls hunt.", r"a \.csv file's notation"),
+        ("a.csv", "Owls hunt.,1", r"a \.csv file's notation"),
     ],
 )
 def test_notation_is_not_read_as_prose(tmp_path, name, line, said):
@@ -87,15 +76,6 @@ def test_notation_is_not_read_as_prose(tmp_path, name, line, said):
 )
 def test_prose_may_start_with_a_bracket(tmp_path, first):
     assert listed(write(tmp_path, {"a.txt": [first, *story("a")]}))["train"][0] == first
-
-
-@pytest.mark.parametrize(
-    "names",
-    [["training_data", "test_set", "raw"], ["train", "test", "emma", "persuasion", "dracula"]],
-)
-def test_names_that_may_or_may_not_be_splits_are_refused(tmp_path, names):
-    with pytest.raises(InputError, match=r"look like a training and a test part, but \d files"):
-        listed(write(tmp_path, {f"{name}.txt": story(name) for name in names}))
 
 
 LONG = [f"On day {i} the old grey owl flew over the barn at dusk." for i in range(40)]

@@ -62,6 +62,20 @@ def test_files_come_one_at_a_time_and_only_once(tmp_path):
     assert list(islice(wikipedia.articles(), 4)) == texts[FIRST] + texts[SECOND]
 
 
+def test_a_downloaded_file_that_has_changed_is_not_read(tmp_path):
+    files = {URL + FIRST: parquet(tmp_path / FIRST, ["owls"]).read_bytes()}
+    with serving(files, as_the_hub) as server:
+
+        def read():
+            hub = {"HF_ENDPOINT": server.url, "HF_HOME": tmp_path / "hub", "HF_HUB_OFFLINE": 0}
+            done = run([sys.executable, "-c", READ, 1], TREEBIAS_DATA_SOURCE="auto", **hub)
+            return json.loads(done.stdout)
+
+        assert read() == ["owls"]
+        parquet(wikipedia.files_here()[0], ["mice"])
+        assert read() == ["owls"]
+
+
 def test_files_put_there_by_hand_count_and_a_gap_is_not_skipped():
     assert wikipedia.files_here() == []
     here = [parquet(wikipedia.folder() / name, [name, None]) for name in (FIRST, THIRD)]

@@ -248,6 +248,43 @@ def test_jobs_follow_content_and_no_stale_shard_stays(tmp_path, ran, own_models,
     assert find_models(own_models).digest != find_models(tiny_models()).digest
 
 
+def corrected(shard):
+    """Change one tag in place, so that the file keeps its size."""
+    with shard.open("r+b") as file:
+        file.write(b"(R00T")
+    return shard.read_bytes()
+
+
+@pytest.mark.parametrize("changes", [{}, {"max_words": 90}])
+def test_a_corrected_shard_is_never_replaced(tmp_path, ran, changes):
+    source, out = saved(tmp_path / "text", prose(2, each=1)), tmp_path / "out"
+    for folder in (out, tmp_path / "other"):
+        parse_text([source], folder, tiny_models(), shard_words=1)
+    mine = corrected(out / "00001.mrg")
+    with pytest.raises(InputError, match=r"00001\.mrg: may have been changed"):
+        parse_text([source], out, tiny_models(), shard_words=1, **changes)
+    assert (out / "00001.mrg").read_bytes() == mine != (tmp_path / "other/00001.mrg").read_bytes()
+    assert letters(out) == letters(tmp_path / "other")
+    (out / "00001.mrg").unlink()
+    parse_text([source], out, tiny_models(), shard_words=1, **changes)
+    assert (out / "00001.mrg").read_bytes() != mine
+
+
+def test_nor_is_one_that_is_corrected_while_the_parser_works(tmp_path, ran, monkeypatch):
+    source, out = saved(tmp_path / "text", prose(1, each=1)), tmp_path / "out"
+    parse_text([source], out, tiny_models())
+    run_here = parsing.run_jobs
+
+    def correct_and_run(jobs):
+        corrected(out / "00000.mrg")
+        return run_here(jobs)
+
+    monkeypatch.setattr(parsing, "run_jobs", correct_and_run)
+    with pytest.raises(InputError, match="may have been changed"):
+        parse_text([source], out, tiny_models(), max_words=90)
+    assert (out / "00000.mrg").read_bytes().startswith(b"(R00T")
+
+
 def test_other_files_and_other_text_are_left_alone(tmp_path, ran):
     first, second = (saved(tmp_path / f"{i}.txt", [line]) for i, line in enumerate(prose(2, 1)))
     parse_text([first], tmp_path / "out", tiny_models())
@@ -301,6 +338,25 @@ def test_wikipedia_is_parsed_once(tmp_path, ran, own_models, monkeypatch):
     assert len(ran) == 1
 
 
+def test_wikipedias_trees_are_checked_against_their_checksums_and_models(
+    tmp_path, ran, own_models, monkeypatch
+):
+    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(wikipedia, "articles", lambda: iter(prose(1)))
+    shard = parsing.parsed_wikipedia(5, own_models) / "00000.mrg"
+    whole = shard.read_bytes()
+    corrected(shard)
+    assert not parsing.is_wikipedia_parsed(5, own_models)
+    parsing.parsed_wikipedia(5, own_models)
+    assert (shard.read_bytes(), len(ran)) == (whole, 1)
+
+    with (own_models / "en" / "pretrain" / "tiny.pt").open("ab") as file:
+        file.write(b"\0")
+    assert not parsing.is_wikipedia_parsed(5, own_models)
+    parsing.parsed_wikipedia(5, own_models)
+    assert (parsing.is_wikipedia_parsed(5, own_models), len(ran)) == (True, 2)
+
+
 def test_the_default_folder_is_stanzas():
     from stanza.resources.common import DEFAULT_MODEL_DIR
 
@@ -337,6 +393,9 @@ def test_stanza_downloads_its_models_and_a_damaged_one_is_fetched_again(tmp_path
     assert server.fetched.count("/en/pos/tiny.pt") == 1
     assert has_models(folder)
     assert find_models(folder).digest == find_models(tiny_models()).digest
+    (folder / "en" / "pos" / "tiny.pt").write_bytes(b"damaged later")
+    with pytest.raises(InputError, match=r"tiny\.pt: does not match the checksum"):
+        download_models(None)
 
 
 @pytest.mark.slow

@@ -79,7 +79,7 @@ def test_historical_corpora_lose_their_codes_and_silent_words(tmp_path):
 
 
 def test_stars_and_id_are_ordinary_words_elsewhere():
-    assert parse_tree("(S (NN *) (FW *very*) (ID card))").words == ("*", "*very*", "card")
+    assert parse_tree("(S (SYM *) (RB *very*) (ID card))").words == ("*", "*very*", "card")
 
 
 def test_spaces_inside_words_are_kept():

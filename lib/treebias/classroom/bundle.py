@@ -3,6 +3,7 @@
 It has the cache's layout, and `bundle.json` lists every file with its checksum.
 """
 
+import hashlib
 import re
 import shutil
 from collections.abc import Mapping
@@ -51,9 +52,11 @@ def make_bundle(folder: Path, scale: Scale) -> Path:
     BLiMP, Zorro and the first seed's other models come too, if they are here.
     """
     index = folder / _INDEX
-    if folder.is_file() or (not index.exists() and _has_files(folder)):
+    earlier = _earlier_index(folder)
+    # A damaged list is mended, but a bundle.json of another program's is not ours to replace.
+    is_bundle = bool(earlier) or (index.exists() and (folder / "corpora").is_dir())
+    if folder.is_file() or (not is_bundle and _has_files(folder)):
         raise InputError(f"{folder}: is in use and is no bundle; name a new or empty folder")
-    earlier = _earlier_files(folder)
     corpora = [c for c in CATALOGUE.values() if c.kind != "task" or is_cached(c.package)]
     sources: dict[str, Path] = {}
     for package in {c.package.name: c.package for c in corpora}.values():
@@ -69,15 +72,29 @@ def make_bundle(folder: Path, scale: Scale) -> Path:
     # The list goes first: an interrupted bundle is then refused by students, and mended by a rerun.
     renewed = _by_part(files)
     kept: dict[str, str] = {}
-    for part, own in _by_part(earlier).items():
+    for part, own in _by_part(earlier.get("files", {})).items():
         if part not in renewed and all(_is_whole(folder / name, own[name]) for name in own):
             kept |= own
-    write_json(index, FORMAT, {"treebias": __version__, "scale": scale.name, "files": kept | files})
+    licences = aligned([(c.name, c.credit, c.licence) for c in corpora])
+    readme = _README.format(scale=scale.name, licences=licences)
+    about = {"treebias": __version__, "scale": scale.name, "readme": _text_digest(readme)}
+    write_json(index, FORMAT, about | {"files": kept | files})
+    _write_readme(folder / "README.txt", readme, earlier.get("readme"))
     for name, path in sources.items():
         _copy(path, folder / name, files[name])
-    licences = aligned([(c.name, c.credit, c.licence) for c in corpora])
-    write_text(folder / "README.txt", _README.format(scale=scale.name, licences=licences))
     return folder
+
+
+def _write_readme(path: Path, text: str, earlier_checksum: str | None) -> None:
+    """Write the README, unless the teacher has changed the one that is there."""
+    if not path.exists() or file_digest(path) in (earlier_checksum, _text_digest(text)):
+        write_text(path, text)
+    else:
+        note(f"{path}: kept as it is. For a new one with this bundle's licences, delete it.")
+
+
+def _text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def take_bundle(folder: Path) -> dict[str, int]:
@@ -126,10 +143,10 @@ def _read_index(folder: Path) -> dict[str, Any]:
     return index
 
 
-def _earlier_files(folder: Path) -> dict[str, str]:
-    """A damaged list counts as none, so that a rerun mends it."""
-    with suppress(FileNotFoundError, FormatError):
-        return dict(_read_index(folder)["files"])
+def _earlier_index(folder: Path) -> dict[str, Any]:
+    """Read the folder's list. A damaged one counts as none, so that a rerun mends it."""
+    with suppress(FileNotFoundError, NotADirectoryError, FormatError):
+        return _read_index(folder)
     return {}
 
 

@@ -108,11 +108,15 @@ def downloading(name: str, megabytes: float, page: str, folder: Path) -> Iterato
 def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]:
     yield from local_copies(package)
     if source not in ("conda", "local"):
-        place = base = package.url or sources.NLTK_URL
-        if source == _MIRROR:
-            place, base = "your mirror", os.environ[SOURCE_SETTING]
         note(f"{package.name}: downloading about {package.megabytes:g} MB")
-        yield place, partial(sources.from_url, package, base, scratch)
+        if source == _MIRROR:
+            mirror = os.environ[SOURCE_SETTING]
+            yield "your mirror", partial(sources.from_url, package, mirror, scratch)
+        elif package.url:
+            unfinished = scratch.with_name(f".{package.name}.part")
+            yield package.url, partial(sources.from_makers, package, unfinished)
+        else:
+            yield sources.NLTK_URL, partial(sources.from_url, package, sources.NLTK_URL, scratch)
     if source in ("auto", "conda") and not package.url:
         yield "conda-forge's nltk_data", partial(_from_conda, package, scratch)
 

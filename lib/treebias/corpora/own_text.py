@@ -57,16 +57,17 @@ def _split_as_named(named: FilesBySplit) -> Parts:
 
 def _split_alone(source: Path) -> Parts:
     files = _files(source)
-    names = [splits_in(file.relative_to(source)) for file in files]
-    if files == [source]:
-        names = [splits_in(source.name)]
-    if all("test" in name for name in names) and not any("train" in name for name in names):
-        cause = f"{files[0].name} is named as test data, but no file is named as training data"
-        raise unclear_splits(source, cause)
+    # A file's own name counts, and a zip's. A folder called test may be just a place to try things.
+    top = source.parent if source.is_file() else source
+    names = [splits_in(file.relative_to(top)) for file in files]
+    if all("test" in name and "train" not in name for name in names):
+        cause = f"{files[0].relative_to(top)} is named as test data"
+        raise unclear_splits(source, f"{cause}, but no file is named as training data")
 
     groups = sort_by_name(source, files)
     # BabyLM's sources differ in kind, so the end of the last one cannot stand for them all.
-    is_like_babylm = all(names) and {"train"} in names and len(files) < MANY_FILES
+    inside = [splits_in(file.relative_to(source)) for file in files]
+    is_like_babylm = all(inside) and {"train"} in inside and len(files) < MANY_FILES
     if is_like_babylm and "test" not in groups:
         return _divided_file_by_file(source, groups)
     return _divided(source, groups)

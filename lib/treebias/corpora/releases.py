@@ -1,6 +1,7 @@
 """Large downloads that their makers keep on OSF or Hugging Face, fetched only when named.
 
-No checksum of ours pins them. Each file is checked against the one that its host gives.
+No checksum of ours pins them. A download notes the checksum of each file that it got, and the
+files are checked against those whenever they are read.
 """
 
 from collections.abc import Iterator
@@ -9,13 +10,23 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from treebias.corpora import checksums
 from treebias.corpora.catalogue import LISTED
 from treebias.corpora.fetch import WAITING, downloading
-from treebias.corpora.sources import SourceError, download_file, failure, hub_client
+from treebias.corpora.sources import (
+    SourceError,
+    download_file,
+    failure,
+    hub_client,
+    patient_session,
+)
 from treebias.jobs.files import locked
+from treebias.jobs.messages import note
 from treebias.jobs.paths import cache_dir
 
 OSF_API = "https://api.osf.io/v2/"
+
+_LISTING = ".checksums.json"
 
 
 @dataclass(frozen=True)
@@ -34,36 +45,62 @@ class Release:
         return cache_dir() / "corpora" / self.name
 
     def here(self) -> Path | None:
-        return self.folder if self.folder.is_dir() else None
+        """Give the release's folder, if it is in the cache and none of its files is damaged."""
+        is_here = self.folder.is_dir() and checksums.is_whole(self.folder / _LISTING)
+        return self.folder if is_here else None
 
     def fetch(self) -> Path:
         if self.here():  # without the lock, which a read-only cache cannot give
             return self.folder
         with locked(self.folder.parent, WAITING):
-            if not self.here():
+            if self.here():
+                return self.folder
+            if self.folder.is_dir():
+                # It is mended in place, since the user may have added files, such as EWoK's.
+                note(
+                    f"{self.folder}: damaged or incomplete, so it is fetched again. To replace it "
+                    "by hand, delete the folder first."
+                )
+                self._download(self.folder, afresh=True)
+            else:
                 # It gets its name last, so one that has it is whole. A later try goes on with it.
                 unfinished = self.folder.with_name(f".{self.name}.part")
-                with downloading(self.name, self.megabytes, self.page, self.folder):
-                    for project, patterns in self.osf.items():
-                        _from_osf(project, patterns, unfinished)
-                    for name, pattern in self.hub.items():
-                        _from_hub(name, pattern, unfinished / name.partition("/")[2])
+                self._download(unfinished, afresh=False)
                 unfinished.rename(self.folder)
         return self.folder
+
+    def _download(self, to: Path, afresh: bool) -> None:
+        files = []
+        with downloading(self.name, self.megabytes, self.page, self.folder):
+            for project, patterns in self.osf.items():
+                files += _from_osf(project, patterns, to)
+            for name, pattern in self.hub.items():
+                files += _from_hub(name, pattern, to / name.partition("/")[2], afresh)
+        checksums.record(to / _LISTING, files)
 
 
 RELEASES = {name: Release(name, **own) for name, own in LISTED["releases"].items()}
 
 
-def _from_hub(name: str, pattern: str, to: Path) -> None:
+def _from_hub(name: str, pattern: str, to: Path, afresh: bool) -> list[Path]:
+    """Download the matching files of a data set, all at one commit.
+
+    `snapshot_download` will not do. When the host fails, it passes off a half-filled folder as
+    the whole data set.
+    """
     with hub_client() as hub:
-        hub.snapshot_download(name, repo_type="dataset", allow_patterns=pattern, local_dir=to)
-    if not any(to.glob(pattern)):
+        about = hub.dataset_info(name)
+        files = [file.rfilename for file in about.siblings if fnmatchcase(file.rfilename, pattern)]
+        place = {"repo_type": "dataset", "revision": about.sha, "local_dir": to}
+        for file in files:
+            hub.hf_hub_download(name, file, force_download=afresh, **place)
+    if not files:
         raise SourceError(f"{name} has no {pattern}")
+    return [to / file for file in files]
 
 
-def _from_osf(project: str, patterns: list[str], to: Path) -> None:
-    """The files whose paths match, at those paths below `to`. `*` also matches a slash."""
+def _from_osf(project: str, patterns: list[str], to: Path) -> list[Path]:
+    """Download the files whose paths match to those paths below `to`. `*` also matches a slash."""
     try:
         files = dict(_osf_files(f"{OSF_API}nodes/{project}/files/osfstorage/", "", patterns))
         for pattern in patterns:
@@ -74,6 +111,7 @@ def _from_osf(project: str, patterns: list[str], to: Path) -> None:
             download_file(entry["links"]["download"], to / path, checksum)
     except (KeyError, TypeError, AttributeError) as error:
         raise SourceError(f"OSF's answer lacks {error}") from None
+    return [to / path for path in files]
 
 
 def _osf_files(url: str, folder: str, patterns: list[str]) -> Iterator[tuple[str, Any]]:
@@ -90,14 +128,9 @@ def _osf_files(url: str, folder: str, patterns: list[str]) -> Iterator[tuple[str
 
 
 def _osf_listing(url: str | None) -> Iterator[Any]:
-    import requests
-    from requests.adapters import HTTPAdapter
-    from urllib3 import Retry
-
     # Pages hold ten entries unless asked for more, and anonymous requests are rationed.
     size: dict[str, int] = {"page[size]": 100}
-    retry = Retry(5, 0, 0, status_forcelist=[429], backoff_factor=2, raise_on_status=False)
-    (session := requests.Session()).mount(OSF_API, HTTPAdapter(max_retries=retry))
+    session = patient_session()
     while url:
         try:
             response = session.get(url, params=size, timeout=60)

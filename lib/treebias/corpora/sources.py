@@ -13,11 +13,15 @@ from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from treebias.corpora.catalogue import Package
 from treebias.errors import TreebiasError
 from treebias.jobs.files import digest
 from treebias.trees.lines import ZIP_ERRORS
+
+if TYPE_CHECKING:
+    import requests
 
 Files = dict[str, bytes]
 
@@ -55,21 +59,48 @@ def from_zip(package: Package, path: Path) -> Files:
 
 
 def from_url(package: Package, base: str, scratch: Path) -> Files:
-    """NLTK and mirrors have a zip. A package's own host has its files one by one."""
-    if base == package.url:
-        return {n: download_file(base + n, scratch / n).read_bytes() for n in package.files}
+    """Download the package's zip from NLTK or a mirror."""
     name = f"{package.name}.zip"
     return from_zip(package, download_file(f"{base.rstrip('/')}/{name}", scratch / name))
 
 
+def from_makers(package: Package, unfinished: Path) -> Files:
+    """Download a package's files one by one. After a failure, the next try finds those it got."""
+    paths = {name: download_file(package.url + name, unfinished / name) for name in package.files}
+    files = {name: path.read_bytes() for name, path in paths.items()}
+    shutil.rmtree(unfinished)  # if their checksum turns out wrong, they must not be used again
+    return files
+
+
+def patient_session() -> "requests.Session":
+    """Make a session that waits and asks again when a host says that it gets too many requests."""
+    import requests
+    from requests.adapters import HTTPAdapter
+    from urllib3 import Retry
+
+    retry = Retry(
+        total=5, connect=0, read=0, status_forcelist=[429], backoff_factor=2, raise_on_status=False
+    )
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))
+    return session
+
+
 def download_file(url: str, to: Path, checksum: str | None = None) -> Path:
-    """A file that is there already, with the right checksum, is kept."""
+    """Download a file, unless it is there already and has the right checksum."""
     import pooch
+
+    def download(url: str, temporary: str, _: object) -> None:
+        with patient_session() as session, Path(temporary).open("wb") as file:
+            response = session.get(url, stream=True, timeout=20)
+            response.raise_for_status()
+            file.writelines(response.iter_content(2**16))
 
     pooch.get_logger().setLevel(logging.WARNING)
     store = pooch.Pooch(to.parent, "", {to.name: checksum}, {to.name: url}, retry_if_failed=1)
     try:
-        store.fetch(to.name, downloader=pooch.HTTPDownloader(timeout=20, chunk_size=2**16))
+        store.fetch(to.name, downloader=download)
     except OSError as error:
         raise failure(error) from None
     except ValueError:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from treebias.corpora import checksums
 from treebias.corpora.fetch import downloading
 from treebias.corpora.sources import hub_client
 from treebias.errors import InputError
+from treebias.jobs.messages import note
 from treebias.jobs.paths import cache_dir
 
 NAME = "wikipedia"
@@ -22,13 +24,14 @@ def folder() -> Path:
 
 
 def files_here() -> list[Path]:
-    return [path for name in _FILES if (path := _here(name))]
+    return [copies[0] for name in _FILES if (copies := _copies(name))]
 
 
 def articles() -> Iterator[str]:
     """The articles' texts, in the data set's order."""
     for name in _FILES:
-        yield from parquet_texts(_here(name) or _download(name))
+        whole = [path for path in _copies(name) if checksums.is_whole(_listing(path))]
+        yield from parquet_texts(whole[0] if whole else _download(name))
 
 
 def lines_in(texts: Iterable[str]) -> Iterator[str]:
@@ -54,15 +57,25 @@ def parquet_texts(path: Path) -> Iterator[str]:
         raise InputError(f"{path}: damaged, or no parquet file; replace it ({error})") from None
 
 
-def _here(name: str) -> Path | None:
+def _copies(name: str) -> list[Path]:
     """The client keeps the subset's folder; a person may not."""
-    return next(filter(Path.is_file, (folder() / _SUBSET / name, folder() / name)), None)
+    return [path for path in (folder() / _SUBSET / name, folder() / name) if path.is_file()]
+
+
+def _listing(path: Path) -> Path:
+    """Each file has a listing of its own, since several runs may be downloading at once."""
+    return path.with_name(f".{path.name}.checksums.json")
 
 
 def _download(name: str) -> Path:
     """The client locks the file, and names it only once it is whole."""
     file = f"{_SUBSET}/{name}"
     page = f"https://huggingface.co/datasets/{_REPOSITORY}/resolve/{_REVISION}/{file}"
+    path = folder() / file
+    if is_damaged := path.exists():
+        note(f"{path}: damaged, so it is fetched again")
     with downloading(NAME, MEGABYTES_PER_FILE, page, folder()), hub_client() as hub:
         place = {"repo_type": "dataset", "revision": _REVISION, "local_dir": folder()}
-        return Path(hub.hf_hub_download(_REPOSITORY, file, **place))
+        hub.hf_hub_download(_REPOSITORY, file, force_download=is_damaged, **place)
+    checksums.record(_listing(path), [path])
+    return path

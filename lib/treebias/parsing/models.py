@@ -12,9 +12,10 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from treebias.corpora.checksums import checksum_of
 from treebias.corpora.fetch import SOURCE_SETTING, chosen_source, may_download
 from treebias.errors import InputError, reason
-from treebias.jobs.files import digest, file_digest, locked
+from treebias.jobs.files import digest, locked
 from treebias.jobs.messages import note
 
 MEGABYTES = 700  # roughly
@@ -26,10 +27,10 @@ class Models:
     folder: Path
 
     @cached_property
-    def checksums(self) -> dict[str, str]:
+    def checksums(self) -> dict[str, str | None]:
         """By package, such as pos/combined_charlm."""
         return {
-            f"{path.parent.name}/{path.stem}": file_digest(path) for path in _files(self.folder)
+            f"{path.parent.name}/{path.stem}": checksum_of(path) for path in _files(self.folder)
         }
 
     @property
@@ -69,6 +70,12 @@ def download_models(folder: Path | None) -> Path:
     """The models' folder, after fetching what it lacks."""
     place = models_folder(folder)
     if has_models(folder):
+        if damaged := _damaged(place):
+            raise InputError(
+                f"{damaged[0]}: does not match the checksum in Stanza's resources.json. Delete it "
+                "to have it fetched again. If it is a model of your own, name its folder with "
+                "--models or the setting stanza_models."
+            )
         return place
     if not may_download():
         raise InputError(f"{how_to_get(folder)}\n{SOURCE_SETTING} is {chosen_source()}.")
@@ -79,7 +86,8 @@ def download_models(folder: Path | None) -> Path:
         try:
             stanza.download("en", str(place), processors=PROCESSORS, logging_level="ERROR")
         except Exception as error:  # of Stanza, requests or Hugging Face's client
-            _remove_damaged(place)
+            for path in _damaged(place):  # Stanza leaves a file that fails its checksum in place
+                path.unlink()
             said, advice = reason(error).partition("\n")[0], how_to_get(folder)
             raise InputError(f"cannot get Stanza's models ({said}).\n{advice}") from None
     return place
@@ -103,10 +111,12 @@ def _files(folder: Path) -> dict[Path, Any]:
         return {}
 
 
-def _remove_damaged(folder: Path) -> None:
-    """Stanza leaves a file that fails its checksum in place, where it would pass for a model."""
+def _damaged(folder: Path) -> list[Path]:
+    """Find the model files that do not have the checksum which Stanza's makers give."""
+    damaged = []
     for path, entry in _files(folder).items():
         if path.is_file() and "md5" in entry:
             found = hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
             if found not in (entry["md5"], entry.get("alternate_md5")):
-                path.unlink()
+                damaged.append(path)
+    return damaged
