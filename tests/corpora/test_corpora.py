@@ -120,6 +120,14 @@ def test_one_file_is_cut_into_consecutive_parts(tmp_path):
         load_text([str(tmp_path / "a.txt")])
 
 
+def test_an_empty_file_is_refused_beside_other_sources_too(tmp_path):
+    (tmp_path / "train.txt").write_bytes(b"a\nb\nc")
+    (empty := tmp_path / "test.txt").write_bytes(b"\n")
+    for sources in ([empty], [tmp_path / "train.txt", empty]):
+        with pytest.raises(InputError, match=r"test\.txt: there is no text here"):
+            listed(*sources)
+
+
 def test_wrong_names_are_explained():
     with pytest.raises(InputError, match="Did you mean 'ptb-sample'"):
         read_treebank("ptb_sample")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
@@ -132,7 +133,7 @@ HUB_TEXT = dict(zip(["train", "validation", "test"], HUB_FILES.values(), strict=
 
 
 @pytest.fixture
-def hub():
+def hub(tmp_path):
     """A stand-in for Hugging Face, on which each file holds its own name.
 
     It fails the paths in `hub.failing`. `hub.fetch(name)` runs the real client against it.
@@ -154,9 +155,13 @@ def hub():
     def status(path):
         return next((code for part, code in failing.items() if part in path), None)
 
+    def fetch(name):
+        """The client's own cache is empty each time, as on another node of a cluster."""
+        home = tempfile.mkdtemp(dir=tmp_path)
+        return treebias("data", name, HF_ENDPOINT=hub.url, HF_HOME=home, HF_HUB_OFFLINE=0)
+
     with serving(files, headers, status) as hub:
-        hub.failing = failing
-        hub.fetch = lambda name: treebias("data", name, HF_ENDPOINT=hub.url, HF_HUB_OFFLINE=0)
+        hub.failing, hub.fetch = failing, fetch
         yield hub
 
 

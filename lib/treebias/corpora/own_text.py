@@ -138,6 +138,8 @@ def _refuse_copied_test(parts: Sequence[Parts]) -> None:
 
 def _files(source: Path) -> list[Path]:
     files = text_files(source)
+    if Part(_lines, files).is_empty():
+        raise InputError(f"{source}: there is no text here")
     tracks = {f: set(_TRACK.findall(f.relative_to(source).as_posix())) for f in files}
     if {"10"} not in tracks.values() or {"100"} not in tracks.values():
         return files

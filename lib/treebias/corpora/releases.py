@@ -85,8 +85,8 @@ RELEASES = {name: Release(name, **own) for name, own in LISTED["releases"].items
 def _from_hub(name: str, pattern: str, to: Path, afresh: bool) -> list[Path]:
     """Download the matching files of a data set, all at one commit.
 
-    `snapshot_download` will not do. When the host fails, it passes off a half-filled folder as
-    the whole data set.
+    `snapshot_download` will not do. When the host fails, it can pass off a half-filled folder
+    as the whole data set.
     """
     with hub_client() as hub:
         about = hub.dataset_info(name)
