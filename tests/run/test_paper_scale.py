@@ -15,6 +15,7 @@ from tiny_stanza import tiny_models
 from treebias.branching.grid import MODELS, ModelGrid
 from treebias.corpora import text as texts
 from treebias.corpora import wikipedia
+from treebias.corpora.text import expected_words, load_text
 from treebias.corpora.treebanks import read_treebank
 from treebias.errors import JobError
 from treebias.jobs.paths import cache_dir
@@ -41,13 +42,18 @@ def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
     wanted = [
         r"pretrain +arc, seed 0, precision=fp32 +1 +to run +5,000 +1,310,720,000",
-        r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run",
+        r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run +[\d,]+ +[23]\d\d,\d{3},\d{3}\n",
         r"Missing data: Stanza's trees of 400,000,000 words.*babylm-100m.*ptb-sample",
         r"fetches what TREEBIAS_DATA_SOURCE=local allows",
         r"Not counted until their data are here: .*branching/3\.1",
     ]
     assert [pattern for pattern in wanted if not re.search(pattern, done.stdout)] == []
     assert not re.search(r"\d ?(s|min|h|seconds|minutes|hours|days)\b", done.stdout + done.stderr)
+
+
+@pytest.mark.parametrize("name", ["gutenberg", "brown"])
+def test_the_catalogue_knows_the_size_of_a_text(name):
+    assert expected_words(name) == load_text([name]).words("train")
 
 
 def test_naming_steps_or_epochs_sets_the_other_aside():

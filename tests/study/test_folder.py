@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
@@ -53,6 +54,18 @@ def test_notebooks_share_a_folder_and_each_replaces_only_its_own_files(tmp_path)
     shutil.rmtree(tmp_path / "results")
     assert contents(tmp_path) == {"a_1": "2", "a_3": "3", "a_b_1": "1"}
     assert [*map(contents, earlier_folders(tmp_path))] == [{"a_1": "1", "a_2": "1"}]
+
+
+def test_notebooks_that_write_at_the_same_time_lose_nothing(tmp_path):
+    def write(name):
+        for number in range(5):
+            Folder(tmp_path, name).check([f"{name}_*"])
+            Folder(tmp_path, name).publish({f"{name}_1": ""}, records(f"{name}{number}"))
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(write, "abc"))
+    assert len(Store(tmp_path / "results").records) == 15
+    assert {"a_1", "b_1", "c_1"} < contents(tmp_path).keys()
 
 
 def test_a_notebook_does_not_mix_with_a_whole_run(tmp_path):

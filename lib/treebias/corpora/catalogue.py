@@ -35,6 +35,7 @@ class Corpus:
     dependencies: str = ""  # the corpus that has the same sentences as dependency trees
     punctuation: frozenset[str] = frozenset()  # tags
     official_test: bool = False  # whether the test part is its makers' own, not ours
+    training_words: int = 0  # of a text
 
     def split_of(self, file: Path) -> Split:
         matching = (split for split, names in self.split.items() if fnmatchcase(file.name, names))

@@ -39,6 +39,7 @@ class Release:
     page: str  # where to get it by hand
     osf: dict[str, list[str]] = field(default_factory=dict)  # each project's paths, as patterns
     hub: dict[str, str] = field(default_factory=dict)  # a pattern for each data set
+    training_words: int = 0  # of a text, roughly
 
     @property
     def folder(self) -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from treebias.corpora import wikipedia
 from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.locate import TextSource, locate, named_paths, split_files
+from treebias.corpora.locate import TextSource, is_here, locate, named_paths, split_files
 from treebias.corpora.own_text import Parts, UsersSource, own_parts
 from treebias.corpora.releases import RELEASES
 from treebias.corpora.splits import SPLITS, Part, Split, in_batches
@@ -127,3 +127,10 @@ def _brown(paths: Sequence[Path]) -> Iterator[str]:
         paragraph = " ".join([word.rpartition("/")[0] for word in tagged])
         paragraph = _SPACE_AT_MARK.sub("", _DOUBLED.sub(r"\1", paragraph))
         yield paragraph.replace("``", '"').replace("''", '"')
+
+
+def expected_words(source: TextSource) -> int:
+    """Give the number of a text's training words without downloading it, or 0 if it is unknown."""
+    if isinstance(source, str) and (known := CATALOGUE.get(source) or RELEASES.get(source)):
+        return known.training_words
+    return load_text([source]).words("train") if is_here(source) else 0

@@ -35,6 +35,8 @@ class Change:
         self._leaving[name] = new_name
 
     def carry_out(self) -> None:
+        if not self._arriving:
+            return
         # All the old files leave before a new one arrives, so the two are never seen together.
         moves = [*self._leaving.items()]
         moves += [(f"{_WORK}/new/{name}", name) for name in self._arriving]

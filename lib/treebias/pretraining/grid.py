@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from treebias.corpora import wikipedia
 from treebias.corpora.language import ENGLISH, language_of
-from treebias.corpora.text import Text, load_text
+from treebias.corpora.text import Text, expected_words, load_text
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.job import Data, Job, Row
 from treebias.pretraining.arms import (
@@ -284,7 +284,9 @@ class Grid:
     def _text_tokens(self) -> float:
         """An estimate, since the text is tokenized only by its job."""
         text = self.text_job.data["text"]
-        return _TOKENS_PER_WORD * text.words("train") if isinstance(text, Text) else 0
+        if isinstance(text, Text):
+            return _TOKENS_PER_WORD * text.words("train")
+        return _TOKENS_PER_WORD * sum(map(expected_words, self.scale.texts("text")))
 
     def _tokens_in(self, epochs: int) -> float:
         """Estimate how many tokens finetuning reads in so many epochs."""

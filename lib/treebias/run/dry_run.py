@@ -50,7 +50,8 @@ def dry_run(plan: Plan) -> str:
         parts[-1] += (
             f"\nThe run parses and encodes what it lacks, and fetches what {SOURCE_SETTING}="
             f"{chosen_source()} allows.\n`treebias data NAME` fetches beforehand, or says where to "
-            "put a copy. Steps that go by epochs are counted once their text is here."
+            "put a copy.\nSteps that go by epochs are estimated from the known size of their text. "
+            "Wikipedia's text counts only once it is here."
         )
     if uncounted:
         parts.append(f"Not counted until their data are here: {', '.join(uncounted)}.")

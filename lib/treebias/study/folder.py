@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from itertools import count
@@ -61,10 +61,13 @@ class Folder:
 
     def check(self, patterns: Iterable[str]) -> None:
         """Refuse the folder if it has someone else's file where treebias would write."""
-        written = self.written()
-        for pattern in (*patterns, f"{_RESULTS}/jobs.json"):
-            for path in self.path.glob(pattern):
-                if path.relative_to(self.path).as_posix() not in written:
+        patterns = (*patterns, f"{_RESULTS}/jobs.json")
+        found = [path for pattern in patterns for path in self.path.glob(pattern)]
+        # Another notebook may be writing here, and its list is whole only between two changes.
+        with changing(self.path) if (self.path / HIDDEN).exists() else nullcontext():
+            written = self.written()
+            for path in found:
+                if path.exists() and path.relative_to(self.path).as_posix() not in written:
                     raise InputError(
                         f"{path}: not from a treebias run, and this run would write there. "
                         "Move the file, or choose another folder."
