@@ -189,7 +189,7 @@ def test_a_path_that_is_not_utf8_is_kept_in_json_and_refused_for_jobs(tmp_path, 
 def use_code(monkeypatch):
     def use(name):
         for module in ("job", "workspace"):
-            monkeypatch.setattr(f"treebias.jobs.{module}.code_digest", lambda: name)
+            monkeypatch.setattr(f"treebias.jobs.{module}.code_digest", lambda *sources: name)
 
     return use
 

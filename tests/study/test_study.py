@@ -7,8 +7,8 @@ from itertools import combinations
 
 import pytest
 
+from treebias.jobs.code import code_digest
 from treebias.jobs.job import Job, Record, with_ancestors
-from treebias.jobs.provenance import code_digest
 from treebias.study.claims import Claim, Interval, above_zero
 from treebias.study.drift import compare, has_lost_twin
 from treebias.study.outcome import outcome

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from support import ROOT
+from treebias.jobs.code import code_digest
 from treebias.jobs.job import with_ancestors
-from treebias.jobs.provenance import code_digest
 from treebias.notebook import Lesson
 from treebias.notebook.lesson import OTHER_SETTINGS
 from treebias.notebook.pretraining import Grid, Table1, replicate

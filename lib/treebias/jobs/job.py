@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
+from treebias.jobs.code import code_digest, imported_by, modules_within
 from treebias.jobs.files import digest
-from treebias.jobs.provenance import code_digest
 from treebias.values import joined
 
 Row = dict[str, int | float | str]
@@ -58,6 +58,16 @@ class Job:
     def is_own(self) -> bool:
         return self.own or any(parent.is_own for parent in self.parents.values())
 
+    @property
+    def functions(self) -> set[str]:
+        """The names of the functions that do its work, and the work of all that it builds on."""
+        return {job.function for job in with_ancestors([self])}
+
+    def sources(self) -> list[str]:
+        """Name the code behind its result: those functions, and what else their inputs bring."""
+        inputs = [(dict(job.settings), dict(job.data)) for job in with_ancestors([self])]
+        return sorted(self.functions | (modules_within(inputs) - imported_by(self.functions)))
+
     def changed_data(self) -> list[str]:
         """Those that no longer have the digests in its key. A job may start long after that."""
         anew = {name: replace(own) for name, own in self.data.items() if is_dataclass(own)}  # type: ignore[type-var]
@@ -84,9 +94,14 @@ class Record:
     tables: Tables
 
     @property
+    def sources(self) -> list[str]:
+        """The job's `sources` at the time when it ran."""
+        return str(self.provenance.get("sources", "")).split()
+
+    @property
     def is_fresh(self) -> bool:
         """Whether this very code made it, and all that it was built on."""
-        return self.provenance.get("code") == code_digest()
+        return self.provenance.get("code") == code_digest(*self.sources)
 
 
 def _plain(setting: Any) -> Any:

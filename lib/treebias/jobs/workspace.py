@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from treebias.errors import DivergenceError, FormatError, InputError, JobError
+from treebias.jobs.code import code_digest
 from treebias.jobs.files import digest, file_digest, locked, move, naming, read_json, write_json
 from treebias.jobs.job import Job, Record, Tables
-from treebias.jobs.provenance import code_digest, provenance
+from treebias.jobs.provenance import provenance
 from treebias.values import finite
 
 FORMAT = 1
@@ -98,6 +99,8 @@ class Workspace:
                 file_digest(self.output / name) == checksum
                 for name, checksum in saved["files"].items()
             )
+            if not self.job.functions.issubset(record.sources):
+                record.provenance["code"] = "other"  # another function has taken over this key
             counts = self.rerun in ("", saved["rerun"]) and (record.is_fresh or not self.renew)
             counts &= self.job.may_diverge or "diverged" not in record.provenance
             return record if whole and counts else None
@@ -115,13 +118,16 @@ class Workspace:
             if record := self.record():
                 return record
             function = self._function()
-            is_fresh = self._prepare() and all(
+            sources = self.job.sources()
+            code = code_digest(*sources)
+            is_fresh = self._prepare(code) and all(
                 self._parent_record(name).is_fresh for name in self.job.parents
             )
             began = time.monotonic()
             tables = self._checked(function)
             facts = provenance(time.monotonic() - began) | self.details
-            facts["code"] = code_digest() if is_fresh else "mixed"
+            facts["code"] = code if is_fresh else "mixed"
+            facts["sources"] = " ".join(sources)
             record = Record(self.job.labels, self.job.identity, facts, tables)
             self._finish(record)
             return record
@@ -156,13 +162,13 @@ class Workspace:
         function = pkgutil.resolve_name(self.job.function)
         return partial(function, self, **self.job.settings, **self.job.data)
 
-    def _prepare(self) -> bool:
+    def _prepare(self, code: str) -> bool:
         """Make room for the work, and say whether all that it resumes from is this code's.
 
         An earlier result stays: another run may be reading it, and this one may be stopped.
         """
         # One mark for the forced run, so that its job resumes when requeued, and one for the code.
-        begun, ours = self.scratch / f"begun{self.rerun}", self.scratch / f"code-{code_digest()}"
+        begun, ours = self.scratch / f"begun{self.rerun}", self.scratch / f"code-{code}"
         is_ours = ours.exists()
         if (self.rerun and not begun.exists()) or (self.renew and not is_ours):
             shutil.rmtree(self.scratch, ignore_errors=True)

@@ -315,9 +315,9 @@ class _Trees:
 
 
 def _written_by(jobs: list[Job]) -> Shards:
-    if is_dry() and survey(jobs)[1]:
+    if is_dry() and survey(jobs, renew=True)[1]:
         raise lacks(f"the shapes of {jobs[0].labels['condition']}")
-    records = run_jobs(jobs)
+    records = run_jobs(jobs, renew=True)  # older code's shapes would pass for this code's
     rows = [
         (job, row) for job in jobs for row in records[job.key].tables["shards"] if row["tokens"]
     ]

@@ -15,7 +15,7 @@ from typing import Any
 
 from treebias.errors import FormatError, InputError
 from treebias.jobs.changes import changing, settle
-from treebias.jobs.files import as_json, digest, read_json
+from treebias.jobs.files import as_json, digest, file_digest, read_json
 from treebias.jobs.job import Record, Row
 from treebias.jobs.paths import project_dir
 from treebias.study.csv_files import as_csv, unguarded
@@ -146,13 +146,13 @@ def own_records(scale: str) -> dict[str, Record]:
     """Of the scale's own store, which is read again only when it has changed."""
     store = Store.of_scale(scale)
     try:
-        return _read(store.folder, (store.folder / _INDEX).stat().st_mtime_ns)
+        return _read(store.folder, file_digest(store.folder / _INDEX))
     except FileNotFoundError:  # there is no store, or a merge is under way
         return store.records
 
 
 @cache
-def _read(folder: Path, changed: int) -> dict[str, Record]:
+def _read(folder: Path, checksum: str) -> dict[str, Record]:
     return Store(folder).records
 
 
