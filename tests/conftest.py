@@ -12,6 +12,7 @@ from hypothesis import settings
 from support import ROOT, conllu, copy_project, write_notebook
 from toy_jobs import toy_notebook
 from treebias.cli import main
+from treebias.jobs import code
 from treebias.notebook import lesson
 from treebias.run.notebooks import find_notebooks
 from treebias.show import display
@@ -54,6 +55,29 @@ def command(tmp_path, monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, ended.value.code, *capsys.readouterr())
 
     return command
+
+
+@pytest.fixture
+def edit_code(tmp_path, monkeypatch):
+    """Makes a module look edited, by default before this process started. Its file stays."""
+
+    def forget():
+        code.code_digest.cache_clear()
+        code._parsed.cache_clear()
+
+    def edit(module, old, new, while_running=False):
+        name = f"treebias.{module}"
+        source = code._FILES[name].read_bytes()
+        assert old.encode() in source
+        edited = tmp_path / f"{name}.py"
+        edited.write_bytes(source.replace(old.encode(), new.encode()))
+        monkeypatch.setitem(code._FILES, name, edited)
+        if not while_running:
+            monkeypatch.setitem(code._SOURCES, name, edited.read_bytes())
+        forget()
+
+    yield edit
+    forget()
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from treebias.branching.audit import Audit, audit
+from treebias.branching.audit.labels import refuse_urls
 from treebias.branching.audit.several import Audits, audit_all
 from treebias.branching.brackets import Span
-from treebias.branching.extraction import Choice
+from treebias.branching.user_functions import Function
 from treebias.corpora.treebanks import read_treebank
 from treebias.errors import FormatError, InputError, TreebiasError
 from treebias.evaluation.ranking import TaskScore
@@ -77,20 +78,35 @@ def extract_trees(
     sentences: Sequence[Sequence[str]],
     *,
     layer: int,
-    parser: str = "dist",
-    feature: str = "hidden",
+    parser: Function = "dist",
+    takes: str | None = None,
+    feature: Function | None = None,
+    weights: str | None = None,
     head: int | str | None = None,
-    distance: str | None = None,
+    distance: Function | None = None,
     pooling: str = "mean",
     right_bias: float = 0.0,
 ) -> list[set[Span]]:
     """A tree for each list of words, from a Hugging Face model's name or folder.
 
+    The parser, feature and distance are ours by name, or your own functions, as in `audit`.
     `docs/audit.md` lists the features that each parser takes.
     """
+    from treebias.branching.audit.extract import extract
     from treebias.branching.models import LanguageModel
 
+    refuse_urls([model, parser, feature, distance])
     check_model(model)
     checked = check_parameters({"pooling": pooling, "right_bias": right_bias})
-    choice = Choice(parser, feature, layer, "" if head is None else head, distance or "")
-    return LanguageModel.load(model).extract(sentences, choice.with_defaults(), **checked)
+    return extract(
+        LanguageModel.load(model),
+        sentences,
+        layer=layer,
+        parser=parser,
+        takes=takes,
+        feature=feature,
+        weights=weights,
+        head=head,
+        distance=distance,
+        **checked,
+    )

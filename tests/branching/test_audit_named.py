@@ -4,10 +4,12 @@ import json
 import os
 import random
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.numpy
 from transformers import FNetConfig, FNetModel
 
 import plain_parsers
@@ -106,7 +108,7 @@ def test_a_second_parser_reads_the_cache_and_a_damaged_file_is_made_again(
     passes.clear()
     audit(splits, model=folders["bert"], parser=plain_parsers.BY_NAME["symmetric-mart"], seeds=1)
     assert not passes
-    next(cache.rglob("*.safetensors")).write_bytes(b"\0" * 9)
+    next(cache.rglob("*.cached")).write_bytes(b"\0" * 9)
     assert audit(splits, model=folders["bert"], parser="mart", seeds=1) == first
     assert len(passes) == 1
 
@@ -121,6 +123,103 @@ def test_other_weights_or_pooling_do_not_find_the_cache(splits, folders, tmp_pat
     shutil.copytree(folders["modernbert"], folder, dirs_exist_ok=True)
     scores.append(audit(splits, **how).by_sentence().original.tolist())
     assert scores[1] != scores[0] != scores[2]
+
+
+QUICK = {"layer": 1, "feature": "l2", "seeds": 1}
+
+
+def test_weights_that_are_overwritten_during_an_audit_change_neither_it_nor_the_cache(
+    splits, folders, tmp_path, monkeypatch
+):
+    expected = audit(splits, model=folders["bert"], **QUICK).by_sentence()
+    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "second cache"))
+    file = shutil.copytree(folders["bert"], tmp_path / "model") / "model.safetensors"
+    weights = safetensors.numpy.load_file(file)
+    others = safetensors.numpy.save(
+        {name: -(w**2) for name, w in weights.items()}, {"format": "pt"}
+    )
+    take = named.Named.take
+
+    def overwrite_and_take(*arguments):
+        with file.open("r+b") as opened:  # in place, as cp does
+            opened.write(others)
+        return take(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(named.Named, "take", overwrite_and_take)
+        during = audit(splits, model=file.parent, **QUICK)
+    assert during.by_sentence().equals(expected)
+    assert audit(splits, model=folders["bert"], **QUICK).by_sentence().equals(expected)
+    assert not audit(splits, model=file.parent, **QUICK).by_sentence().equals(expected)
+    with pytest.raises(InputError, match="has changed since the audit"):
+        during.plot_sentence(1)
+
+
+def test_a_copy_of_a_model_shares_its_cache_unless_its_settings_or_tokenizer_differ(
+    splits, folders, tmp_path, passes
+):
+    def count_passes():
+        passes.clear()
+        audit(splits, model=copy, **QUICK)
+        return len(passes)
+
+    audit(splits, model=folders["bert"], **QUICK)
+    copy = shutil.copytree(folders["bert"], tmp_path / "copy")
+    assert count_passes() == 1  # the probe for the width of a state
+    for name, old, new in [
+        ("config.json", '"gelu"', '"relu"'),
+        ("tokenizer.json", '"lowercase": false', '"lowercase": true'),
+    ]:
+        (copy / name).write_text((copy / name).read_text("utf-8").replace(old, new), "utf-8")
+        assert count_passes() > 40
+
+
+def test_zeroed_features_are_computed_again(splits, folders, cache):
+    first = audit(splits, model=folders["bert"], **QUICK)
+    for file in filter(Path.is_file, cache.rglob("*")):
+        content = file.read_bytes()
+        file.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    assert audit(splits, model=folders["bert"], **QUICK) == first
+
+
+@pytest.mark.parametrize(
+    ("module", "old", "new", "is_stale"),
+    [
+        ("branching.models", 'pooling == "first"', 'pooling == "last"', True),
+        ("branching.features", "np.abs(", "np.square(", True),
+        ("branching.audit.result", "95% interval", "interval", False),
+    ],
+)
+def test_features_are_computed_again_when_their_code_changes(
+    splits, folders, passes, edit_code, module, old, new, is_stale
+):
+    audit(splits, model=folders["bert"], **QUICK)
+    edit_code(module, old, new)
+    passes.clear()
+    audit(splits, model=folders["bert"], **QUICK)
+    assert (len(passes) > 40) == is_stale
+
+
+def test_a_cache_that_cannot_be_written_is_named_and_the_audit_goes_on(
+    splits, folders, cache, capsys
+):
+    cache.write_text("a file, where the folder should be")
+    found = audit(splits, model=folders["bert"], **QUICK)
+    assert capsys.readouterr().err.count(str(cache)) == 1
+    cache.unlink()
+    assert audit(splits, model=folders["bert"], **QUICK) == found
+
+
+def test_the_title_says_when_only_some_sentences_were_scored(splits, folders):
+    file, model = splits / "test.mrg", folders["bert"]
+    few = audit(file, model=model, sentences=8, **QUICK)
+    assert "on 8 sentences (the treebank: a sample of 8 of its 40 sentences)" in repr(few)
+    assert audit(file, parser="right", sentences=few, seeds=1).part == few.part
+    assert audit(file, model=model, seeds=1).part.endswith("30 of its 40 sentences")
+    assert audit(splits, model=model, sentences=8, **QUICK).part.startswith(
+        "the test part: a sample"
+    )
+    assert audit(file, model=model, sentences=99, **QUICK).part == "the whole treebank"
 
 
 def test_it_samples_what_would_take_too_long_in_pairs_of_one_length(splits, folders, monkeypatch):
@@ -151,14 +250,13 @@ def test_a_feature_of_ones_own_meets_the_twins_weights(splits, folders):
 def test_a_causal_model_needs_a_twin_which_reads_the_reversed_words(splits, folders, passes, kind):
     with pytest.raises(InputError, match=r"no mirror twin.*Give a pair"):
         audit(splits, model=folders[kind])
-    found = audit(splits, model=[folders[kind], folders["gpt2"]], weights="hidden", seeds=1)
+    found = audit(splits, model=[folders[kind]] * 2, weights="hidden", seeds=1)
     assert set(passes) == {words[::-1] for words in passes}
     assert found.gap != 0
     assert list(found._alone) == ["parser", "language model"]
-    assert ("One model served for both" in found.explanation) == (kind == "gpt2")
+    assert "One model served for both" in found.explanation
     assert "mirror twin" not in found.explanation
     assert "must have been trained on reversed text" in found.explanation
-    assert ("are no twins" in found.explanation) == (kind == "lstm")
 
 
 @pytest.mark.parametrize("name", ["", "test.mrg"])

@@ -134,7 +134,6 @@ def test_parts_give_the_scores_of_the_whole_in_memory_that_does_not_grow(tmp_pat
     whole, _ = scored(2)
     monkeypatch.setattr(sample, "PART", 20)
     monkeypatch.setattr(sample, "_AT_ONCE", 20)
-    monkeypatch.setattr("treebias.branching.scoring._KEPT_UP_TO", 0)
     monkeypatch.setattr("treebias.branching.chance.TRIES", 1)
     (parts, little), (_, much) = scored(2), scored(8)
     assert (parts.gap, *parts.interval) == pytest.approx((whole.gap, *whole.interval))

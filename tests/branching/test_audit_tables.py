@@ -39,9 +39,8 @@ def test_a_borrowed_tree_is_another_sentences_of_the_same_length():
         lengths,
     )
     for seed in range(5):
-        lenders = [
-            trees.trees().index(own) for own in trees.borrowed(np.random.default_rng(seed)).trees()
-        ]
+        borrowed = trees.lent_to(trees.borrowers(np.random.default_rng(seed)))
+        lenders = [trees.trees().index(tree) for tree in borrowed.trees()]
         assert [lengths[n] for n in lenders] == lengths
         assert [n for n, lender in enumerate(lenders) if n == lender] == [3]
         assert sorted(lenders) == list(range(6))

@@ -20,6 +20,7 @@ import atheris
 
 with atheris.instrument_imports(include=["treebias"]):
     from treebias.branching.audit.own import check_tree
+
     from treebias.branching.audit.predictions import read_predicted
     from treebias.branching.audit.sample import Sample
     from treebias.corpora.text import load_text

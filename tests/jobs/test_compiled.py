@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from numba import config
 
@@ -15,3 +17,14 @@ def test_the_cache_is_used_if_there_is_a_folder_for_it(tmp_path, monkeypatch, fo
     monkeypatch.setattr(config, "CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator")
     first, second = compiled()(twice), compiled()(twice)
     assert (first(2), second(3), len(second.stats.cache_hits)) == (4, 6, hits)
+
+
+def test_damaged_machine_code_is_compiled_again_and_each_type_has_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(config, "CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator")
+    assert compiled()(twice)(2) == 4
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        content = file.read_bytes()
+        file.write_bytes(content[:200] + bytes(len(content) - 200))
+    again = compiled()(twice)
+    assert (again(3), again(0.25), len(again.stats.cache_hits)) == (6, 0.5, 0)

@@ -47,12 +47,16 @@ class Brackets:
             trees[sentence].add((start, end))
         return trees
 
-    def borrowed(self, rng: np.random.Generator) -> "Brackets":
-        """Each sentence with the tree of another of its length, or its own if there is none."""
+    def borrowers(self, rng: np.random.Generator) -> Ints:
+        """For each sentence, draw another of its length to take its tree, or itself if none."""
         order = np.lexsort((rng.random(len(self.lengths)), self.lengths))
         borrowers = np.empty_like(order)
         for alike in np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1):
             borrowers[alike] = np.roll(alike, 1)
+        return borrowers
+
+    def lent_to(self, borrowers: Ints) -> "Brackets":
+        """Give each sentence's tree to its borrower."""
         rows = np.column_stack([borrowers[self.rows[:, 0]], self.rows[:, 1:]])
         return Brackets(self.lengths, rows)
 

@@ -11,7 +11,7 @@ import numpy as np
 from treebias.branching import features
 from treebias.branching.brackets import Brackets, Floats, Ints
 from treebias.branching.parsers import PARSERS, Parser, Rows
-from treebias.branching.scoring import Counts, Scoring
+from treebias.branching.scoring import Scoring
 from treebias.corpora.splits import in_batches
 from treebias.errors import unknown_name
 from treebias.jobs.seeds import random_for
@@ -35,15 +35,6 @@ class Choice(NamedTuple):
     layer: int
     head: int | str = ""
     distance: str = ""
-
-    def with_defaults(self) -> "Choice":
-        """All heads, and L2 or Hellinger, wherever a head or a distance is needed."""
-        distance = {"hidden": "l2", "attention": "hellinger"}.get(self.feature, "")
-        heads = ALL_HEADS * (self.feature in ("attention", "accumulated"))
-        return self._replace(
-            head=heads if self.head == "" else self.head,
-            distance=self.distance or distance * (self.parser == "dist"),
-        )
 
     def __str__(self) -> str:
         head = "all heads" if self.head == ALL_HEADS else f"head {self.head}" * bool(self.head)
@@ -122,9 +113,9 @@ def sweep(
             if not (choices := kept(name, *scores.shape[:2])):
                 continue
             scores = scores.reshape(-1, *scores.shape[2:])[list(choices.values())]
-            if name.startswith("dist"):
-                scores = features.with_right_bias(scores, right_bias)
             parser = instead or PARSERS[name.split()[0]]
+            if parser.takes == "distances":
+                scores = features.with_right_bias(scores, right_bias)
             rows = parser.decode(
                 scores, parser.draws(len(scores), int(lengths[number]), rng)[:, ::step]
             )
@@ -146,8 +137,7 @@ def sweep(
 
 def scores_of(trees: Sweep, gold: Brackets, scoring: Scoring) -> dict[Choice, float]:
     counts = scoring.counts(gold, trees.values())
-    own = (Counts(*(part[row : row + 1] for part in counts)) for row in range(len(trees)))
-    return dict(zip(trees, map(scoring.f1, own), strict=True))
+    return {choice: scoring.f1(counts.of_seed(row)) for row, choice in enumerate(trees)}
 
 
 def best_choices(scores: dict[Choice, float]) -> dict[str, Choice]:

@@ -54,7 +54,8 @@ class _Outcome:
 
     @cached_property
     def own(self) -> Gap:
-        return own_f1(self.terms, self.scoring.borrowed_terms(self.gold, self.trees))
+        borrowed, _ = self.scoring.borrowed_and_lent(self.gold, self.trees)
+        return own_f1(self.terms, borrowed)
 
     @cached_property
     def facts(self) -> Row:

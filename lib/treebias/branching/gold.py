@@ -13,7 +13,8 @@ from treebias.jobs.files import digest
 from treebias.trees import DependencyTree, Phrase, Sentence, Tree
 from treebias.trees.types import place_of
 
-FEWEST = 6  # different sentences: five lean all to one side by chance more than one time in twenty
+# On fewer different sentences than this, the percentiles of a bootstrap are too narrow.
+FEWEST_TO_RESAMPLE = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +40,8 @@ class Gold:
 
     @cached_property
     def can_judge(self) -> bool:
-        """Whether an interval over these sentences means anything. Two words have only one tree."""
-        return len({tree for tree in self.trees if len(tree.words) > 2}) >= FEWEST
+        """Whether a bootstrap over these sentences can be trusted. Two words have only one tree."""
+        return len({tree for tree in self.trees if len(tree.words) > 2}) >= FEWEST_TO_RESAMPLE
 
     @cached_property
     def reversed(self) -> "Gold":

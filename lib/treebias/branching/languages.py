@@ -7,10 +7,12 @@ import numpy as np
 
 from treebias.branching.brackets import Floats, Span
 from treebias.branching.chance import Chance, by_length
+from treebias.branching.chance_work import chance_gaps
 from treebias.branching.features import random_values
 from treebias.branching.gold import Gold, counted
 from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Gap, Scoring, expected_gap
+from treebias.branching.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap
+from treebias.branching.user_functions import Function, find_parser
 from treebias.corpora.language import ENGLISH
 from treebias.corpora.punctuation import punctuation_tags
 from treebias.corpora.treebanks import TreebankSource, evaluation_trees
@@ -27,6 +29,7 @@ DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
     "Japanese, derived": "japanese-dependencies",
     "Korean, derived": "korean-dependencies",
 }
+_SEEDS = 10  # of random scores, for a parser whose gap has no closed form
 
 
 @dataclass(frozen=True)
@@ -62,17 +65,28 @@ class Language:
         """For each sentence, those that are scored. The first is the whole sentence."""
         return [counted(tree) for tree in self.gold.trees]
 
-    def gap(self, parser: str, protocol: str, level: str, keep_punctuation: bool = False) -> Gap:
-        """The exact gap of `right`, `left`, `random`, `dist` or `coo`, with no model behind it."""
-        gap = expected_gap(parser, self.scored(keep_punctuation), Scoring(protocol, level))
+    def gap(
+        self, parser: Function, protocol: str, level: str, keep_punctuation: bool = False
+    ) -> Gap:
+        """Return a parser's gap on random scores, with no model behind it.
+
+        It is exact for `right`, `left`, `random`, `dist` and `coo`. Any other gets mirrored draws.
+        """
+        found = find_parser(parser, None, None)
+        gold, scoring = self.scored(keep_punctuation), Scoring(protocol, level)
+        if name := next((name for name in SPAN_CHANCES if PARSERS[name] is found), None):
+            gap = expected_gap(name, gold, scoring)
+        else:
+            gap = chance_gaps(Chance(found), gold, scoring, _SEEDS)["mirrored"]
         return gap if self.gold.can_judge else gap.unjudged()
 
     def random_trees(
-        self, parser: str, seeds: int, keep_punctuation: bool
+        self, parser: Function, seeds: int, keep_punctuation: bool
     ) -> Iterator[list[set[Span]]]:
         """For each seed, the trees that Table 2 scores on L."""
         lengths = self.scored(keep_punctuation).brackets.lengths
-        return (own.trees() for own in Chance(PARSERS[parser]).original(lengths, seeds))
+        chance = Chance(find_parser(parser, None, None))
+        return (brackets.trees() for brackets in chance.original(lengths, seeds))
 
     def random_weights(self, kind: str, seeds: int, keep_punctuation: bool) -> Iterator[Floats]:
         """For each sentence, shortest first, an array with a row of weights for each seed."""

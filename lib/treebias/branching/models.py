@@ -1,5 +1,6 @@
 """A language model's weights for each word: hidden states, attention and masking impact."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -13,19 +14,18 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
 from treebias.branching import features
-from treebias.branching.brackets import Floats, Ints, Span
+from treebias.branching.brackets import Floats, Ints
 from treebias.branching.extraction import (
     Choice,
     Features,
     Sweep,
     Weights,
-    choices_in,
-    fitting,
     from_impact,
     from_weights,
     sweep,
 )
 from treebias.errors import InputError
+from treebias.jobs.files import digest
 from treebias.jobs.names import blaming
 from treebias.training import lstm
 from treebias.training.devices import best_device
@@ -46,10 +46,17 @@ class LanguageModel:
     """Sentences are joined by spaces and tokenized whole, and pieces are pooled into words."""
 
     def __init__(
-        self, tokenizer: Any, model: Any, network: Network, context: float, revision: str = ""
+        self,
+        tokenizer: Any,
+        model: Any,
+        network: Network,
+        context: float,
+        source: str | Path = "",
+        revision: str = "",
     ) -> None:
         self.tokenizer, self.network, self.context = tokenizer, network, context
-        self.revision = revision
+        self.source, self.revision = source, revision
+        self._model = model
         inner = (part for part in model.modules() if not isinstance(part, torch.nn.Embedding))
         self.size = sum(w.numel() for part in inner for w in part.parameters(recurse=False))
         self.device = next(model.parameters()).device.type
@@ -73,7 +80,9 @@ class LanguageModel:
         def network(tokens: Tensor, mask: Tensor, attention: bool) -> Any:
             return model.read(tokens.to(device))[0], ()
 
-        return cls(PreTrainedTokenizerFast.from_pretrained(folder), model, network, math.inf)
+        return cls(
+            PreTrainedTokenizerFast.from_pretrained(folder), model, network, math.inf, folder
+        )
 
     @classmethod
     def _of_transformer(
@@ -102,11 +111,36 @@ class LanguageModel:
             is_whole = all(own.shape[-2:] == (tokens.shape[1],) * 2 for own in maps)
             return states, maps if is_whole and len(maps) == len(states) else ()
 
-        return cls(tokenizer, model, network, context, revision_of(source, revision))
+        return cls(tokenizer, model, network, context, source, revision_of(source, revision))
 
     @property
     def can_mask(self) -> bool:
         return self.tokenizer.mask_token_id is not None
+
+    @property
+    def architecture(self) -> list[Any]:
+        """Its class, its number of heads and the shapes of its weights, which a twin shares."""
+        heads = getattr(getattr(self._model, "config", None), "num_attention_heads", None)
+        shapes = [tuple(weight.shape) for weight in self._model.parameters()]
+        return [type(self._model).__name__, heads, shapes]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the weights, settings and tokenizer in memory, wherever they came from.
+
+        Loaded weights may be views of their file, and would change if it were overwritten. So this
+        first copies them, after which the digest stays true.
+        """
+        checksums = {}
+        for name, weight in [*self._model.named_parameters(), *self._model.named_buffers()]:
+            if self.device == "cpu":
+                weight.data = weight.data.clone()
+            content = weight.detach().cpu().reshape(-1).view(torch.uint8).numpy()
+            checksums[name] = hashlib.sha256(content).hexdigest()
+        settings = self._model.config.to_dict() if hasattr(self._model, "config") else {}
+        settings.pop("_name_or_path", None)
+        tokenizer = [self.tokenizer.backend_tokenizer.to_str(), self.tokenizer.mask_token_id]
+        return digest([checksums, self.architecture, repr(settings), tokenizer])
 
     @cached_property
     @torch.inference_mode()
@@ -117,39 +151,16 @@ class LanguageModel:
         return bool((first - second).norm() <= 1e-5 * first.norm())
 
     def pieces(self, words: Words) -> int:
-        return len(self._encode(words, special_tokens=True)[0])
+        return len(self.encode(words, special_tokens=True)[0])
 
     def can_read(self, words: Words) -> bool:
         """Whether the sentence fits the context, and every word has a piece."""
-        tokens, owners = self._encode(words, special_tokens=True)
+        tokens, owners = self.encode(words, special_tokens=True)
         return len(tokens) <= self.context and len(set(owners.tolist()) - {-1}) == len(words)
 
     def check_known(self, sentences: Sequence[Words]) -> None:
-        tokens = np.concatenate([[], *(self._encode(words, False)[0] for words in sentences)])
+        tokens = np.concatenate([[], *(self.encode(words, False)[0] for words in sentences)])
         check_known(int(np.sum(tokens == self.tokenizer.unk_token_id)), len(tokens), "the text")
-
-    def extract(
-        self, sentences: Sequence[Words], choice: Choice, pooling: str, right_bias: float
-    ) -> list[set[Span]]:
-        sentences = [words if isinstance(words, str) else tuple(words) for words in sentences]
-        for number, words in enumerate(sentences, 1):
-            if isinstance(words, str) or not all(isinstance(word, str) for word in words):
-                raise InputError(f"sentence {number} must be a list of words, not {words!r:.60}")
-            if words and not self.can_read(words):
-                raise InputError(
-                    f"sentence {number} is longer than the model's context, or has a word that "
-                    "its tokenizer drops"
-                )
-        self.check_known(sentences)
-        kinds = [False, True] if self.can_mask else [False]
-        probes = (own for masks in kinds for _, own in self.features([("a", "b")], masks, pooling))
-        fitting((c for own in probes for c in choices_in(own)), **choice._asdict())
-        long = [number for number, words in enumerate(sentences) if len(words) > 1]
-        trees = self.sweep(
-            [sentences[i] for i in long], choice.feature == "impact", pooling, right_bias
-        )
-        found = dict(zip(long, trees[choice].trees(), strict=True))
-        return [found.get(number, set()) for number in range(len(sentences))]
 
     def sweep(
         self, sentences: Sequence[Words], masking: bool, pooling: str, right_bias: float
@@ -183,7 +194,7 @@ class LanguageModel:
     @torch.inference_mode()
     def read(self, sentences: Sequence[Words], pooling: str) -> Iterator[tuple[int, Weights]]:
         """Each sentence's number and weights, shortest first. No special token is added."""
-        encoded = [self._encode(words, special_tokens=False) for words in sentences]
+        encoded = [self.encode(words, special_tokens=False) for words in sentences]
         order = sorted(range(len(encoded)), key=lambda number: len(encoded[number][0]))
         while order:
             size = sum(
@@ -205,7 +216,7 @@ class LanguageModel:
 
         One pass with both masked serves (i, j) and (j, i). Special tokens are never masked.
         """
-        n, (tokens, owners) = len(words), self._encode(words, special_tokens=True)
+        n, (tokens, owners) = len(words), self.encode(words, special_tokens=True)
         pieces = torch.from_numpy(owners == np.arange(n)[:, None])  # (words, tokens)
         shares = _shares(owners, pooling)
 
@@ -226,7 +237,7 @@ class LanguageModel:
             impact[:, pairs, pairs.flip(1)] = moved
         return impact.numpy()
 
-    def _encode(self, words: Words, special_tokens: bool) -> tuple[Ints, Ints]:
+    def encode(self, words: Words, special_tokens: bool) -> tuple[Ints, Ints]:
         """The tokens, and the word that owns each, or -1."""
         encoded = self.tokenizer(
             " ".join(words),

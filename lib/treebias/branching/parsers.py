@@ -138,6 +138,19 @@ def left_branching(length: int) -> set[Span]:
     return {(0, end) for end in range(2, length + 1)}
 
 
+# Each of those functions stands for its parser, wherever a parser is asked for.
+NAMES_OF_FUNCTIONS: dict[Callable[..., Any], str] = {
+    dist: "dist",
+    coo: "coo",
+    attnspan: "attnspan",
+    mart: "mart",
+    symmetric_mart: "symmetric-mart",
+    random_splits: "random",
+    right_branching: "right",
+    left_branching: "left",
+}
+
+
 def as_numbers(values: Any, owner: str) -> Floats:
     """An array of finite numbers, from lists, an array or a tensor."""
     if hasattr(values, "detach"):

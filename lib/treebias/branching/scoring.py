@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treebias.branching.brackets import Brackets, Floats, Ints
-from treebias.branching.gold import FEWEST, Gold
+from treebias.branching.gold import Gold
 from treebias.errors import unknown_name
 from treebias.jobs.seeds import random_for
 
@@ -19,6 +19,7 @@ LEVELS = ("corpus", "sentence")
 RESAMPLES = 2000  # of the paired bootstrap over sentences
 BLOCKS = 40  # of neighbouring sentences, which are resampled together with the seeds
 _BORROWINGS = 10
+_FEWEST_BORROWERS = 6
 _KEPT_UP_TO = 20_000  # sentences, whose resamples take 2 KB each
 
 
@@ -28,6 +29,9 @@ class Counts(NamedTuple):
     matched: Floats
     predicted: Floats
     gold: Floats
+
+    def of_seed(self, seed: int) -> "Counts":
+        return Counts(*(part[seed : seed + 1] for part in self))
 
 
 @dataclass(frozen=True)
@@ -71,14 +75,21 @@ class Scoring:
     def f1(self, counts: Counts) -> float:
         return float(ratio(*self.terms(counts).sum(axis=1)))
 
-    def borrowed_terms(self, gold: Brackets, trees: Brackets) -> Floats:
-        """Those that each sentence gets from others of its length, or NaN if there is no other.
+    def borrowed_and_lent(self, gold: Brackets, trees: Brackets) -> tuple[Floats, Floats]:
+        """Return the terms that each sentence gets from the trees of others of its length.
 
-        A parser sees only features, so to borrow a sentence's features is to borrow its tree.
+        They are NaN if there is no other. A parser sees only features, so to borrow a sentence's
+        features is to borrow its tree. The second array says by how much each sentence's tree
+        serves its borrowers better than their other lenders' do.
         """
-        borrowed = (trees.borrowed(random_for(0, "borrow", n)) for n in range(_BORROWINGS))
-        terms = self.terms(self.counts(gold, borrowed)) / _BORROWINGS
-        return np.where(np.bincount(gold.lengths)[gold.lengths] > 1, terms, np.nan)
+        rounds = [trees.borrowers(random_for(0, "borrow", n)) for n in range(_BORROWINGS)]
+        counts = self.counts(gold, map(trees.lent_to, rounds))
+        borrowed = self.terms(counts) / _BORROWINGS
+        lent = np.zeros_like(borrowed)
+        for number, borrowers in enumerate(rounds):
+            lent += (self.terms(counts.of_seed(number)) - borrowed)[:, borrowers] / _BORROWINGS
+        can_borrow = np.bincount(gold.lengths)[gold.lengths] > 1
+        return np.where(can_borrow, borrowed, np.nan), lent
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
@@ -113,17 +124,13 @@ def gap_of(original: Counts, reversed_: Counts, scoring: Scoring) -> Gap:
 
 def gap_of_terms(original: Floats, reversed_: Floats) -> Gap:
     first, second = (float(ratio(*own.sum(axis=1))) for own in (original, reversed_))
-    return Gap(first, second, first - second, *middle(resampled_gaps(original, reversed_)))
-
-
-def resampled_gaps(original: Floats, reversed_: Floats) -> Floats:
     sums = _resampled_sums(np.concatenate([original, reversed_]))
-    return ratio(*sums[:2]) - ratio(*sums[2:])
+    return Gap(first, second, first - second, *middle(ratio(*sums[:2]) - ratio(*sums[2:])))
 
 
 def own_f1(terms: Floats, borrowed: Floats) -> Gap:
     """F1, F1 on borrowed features, and as `gap` what is lost: on the sentences that can borrow."""
-    if (can := ~np.isnan(borrowed[0])).sum() < FEWEST:
+    if (can := ~np.isnan(borrowed[0])).sum() < _FEWEST_BORROWERS:
         return Gap(*[np.nan] * 5)
     return gap_of_terms(terms[:, can], borrowed[:, can])
 

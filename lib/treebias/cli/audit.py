@@ -1,12 +1,14 @@
 """The command that measures a branching gap."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from treebias.cli.options import TREEBANK
+from treebias.cli.outputs import refuse_collisions
 from treebias.errors import InputError
 from treebias.jobs.files import replacing, write_text
 from treebias.jobs.messages import note
@@ -100,8 +102,10 @@ def audit(
 ) -> None:
     """Measure the branching gap of a parser, a feature, a model or a whole extractor."""
     from treebias.branching.audit import export_sentences
+    from treebias.branching.audit.labels import refuse_urls
     from treebias.branching.audit.several import audit_all
 
+    refuse_urls([treebanks, predicted, export, plot, table, scores])
     for file, kinds in (
         (plot, (".png", ".svg", ".pdf")),
         (table, (".csv", ".tex")),
@@ -116,6 +120,8 @@ def audit(
         raise InputError("--export and --predicted take one treebank")
     if as_json and by_length:
         raise InputError("--by-length prints a table, so it does not go with --json")
+    files = {"--plot": plot, "--table": table, "--scores": scores}
+    _check_outputs(files, export, treebanks, predicted or ())
     subject: dict[str, Any] = {"feature": feature, "model": model or None}
     subject |= {"extractor": extractor or None, "predicted": predicted}
     choice: dict[str, Any] = {"split": split, "punctuation": punctuation}
@@ -162,3 +168,24 @@ def audit(
         )
         with replacing(plot) as temporary:
             figure.savefig(temporary, format=plot.suffix[1:].lower(), dpi=150)
+
+
+def _check_outputs(
+    files: dict[str, Path | None],
+    export: Path | None,
+    treebanks: list[str],
+    predicted: Sequence[Path],
+) -> None:
+    from treebias.branching.audit.predictions import EXPORTED
+    from treebias.corpora.treebanks import read_treebank
+
+    outputs = [(option, path) for option, path in files.items() if path]
+    if export:
+        outputs += [("--export", export / name) for name in EXPORTED]
+    inputs: dict[Path, str] = {}
+    if any(path.exists() for _, path in outputs):  # a new file can be no input
+        for treebank in treebanks:
+            inputs |= dict.fromkeys(read_treebank(treebank).files, "a file of the treebank")
+        for trees in predicted:
+            inputs |= dict.fromkeys(read_treebank(trees).files, "a file of predicted trees")
+    refuse_collisions(outputs, inputs)

@@ -8,8 +8,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from treebias import limits
-from treebias.branching import chance
-from treebias.branching.audit import own
+from treebias.branching import chance, user_functions
 from treebias.branching.audit.factors import (
     MODEL,
     MODEL_OR_FEATURE,
@@ -21,7 +20,8 @@ from treebias.branching.audit.factors import (
     score,
     through_functions,
 )
-from treebias.branching.audit.own import Function, Own
+from treebias.branching.audit.intervals import FEWEST
+from treebias.branching.audit.labels import refuse_urls
 from treebias.branching.audit.predictions import export, read_predicted
 from treebias.branching.audit.result import Audit
 from treebias.branching.audit.sample import Sample
@@ -30,9 +30,10 @@ from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.branching.chance import Chance
 from treebias.branching.extraction import ALL_HEADS
 from treebias.branching.features import POOLINGS, RANDOM_WIDTH
-from treebias.branching.gold import FEWEST, Gold
+from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
 from treebias.branching.scoring import Gap, Scoring
+from treebias.branching.user_functions import Function, Own
 from treebias.corpora.splits import SPLIT_NAMES
 from treebias.corpora.treebanks import TreebankSource, has_part
 from treebias.errors import InputError, unknown_name
@@ -60,7 +61,10 @@ if TYPE_CHECKING:
 
 Model = Function | PurePath
 
-_TOO_FEW = f"The sentences are too few to judge: it takes {FEWEST} unlike ones of 3 words or more."
+_TOO_FEW = (
+    f"The sentences are too few to judge. An interval needs at least {FEWEST} different sentences "
+    "of three words or more."
+)
 _WHOLE = (
     "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
     "the feature and the model as parts."
@@ -100,6 +104,7 @@ def audit(
     `parser(scores)`. Random numbers stand in for whatever comes before the first one given.
     `docs/audit.md` describes each argument.
     """
+    refuse_urls([treebank, parser, feature, model, extractor, predicted])
     scoring = Scoring(protocol, level)
     has_parts = any(part is not None for part in (parser, feature, model))
     if has_parts + (extractor is not None) + (predicted is not None) != 1:
@@ -140,7 +145,7 @@ def audit(
             sample, named.way, scoring, seeds, mirrored, through, named.share
         )
         name, remarks = named.name, [*remarks, *named.remarks(), *taken]
-        remarks += _served_twice("model", len(set(named.sources)) < len(named.sources))
+        remarks += _served_twice("model", len(set(named.fingerprints)) < len(named.models))
     elif has_parts:
         models = Own.pair("model", model) if model is not None else []
         name, way = fit_together(
@@ -169,7 +174,7 @@ def audit(
         not math.isnan(scores.own.gap),
     )
     biased = {factor: share for factor, share in alone.items() if share.excludes_zero}
-    is_mirror = named is not None and named.is_mirror and check_symmetry(named.parser)[0]
+    is_mirror = named is not None and named.is_mirror and check_symmetry(named.method.parser)[0]
     is_zero = is_mirror and not biased and gap.low == gap.high == 0
     remarks.insert(
         0, _ZERO if is_zero else reading(gap, biased, has_parts) if is_judged else _TOO_FEW
@@ -186,7 +191,7 @@ def audit(
         interval=gap[3:] if is_judged else None,
         by_construction=is_zero,
         own=scores.own.gap if has_own else None,
-        own_interval=scores.own[3:] if has_own else None,
+        own_interval=None if math.isnan(scores.own.low) else scores.own[3:],
         sentences=len(scores.sentences),
         part=sample.part,
         protocol=title,
@@ -202,6 +207,7 @@ def audit(
 
 def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> list[Path]:
     """Write the sentences whose trees `audit` expects as `predicted`, given the same `choice`."""
+    refuse_urls(treebank)
     return export(Sample(treebank, **choice, needs_words=True), folder)
 
 
@@ -217,7 +223,7 @@ def find_named(
     **_: Any,
 ) -> "Named | None":
     """Of `audit`'s arguments: the model, if it is a name or a folder, and not a function."""
-    models = [] if model is None else own.one_or_two("model", model)
+    models = [] if model is None else user_functions.one_or_two("model", model)
     texts = [one for one in models if isinstance(one, str | PurePath)]
     names = [one for one in texts if ":" not in str(one) or Path(one).expanduser().is_dir()]
     if 0 < len(names) < len(models):
@@ -237,7 +243,9 @@ def find_named(
 
 
 def _extracted(pair: Sequence[Own], gold: Gold) -> Trees:
-    return [own.extracted_trees(pair[0], gold)], [own.extracted_trees(pair[1], gold.reversed)]
+    return [user_functions.extracted_trees(pair[0], gold)], [
+        user_functions.extracted_trees(pair[1], gold.reversed)
+    ]
 
 
 def _of_files(sample: Sample, files: Any) -> Callable[[Gold], Trees]:

@@ -1,64 +1,65 @@
-"""A model's features on disk, by sentence, so that an audit can be stopped or varied."""
+"""What an audit asks of a model for each sentence, kept on disk so that it can stop or vary."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+import safetensors.numpy
 
-from treebias.branching.brackets import Floats
-from treebias.branching.extraction import Features, from_impact, from_weights
+from treebias.branching.extraction import Features, from_weights
 from treebias.branching.models import LanguageModel, Words
 from treebias.errors import InputError
-from treebias.jobs.files import digest, replacing
+from treebias.jobs.cache import Cache
+from treebias.jobs.files import digest
 from treebias.jobs.paths import cache_dir
-from treebias.training.model_source import Folder
 
-FORMAT = 1  # raised whenever a change to the code changes the features
+FORMAT = 2
+
+IMPACT, HIDDEN, ATTENTION = "impact", "hidden", "attention"  # a model's raw weights
+SCORES, SCORES_FOR_MART = "scores", "scores for MART"  # what our features make of the last two
+
+
+def computed(
+    model: LanguageModel, sentences: Sequence[Words], kind: str, pooling: str
+) -> Iterator[tuple[int, Features]]:
+    """Yield each sentence's number and arrays, in any order.
+
+    Raw weights are one array, which is named after their `kind` and is (layers, heads, words, ...).
+    """
+    if kind == IMPACT:
+        for number, words in enumerate(sentences):
+            yield number, {kind: model.impact(words, pooling)[:, None]}
+        return
+    for number, weights in model.read(sentences, pooling):
+        if kind in (SCORES, SCORES_FOR_MART):
+            yield number, from_weights(weights, for_mart=kind == SCORES_FOR_MART)
+        elif kind == HIDDEN:
+            yield number, {kind: weights.hidden[:, None]}
+        elif weights.attention is None:
+            raise InputError("this model has no attention")
+        else:
+            yield number, {kind: weights.attention}
 
 
 class FeatureCache:
-    """If the model `masks`, it holds impact. Other weights are too large: it holds our scores."""
+    """Keeps what `computed` gives, by the sentence's words and by the model's content."""
 
-    def __init__(
-        self, source: str, model: LanguageModel, pooling: str, masks: bool, for_mart: bool
-    ) -> None:
-        self.model, self.pooling, self.masks, self.for_mart = model, pooling, masks, for_mart
-        name = [source, model.revision] if model.revision else Folder(Path(source)).digest
-        key = digest([name, pooling, "impact" if masks else for_mart])[:16]
-        self.folder = cache_dir() / "features" / f"format-{FORMAT}" / key
+    def __init__(self, model: LanguageModel, kind: str, pooling: str) -> None:
+        self.model, self.kind, self.pooling = model, kind, pooling
+        self._key = digest([model.fingerprint, model.device, kind, pooling])
+        folder = cache_dir() / "features" / f"format-{FORMAT}" / self._key[:16]
+        self._files = Cache(folder, __name__)
 
-    def features(self, sentences: Sequence[Words]) -> Iterator[tuple[int, Features]]:
-        for number, found in self._kept(sentences):
-            yield number, from_impact(found["impact"]) if self.masks else found
-
-    def weights(self, sentences: Sequence[Words], kind: str) -> Iterator[tuple[int, Floats]]:
-        """(layers, heads, words, ...), where only attention has more than one head."""
-        if self.masks:
-            yield from ((n, found["impact"][:, None]) for n, found in self._kept(sentences))
+    def arrays(self, sentences: Sequence[Words]) -> Iterator[tuple[int, Features]]:
+        if self.kind in (HIDDEN, ATTENTION):  # these are too large to keep
+            yield from computed(self.model, sentences, self.kind, self.pooling)
             return
-        for number, (hidden, attention) in self.model.read(sentences, self.pooling):
-            if (found := hidden[:, None] if kind == "hidden" else attention) is None:
-                raise InputError("this model has no attention")
-            yield number, found
-
-    def _kept(self, sentences: Sequence[Words]) -> Iterator[tuple[int, Features]]:
-        paths = [self.folder / f"{digest(words)[:32]}.safetensors" for words in sentences]
         missing = []
-        for number, path in enumerate(paths):
-            try:
-                yield number, load_file(path)
-            except (FileNotFoundError, SafetensorError):
+        for number, words in enumerate(sentences):
+            if saved := self._files.read([self._key, words]):
+                yield number, safetensors.numpy.load(saved)
+            else:
                 missing.append(number)
-        for place, found in self._computed([sentences[number] for number in missing]):
-            with replacing(paths[missing[place]]) as temporary:
-                save_file({name: own.copy(order="C") for name, own in found.items()}, temporary)
-            yield missing[place], found
-
-    def _computed(self, sentences: Sequence[Words]) -> Iterator[tuple[int, Features]]:
-        if self.masks:
-            return enumerate({"impact": self.model.impact(own, self.pooling)} for own in sentences)
-        return (
-            (n, from_weights(own, self.for_mart))
-            for n, own in self.model.read(sentences, self.pooling)
-        )
+        unread = [sentences[number] for number in missing]
+        for place, arrays in computed(self.model, unread, self.kind, self.pooling):
+            arrays = {name: array.copy(order="C") for name, array in arrays.items()}
+            self._files.write([self._key, unread[place]], safetensors.numpy.save(arrays))
+            yield missing[place], arrays

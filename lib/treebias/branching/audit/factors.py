@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from treebias.branching import chance
-from treebias.branching.audit import own
-from treebias.branching.audit.own import Function, Own
+from treebias.branching import chance, user_functions
 from treebias.branching.audit.sample import Sample
 from treebias.branching.audit.scores import Scores
 from treebias.branching.brackets import Brackets, Floats, Span
@@ -14,6 +12,7 @@ from treebias.branching.chance import Chance
 from treebias.branching.gold import Gold
 from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
 from treebias.branching.scoring import Gap, Scoring
+from treebias.branching.user_functions import Function, Own
 from treebias.errors import InputError
 from treebias.jobs.seeds import random_for
 
@@ -29,7 +28,7 @@ _HIDDEN = "Behind a biased feature, the language model's share cannot be told."
 def score(
     sample: Sample, scoring: Scoring, trees: Callable[[Gold], Trees], reads: bool = False
 ) -> Scores:
-    scores = Scores(scoring, sample.can_judge, reads)
+    scores = Scores(scoring, reads)
     for gold in sample.parts:
         scores.add(gold, *trees(gold))
     return scores
@@ -47,15 +46,19 @@ def fit_together(
     """The pipeline's name, and its feature and parser, each made to take what it is given."""
     names, found, gives = [first.name for first in models[:1]], None, None
     if models and feature is None:
-        gives = next(models[0].on_sentences(gold, lambda r, words: own.kind_of(r, len(words))))
+        gives = next(
+            models[0].on_sentences(gold, lambda r, words: user_functions.kind_of(r, len(words)))
+        )
     elif models:
         seen = next(models[0].on_sentences(gold, lambda r, _: as_numbers(r, "its result")))
         width = seen.shape[-1] if seen.ndim else width
     if feature is not None:
-        found, name, gives = own.find_feature(feature, weights, width)
+        found, name, gives = user_functions.find_feature(feature, weights, width)
         names.append(name)
     chosen = (
-        fair_parser(takes or gives) if parser is None else own.find_parser(parser, takes, gives)
+        fair_parser(takes or gives)
+        if parser is None
+        else user_functions.find_parser(parser, takes, gives)
     )
     check_fit(chosen, gives)
     source = "" if models else f" on random {weights or chosen.takes}"
@@ -119,7 +122,7 @@ def examine(
 def through_functions(
     sample: Sample, models: Sequence[Own], way: Chance, scoring: Scoring, fair: Parser
 ) -> list[Scores]:
-    both = [Scores(scoring, sample.can_judge, reads=True) for _ in range(2)]
+    both = [Scores(scoring, reads=True) for _ in range(2)]
     for gold in sample.parts:
         on_l = _through(models[0], gold, way, fair, 1)
         on_reversed = _through(models[1], gold.reversed, way, fair, -1)
@@ -133,8 +136,8 @@ def _through(model: Own, gold: Gold, way: Chance, fair: Parser, step: int) -> li
 
     def scores(result: Any, words: Sequence[str]) -> Floats:
         if not (feature := way.feature):
-            return own.as_kind(result, way.parser.takes, len(words))[None]
-        weights = own.as_kind(result, feature.weights, len(words), feature.width)
+            return user_functions.as_kind(result, way.parser.takes, len(words))[None]
+        weights = user_functions.as_kind(result, feature.weights, len(words), feature.width)
         if feature.weights.endswith("attention") and weights.min() < 0:
             raise InputError("attention cannot be negative; give it after the softmax")
         return as_numbers(feature.scores(weights[None]), "the feature's result")

@@ -1,38 +1,35 @@
 """An audit's model, given by name or folder: its twin, its sample, and its layer and head."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from treebias.branching import extraction
-from treebias.branching.audit import own
-from treebias.branching.audit.cache import FeatureCache
-from treebias.branching.audit.factors import MODEL, MODEL_OR_FEATURE, check_fit, fair_parser
-from treebias.branching.audit.own import Function
+from treebias.branching.audit import twins
+from treebias.branching.audit.cache import HIDDEN, IMPACT, FeatureCache
+from treebias.branching.audit.factors import MODEL, MODEL_OR_FEATURE
+from treebias.branching.audit.labels import label_of
+from treebias.branching.audit.method import PROBE, Method
 from treebias.branching.audit.sample import PART, Sample
 from treebias.branching.audit.scores import Scores
-from treebias.branching.brackets import Floats
+from treebias.branching.brackets import Brackets
 from treebias.branching.chance import Chance
 from treebias.branching.extraction import Choice, Features, Sweep
-from treebias.branching.features import ATTENTION_DISTANCES, STATE_DISTANCES, WEIGHTS
 from treebias.branching.gold import Gold, counted
 from treebias.branching.models import LanguageModel
 from treebias.branching.parsers import Parser, is_blind
 from treebias.branching.scoring import Scoring
+from treebias.branching.user_functions import Function
 from treebias.corpora.splits import evenly
-from treebias.errors import InputError, unknown_name
+from treebias.errors import InputError
 from treebias.jobs.messages import note, progress_bar
 from treebias.training.model_source import check_model, source_of
-from treebias.values import base_names
 
 # Operations in ten minutes. They are fixed and not timed, so that a rerun takes the same sample.
 BUDGET = {"cpu": 6e13, "gpu": 3e15}
 SHORT = 15  # words, in the sentences that a sample for impact is taken from
 _MOST_TO_CHOOSE_ON = 500
-_OURS = {"hidden": STATE_DISTANCES, "attention": ATTENTION_DISTANCES}
-_FAMILIES = {"distances": "dist", "full-attention": "attnspan", "matrix": "mart"}
 _STEPS = (1, -1)  # through the words of L and of L′
 
 _TWIN = (
@@ -54,86 +51,39 @@ class Named:
         pooling: str,
         told: dict[str, Any],
     ) -> None:
-        if weights not in (None, "attention", *WEIGHTS):
-            raise unknown_name("weights", weights, ["hidden", "attention", "impact"])
-        asked, weights = (
-            weights,
-            "attention" if weights and weights.endswith("attention") else weights,
-        )
-        usual = next((kind for kind, ours in _OURS.items() if feature in list(ours)), None)
         self.sources, self.pooling = [check_model(name) for name in names], pooling
-        self.weights, self.is_ours = weights or usual, feature is None or weights in (None, usual)
+        self.labels = [label_of(source) for source in self.sources]
         self.models = [LanguageModel.load(*source_of(source, None)) for source in self.sources]
-        model, self.is_mirror = self.models[0], len(self.models) == 1
-        if self.is_mirror and model.is_causal:
+        # From here on, it does no harm if the models' files change.
+        self.fingerprints = [model.fingerprint for model in self.models]
+        self.is_mirror = len(self.models) == 1
+        if not self.is_mirror:
+            twins.check_built_alike(self.labels, self.models)
+        elif self.models[0].is_causal:
             raise InputError(
                 f"{names[0]} reads from left to right, so it has no mirror twin, and reversed "
                 "sentences would only show that it never learned them. Give a pair: this model, "
                 "and then a twin that was trained on reversed text."
             )
 
-        attention = "prefix-attention" if model.is_causal else "full-attention"
-        if weights == "attention" and asked not in (weights, attention):
-            raise InputError(f"{names[0]} has {attention}, and not {asked}")
-
-        self.feature, shown, gives = None, [], None
-        if feature is not None:
-            kind = attention if self.weights == "attention" else self.weights
-            ((_, probe),) = model.read([("a", "b")], pooling)
-            self.feature, name, gives = own.find_feature(feature, kind, probe.hidden.shape[-1])
-            shown.append(name)
-        gets = takes or gives or ("matrix" if weights == "impact" else "distances")
-        self.parser = fair_parser(gets) if parser is None else own.find_parser(parser, takes, gives)
-        check_fit(self.parser, gives)
-        if is_blind(self.parser):
-            raise InputError(f"{self.parser.name} reads no features, so leave the model out")
-        pair = " and ".join(dict.fromkeys(map(base_names, self.sources)))
-        self.name = " + ".join([pair, *shown, self.parser.name])
-        self._narrow(feature, told)
-
-    def _narrow(self, feature: Function | None, told: dict[str, Any]) -> None:
-        """To the choices that the parser takes, and that were not ruled out."""
-        name, takes, can_mask = (
-            self.parser.name,
-            self.parser.takes,
-            all(m.can_mask for m in self.models),
-        )
-        if self.is_ours and takes not in _FAMILIES:
-            raise InputError(
-                f"{name} takes a score for each word, so give it a feature of your own"
-            )
-        if self.weights == "impact" and not can_mask:
-            raise InputError("impact needs a model with a mask token")
-        self.for_mart = self.is_ours and takes == "matrix"
-        self.masks = self.weights == "impact" or (self.for_mart and can_mask and not self.weights)
-        self.caches = [
-            FeatureCache(source, model, self.pooling, self.masks, self.for_mart)
-            for source, model in zip(self.sources, self.models, strict=True)
-        ]
-        probes = {side: found for side, _, found in self._read([("a", "b")])}
-        first, second = (extraction.choices_in(found) for found in probes.values())
-        possible = [
-            choice
-            for choice in first
-            if choice in second
-            and (not self.is_ours or choice.parser == _FAMILIES[takes])
-            and self.weights in (None, choice.feature.replace("accumulated", "attention"))
-        ]
-        if not possible:
-            reading = self.weights or "this model"
-            raise InputError(f"{name} takes {takes}, which no feature of ours makes from {reading}")
-        told = told | ({"distance": feature} if self.is_ours and feature else {})
-        self.possible = extraction.fitting(possible, **told)
+        self.method = Method(self.models[0], parser, takes, feature, weights)
+        if is_blind(self.method.parser):
+            raise InputError(f"{self.method.parser.name} reads no features, so leave the model out")
+        self.masks = self.method.kind == IMPACT
+        self.name = " + ".join([" and ".join(dict.fromkeys(self.labels)), *self.method.names])
+        self.caches = [FeatureCache(model, self.method.kind, pooling) for model in self.models]
+        _, _, probe = next(self._read([PROBE]))
+        self.possible = self.method.choices(extraction.choices_in(probe), **told)
 
     @property
     def way(self) -> Chance:
         """A mirror twin tests the feature itself, so that needs no random weights."""
-        return Chance(self.parser, None if self.is_mirror else self.feature)
+        return Chance(self.method.parser, None if self.is_mirror else self.method.feature)
 
     @property
     def share(self) -> str:
         """The factor that a gap behind a fair parser belongs to."""
-        is_apart = self.feature or self.weights == "hidden"
+        is_apart = self.method.feature or self.method.weights == HIDDEN
         return "feature" if self.is_mirror else MODEL if is_apart else MODEL_OR_FEATURE
 
     def take(
@@ -147,8 +97,11 @@ class Named:
         first = next(iter(sample.parts)).words[:200]
         for model in self.models:
             model.check_known(first)
+        if not self.is_mirror:
+            twins.check_directions(self.labels, self.models, first)
         self.pieces = sum(map(self.models[0].pieces, first)) / sum(map(len, first))  # in a word
         scored, choosing = _lengths(sample), _lengths(others) if others else {}
+        total = len(scored)
         spare = {
             number: scored.pop(number) for number in list(scored) if given and number not in given
         }
@@ -190,7 +143,7 @@ class Named:
         remarks = []
         if len(asked[0]) < len(scored):
             why = "" if most else ", as all would take too long; `--sentences` sets the count"
-            size = f"{len(asked[0]):,} of {len(scored):,} sentences"
+            size = f"{len(asked[0]):,} of {total:,} sentences"
             longest = max(map(len, asked[0].words))
             remarks.append(f"This is a sample of {size}, with up to {longest} words{why}.")
             note(remarks[-1])
@@ -200,7 +153,8 @@ class Named:
 
     def scores(self, scoring: Scoring, fair: Parser) -> list[Scores]:
         """With the parser and with the `fair` one. Each chooses for L and for L′ apart."""
-        parsers = list(dict.fromkeys([self.parser, fair]))
+        audited = self.method.parser
+        parsers = list(dict.fromkeys([audited, fair]))
         best = {(parser, side): self.possible[0] for parser in parsers for side in (0, 1)}
         if self.choosing:
             golds = self.choosing.brackets, self.choosing.reversed.brackets
@@ -209,15 +163,15 @@ class Named:
             ):
                 found = extraction.scores_of(trees, golds[side], scoring)
                 best[parser, side] = max(found, key=found.__getitem__)
-        self.chosen = best[self.parser, 0], best[self.parser, 1]
+        self.chosen = best[audited, 0], best[audited, 1]
         sweeps = dict(self._sweeps("Scoring", self.gold, list(best.values()), parsers))
-        self.trees = [sweeps[self.parser, side][self.chosen[side]] for side in (0, 1)]
-        scores = {parser: Scores(scoring, self.gold.can_judge, reads=True) for parser in parsers}
+        self.trees = [sweeps[audited, side][self.chosen[side]] for side in (0, 1)]
+        scores = {parser: Scores(scoring, reads=True) for parser in parsers}
         for parser, found_scores in scores.items():
             found_scores.add(
                 self.gold, *([sweeps[parser, side][best[parser, side]]] for side in (0, 1))
             )
-        return [scores[self.parser], scores[fair]]
+        return [scores[audited], scores[fair]]
 
     def remarks(self) -> list[str]:
         first, second = self.chosen
@@ -230,18 +184,14 @@ class Named:
         remarks = [f"{where if self.choosing else 'Nothing was left to choose'}: {chosen}."]
         if self.is_mirror:
             return [*remarks, _TWIN]
-        twin = base_names(self.sources[1])
-        remarks.append(f"L′ was read by {twin}, which must have been trained on reversed text.")
-        if len({(model.size, len(model.tokenizer)) for model in self.models}) > 1:
-            remarks.append(
-                "The two differ in size or vocabulary, so they are no twins. "
-                "To compare two models, audit each alone."
-            )
-        return remarks
+        twin = f"L′ was read by {self.labels[1]}, which must have been trained on reversed text."
+        return [*remarks, twin]
 
     @cached_property
     def example(self) -> "_Example":
-        return _Example(self.sources[0], self.pooling, self.gold, self.chosen, self.trees)
+        return _Example(
+            self.sources[0], self.fingerprints[0], self.pooling, self.gold, self.chosen, self.trees
+        )
 
     def _can_read(self, words: Sequence[str]) -> bool:
         return all(
@@ -279,50 +229,27 @@ class Named:
         """The side, 0 for L and 1 for L′; a sentence's number; and its features."""
         for side, cache in enumerate(self.caches):
             read = [words[:: _STEPS[side]] for words in sentences]
-            if self.is_ours:
-                for number, found in cache.features(read):
-                    yield side, number, found
-                    if self.is_mirror:
-                        yield 1, number, extraction.mirrored(found)
-                continue
-            for number, weights in cache.weights(read, str(self.weights)):
-                yield side, number, self._own_features(weights)
-                if self.is_mirror:  # a feature of the user's may name a side, so it runs again
-                    yield (
-                        1,
-                        number,
-                        self._own_features(
-                            np.flip(weights, 2 if self.weights == "hidden" else (2, 3))
-                        ),
-                    )
-
-    def _own_features(self, weights: Floats) -> Features:
-        """Of (layers, heads, words, ...)."""
-        assert self.feature
-        scores = self.feature.scores(weights.reshape(-1, *weights.shape[2:]).astype(float))
-        scores = scores.reshape(*weights.shape[:2], *scores.shape[1:])
-        is_by_head = self.weights == "attention"
-        return {
-            f"own {self.weights}": extraction.and_mean_of_heads(scores) if is_by_head else scores
-        }
+            for number, arrays in cache.arrays(read):
+                yield side, number, self.method.features(arrays)
+                if self.is_mirror:
+                    yield 1, number, self.method.features(arrays, mirrored=True)
 
 
+@dataclass(frozen=True)
 class _Example:
     """Loads the model again when it is called, so that an audit does not hold it."""
 
-    def __init__(
-        self, source: str, pooling: str, gold: Gold, chosen: Sequence[Choice], trees: Sequence[Any]
-    ) -> None:
-        self.source, self.pooling, self.gold, self.chosen, self.trees = (
-            source,
-            pooling,
-            gold,
-            chosen,
-            trees,
-        )
+    source: str
+    fingerprint: str
+    pooling: str
+    gold: Gold
+    chosen: Sequence[Choice]
+    trees: Sequence[Brackets]
 
     def __call__(self, number: int) -> tuple[Any, ...]:
         words, model = self.gold.words[number], LanguageModel.load(*source_of(self.source, None))
+        if model.fingerprint != self.fingerprint:
+            raise InputError(f"{self.source}: this model has changed since the audit; audit again")
         gold = [(start, end) for _, start, end in counted(self.gold.trees[number])]
         values = model.map_of(words, self.chosen[0], self.pooling)
         title = str(self.chosen[0]) + "\n(drawn: L2 between any two words)" * (

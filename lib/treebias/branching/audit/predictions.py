@@ -1,32 +1,31 @@
 """Trees from outside: the sentences to give a tool, and reading back what it made of them."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, zip_longest
+from itertools import compress
 from pathlib import Path
-from unicodedata import normalize
 
 from treebias.branching.audit.sample import Sample
 from treebias.branching.brackets import Span
 from treebias.branching.gold import counted, prune
+from treebias.branching.spelling import (
+    are_same_words,
+    comparable,
+    difference,
+    shared_words,
+    unescaped,
+)
 from treebias.errors import FormatError, InputError
 from treebias.jobs.files import write_text
 from treebias.jobs.spool import Spool
-from treebias.trees import Sentence, Tree, Treebank
+from treebias.trees import Sentence, Treebank
 from treebias.trees.brackets import NO_BREAK, read_untagged
 from treebias.trees.lines import read_lines
 from treebias.trees.types import place_of
 
-_SAFE = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
-# What parsers write in the place of a rare word or a number.
-_STAND_IN = re.compile(
-    r"N|NUM|(?i:[_@]*unk(?:nown(?=[_@]))?(?:[-_@]\S*)?|[<\[](?:unk|num)\S*[>\]])"
-)
-_NUMBER = re.compile(r"(\d+(?:[.,:]\d+)*)")
-_QUOTES = re.compile("``|''|[“”]")
+EXPORTED = ("original.txt", "reversed.txt")
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,9 @@ class _Expected:
 
     def kept_in(self, words: Sequence[str]) -> list[bool] | None:
         """Which of a tree's words are scored; None if they are not this sentence's."""
-        if _is_same(words, self.words):
+        if are_same_words(words, self.words):
             return self.kept
-        return [True] * len(words) if _is_same(words, self.scored) else None
+        return [True] * len(words) if are_same_words(words, self.scored) else None
 
     def __str__(self) -> str:
         return f"sentence {self.number} ({self.origin})"
@@ -55,8 +54,8 @@ class _Expected:
 def export(sample: Sample, folder: Path) -> list[Path]:
     """Write the scored sentences of L and L′, one on a line, with spaces between the words."""
     texts = {}
-    for name, step in (("original.txt", 1), ("reversed.txt", -1)):
-        lines = (list(compress(_spelt(own.words), kept)) for own, kept in sample.kept())
+    for name, step in zip(EXPORTED, (1, -1), strict=True):
+        lines = (list(compress(unescaped(own.words), kept)) for own, kept in sample.kept())
         text = texts[folder / name] = "".join(" ".join(w[::step]) + "\n" for w in lines if w[1:])
         if (folder / name).exists() and (folder / name).read_bytes() != text.encode():
             raise InputError(f"{folder / name}: holds something else; export to another folder")
@@ -89,31 +88,11 @@ def read_predicted(path: Path, sample: Sample, reverse: bool) -> Spool[list[Span
     raise fault
 
 
-def tree_in_text(text: str, words: Sequence[str]) -> Tree:
-    """One bracketed tree, read with labels or without: whichever comes closer to these words."""
-    lines, wanted = text.split("\n"), _plain(words)
-    labelled, bare = ([*read_untagged(enumerate(lines, 1), "<tree>", x)] for x in (True, False))
-    if len(bare) != 1:
-        raise InputError(f"expected one tree, not {len(bare)}")
-    return max(*labelled, *bare, key=lambda tree: _shared(_plain(tree.words), wanted))
-
-
-def difference(found: Sequence[str], wanted: Sequence[str]) -> str:
-    """The first word that differs, or nothing."""
-    for place, (own, gold) in enumerate(zip_longest(_plain(found), _plain(wanted)), 1):
-        if own is None or gold is None or not _stands_for(own, gold):
-            has = "is missing" if own is None else f"is {own!r}"
-            return (
-                f"word {place} {has}, where the gold {'ends' if gold is None else f'has {gold!r}'}"
-            )
-    return ""
-
-
 def _expected(sample: Sample, reverse: bool) -> Iterator[_Expected]:
     step, number = -1 if reverse else 1, 0
     for sentence, kept, is_scored in sample.marked():
         number += is_scored
-        words = _plain(sentence.words)[::step]
+        words = comparable(sentence.words)[::step]
         yield _Expected(words, kept[::step], sentence.origin, number * is_scored)
 
 
@@ -130,7 +109,7 @@ class _Alignment:
     def __iter__(self) -> Iterator[list[Span]]:
         tree, line = self._next(), 1
         for sentence in self.expected():
-            kept = sentence.kept_in(_plain(tree.words)) if tree else None
+            kept = sentence.kept_in(comparable(tree.words)) if tree else None
             if kept is None and not sentence.number:
                 continue
             if tree is None:
@@ -155,8 +134,8 @@ class _Alignment:
             raise
 
     def _mismatch(self, tree: Sentence, sentence: _Expected) -> FormatError:
-        words = _plain(tree.words)
-        wanted = max(sentence.scored, sentence.words, key=partial(_shared, words))
+        words = comparable(tree.words)
+        wanted = max(sentence.scored, sentence.words, key=partial(shared_words, words))
         own, gold = ({word.casefold() for word in some} for some in (words, wanted))
         self.likeness = 2 * len(own & gold) - len(own - gold)
         cause, detail = "words_differ", f"{sentence}: {difference(tree.words, wanted)}"
@@ -172,36 +151,5 @@ class _Alignment:
 
     def _comes_later(self, sentence: _Expected) -> bool:
         with suppress(FormatError):
-            return any(sentence.kept_in(_plain(tree.words)) for tree in self.trees)
+            return any(sentence.kept_in(comparable(tree.words)) for tree in self.trees)
         return False
-
-
-def _is_same(found: Sequence[str], wanted: Sequence[str]) -> bool:
-    return len(found) == len(wanted) and all(map(_stands_for, found, wanted))
-
-
-def _stands_for(own: str, gold: str) -> bool:
-    """Parsers write words in lower case, with other quotes, and with N or zeros for numbers."""
-    if own == gold or _STAND_IN.fullmatch(own):
-        return True
-    own, gold = (_QUOTES.sub('"', word).casefold() for word in (own, gold))
-    if len(parts := _NUMBER.split(gold)) == 1:
-        return own == gold
-    spelt = (re.escape(part) for part in parts)
-    pattern = "".join(f"(?:{part}|[n0#.,:]+)" if i % 2 else part for i, part in enumerate(spelt))
-    return bool(re.fullmatch(pattern, own))
-
-
-def _shared(found: Sequence[str], wanted: Sequence[str]) -> int:
-    return sum(map(_stands_for, found, wanted))
-
-
-def _plain(words: Sequence[str]) -> tuple[str, ...]:
-    """For comparing: a tool may give é back as e and an accent, or the other way round."""
-    return tuple(normalize("NFC", word) for word in _spelt(words))
-
-
-def _spelt(words: Sequence[str]) -> tuple[str, ...]:
-    """Without treebank escapes, but for those that a line of words or a bracketed tree needs."""
-    surface = Tree(tuple(words), (), ()).surface
-    return tuple(re.sub(r"\s", "_", word).translate(_SAFE) for word in surface)

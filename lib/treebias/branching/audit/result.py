@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treebias.branching.audit.scores import Scores
-from treebias.branching.gold import FEWEST
-from treebias.branching.scoring import Gap, gap_of_terms, middle, ratio, resampled_gaps
+from treebias.branching.audit.intervals import FEWEST
+from treebias.branching.audit.scores import MEASURES, Scores
+from treebias.branching.scoring import Gap, ratio
 from treebias.errors import InputError
 from treebias.values import whole_number
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LENGTHS = (2, 6, 11, 16, 21, 31, 41, math.inf)  # where each band starts
-# Each is F1 on L, less another F1 or nothing.
-_MEASURES = {"F1 on L": None, "gap": "reversed", "own F1": "borrowed"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +33,7 @@ class Audit:
     interval: tuple[float, float] | None  # None if the sentences are too few
     by_construction: bool  # whether the gap had to be zero, and so is no finding
     own: float | None  # F1 on L that is lost on another sentence's features; None without words
-    own_interval: tuple[float, float] | None
+    own_interval: tuple[float, float] | None  # None too if few sentences share their length
     sentences: int
     part: str  # of the treebank, in words
     protocol: str  # how brackets were counted, in words
@@ -53,12 +51,15 @@ class Audit:
             numbers += " (95% interval {:+z.2f} to {:+z.2f})".format(*self.interval)
         elif math.isnan(self.gap):
             numbers = "There is no F1, as this protocol counts no bracket here."
-        if self.own_interval:
-            real, borrowed, own, low, high = self._scores.own
+        if self.own is not None:
+            real, borrowed, *_ = self._scores.own
+            interval = "too few sentences share their length for an interval"
+            if self.own_interval:
+                interval = "95% interval {:+z.2f} to {:+z.2f}".format(*self.own_interval)
             numbers += (
-                f"\nOwn F1 {own:+z.2f} (95% interval {low:+z.2f} to {high:+z.2f}): from another "
+                f"\nOwn F1 {self.own:+z.2f} ({interval}): from another sentence of the same "
+                f"length, {real:.2f} on L becomes {borrowed:.2f}"
             )
-            numbers += f"sentence of the same length, {real:.2f} on L becomes {borrowed:.2f}"
             if lone := int(np.isnan(self._scores.terms("borrowed")[0]).sum()):
                 numbers += f" (without the {lone:,} whose length no other has)"
         elif self._scores.reads and self.interval:
@@ -96,19 +97,17 @@ class Audit:
         """The gap in each band of lengths, with an interval where there are enough sentences."""
         import pandas as pd
 
-        lengths, rows = np.array([words for _, words, _ in self._scores.sentences]), []
+        lengths, rows = self._scores.lengths, []
         for least, beyond in pairwise(_LENGTHS):
             if (chosen := (least <= lengths) & (lengths < beyond)).any():
-                gap = gap_of_terms(
-                    *(self._scores.terms(s)[:, chosen] for s in ("original", "reversed"))
-                )
-                gap = gap if self.interval and chosen.sum() >= FEWEST else gap.unjudged()
+                gap = self._scores.summary("gap", np.flatnonzero(chosen))
+                gap = gap if self.interval else gap.unjudged()
                 words = f"{least} to {beyond - 1}" if beyond < math.inf else f"{least} or more"
                 rows.append({"words": words, "sentences": int(chosen.sum()), **gap._asdict()})
         return pd.DataFrame(rows)
 
     def against(self, other: "Audit") -> "pd.DataFrame":
-        """This one less the other, on the sentences that both scored: a paired bootstrap test."""
+        """This one less the other, on the sentences that both scored: a paired t test."""
         import pandas as pd
 
         if self._scores.scoring != other._scores.scoring:
@@ -118,20 +117,17 @@ class Audit:
             raise InputError(
                 f"a paired test takes {FEWEST} sentences that both scored, not {len(shared)}"
             )
+        my_places, their_places = np.array([(mine[name], theirs[name]) for name in shared]).T
         rows = []
-        for measure, less in _MEASURES.items():
-            terms = np.array(
-                [
-                    _terms(own._scores, less)[..., [places[name] for name in shared]]
-                    for own, places in ((self, mine), (other, theirs))
-                ]
+        for measure in MEASURES:
+            counts = self._scores.has(measure)[my_places] & other._scores.has(measure)[their_places]
+            if (groups := self._scores.groups(measure, my_places[counts])) is None:
+                continue
+            first = self._scores.estimate(measure, my_places[counts], groups)
+            difference = first - other._scores.estimate(measure, their_places[counts], groups)
+            rows.append(
+                (measure, difference.value, *difference.interval, difference.p, len(groups))
             )
-            terms = terms[..., ~np.isnan(terms).any(axis=(0, 1, 2))]
-            if terms.shape[-1] >= FEWEST:
-                first, second = (gap_of_terms(*own).gap for own in terms)
-                draws = (resampled_gaps(*terms[0]) - resampled_gaps(*terms[1])).round(9)
-                p = min(1, 2 * (1 + min(sum(draws <= 0), sum(draws >= 0))) / (1 + len(draws)))
-                rows.append((measure, first - second, *middle(draws), p, terms.shape[-1]))
         return pd.DataFrame(
             rows, columns=["measure", "difference", "low", "high", "p", "sentences"]
         )
@@ -171,8 +167,3 @@ def _places(scores: Scores) -> Iterator[tuple[object, int]]:
     for place, sentence in enumerate(scores.sentences):
         seen[sentence] += 1
         yield (sentence, seen[sentence]), place
-
-
-def _terms(scores: Scores, less: str | None) -> Any:
-    original = scores.terms("original")
-    return np.array([original, scores.terms(less) if less else original * [[0], [1]]])

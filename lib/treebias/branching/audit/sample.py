@@ -33,7 +33,8 @@ class Sample:
             raise InputError("either keep the punctuation, or name its tags")
         is_whole = split in (None, "all")
         source = one_kind(treebank) if is_whole else one_split(treebank, str(split))
-        self.part = "the whole treebank" if is_whole else f"the {SPLIT_NAMES[str(split)]} part"
+        self._name = "the treebank" if is_whole else f"the {SPLIT_NAMES[str(split)]} part"
+        self.part = "the whole treebank" if is_whole else self._name
         self.sentences, self.needs_words = Spool(source, _AT_ONCE), needs_words
         if needs_words:
             next(with_words(self.sentences), None)
@@ -68,10 +69,6 @@ class Sample:
         batches = enumerate(in_batches(scored_trees(self.kept()), PART))
         return Spool((Gold(trees, before=number * PART) for number, trees in batches), 1)
 
-    @cached_property
-    def can_judge(self) -> bool:
-        return any(gold.can_judge for gold in self.parts)
-
     def only(self, numbers: Container[int]) -> Gold:
         """Those scored sentences, counted from 0."""
         trees = (tree for gold in self.parts for tree in gold.trees)
@@ -89,4 +86,8 @@ class Sample:
         return numbers
 
     def narrow(self, gold: Gold) -> None:
-        self.parts, self.can_judge = Spool([gold], 1), gold.can_judge
+        """Score only these sentences from now on, and say so in `part`."""
+        total = sum(map(len, self.parts))
+        if len(gold) < total:
+            self.part = f"{self._name}: a sample of {len(gold):,} of its {total:,} sentences"
+        self.parts = Spool([gold], 1)

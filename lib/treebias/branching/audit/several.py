@@ -7,14 +7,14 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from treebias.branching.audit import audit, find_named
-from treebias.branching.audit.own import Function, Own
+from treebias.branching.audit.labels import label_of, refuse_urls
 from treebias.branching.audit.result import Audit
 from treebias.branching.parsers import PARSERS, is_blind
+from treebias.branching.user_functions import Function, Own
 from treebias.corpora.splits import SPLIT_NAMES
 from treebias.corpora.treebanks import TreebankSource, check_treebank
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.messages import note
-from treebias.values import base_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,8 +74,7 @@ class Audits:
             ],
         )
         if rows.own.notna().any():
-            own = rows[["own", "own_low", "own_high"]].dropna()
-            table.loc[own.index, "own F1"] = [interval_text(*row) for row in own.to_numpy()]
+            table["own F1"] = list(map(interval_text, rows.own, rows.own_low, rows.own_high))
         return table.assign(**{"biased": rows.factors})
 
     def by_sentence(self) -> "pd.DataFrame":
@@ -123,13 +122,14 @@ def audit_all(
 
     In a list, a method is a parser. In a dictionary, it is arguments of `audit`, as `options` are.
     """
+    refuse_urls([treebanks, methods, options])
     is_splits = (
         isinstance(treebanks, Mapping) and treebanks and treebanks.keys() <= SPLIT_NAMES.keys()
     )
     sources = _by_name(
         "treebank",
         [treebanks] if is_splits else treebanks,
-        lambda own: "your treebank" if isinstance(own, Mapping) else base_names(str(own)),
+        lambda own: "your treebank" if isinstance(own, Mapping) else label_of(own),
     )
     ways = _by_name("method", methods, _name_of)
     ways = {
@@ -159,9 +159,9 @@ def _leader(ways: dict[str, dict[str, Any]]) -> str:
             for name in _OF_A_MODEL if way.get("model") else ():  # a baseline needs none
                 way.pop(name, None)
     costs = {
-        name: (own.masks, own.models[0].size)
+        name: (named.masks, named.models[0].size)
         for name, way in ways.items()
-        if (own := find_named(**way))
+        if (named := find_named(**way))
     }
     return max(costs, key=costs.__getitem__, default="")
 
@@ -177,8 +177,9 @@ def _by_name(kind: str, given: Any, name_of: Callable[[Any], str]) -> dict[str, 
     if not items:
         raise InputError(f"there is no {kind} to audit")
     if isinstance(items, Mapping):
-        return {str(name): own for name, own in items.items()}
-    names = list(map(name_of, items))
+        names, items = list(map(label_of, items)), list(items.values())
+    else:
+        names = list(map(name_of, items))
     names = [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
     return dict(zip(names, items, strict=True))
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching import features, parsers
-from treebias.branching.audit.predictions import difference, tree_in_text
+from treebias.branching import features
 from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.branching.chance import Feature
 from treebias.branching.features import DISTANCES, INPUTS, WEIGHTS, random_values, shape_of
 from treebias.branching.gold import Gold
-from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
+from treebias.branching.parsers import NAMES_OF_FUNCTIONS, PARSERS, Parser, Rows, as_numbers
+from treebias.branching.spelling import difference, tree_in_text
 from treebias.errors import InputError, unknown_name
 from treebias.jobs.names import blaming, import_named, work_in
 from treebias.jobs.seeds import random_for
@@ -90,9 +90,9 @@ def find_parser(given: Function, takes: str | None, gets: str | None) -> Parser:
     if isinstance(given, str) and given.lower() in PARSERS:
         return PARSERS[given.lower()]
     own = Own.find("parser", given, list(PARSERS))
-    ours = PARSERS.get(own.name.replace("_", "-"))
-    if ours and own.function is getattr(parsers, own.name, None):
-        return ours
+    for function, name in NAMES_OF_FUNCTIONS.items():
+        if own.function is function:
+            return PARSERS[name]
     kind = takes or gets or _guess_input(own)
     trees = _probe(own, kind)
     _check_half_open(own, trees, [_PROBE] * len(trees))
@@ -124,7 +124,7 @@ def find_feature(given: Function, weights: str | None, width: int) -> tuple[Feat
     def scores(many: Floats) -> Floats:
         return np.array(own.on_numbers(kind, many, lambda result, n: as_kind(result, gives, n)))
 
-    return Feature(weights, scores, width), given if isinstance(given, str) else own.name, gives
+    return Feature(weights, scores, width), own.name, gives
 
 
 def extracted_trees(extractor: Own, gold: Gold) -> Brackets:

@@ -1,0 +1,35 @@
+"""How an audit names what it was given. Its outputs are meant to be sent to other people."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from treebias.errors import InputError
+from treebias.values import base_names
+
+# `Path` leaves a URL one slash. A Windows drive has a single letter, and so is no scheme.
+_URL = re.compile(r"\s*([a-z][a-z0-9+.-]+):[/\\]+(?:[^?#]*@)?([^/\\?#@\s]*)", re.IGNORECASE)
+
+
+def label_of(given: object) -> str:
+    """Cut a path to its base name, and a URL to its host, since any other part may be a secret."""
+    text = str(given)
+    if url := _URL.match(text):
+        return f"{url[1]}://{url[2]}"
+    label = str(base_names(text))  # which leaves a path that is not on this machine as it is
+    return PurePath(label).name if label.startswith(("~/", "/")) or PurePath(label).drive else label
+
+
+def refuse_urls(given: Any) -> None:
+    """Refuse a URL anywhere among these values, before another error can repeat it in full."""
+    if isinstance(given, Mapping):
+        given = list(given.values())
+    if isinstance(given, list | tuple):
+        for part in given:
+            refuse_urls(part)
+    elif isinstance(given, str | PurePath) and _URL.match(str(given)):
+        raise InputError(
+            f"{label_of(given)}/… is a URL, which an audit does not fetch. Download it and give "
+            "its path. A Hugging Face model goes by its name, such as google-bert/bert-base-cased."
+        )

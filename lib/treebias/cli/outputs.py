@@ -1,0 +1,51 @@
+"""Checking the files that a command is about to write, before it does any work."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import combinations
+from pathlib import Path
+from unicodedata import normalize
+
+from treebias.errors import InputError
+
+
+def refuse_collisions(outputs: Iterable[tuple[str, Path]], inputs: Mapping[Path, str]) -> None:
+    """Refuse an output that would replace another, an input or a folder.
+
+    Each output comes with its option, and each input with what it is to the command.
+    """
+    outputs = list(outputs)
+    for (option, path), (other_option, other) in combinations(outputs, 2):
+        place, other_place = _place(path), _place(other)
+        if place.is_relative_to(other_place) or other_place.is_relative_to(place):
+            raise InputError(
+                f"{option} would write {path}, and {other_option} would write {other}, so one "
+                "would be lost. Give each a file of its own."
+            )
+    for option, path in outputs:
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder, and {option} needs the name of a file")
+        if not path.exists():
+            continue
+        if _is_standard_output(path):
+            raise InputError(
+                f"{path}: the printed output goes here, so {option} needs another file"
+            )
+        for source, role in inputs.items():
+            if path.samefile(source):
+                raise InputError(
+                    f"{path}: this is {role}, and {option} would overwrite it. Name another file."
+                )
+
+
+def _place(path: Path) -> Path:
+    """Some file systems tell neither cases nor spellings of an accent apart."""
+    return Path(normalize("NFC", str(path.resolve())).casefold())
+
+
+def _is_standard_output(path: Path) -> bool:
+    with suppress(OSError, ValueError):  # there may be no file behind it
+        return os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
+    return False

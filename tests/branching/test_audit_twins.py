@@ -1,0 +1,105 @@
+"""Only twins have a gap: two models that are built alike, one for each word order."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+from transformers import AutoModel
+
+from branching.conftest import ARCHITECTURES
+from treebias.api import InputError, audit
+from treebias.branching.work import new_model, save_model
+from treebias.training.settings import Architecture
+from treebias.training.text import load_tokenizer, train_tokenizer, train_wordpiece
+
+WORDS = list("abcdefghijkl")  # The language is the alphabet, over and over.
+
+
+def run_of(start, length):
+    return (WORDS * 3)[start : start + length]
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def gold(tmp_path):
+    sentences = [run_of(start, 6 + start % 3) for start in range(12)]
+    trees = ("(S " + " ".join(f"(W {word})" for word in words) + ")" for words in sentences)
+    (tmp_path / "gold.mrg").write_text("\n".join(trees))
+    return tmp_path / "gold.mrg"
+
+
+def taught(kind, step, folder, updates):
+    """Save a tiny model that has read the alphabet forwards, or backwards if `step` is -1."""
+    text = [" ".join([".", *run_of(start, 8)[::step]]) for start in range(12)]
+    tokenizer = (
+        train_wordpiece(text, 40) if kind == "modernbert" else train_tokenizer(text, 280, True)
+    )
+    model = new_model(kind.removeprefix("modern"), ARCHITECTURES[kind], tokenizer, seed=0).eval()
+    tokens = torch.tensor([tokenizer.encode(line, add_special_tokens=False).ids for line in text])
+    optimizer = torch.optim.Adam(model.parameters(), 0.01 if kind != "lstm" else 0.05)
+    for _ in range(updates):
+        if kind == "modernbert":
+            chosen = torch.rand(tokens.shape) < 0.3
+            logits = model(tokens.masked_fill(chosen, tokenizer.token_to_id("[MASK]")), chosen)
+            loss = cross_entropy(logits, tokens[chosen])
+        else:
+            loss = cross_entropy(model(tokens[:, :-1]).logits.transpose(1, 2), tokens[:, 1:])
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    folder.mkdir()
+    save_model(model, tokenizer, folder)
+    return folder
+
+
+@pytest.mark.parametrize(("kind", "updates"), [("gpt2", 40), ("lstm", 60), ("modernbert", 250)])
+def test_a_pair_must_have_learned_the_two_word_orders_in_turn(gold, tmp_path, kind, updates):
+    forward = taught(kind, 1, tmp_path / "forward", updates)
+    backward = taught(kind, -1, tmp_path / "backward", updates)
+    untrained = taught(kind, 1, tmp_path / "untrained", 0)
+    how = {"layer": 1, "feature": "l2", "seeds": 1}
+    assert audit(gold, model=[forward, backward], **how).interval
+    assert audit(gold, model=[untrained, untrained], **how).interval
+    for pair, cause in [
+        ([forward, forward], "not twins.*both predict these sentences"),
+        ([backward, backward], "not twins.*both predict the reversed"),
+        ([forward, untrained], "not twins.*untrained has hardly learned"),
+        ([backward, forward], "the other order"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            audit(gold, model=pair, **how)
+
+
+def test_models_without_heads_cannot_be_tested_and_are_taken_on_trust(gold, tmp_path):
+    folder = taught("modernbert", 1, tmp_path / "whole", 0)
+    headless = shutil.copytree(folder, tmp_path / "headless")
+    AutoModel.from_pretrained(folder).save_pretrained(headless)
+    found = audit(gold, model=[headless, headless], layer=1, feature="l2", seeds=1)
+    assert "must have been trained on reversed text" in found.explanation
+
+
+@pytest.mark.parametrize("difference", ["kind", "layers", "heads", "vocabulary"])
+def test_models_that_are_built_differently_give_no_output_at_all(
+    command, gold, folders, tmp_path, difference
+):
+    other = shutil.copytree(folders["lstm" if difference == "kind" else "gpt2"], tmp_path / "other")
+    if difference in ("layers", "heads"):
+        sizes = (1, 16, 2) if difference == "layers" else (2, 16, 4)
+        tokenizer = load_tokenizer(other)
+        save_model(new_model("gpt2", Architecture(*sizes, 40, 0.1), tokenizer, 0), tokenizer, other)
+    elif difference == "vocabulary":
+        saved = json.loads((other / "tokenizer.json").read_text("utf-8"))
+        tokens = saved["model"]["vocab"].items()
+        renamed = {token + "x" * (number > 100): number for token, number in tokens}
+        saved["model"] |= {"vocab": renamed, "merges": []}
+        (other / "tokenizer.json").write_text(json.dumps(saved), "utf-8")
+    outputs = ["--table", "out/t.tex", "--scores", "out/s.csv", "--plot", "out/p.svg", "--json"]
+    done = command("audit", gold, "--model", folders["gpt2"], "--model", other, *outputs)
+    assert (done.returncode, done.stdout, (tmp_path / "out").exists()) == (2, "", False)
+    assert "are not twins" in done.stderr
