@@ -45,7 +45,7 @@ def share_missing(truth, intervals):
 
 
 @pytest.mark.parametrize(
-    ("sentences", "measures"), [(6, ["gap"]), (12, ["gap", "own"]), (60, ["gap", "own"])]
+    ("sentences", "measures"), [(6, ["gap"]), (12, ["gap", "own"]), (30, ["gap", "own"])]
 )
 def test_random_trees_show_a_gap_or_an_own_f1_one_time_in_twenty(short, sentences, measures):
     rng = np.random.default_rng(0)

@@ -17,6 +17,7 @@ from branching.conftest import TEXT
 from support import treebias
 from treebias.api import InputError, audit, audit_all, extract_trees
 from treebias.branching.audit import named
+from treebias.branching.audit.method import PROBE
 from treebias.branching.models import LanguageModel
 
 WORDS = [word for word in TEXT[0].split() if word.isalpha()] + ["olds", "dawned", "oft"]
@@ -251,7 +252,8 @@ def test_a_causal_model_needs_a_twin_which_reads_the_reversed_words(splits, fold
     with pytest.raises(InputError, match=r"no mirror twin.*Give a pair"):
         audit(splits, model=folders[kind])
     found = audit(splits, model=[folders[kind]] * 2, weights="hidden", seeds=1)
-    assert set(passes) == {words[::-1] for words in passes}
+    sentences = set(passes) - {PROBE}
+    assert sentences == {words[::-1] for words in sentences}
     assert found.gap != 0
     assert list(found._alone) == ["parser", "language model"]
     assert "One model served for both" in found.explanation

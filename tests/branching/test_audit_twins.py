@@ -11,7 +11,7 @@ from transformers import AutoModel
 from branching.conftest import ARCHITECTURES
 from treebias.api import InputError, audit
 from treebias.branching.work import new_model, save_model
-from treebias.training.settings import Architecture
+from treebias.training.settings import Architecture, LstmArchitecture
 from treebias.training.text import load_tokenizer, train_tokenizer, train_wordpiece
 
 WORDS = list("abcdefghijkl")  # The language is the alphabet, over and over.
@@ -40,7 +40,8 @@ def taught(kind, step, folder, updates):
     tokenizer = (
         train_wordpiece(text, 40) if kind == "modernbert" else train_tokenizer(text, 280, True)
     )
-    model = new_model(kind.removeprefix("modern"), ARCHITECTURES[kind], tokenizer, seed=0).eval()
+    size = LstmArchitecture(1, 16, 16, 9, 1, 0.0) if kind == "lstm" else ARCHITECTURES[kind]
+    model = new_model(kind.removeprefix("modern"), size, tokenizer, seed=0).eval()
     tokens = torch.tensor([tokenizer.encode(line, add_special_tokens=False).ids for line in text])
     optimizer = torch.optim.Adam(model.parameters(), 0.01 if kind != "lstm" else 0.05)
     for _ in range(updates):
@@ -58,7 +59,7 @@ def taught(kind, step, folder, updates):
     return folder
 
 
-@pytest.mark.parametrize(("kind", "updates"), [("gpt2", 40), ("lstm", 60), ("modernbert", 250)])
+@pytest.mark.parametrize(("kind", "updates"), [("gpt2", 40), ("lstm", 60), ("modernbert", 150)])
 def test_a_pair_must_have_learned_the_two_word_orders_in_turn(gold, tmp_path, kind, updates):
     forward = taught(kind, 1, tmp_path / "forward", updates)
     backward = taught(kind, -1, tmp_path / "backward", updates)

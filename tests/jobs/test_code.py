@@ -33,7 +33,7 @@ def test_a_work_covers_all_that_another_tool_finds_it_importing_and_no_presentat
         ("branching.parsers", "partial(_by_rule, MART)", "partial(_by_rule, COO)", [PARSE]),
         ("branching.parsers", "# sentence, start, end", "# three columns\n\n", []),
         ("branching.parsers", "The paper's RIGHT-B.", "Always to the right.", []),
-        ("branching.figures", "import numpy as np", "import numpy", []),
+        ("branching.figures", "axes.set(xlabel=label)", "axes.set(ylabel=label)", []),
     ],
 )
 def test_an_edit_reaches_only_the_work_that_can_run_it(edit_code, module, old, new, stale):

@@ -133,6 +133,8 @@ class LanguageModel:
         """
         checksums = {}
         for name, weight in [*self._model.named_parameters(), *self._model.named_buffers()]:
+            if "pooler" in name:  # no state depends on it, and it may have been drawn at random
+                continue
             if self.device == "cpu":
                 weight.data = weight.data.clone()
             content = weight.detach().cpu().reshape(-1).view(torch.uint8).numpy()

@@ -62,8 +62,7 @@ def imported_by(names: Iterable[str]) -> set[str]:
         module = waiting.pop()
         if module in _SOURCES and module not in found:
             found.add(module)
-            package = module.rpartition(".")[0]  # Python runs its __init__.py first
-            waiting += [package, *_parsed(module).imports]
+            waiting += _parsed(module).imports
     return found
 
 

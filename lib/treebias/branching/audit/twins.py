@@ -15,7 +15,7 @@ from treebias.errors import InputError
 
 _SENTENCES, _WORDS = 16, 20  # The test of direction reads so many sentences, and so much of each.
 _CLEAR_GAIN = 0.25  # nats per token; an untrained model gains nothing from either word order
-_LEAST_SHARE = 0.25  # of one twin's gain, which the other must reach
+_LEAST_SHARE = 0.25  # of one twin's clear gain, which a less clear gain of the other must reach
 _SHARED_TOKENS = 0.8  # A tokenizer that is learned from the reversed text differs a little.
 
 _ADVICE = (
@@ -51,7 +51,7 @@ def check_directions(
     if first is None or second is None or not (first.is_clear or second.is_clear):
         return
     weaker, stronger = sorted([abs(first.gain), abs(second.gain)])
-    if weaker < _LEAST_SHARE * stronger:
+    if not (first.is_clear and second.is_clear) and weaker < _LEAST_SHARE * stronger:
         untaught = names[0] if abs(first.gain) == weaker else names[1]
         cause = f"{untaught} has hardly learned either word order"
     elif first.gain > 0 > second.gain:
