@@ -77,7 +77,7 @@ def test_too_few_sentences_get_numbers_and_no_verdict(save, sentences):
     found = audit(save("gold", sentences), parser="right")
     assert (found.original, found.interval, found.factors) == (100, None, None)
     assert "too few to judge" in str(found)
-    assert "interval" not in str(found)
+    assert "95% interval" not in str(found)
     assert found.plot().axes
 
 

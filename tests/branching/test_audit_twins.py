@@ -43,7 +43,9 @@ def taught(kind, step, folder, updates):
     size = LstmArchitecture(1, 16, 16, 9, 1, 0.0) if kind == "lstm" else ARCHITECTURES[kind]
     model = new_model(kind.removeprefix("modern"), size, tokenizer, seed=0).eval()
     tokens = torch.tensor([tokenizer.encode(line, add_special_tokens=False).ids for line in text])
-    optimizer = torch.optim.Adam(model.parameters(), 0.01 if kind != "lstm" else 0.05)
+    if kind == "lstm" and updates:
+        model.embedding.weight.data *= 10  # or it takes long to tell the words apart
+    optimizer = torch.optim.Adam(model.parameters(), 0.03 if kind == "lstm" else 0.01)
     for _ in range(updates):
         if kind == "modernbert":
             chosen = torch.rand(tokens.shape) < 0.3

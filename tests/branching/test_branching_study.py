@@ -13,6 +13,7 @@ from treebias.branching.brackets import Brackets
 from treebias.branching.experiments import Experiments
 from treebias.branching.extraction import Choice, scores_of
 from treebias.branching.figures import gap_table
+from treebias.branching.gold import Gold
 from treebias.branching.grid import MODELS, ModelGrid
 from treebias.branching.languages import Language
 from treebias.branching.models import LanguageModel
@@ -256,7 +257,11 @@ def test_verdicts_on_the_models(paper, gaps, verdicts):
     ("mart", "right", "verdict"),
     [(-5, -9, "holds"), (5, -9, "reversed"), (-0.5, -9, "undecided"), (-5, -0.5, "undecided")],
 )
-def test_one_language_decides_whether_marts_sign_is_right_bs(paper, mart, right, verdict):
+def test_one_language_decides_whether_marts_sign_is_right_bs(
+    paper, mart, right, verdict, monkeypatch
+):
+    monkeypatch.setattr(Gold, "can_judge", property(lambda gold: True))  # these treebanks are tiny
+
     def tables_of(job):
         own = {"mart": mart, "right": right} if job.labels["condition"] == "Odd" else {}
         gaps = dict.fromkeys(PARSERS, 10) | own

@@ -19,10 +19,9 @@ from tempfile import TemporaryDirectory
 import atheris
 
 with atheris.instrument_imports(include=["treebias"]):
-    from treebias.branching.audit.own import check_tree
-
     from treebias.branching.audit.predictions import read_predicted
     from treebias.branching.audit.sample import Sample
+    from treebias.branching.user_functions import check_tree
     from treebias.corpora.text import load_text
     from treebias.errors import FormatError, InputError
     from treebias.evaluation.glue import GLUE_TASKS

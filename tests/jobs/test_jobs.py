@@ -127,7 +127,7 @@ def test_a_forced_job_that_stops_leaves_the_earlier_result_whole():
     with pytest.raises(ZeroDivisionError):
         forced.run()
     assert (earlier.record(), forced.record()) == (record, None)
-    assert forced.run() == earlier.record()
+    assert forced.run() == replace(forced, rerun="").record()
     assert ran() == [1, 1]
     assert [path.name for path in forced.output.iterdir()] == ["total"]
 

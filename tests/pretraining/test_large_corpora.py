@@ -176,7 +176,7 @@ def test_a_newer_shard_is_left_alone(tmp_path, monkeypatch):
 
 
 def test_a_large_treebank_is_encoded_once_by_jobs_and_anew_where_it_changes(
-    tmp_path, monkeypatch, capsys
+    tmp_path, monkeypatch, capsys, edit_code
 ):
     one = conllu(2, 0, 2)
     folder = save(tmp_path / "trees", {f"{n:02}.conllu": one for n in range(20)})
@@ -193,6 +193,8 @@ def test_a_large_treebank_is_encoded_once_by_jobs_and_anew_where_it_changes(
     assert loaded(replace(arc, shape=lambda tree: [0] * 3)) == ([54], [])
     save(folder, {"17.conllu": conllu(0, 1)})
     assert loaded(arc) == ([24, 24, 22], ["1"])
+    edit_code("pretraining.encodings", "in sorted(events)]", "in events]")
+    assert loaded(arc)[1] == ["3"]
 
 
 @pytest.mark.parametrize("place", ["books/a.txt", "a.txt"])
