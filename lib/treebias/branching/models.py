@@ -28,11 +28,11 @@ from treebias.errors import InputError
 from treebias.jobs.files import digest
 from treebias.jobs.names import blaming
 from treebias.training import lstm
-from treebias.training.devices import best_device
+from treebias.training.devices import best_device, fitting_the_gpu
 from treebias.training.hub import check_weights, load_pretrained, revision_of
 from treebias.training.kernels import fast_products
+from treebias.training.lost_text import check_survives
 from treebias.training.settings import LSTM_FILE
-from treebias.training.text import check_known
 from treebias.values import finite
 
 Words = Sequence[str]
@@ -95,7 +95,8 @@ class LanguageModel:
         model = model.get_encoder() if model.config.is_encoder_decoder else model
 
         def network(tokens: Tensor, mask: Tensor, attention: bool) -> Any:
-            with fast_products(model), blaming(f"{source}, on {tokens.shape[1]} tokens"):
+            about = f"{source}, on {tokens.shape[1]} tokens"
+            with fast_products(model), blaming(about), fitting_the_gpu():
                 output = model(
                     input_ids=tokens.to(model.device),
                     attention_mask=mask.to(model.device),
@@ -161,8 +162,8 @@ class LanguageModel:
         return len(tokens) <= self.context and len(set(owners.tolist()) - {-1}) == len(words)
 
     def check_known(self, sentences: Sequence[Words]) -> None:
-        tokens = np.concatenate([[], *(self.encode(words, False)[0] for words in sentences)])
-        check_known(int(np.sum(tokens == self.tokenizer.unk_token_id)), len(tokens), "the text")
+        """Refuse sentences of which the tokenizer loses most of the text."""
+        check_survives(self.tokenizer, [" ".join(words) for words in sentences], "the text")
 
     def sweep(
         self, sentences: Sequence[Words], masking: bool, pooling: str, right_bias: float

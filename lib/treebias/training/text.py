@@ -166,14 +166,6 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     return Tokenizer.from_file(str(folder / "tokenizer.json"))
 
 
-def check_known(unknown: int, tokens: int, text: str) -> None:
-    """Refuse a text of which a model would see little but its unknown token."""
-    if 2 * unknown > tokens:
-        raise InputError(
-            f"{text}: {unknown / tokens:.0%} of its tokens are unknown to this model's tokenizer"
-        )
-
-
 def borrow_tokenizer(file: Path) -> Tokenizer:
     """Another model's, with the end-of-text token added if it has none."""
     try:
