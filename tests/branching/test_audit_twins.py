@@ -9,7 +9,8 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModel
 
 from branching.conftest import ARCHITECTURES
-from treebias.api import InputError, audit
+from support import ROOT
+from treebias.api import InputError, audit, extract_trees
 from treebias.branching.work import new_model, save_model
 from treebias.training.settings import Architecture, LstmArchitecture
 from treebias.training.text import load_tokenizer, train_tokenizer, train_wordpiece
@@ -106,3 +107,10 @@ def test_models_that_are_built_differently_give_no_output_at_all(
     done = command("audit", gold, "--model", folders["gpt2"], "--model", other, *outputs)
     assert (done.returncode, done.stdout, (tmp_path / "out").exists()) == (2, "", False)
     assert "are not twins" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["dropped_text_a", "unnamed_unk_a"])
+def test_a_model_whose_tokenizer_loses_the_text_gives_no_trees(name):
+    model = ROOT / "tests" / "reports" / "evaluation" / name
+    with pytest.raises(InputError, match="unknown to this model's tokenizer"):
+        extract_trees(model, [["Οι", "γάτες", "κοιμούνται"]], layer=1)  # noqa: RUF001

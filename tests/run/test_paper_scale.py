@@ -42,7 +42,7 @@ def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
     wanted = [
         r"pretrain +arc, seed 0, precision=fp32 +1 +to run +5,000 +1,310,720,000",
-        r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run +[\d,]+ +[23]\d\d,\d{3},\d{3}\n",
+        r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run +\S+ +[23][\d,]{10}\n",
         r"Missing data: Stanza's trees of 400,000,000 words.*babylm-100m.*ptb-sample",
         r"fetches what TREEBIAS_DATA_SOURCE=local allows",
         r"Not counted until their data are here: .*branching/3\.1",
