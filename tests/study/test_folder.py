@@ -92,7 +92,7 @@ def test_a_file_that_is_edited_while_its_notebook_is_open_is_kept(tmp_path, edit
     assert "b" in Store(tmp_path / "results").records
 
 
-@pytest.mark.parametrize("name", ["tables/x_1.csv", "results/jobs.json"])
+@pytest.mark.parametrize("name", ["tables/x_1.csv", "results/jobs.json", "results/perplexity.csv"])
 def test_a_users_file_with_one_of_our_names_is_refused_before_a_run(tmp_path, name):
     Folder(tmp_path).publish({"tables/y_1.csv": "", "results/mine.csv": ""})
     (tmp_path / "tables" / "mine.csv").touch()

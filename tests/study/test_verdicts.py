@@ -11,6 +11,7 @@ from treebias.jobs.job import with_ancestors
 from treebias.notebook import Lesson
 from treebias.notebook.lesson import OTHER_SETTINGS
 from treebias.notebook.pretraining import Grid, Table1, replicate
+from treebias.pretraining import comparison
 from treebias.run.notebooks import find_notebooks
 from treebias.study import claims, tolerances
 from treebias.study.outcome import NotReproduced
@@ -39,7 +40,8 @@ def rerun(monkeypatch, capsys):
 
         monkeypatch.setattr("treebias.study.study.run_jobs", run_jobs)
         monkeypatch.setattr("treebias.pretraining.task_grid.load_task", lambda *_: "not here")
-        lesson = Lesson("pretraining/4.1", scale="laptop", recompute=True, **parameters)
+        name = "pretraining/4.1_dependency_vs_constituency"
+        lesson = Lesson(name, scale="laptop", recompute=True, **parameters)
         grid = Grid(lesson.scale)
         study = lesson.study(replicate(grid, "4.1"))
         lesson.study(Table1.score_arms(study, grid, "4.1", None, ()), seeds=study.run_seeds)
@@ -57,7 +59,7 @@ def test_the_outcome_counts_the_verdicts_and_names_what_was_only_read(rerun):
     assert "verdicts and their intervals are as stored" in said
     assert "other stored seeds were not trained again" in said
     assert "task scores were not checked for blimp, " in said
-    assert "too small" not in said
+    assert "These " not in said  # no verdict is left out, and no finding is too small
 
 
 def test_a_broken_interval_is_not_reproduced(rerun, monkeypatch):
@@ -71,6 +73,20 @@ def test_a_broken_rule_for_alike_is_not_reproduced(rerun, monkeypatch):
     monkeypatch.setattr("treebias.pretraining.comparison.ALIKE_PERCENT", 20)
     with pytest.raises(NotReproduced, match=r"alike in perplexity: holds at .* as undecided"):
         rerun()
+
+
+def test_a_claim_that_reads_another_arms_rows_is_not_reproduced(rerun, monkeypatch):
+    sound = comparison._tested
+    mixed_up = {"depth": "nested"}
+    monkeypatch.setattr(comparison, "_tested", lambda of, arm: sound(of, mixed_up.get(arm, arm)))
+    with pytest.raises(NotReproduced, match="depth beats random in perplexity"):
+        rerun()
+
+
+def test_a_claim_that_is_no_longer_made_is_named(rerun, monkeypatch):
+    sound = comparison._paper_claims
+    monkeypatch.setattr(comparison, "_paper_claims", lambda *given: sound(*given)[1:])
+    assert "not judged again: constituency beats random in perplexity." in rerun()
 
 
 def test_fresh_seeds_must_give_the_stored_verdicts(rerun, monkeypatch):

@@ -72,7 +72,7 @@ class Lesson:
             self._out = Folder(out, self._prefix)
             self._out.check(file_patterns(name))
         self._hide = discreet(parameters)
-        self._own_claims: list[str] = []  # those that the page makes, beside its experiments'
+        self._page_claims: list[str] = []  # those that the page makes, beside its experiments'
 
     def __getitem__(self, name: str) -> Any:
         return self.parameters[name]
@@ -160,7 +160,7 @@ class Lesson:
         table, footnotes = tables.for_reading(claims)
         show_table(table, self._hide(f"{caption} {footnotes}".strip()))
         self.share("claims", claims)
-        self._own_claims += [claim.text for claim in further if claim.contrast is not None]
+        self._page_claims += [claim.text for claim in further if claim.contrast is not None]
         return claims
 
     def share(self, name: str, table: pd.DataFrame) -> None:
@@ -174,7 +174,7 @@ class Lesson:
         studies = [*self.studies, *further]
         compared = [part for study in studies for part in (study.drift, compare_verdicts(study))]
         drift = pd.concat([part for part in compared if len(part)] or [NO_DRIFT]).drop_duplicates()
-        omitted = omissions(self._name, studies, self._own_claims)
+        omitted = omissions(self._name, studies, self._page_claims)
         if self._out:
             claims = self._page.shared.get("claims", [])
             rows = rows_of(studies, claims, self._settings, self._chosen, self._hide)

@@ -9,16 +9,7 @@ import pandas as pd
 from treebias.jobs.files import digest
 from treebias.jobs.job import Job, Record, Row, with_ancestors
 from treebias.study.store import own_records, place, stored_at
-from treebias.study.tolerances import (
-    CHOICES,
-    CLOSED,
-    CURVE,
-    EXACT,
-    FREE,
-    PERPLEXITY,
-    TABLES,
-    Tolerance,
-)
+from treebias.study.tolerances import CHOICES, CLOSED, FREE, SCORE, TABLES, Tolerance, tolerance_of
 from treebias.values import joined
 
 FAILURES = ("differs", "no twin")  # of the statuses that a row can have
@@ -91,14 +82,12 @@ def _compare_tables(stored: Record, local: Record, about: Row, scale: str) -> It
 
 
 def _compare_cells(table: str, old: Row, new: Row, scale: str, condition: object) -> Iterator[Row]:
-    names, tolerances = TABLES.get(table, ((), {}))
+    names, _ = TABLES.get(table, ((), {}))
     chose_otherwise = any(old.get(column) != new.get(column) for column in CHOICES)
     for column, stored in old.items():
-        tolerance, fresh = tolerances.get(column, EXACT), new.get(column, "")
+        tolerance, fresh = tolerance_of(table, column, old), new.get(column, "")
         if column in ("step", "split", *names) or tolerance is FREE:
             continue
-        if tolerance is PERPLEXITY and old.get("split") == "validation":
-            tolerance = CURVE
         if not (pair := _furthest_apart(stored, fresh)):
             continue
         found, allowed = _difference(old, tolerance, *pair), tolerance.at(scale, condition)
@@ -133,6 +122,8 @@ def _difference(row: Row, tolerance: Tolerance, stored: float, fresh: float) -> 
     distance = abs(percent if tolerance.unit == "%" else fresh - stored)
     if tolerance is CLOSED:  # among few tokens, one or two may turn on a near tie
         distance = 100 * distance / max(float(row["tokens"]), 1000)
+    if tolerance is SCORE:  # the mean of few items moves further, by the square root of their count
+        distance *= math.sqrt(min(float(row["items"]), 1000) / 1000)
     return {
         "stored": stored,
         "fresh": fresh,

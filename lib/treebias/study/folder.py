@@ -15,6 +15,7 @@ from treebias.jobs.files import as_json, file_digest, read_json
 from treebias.jobs.job import Record
 from treebias.jobs.messages import note
 from treebias.study.store import Store, files_of_store
+from treebias.study.tolerances import TABLES
 
 FORMAT = 3  # of the list of files
 HIDDEN = ".treebias"
@@ -61,7 +62,8 @@ class Folder:
 
     def check(self, patterns: Iterable[str]) -> None:
         """Refuse the folder if it has someone else's file where treebias would write."""
-        patterns = (*patterns, f"{_RESULTS}/jobs.json")
+        tables = (f"{_RESULTS}/{table}.csv" for table in TABLES)
+        patterns = (*patterns, f"{_RESULTS}/jobs.json", *tables)
         found = [path for pattern in patterns for path in self.path.glob(pattern)]
         # Another notebook may be writing here, and its list is whole only between two changes.
         with changing(self.path) if (self.path / HIDDEN).exists() else nullcontext():

@@ -1,7 +1,7 @@
 """Saying whether a rerun matches the stored results, and what it has left unchecked."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
@@ -9,7 +9,12 @@ from treebias.errors import TreebiasError
 from treebias.jobs.job import Row
 from treebias.study.drift import FAILURES
 from treebias.study.study import Study
-from treebias.study.verdicts import VERDICT, unguarded_findings, unstored_verdicts
+from treebias.study.verdicts import (
+    VERDICT,
+    unguarded_findings,
+    unjudged_verdicts,
+    unstored_verdicts,
+)
 from treebias.values import joined
 
 _NAMED_FAILURES = 12
@@ -26,6 +31,7 @@ TASK = "task score that was only read"
 READ = "notebook with results that were only read"
 SMALL = "finding that is smaller than the tolerances"
 UNSTORED = "verdict that is not stored"
+UNJUDGED = "stored verdict whose claim was not judged"
 NO_OMISSIONS = pd.DataFrame(columns=["what", "name", "job"])
 
 
@@ -33,9 +39,10 @@ class NotReproduced(TreebiasError):
     """Numbers or verdicts that are not the stored ones."""
 
 
-def omissions(notebook: str, studies: Iterable[Study], own_claims: Iterable[str]) -> pd.DataFrame:
-    """List what a notebook shows but has not checked. `own_claims` are made on the page itself."""
-    rows = [(UNSTORED, claim, "") for claim in own_claims]
+def omissions(notebook: str, studies: Sequence[Study], page_claims: Iterable[str]) -> pd.DataFrame:
+    """List what a notebook shows but has not checked. `page_claims` are made on the page itself."""
+    rows = [(UNSTORED, claim, "") for claim in page_claims]
+    rows += [(UNJUDGED, claim, "") for claim in unjudged_verdicts(notebook, studies)]
     for study in studies:
         rows += _only_read(notebook, study)
         rows += [(SMALL, claim, "") for claim in unguarded_findings(study)]
@@ -102,6 +109,8 @@ def _sentences(omitted: pd.DataFrame) -> Iterator[str]:
         yield f"These findings are too small to be checked: {_some(names[SMALL])}."
     if UNSTORED in names:
         yield f"These verdicts have no stored one to be compared with: {_some(names[UNSTORED])}."
+    if UNJUDGED in names:
+        yield f"These stored verdicts were not judged again: {_some(names[UNJUDGED])}."
 
 
 def _some(claims: list[str]) -> str:

@@ -7,6 +7,8 @@ that we measured, from which these tolerances come.
 import math
 from typing import NamedTuple
 
+from treebias.jobs.job import Row
+
 
 class Tolerance(NamedTuple):
     kind: str
@@ -24,10 +26,10 @@ class Tolerance(NamedTuple):
         return self.unsteady
 
 
-EXACT = Tolerance("counts, text, and F1 on random scores", "", 0, 0, 0)
+_EXACT = Tolerance("counts, text, and F1 on random scores", "", 0, 0, 0)
 FREE = Tolerance("choices among near ties", "", math.inf, math.inf, math.inf)
-PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 0.5, 2)
-CURVE = Tolerance("perplexity on the way", "%", 0.02, 1, 6)
+_PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 0.5, 2)
+_CURVE = Tolerance("perplexity on the way", "%", 0.02, 1, 6)
 CLOSED = Tolerance("closing tokens right", "points", 0.5, 0.5, 10)
 _LOSS = Tolerance("structure loss", "nats", 1e-4, 1e-3, 0.2)
 _PROBE = Tolerance("loss in a probe of copying", "nats", 1e-3, 1e-2, 0.3)
@@ -35,7 +37,8 @@ _BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4, 2e-4)
 _F1 = Tolerance("F1 from a model", "points", 1, 2, 2)
 _BLOCK = Tolerance("the gap in one block of sentences", "points", 10, 20, 20)
 _MAP = Tolerance("a feature of the example sentence", "", 0.01, 0.01, 0.01)
-_SCORE = Tolerance("a task's score", "points", 1, 1, 5)
+SCORE = Tolerance("a task's accuracy", "points", 0.1, 1, 5)
+_FIT = Tolerance("a task's correlation, or share of variance", "", 0.001, 0.05, 0.4)
 
 # These say which layer, head or distance did best on the validation sentences.
 CHOICES = ("original_choice", "reversed_choice", "choice", "feature", "layer", "head", "distance")
@@ -51,20 +54,20 @@ _TREES = (
 # For each table: the columns that name a row, and the tolerances. Other cells must be equal.
 TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
     "text": ((), {}),
-    "perplexity": ((), {"perplexity": PERPLEXITY}),
+    "perplexity": ((), {"perplexity": _PERPLEXITY}),
     "yardsticks": (("model", "tokens"), {"perplexity": _BOUND}),
     "trigram": (("column",), {"score": _BOUND}),
-    "rates": (("rate",), {"perplexity": PERPLEXITY, "chosen": FREE}),
+    "rates": (("rate",), {"perplexity": _PERPLEXITY, "chosen": FREE}),
     "structure": ((), {"loss": _LOSS, "bound": _BOUND}),
     "copying": ((), {"unseen": _PROBE, "seen": _PROBE}),
     "repeats": (("kind",), {"loss": _PROBE}),
     "relearning": ((), {"correct": CLOSED}),
     "closing": (("distance",), {"correct": CLOSED}),
-    "tasks": (("column", "protocol"), {"score": _SCORE, "ties": FREE, "note": FREE}),
-    "first_token": (("first_tokens",), {"final": _SCORE, "may": _SCORE}),
-    "ties": (("kept_as",), {"official": _SCORE, "corrected": _SCORE, "ties": FREE}),
+    "tasks": (("column", "protocol"), {"score": SCORE, "ties": FREE, "note": FREE}),
+    "first_token": (("first_tokens",), {"final": SCORE, "may": SCORE}),
+    "ties": (("kept_as",), {"official": SCORE, "corrected": SCORE, "ties": FREE}),
     "corpus": ((), {}),
-    "curves": ((), {"perplexity": CURVE, "unigram": _BOUND, "bigram": _BOUND}),
+    "curves": ((), {"perplexity": _CURVE, "unigram": _BOUND, "bigram": _BOUND}),
     "chance": (("name", "draws"), {}),
     "extraction": (_METHOD, _TREES | {"blocks": _BLOCK}),
     "pretrained": (_METHOD, _TREES),
@@ -72,3 +75,15 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
     "example": (("method",), {"choice": FREE, "map": _MAP}),
     "layers": ((*_METHOD, "layer"), _TREES),
 }
+
+
+def tolerance_of(table: str, column: str, row: Row) -> Tolerance:
+    _, tolerances = TABLES.get(table, ((), {}))
+    tolerance = tolerances.get(column, _EXACT)
+    if tolerance is _PERPLEXITY and row.get("split") == "validation":
+        return _CURVE
+    if (table, column) == ("tasks", "score"):
+        is_correlation = str(row["column"]).startswith("wug") and row["protocol"] == "corrected"
+        if is_correlation or row["column"] in ("eye_tracking", "self_paced"):
+            return _FIT
+    return tolerance

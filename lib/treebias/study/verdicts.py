@@ -1,7 +1,7 @@
 """The stored intervals and verdicts, which show whether the code that judges claims has changed."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,7 +55,9 @@ def compare_verdicts(study: Study) -> pd.DataFrame:
     trained again, then they must give the stored verdict too.
     """
     stored = _read("laptop") | _read(study.scale.name)
-    shown, rows = _judged(study), []
+    # Where the numbers themselves differ, as after training on a GPU, their own rows say so.
+    shown = _judged(study) if (study.drift.status == "agrees").all() else {}
+    rows = []
     for key, (claim, row) in _on_stored_seeds(study).items():
         if key not in stored:
             continue
@@ -74,6 +76,18 @@ def unstored_verdicts(study: Study) -> list[str]:
     """Name the claims that the study shows, for which no verdict on the same jobs is stored."""
     stored = _read("laptop") | _read(study.scale.name)
     return [claim.text for key, (claim, _) in _judged(study).items() if key not in stored]
+
+
+def unjudged_verdicts(notebook: str, studies: Sequence[Study]) -> list[str]:
+    """Name the notebook's stored verdicts at these settings that none of its studies has given."""
+    judged = {key for study in studies for key in _on_stored_seeds(study)}
+    return [
+        str(row["claim"])
+        for study in studies
+        for key, row in _read(study.scale.name).items()
+        if (row["notebook"], row["scale"]) == (notebook, study.experiment.title)
+        and key not in judged
+    ]
 
 
 def unguarded_findings(study: Study) -> Iterator[str]:
@@ -97,12 +111,15 @@ def _on_stored_seeds(study: Study) -> dict[str, Judged]:
 
 
 def _judged(study: Study) -> dict[str, Judged]:
-    """Give each claim that was run, under a key that covers all that its interval depends on."""
+    """Give each claim that was run, under a key that covers all that its interval depends on.
+
+    The key has all the study's jobs, so a claim that comes to read the wrong ones still has it.
+    """
     found = {}
+    jobs = sorted({job.key for seed in study.seeds for _, job in study.shown(seed)})
     for claim, row in zip(study.claims, study.verdicts().to_dict("records"), strict=True):
         if claim.contrast is not None:
             family = [other.text for other in study.claims if other.family == claim.family != ""]
-            jobs = sorted(row["jobs"].split())
             key = digest([claim.text, claim.measure, family, jobs, study.experiment.changes])
             found[key[:16]] = Judged(claim, row)
     return found
