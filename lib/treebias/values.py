@@ -117,7 +117,7 @@ def base_names(value: Any) -> Any:
     if isinstance(value, str | PurePath) and str(value):
         path = os.path.abspath(os.path.expanduser(value))  # noqa: PTH100, PTH111
         # A file that is yet to be written is known as a path by how it starts.
-        is_path = os.path.exists(path) or re.match(r"~?/[^/]+/", str(value))  # noqa: PTH110
+        is_path = os.path.exists(path) or re.fullmatch(r"~?/[^:@]+/[^:@]+", str(value))  # noqa: PTH110
         return Path(path).name if is_path else str(value)
     return value
 

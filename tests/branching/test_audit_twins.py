@@ -112,5 +112,5 @@ def test_models_that_are_built_differently_give_no_output_at_all(
 @pytest.mark.parametrize("name", ["dropped_text_a", "unnamed_unk_a"])
 def test_a_model_whose_tokenizer_loses_the_text_gives_no_trees(name):
     model = ROOT / "tests" / "reports" / "evaluation" / name
-    with pytest.raises(InputError, match="unknown to this model's tokenizer"):
+    with pytest.raises(InputError, match=r"unknown to this model's tokenizer|its tokenizer drops"):
         extract_trees(model, [["Οι", "γάτες", "κοιμούνται"]], layer=1)  # noqa: RUF001

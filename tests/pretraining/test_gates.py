@@ -64,7 +64,7 @@ def test_a_gate_names_what_was_not_learned_and_the_verdict_stays(grid, pair, lea
     question = grid.ask({"it wins": [*map(Run, pair)]}, [Run("none")])
     claims = made_up(question, results(**learned), bigram=100).verdicts()
     assert list(claims.gate) == [gate]
-    assert list(claims)[-2:] == ["gate", "jobs"]
+    assert list(claims)[-3:] == ["gate", "interval", "jobs"]
     verdict = "reversed" if "none" in pair else "undecided"
     shown, notes = for_reading(claims)
     assert claims.verdict[0] == verdict

@@ -67,14 +67,18 @@ def workstation():
 
 
 def test_at_workstation_every_arm_has_the_same_tries(workstation):
-    grid, jobs, _ = workstation
+    _, jobs, rows = workstation
+    plain = rows.query("share == 1 and transfer == 'all' and context == 512 and start == 'mimetic'")
+    best_rates = plain.sort_values("perplexity").groupby("condition").rate.first()
+    assert set(best_rates) == {0.01, 0.02}
     assert list(jobs) == [*ARMS, "copying", "hu-dyck"]
     for arm, of_arm in jobs.items():
         tries = [job.settings for job in of_arm if job.kind == "finetune"]
         pairs = [(given["recipe"].rate, given.get("attention_share", 1)) for given in tries]
-        rate = grid.tuned(arm).text_rate
+        rate = best_rates.get(arm, 0.01)
         assert pairs[:3] == [(0.005, 1), (0.01, 1), (0.02, 1)]
         assert pairs[3:6] == [(rate, 0.5), (rate, 0.25), (rate, 0.1)]
+        assert pairs[6] == (0.01, 1)
         transfers = [given.get("transfer", "all") for given in tries]
         assert transfers == (["all"] * 11 if arm == "none" else [*["all"] * 6, "attention"])
         tokens = {given["recipe"].batch * given["architecture"].context for given in tries}

@@ -113,9 +113,9 @@ def test_every_verdict_of_the_committed_notebooks_that_rests_on_jobs_is_stored()
 
 
 def test_another_number_of_seeds_still_checks_the_stored_intervals():
-    lesson = Lesson("pretraining/4.2", scale="laptop", seeds=3)
-    found = compare_verdicts(lesson.study(replicate(Grid(lesson.scale), "4.2")))
-    assert list(found.status) == ["agrees", "agrees"]
+    lesson = Lesson("pretraining/4.1", scale="laptop", seeds=3)
+    found = compare_verdicts(lesson.study(replicate(Grid(lesson.scale), "4.1")))
+    assert list(found.status) == ["agrees"] * 6
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.relearning import relearning_jobs
 from treebias.study.scales import Scale
+from treebias.study.store import stored_at
 from treebias.study.study import Experiment, Jobs, Study
 
 SEED = 100
@@ -41,20 +42,24 @@ def search(grid: Grid, trains: bool = True) -> Experiment:
 def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
     """Try some learning rates, and then vary other settings at the best of them.
 
-    The best rate is read from the preset's `tuned`, so write it there before the rest is run.
+    The best rate is read from the store, so run the search again once those tries are stored.
     """
     scale, chosen = grid.scale, grid.tuned(arm)
     best: Settings = {"text_rate": chosen.text_rate}
     rates = grid.text_rates(4)
     if scale.searched_shares:  # then each later try changes one thing in the paper's transfer
-        best |= {"text_attention_share": 1.0, "transfer": "all"}
         rates = grid.text_rates(3)
+        best = {"text_attention_share": 1.0, "transfer": "all"}
+        best["text_rate"] = _best_stored_rate(grid, arm, rates, best)
     shares = [{"text_attention_share": share} for share in scale.searched_shares]
     tries = [*({"text_rate": rate} for rate in rates), *shares]
     if arm == NO_PRETRAINING:
         further = _baseline_tries(chosen)
+    elif shares:
+        # All but attention then starts as it does without pretraining, so it gets that rate.
+        further = [{"transfer": "attention", "text_rate": grid.tuned(NO_PRETRAINING).text_rate}]
     else:
-        further = [{"transfer": "attention"}] if shares else []
+        further = []
 
     def trial(changes: Settings) -> Job:
         return grid.trial_job(arm, SEED, **best | changes)
@@ -65,6 +70,17 @@ def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
     for changes in shares:  # these show how much of a circuit each share spares
         jobs += relearning_jobs(grid, trial(changes))
     return list({job.key: job for job in jobs}.values())
+
+
+def _best_stored_rate(grid: Grid, arm: str, rates: list[float], settings: Settings) -> float:
+    """Give the rate whose stored try did best on validation text, or the preset's if none is."""
+    stored, perplexities = stored_at(grid.scale.name), {}
+    for rate in rates:
+        record = stored.get(grid.trial_job(arm, SEED, text_rate=rate, **settings).key)
+        rows = record.tables.get("perplexity", []) if record else []
+        if validation := [row["perplexity"] for row in rows if row["split"] != "test"]:
+            perplexities[rate] = float(validation[-1])
+    return min(perplexities, key=perplexities.__getitem__, default=grid.tuned(arm).text_rate)
 
 
 def _baseline_tries(baseline: Scale) -> list[Settings]:

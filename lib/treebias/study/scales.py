@@ -418,7 +418,7 @@ _SEARCHED = ("text_rate", "text_attention_share", "transfer")
 # Each arm's best stored try. An arm that has had none yet has the values of `none`.
 _WORKSTATION_SEARCH = {
     "none": (1e-2, 1.0, "all"),
-    "random": (1e-2, 1.0, "all"),
+    "random": (1e-2, 1.0, "attention"),
     "nested": (1e-2, 1.0, "all"),
     "constituency": (1e-2, 1.0, "all"),
     "arc": (1e-2, 1.0, "attention"),

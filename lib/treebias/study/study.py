@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -154,12 +155,15 @@ class Study:
         return Study(self.experiment)
 
     @cached_property
-    def claims(self) -> Sequence[Claim]:
-        return self.experiment.claims(self)
+    def judged(self) -> list[tuple[Claim, dict[str, Any]]]:
+        """Each of the experiment's claims with its row of `verdicts`, for the checks to share."""
+        claims = self.experiment.claims(self)
+        rows = judge(claims, self.experiment.title).to_dict("records")
+        return list(zip(claims, rows, strict=True))
 
     def verdicts(self, *further: Claim) -> pd.DataFrame:
         """The experiment's claims and any `further` ones, as `judge` gives them."""
-        return judge([*self.claims, *further], self.experiment.title)
+        return judge([*self.experiment.claims(self), *further], self.experiment.title)
 
     def records(self) -> Iterator[tuple[str, str, Record]]:
         """The source, key and record of every job behind the tables and the drift."""

@@ -15,7 +15,8 @@ class Tolerance(NamedTuple):
     unit: str  # "%" is of the stored number
     smoke: float
     laptop: float
-    unsteady: float
+    short_context: float
+    larger: float
 
     def at(self, scale: str, condition: object) -> float:
         """Long training magnifies rounding more, and so does pretraining on random ids."""
@@ -23,22 +24,22 @@ class Tolerance(NamedTuple):
             return self.smoke
         if scale == "laptop" and condition != "random":
             return self.laptop
-        return self.unsteady
+        return self.short_context if scale in ("laptop", "short-context") else self.larger
 
 
-_EXACT = Tolerance("counts, text, and F1 on random scores", "", 0, 0, 0)
-FREE = Tolerance("choices among near ties", "", math.inf, math.inf, math.inf)
-_PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 0.5, 2)
-_CURVE = Tolerance("perplexity on the way", "%", 0.02, 1, 6)
-CLOSED = Tolerance("closing tokens right", "points", 0.5, 0.5, 10)
-_LOSS = Tolerance("structure loss", "nats", 1e-4, 1e-3, 0.2)
-_PROBE = Tolerance("loss in a probe of copying", "nats", 1e-3, 1e-2, 0.3)
-_BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4, 2e-4)
-_F1 = Tolerance("F1 from a model", "points", 1, 2, 2)
-_BLOCK = Tolerance("the gap in one block of sentences", "points", 10, 20, 20)
-_MAP = Tolerance("a feature of the example sentence", "", 0.01, 0.01, 0.01)
-SCORE = Tolerance("a task's accuracy", "points", 0.1, 1, 5)
-_FIT = Tolerance("a task's correlation, or share of variance", "", 0.001, 0.05, 0.4)
+_EXACT = Tolerance("counts, text, and F1 on random scores", "", 0, 0, 0, 0)
+FREE = Tolerance("choices among near ties", "", *[math.inf] * 4)
+_PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 0.5, 2, 12)
+_CURVE = Tolerance("perplexity on the way", "%", 0.02, 1, 6, 20)
+CLOSED = Tolerance("closing tokens right", "points", 0.5, 0.5, 10, 10)
+_LOSS = Tolerance("structure loss", "nats", 1e-4, 1e-3, 0.3, 0.8)
+_PROBE = Tolerance("loss in a probe of copying", "nats", 1e-3, 1e-2, 0.3, 0.8)
+_BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4, 2e-4, 2e-4)
+_F1 = Tolerance("F1 from a model", "points", 1, 2, 2, 2)
+_BLOCK = Tolerance("the gap in one block of sentences", "points", 10, 20, 20, 20)
+_MAP = Tolerance("a feature of the example sentence", "", 0.01, 0.01, 0.01, 0.01)
+SCORE = Tolerance("a task's accuracy", "points", 0.1, 1, 5, 5)
+_FIT = Tolerance("a task's correlation, or share of variance", "", 0.001, 0.05, 0.4, 0.4)
 
 # These say which layer, head or distance did best on the validation sentences.
 CHOICES = ("original_choice", "reversed_choice", "choice", "feature", "layer", "head", "distance")

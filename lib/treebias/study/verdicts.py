@@ -117,9 +117,9 @@ def _judged(study: Study) -> dict[str, Judged]:
     """
     found = {}
     jobs = sorted({job.key for seed in study.seeds for _, job in study.shown(seed)})
-    for claim, row in zip(study.claims, study.verdicts().to_dict("records"), strict=True):
+    for claim, row in study.judged:
         if claim.contrast is not None:
-            family = [other.text for other in study.claims if other.family == claim.family != ""]
+            family = [other.text for other, _ in study.judged if other.family == claim.family != ""]
             key = digest([claim.text, claim.measure, family, jobs, study.experiment.changes])
             found[key[:16]] = Judged(claim, row)
     return found
