@@ -160,8 +160,11 @@ def test_the_report_fits_a_desktop_and_a_phone_and_needs_no_other_file(page, tmp
 
 
 def test_the_book_works_from_files_with_no_network_and_on_a_phone(page, clone):
+    (mine := clone / "book" / "my notes.txt").parent.mkdir()
+    mine.write_bytes(b"mine")
     done = run([sys.executable, "-m", "treebias.run.book"], cwd=clone)
     assert done.returncode == 0, done.stderr
+    assert mine.read_bytes() == b"mine"
     book, requests, titles = clone / "book", [], []
     page.context.set_offline(True)
     page.on("request", lambda request: requests.append(request.url))

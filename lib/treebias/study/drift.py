@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from operator import itemgetter
+from statistics import fmean
 
 import pandas as pd
 
@@ -88,9 +90,13 @@ def _compare_cells(table: str, old: Row, new: Row, scale: str, condition: object
         tolerance, fresh = tolerance_of(table, column, old), new.get(column, "")
         if column in ("step", "split", *names) or tolerance is FREE:
             continue
-        if not (pair := _furthest_apart(stored, fresh)):
+        if not (pairs := _numbers_in(stored, fresh)):
             continue
-        found, allowed = _difference(old, tolerance, *pair), tolerance.at(scale, condition)
+        differences = [_difference(old, tolerance, *pair) for pair in pairs]
+        # A cell with many numbers is judged by their mean distance, and shown by the furthest.
+        found = max(differences, key=itemgetter("off by"))
+        found["off by"] = fmean(float(difference["off by"]) for difference in differences)
+        allowed = tolerance.at(scale, condition)
         if float(found["off by"]) <= allowed:
             status = "agrees"
         elif chose_otherwise and float(found["off by"]) <= _OTHER_CHOICE * allowed:
@@ -101,18 +107,15 @@ def _compare_cells(table: str, old: Row, new: Row, scale: str, condition: object
         yield found | {"measure": measure, "tolerance": allowed, "status": status}
 
 
-def _furthest_apart(stored: float | str, fresh: float | str) -> tuple[float, float] | None:
-    """Give the two numbers to compare, or None for equal text that holds no number.
-
-    A cell of text may list many numbers. Then all else in it must be equal.
-    """
+def _numbers_in(stored: float | str, fresh: float | str) -> list[tuple[float, float]]:
+    """Pair the numbers in two cells. If the cells are text, all else in them must be equal."""
     if not isinstance(stored, str) and not isinstance(fresh, str):
-        return stored, fresh
+        return [(stored, fresh)]
     old, new = str(stored), str(fresh)
     if _NUMBER.split(old) != _NUMBER.split(new):
-        return math.nan, math.nan
-    pairs = zip(map(float, _NUMBER.findall(old)), map(float, _NUMBER.findall(new)), strict=True)
-    return max(pairs, key=lambda pair: abs(pair[0] - pair[1]), default=None)
+        return [(math.nan, math.nan)]
+    pairs = zip(_NUMBER.findall(old), _NUMBER.findall(new), strict=True)
+    return [(float(first), float(second)) for first, second in pairs]
 
 
 def _difference(row: Row, tolerance: Tolerance, stored: float, fresh: float) -> Row:

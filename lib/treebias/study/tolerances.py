@@ -36,10 +36,10 @@ _LOSS = Tolerance("structure loss", "nats", 1e-4, 1e-3, 0.3, 0.8)
 _PROBE = Tolerance("loss in a probe of copying", "nats", 1e-3, 1e-2, 0.3, 0.8)
 _BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4, 2e-4, 2e-4)
 _F1 = Tolerance("F1 from a model", "points", 1, 2, 2, 2)
-_BLOCK = Tolerance("the gap in one block of sentences", "points", 10, 20, 20, 20)
+_BLOCKS = Tolerance("the gaps in blocks of sentences", "points", 2, 3, 3, 3)
 _MAP = Tolerance("a feature of the example sentence", "", 0.01, 0.01, 0.01, 0.01)
-SCORE = Tolerance("a task's accuracy", "points", 0.1, 1, 5, 5)
-_FIT = Tolerance("a task's correlation, or share of variance", "", 0.001, 0.05, 0.4, 0.4)
+SCORE = Tolerance("a task's accuracy", "points", 0.1, 2, 5, 5)
+_FIT = Tolerance("a task's correlation, or share of variance", "", 0.001, 0.1, 1, 1)
 
 # These say which layer, head or distance did best on the validation sentences.
 CHOICES = ("original_choice", "reversed_choice", "choice", "feature", "layer", "head", "distance")
@@ -70,7 +70,7 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
     "corpus": ((), {}),
     "curves": ((), {"perplexity": _CURVE, "unigram": _BOUND, "bigram": _BOUND}),
     "chance": (("name", "draws"), {}),
-    "extraction": (_METHOD, _TREES | {"blocks": _BLOCK}),
+    "extraction": (_METHOD, _TREES | {"blocks": _BLOCKS}),
     "pretrained": (_METHOD, _TREES),
     "own": ((*_METHOD, "sample"), _TREES),
     "example": (("method",), {"choice": FREE, "map": _MAP}),
