@@ -181,7 +181,7 @@ def _check_sources(scale: Scale) -> None:
 
     for kind in ("constituency", "dependency"):
         if isinstance(treebank := scale.treebank(kind), Mapping):
-            about(f"{kind}_treebank", lambda own: check_treebank(own, ["train"]), treebank)
+            about(f"{kind}_treebank", lambda given: check_treebank(given, ["train"]), treebank)
         elif treebank != wikipedia.NAME:
             about(
                 f"{kind}_treebank",

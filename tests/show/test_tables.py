@@ -9,6 +9,7 @@ import pytest
 
 from treebias.notebook import Lesson
 from treebias.show import tables
+from treebias.study import csv_files
 from treebias.study.claims import Claim, judge
 
 ODD = ["<script>", "$x^$", "=1+1", "a&b_c%"]
@@ -21,7 +22,7 @@ def test_words_stay_text_in_tables():
         ["<b>", "change %"],
         ["<script>", "-1.50"],
     ]
-    as_csv, as_tex = tables.as_csv(table), tables.as_latex(table)
+    as_csv, as_tex = csv_files.as_csv(table), tables.as_latex(table)
     rows = list(csv.reader(io.StringIO(as_csv)))
     assert (rows[1], rows[3]) == (["<script>", "-1.5"], ["'=1+1", ""])
     assert all(part in as_tex for part in (r"change \%", r"a\&b\_c\%", r"\$x"))
@@ -29,7 +30,7 @@ def test_words_stay_text_in_tables():
 
 def test_headings_stay_text_too_and_latex_takes_no_cell_for_an_option():
     table = pd.DataFrame({"=A1": ["[MASK]", "*T*", "<a|b>", "\\x--y\n", "L′ ✓"]})
-    as_csv, as_tex = tables.as_csv(table), tables.as_latex(table)
+    as_csv, as_tex = csv_files.as_csv(table), tables.as_latex(table)
     assert as_csv.startswith("'=A1\n")
     assert as_tex.splitlines()[5:10] == [
         r"{[}MASK] \\",
@@ -42,13 +43,13 @@ def test_headings_stay_text_too_and_latex_takes_no_cell_for_an_option():
 
 def test_a_signed_number_is_read_back_as_a_number_and_only_text_is_guarded():
     table = pd.DataFrame({"gap": ["+0.03", "-12"], "text": ["+0.03 (1 to 2)", "-1+A1"]})
-    read = pd.read_csv(io.StringIO(tables.as_csv(table)))
+    read = pd.read_csv(io.StringIO(csv_files.as_csv(table)))
     assert read.to_dict("list") == {"gap": [0.03, -12], "text": ["'+0.03 (1 to 2)", "'-1+A1"]}
 
 
 def test_the_manuals_rule_gives_back_any_text():
     texts = ["=1", "'=1", "''+a", "'a", "-1", "'-1", "@a", "\tb", 'a,"b"\nc']
-    rows = list(csv.reader(io.StringIO(tables.as_csv(pd.DataFrame({"text": texts})))))
+    rows = list(csv.reader(io.StringIO(csv_files.as_csv(pd.DataFrame({"text": texts})))))
     assert [re.sub("^'(?='*[=+@\t\r-])", "", text) for (text,) in rows[1:]] == texts
 
 

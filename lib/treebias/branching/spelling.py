@@ -29,9 +29,11 @@ def tree_in_text(text: str, words: Sequence[str]) -> Tree:
 
 def difference(found: Sequence[str], wanted: Sequence[str]) -> str:
     """The first word that differs, or nothing."""
-    for place, (own, gold) in enumerate(zip_longest(comparable(found), comparable(wanted)), 1):
-        if own is None or gold is None or not _stands_for(own, gold):
-            has = "is missing" if own is None else f"is {own!r}"
+    for place, (predicted, gold) in enumerate(
+        zip_longest(comparable(found), comparable(wanted)), 1
+    ):
+        if predicted is None or gold is None or not _stands_for(predicted, gold):
+            has = "is missing" if predicted is None else f"is {predicted!r}"
             return (
                 f"word {place} {has}, where the gold {'ends' if gold is None else f'has {gold!r}'}"
             )
@@ -42,16 +44,16 @@ def are_same_words(found: Sequence[str], wanted: Sequence[str]) -> bool:
     return len(found) == len(wanted) and all(map(_stands_for, found, wanted))
 
 
-def _stands_for(own: str, gold: str) -> bool:
+def _stands_for(predicted: str, gold: str) -> bool:
     """Parsers write words in lower case, with other quotes, and with N or zeros for numbers."""
-    if own == gold or _STAND_IN.fullmatch(own):
+    if predicted == gold or _STAND_IN.fullmatch(predicted):
         return True
-    own, gold = (_QUOTES.sub('"', word).casefold() for word in (own, gold))
+    predicted, gold = (_QUOTES.sub('"', word).casefold() for word in (predicted, gold))
     if len(parts := _NUMBER.split(gold)) == 1:
-        return own == gold
+        return predicted == gold
     spelt = (re.escape(part) for part in parts)
     pattern = "".join(f"(?:{part}|[n0#.,:]+)" if i % 2 else part for i, part in enumerate(spelt))
-    return bool(re.fullmatch(pattern, own))
+    return bool(re.fullmatch(pattern, predicted))
 
 
 def shared_words(found: Sequence[str], wanted: Sequence[str]) -> int:

@@ -151,7 +151,8 @@ def audit(
     else:
         print(found)
     if by_length or table or scores or not is_one:
-        from treebias.show.tables import as_csv, as_latex, as_plain
+        from treebias.show.tables import as_latex, as_plain
+        from treebias.study.csv_files import as_csv
 
         if not as_json and len(tests := every.differences()):
             print(f"\nPaired tests:\n{as_plain(tests.round(2).assign(p=tests.p.round(3)))}")

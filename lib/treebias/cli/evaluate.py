@@ -74,7 +74,7 @@ def evaluate(
     if by_item:
         import pandas as pd
 
-        from treebias.show.tables import as_csv
+        from treebias.study.csv_files import as_csv
 
         write_text(by_item, as_csv(pd.DataFrame(scores["pairs"].by_item)))
     if as_json:

@@ -25,6 +25,7 @@ from treebias.show.manuscript import as_pdf
 from treebias.show.privacy import discreet
 from treebias.show.svg import Drawing
 from treebias.study.claims import Claim
+from treebias.study.csv_files import as_csv
 from treebias.study.drift import NO_DRIFT
 from treebias.study.folder import HIDDEN, Folder
 from treebias.study.outcome import NotReproduced, omissions, outcome
@@ -232,7 +233,7 @@ def page_file(out: Path, prefix: str) -> Path:
 
 def table_files(name: str, table: pd.DataFrame) -> dict[str, str]:
     return {
-        f"tables/{name}.csv": tables.as_csv(table),
+        f"tables/{name}.csv": as_csv(table),
         f"tables/{name}.tex": tables.as_latex(table),
     }
 

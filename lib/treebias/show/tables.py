@@ -1,4 +1,4 @@
-"""A table as HTML, plain text, CSV and LaTeX. In each, a user's text stays text."""
+"""A table as HTML, plain text and LaTeX. In each, a user's text stays text."""
 
 import math
 import re
@@ -10,7 +10,6 @@ import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype, is_numeric_dtype, is_scalar
 
 from treebias.study.claims import CORRECTED, OPEN
-from treebias.study.csv_files import as_csv as as_csv
 
 PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ as mathematics
 

@@ -54,7 +54,7 @@ def compare_verdicts(study: Study) -> pd.DataFrame:
     The stored seeds must give the very interval that is stored. If the same seeds were all
     trained again, then they must give the stored verdict too.
     """
-    stored = _read("laptop") | _read(study.scale.name)
+    stored = _stored_for(study)
     # Where the numbers themselves differ, as after training on a GPU, their own rows say so.
     shown = _judged(study) if (study.drift.status == "agrees").all() else {}
     rows = []
@@ -74,7 +74,7 @@ def compare_verdicts(study: Study) -> pd.DataFrame:
 
 def unstored_verdicts(study: Study) -> list[str]:
     """Name the claims that the study shows, for which no verdict on the same jobs is stored."""
-    stored = _read("laptop") | _read(study.scale.name)
+    stored = _stored_for(study)
     return [claim.text for key, (claim, _) in _judged(study).items() if key not in stored]
 
 
@@ -128,6 +128,11 @@ def _judged(study: Study) -> dict[str, Judged]:
 def _in_words(row: Mapping[str, Any]) -> str:
     ours, low, high = (float(row[name] if row[name] != "" else "nan") for name in _ENDS)
     return f"{row['verdict']} at {ours:g} ({low:g} to {high:g})"
+
+
+def _stored_for(study: Study) -> dict[str, Row]:
+    """Other scales share some jobs with `laptop`, and so they share the verdicts on those jobs."""
+    return _read("laptop") | _read(study.scale.name)
 
 
 def _path(scale: str) -> Path:

@@ -55,7 +55,7 @@ def export(sample: Sample, folder: Path) -> list[Path]:
     """Write the scored sentences of L and L′, one on a line, with spaces between the words."""
     texts = {}
     for name, step in zip(EXPORTED, (1, -1), strict=True):
-        lines = (list(compress(unescaped(own.words), kept)) for own, kept in sample.kept())
+        lines = (list(compress(unescaped(tree.words), kept)) for tree, kept in sample.kept())
         text = texts[folder / name] = "".join(" ".join(w[::step]) + "\n" for w in lines if w[1:])
         if (folder / name).exists() and (folder / name).read_bytes() != text.encode():
             raise InputError(f"{folder / name}: holds something else; export to another folder")

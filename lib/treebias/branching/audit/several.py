@@ -129,7 +129,7 @@ def audit_all(
     sources = _by_name(
         "treebank",
         [treebanks] if is_splits else treebanks,
-        lambda own: "your treebank" if isinstance(own, Mapping) else label_of(own),
+        lambda source: "your treebank" if isinstance(source, Mapping) else label_of(source),
     )
     ways = _by_name("method", methods, _name_of)
     ways = {
