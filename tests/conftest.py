@@ -12,7 +12,7 @@ from hypothesis import settings
 from support import ROOT, conllu, copy_project, write_notebook
 from toy_jobs import toy_notebook
 from treebias.cli import main
-from treebias.jobs import code
+from treebias.engine.jobs import code
 from treebias.notebook import lesson
 from treebias.run.notebooks import find_notebooks
 from treebias.show import display

@@ -17,10 +17,12 @@ import nbformat
 from hypothesis import strategies as st
 
 from treebias.branching.languages import Language
-from treebias.corpora.text import load_text
-from treebias.jobs.job import Record, with_ancestors
-from treebias.study.study import Study
-from treebias.trees import DependencyTree, Treebank
+from treebias.core.trees import DependencyTree
+from treebias.data.corpora.text import load_text
+from treebias.data.models.saving import save_model
+from treebias.data.trees.treebank import Treebank
+from treebias.engine.jobs.job import Record, with_ancestors
+from treebias.engine.study.study import Study
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -141,14 +143,14 @@ WORDS = "the box holds owls mice cats dogs hunt sing"
 
 def tiny_model(folder, flat=False):
     """An untrained GPT-2 with a token for each of the WORDS. A flat one finds all tokens alike."""
-    from treebias.training import decoder
-    from treebias.training.settings import Architecture
-    from treebias.training.text import train_tokenizer
+    from treebias.core import decoder
+    from treebias.core.settings import Architecture
+    from treebias.core.text import train_tokenizer
 
     tokenizer = train_tokenizer([*WORDS.split(), f" {WORDS}"] * 5, 400)
     model = decoder.new_model(Architecture(1, 32, 2, 16, 0.0), tokenizer.get_vocab_size(), 0)
     model.lm_head.weight.data *= 0 if flat else 10
-    decoder.save_model(model, tokenizer, folder)
+    save_model(model, tokenizer, folder)
     return folder
 
 

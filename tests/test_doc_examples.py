@@ -13,10 +13,10 @@ import pytest
 from support import ROOT, conllu, english, run, tiny_model, zipped
 from tiny_stanza import tiny_models, unseen_sentences
 from treebias.cli import main
+from treebias.core.bert import Bert
+from treebias.core.settings import Architecture
+from treebias.core.text import train_wordpiece
 from treebias.parameters import check_parameters
-from treebias.training.bert import Bert
-from treebias.training.settings import Architecture
-from treebias.training.text import train_wordpiece
 
 # The walk-through in extending.md is run whole, in `test_install.py`.
 PAGES = [
@@ -96,7 +96,7 @@ def files(folder, monkeypatch):
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tiny_models()))
     for name in ("store_jobs", "store_from"):  # `store` has its options checked, and stores nothing
         monkeypatch.setattr(f"treebias.run.storing.{name}", lambda *given: 0)
-    monkeypatch.setattr("treebias.corpora.wikipedia.articles", lambda: iter([text]))
+    monkeypatch.setattr("treebias.data.corpora.wikipedia.articles", lambda: iter([text]))
     return folder
 
 

@@ -7,15 +7,15 @@ import pytest
 
 from support import ROOT
 from treebias.api import compare_pretraining
+from treebias.engine.study import tolerances
+from treebias.engine.study.store import stored_at
 from treebias.run.notebooks import find_notebooks
 from treebias.show.tables import interval_text
-from treebias.study import tolerances
-from treebias.study.store import stored_at
 
 
 @pytest.fixture(autouse=True)
 def nothing_trains(monkeypatch):
-    monkeypatch.delattr("treebias.study.study.run_jobs")
+    monkeypatch.delattr("treebias.engine.study.study.run_jobs")
 
 
 def change(comparison, *pair):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support import ROOT, run
-from treebias import limits
+from treebias.engine import limits
 
 AUDIT = ["audit", "long.mrg", "--parser"]
 RUN = ["run", "--scale", "smoke", "--only", "4.1", "-p"]

@@ -5,11 +5,11 @@ import pytest
 
 from support import made_up
 from treebias.branching.experiments import Experiments
-from treebias.corpora.language import language_of
+from treebias.data.corpora.language import language_of
+from treebias.engine.study.claims import OURS, Claim
+from treebias.presets.scales import get_scale
 from treebias.pretraining.comparison import replicate
 from treebias.pretraining.grid import Grid
-from treebias.study.claims import OURS, Claim
-from treebias.study.scales import get_scale
 
 
 def test_li_et_al(says, tmp_path):

@@ -3,11 +3,11 @@ import os
 import numpy as np
 import pytest
 
-from treebias.errors import InputError
+from treebias.core.errors import InputError
 from treebias.parameters import check_parameters
+from treebias.presets.scales import get_scale
 from treebias.run.notebooks import find_notebooks
 from treebias.run.plan import plan_run
-from treebias.study.scales import get_scale
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
-from treebias.corpora.treebanks import read_treebank
-from treebias.jobs.files import digest, file_digest, locked
-from treebias.jobs.paths import cache_dir
+from treebias.data.corpora.treebanks import read_treebank
+from treebias.engine.jobs.files import digest, file_digest, locked
+from treebias.engine.jobs.paths import cache_dir
 
 TRAINING, DEVELOPMENT = 400, 20
 

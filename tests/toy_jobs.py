@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from treebias.errors import InputError
-from treebias.jobs.job import Job
+from treebias.core.errors import InputError
+from treebias.engine.jobs.job import Job
 
 
 def toy(value, function="add", **parents):
@@ -75,11 +75,11 @@ def die(space, value):
 def learn(space, value):
     """Trains the model that `value` names, and gives its curve and the sum of its weights."""
     import toy_training
-    from treebias.training.loop import train_in
+    from treebias.engine.training import train_in
 
     model, recipe, validate, objective = toy_training.setup(*value)
     curve = train_in(
-        space, model, toy_training.counting, recipe, 0, validate, 0, objective=objective
+        space, model, toy_training.counting, recipe, validate, seed=0, objective=objective
     )
     return {"numbers": [{"value": v} for v in toy_training.fingerprint(model, curve)]}
 
@@ -111,7 +111,7 @@ def place(space, value):
 
 def learn_and_be_killed(space, value):
     """As `learn`, but the first try is killed after a checkpoint."""
-    from treebias.training.checkpoint import Checkpoint
+    from treebias.engine.checkpoint import Checkpoint
 
     def report(share):
         if share > 0.5 and not (space.scratch / "tried").exists():
@@ -139,8 +139,8 @@ def refuse(space, value):
 def learn_halfway(space, value):
     """Leaves an LSTM's checkpoint of step 4 at the path `value`."""
     import toy_training
-    from treebias.training.checkpoint import Checkpoint
-    from treebias.training.loop import train
+    from treebias.core.loop import train
+    from treebias.engine.checkpoint import Checkpoint
 
     class Once(Checkpoint):
         def save(self, state):
@@ -163,8 +163,8 @@ def sums(scale):
     """An experiment of two arms on two seeds, where `b` is trained on from `a`."""
     from dataclasses import replace
 
-    from treebias.study.claims import Claim, above_zero
-    from treebias.study.study import Experiment
+    from treebias.engine.study.claims import Claim, above_zero
+    from treebias.engine.study.study import Experiment
 
     def jobs(seed):
         a = replace(

@@ -5,11 +5,11 @@ from dataclasses import astuple
 import numpy as np
 import torch
 
-from treebias.training.bert import Bert, MaskedTokens
-from treebias.training.decoder import new_model
-from treebias.training.loop import Objective
-from treebias.training.lstm import CarriedState, Lstm
-from treebias.training.settings import Architecture, LstmArchitecture, Recipe, RotaryArchitecture
+from treebias.core.bert import Bert, MaskedTokens
+from treebias.core.decoder import new_model
+from treebias.core.loop import Objective
+from treebias.core.lstm import CarriedState, Lstm
+from treebias.core.settings import Architecture, LstmArchitecture, Recipe, RotaryArchitecture
 
 MODELS = ("gpt2", "rotary", "bert", "lstm")
 RECIPE = Recipe(steps=8, batch=7, rate=1e-2, warmup=0.2, beta2=0.95, epsilon=1e-4, evaluations=2)

@@ -25,6 +25,6 @@ jobs:
           cache-dependency-path: requirements.lock
       - uses: actions/cache@v4
         with:
-          path: ~/.cache/treebias/corpora
-          key: corpora-${{ hashFiles('lib/treebias/corpora/catalogue.toml') }}
+          path: ~/.cache/treebias/data/corpora
+          key: corpora-${{ hashFiles('lib/treebias/data/corpora/catalogue.toml') }}
       - run: make test TORCH=cpu

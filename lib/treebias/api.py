@@ -7,22 +7,24 @@ from typing import Any
 from treebias.branching.audit import Audit, audit
 from treebias.branching.audit.labels import refuse_urls
 from treebias.branching.audit.several import Audits, audit_all
-from treebias.branching.brackets import Span
 from treebias.branching.user_functions import Function
-from treebias.corpora.treebanks import read_treebank
-from treebias.errors import FormatError, InputError, TreebiasError
+from treebias.core.brackets import Span
+from treebias.core.encodings import arc_shape, constituency_shape, depth_shape
+from treebias.core.errors import FormatError, InputError, TreebiasError
+from treebias.core.trees import DependencyTree, Tree
+from treebias.data.corpora.treebanks import read_treebank
+from treebias.data.models.source import check_model
+from treebias.data.parsing.corpus import parse_text
+from treebias.data.trees.brackets import parse_tree
+from treebias.engine.study.study import Study
+from treebias.engine.study.sweep import read_runs
 from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.suite import evaluate
 from treebias.parameters import check_parameters
-from treebias.parsing.corpus import parse_text
 from treebias.pretraining.arms import ARMS
 from treebias.pretraining.comparison import Comparison, compare
-from treebias.pretraining.encodings import Encoding, arc_shape, constituency_shape, depth_shape
+from treebias.pretraining.encodings import Encoding
 from treebias.pretraining.grid import Grid
-from treebias.study.study import Study
-from treebias.study.sweep import read_runs
-from treebias.training.model_source import check_model
-from treebias.trees import DependencyTree, Tree, parse_tree
 
 __all__ = [
     "Audit",

@@ -7,26 +7,20 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from treebias import limits
-from treebias.branching.features import POOLINGS
-from treebias.branching.scoring import LEVELS, PROTOCOLS
-from treebias.corpora import wikipedia
-from treebias.corpora.language import ENGLISH
-from treebias.corpora.locate import TreebankSource, locate
-from treebias.corpora.text import check_text
-from treebias.corpora.treebanks import check_treebank
-from treebias.errors import InputError
-from treebias.evaluation.glue import GLUE_TASKS
-from treebias.evaluation.layout import TASKS, task_files
-from treebias.evaluation.pairs import PairsSource, absolute_source, load_pairs
-from treebias.pretraining.arms import NO_PRETRAINING
-from treebias.pretraining.encodings import ENCODINGS, STRUCTURE_VOCABULARY
-from treebias.pretraining.grid import Grid
-from treebias.pretraining.questions import QUESTIONS
-from treebias.study.scales import SCALES, Scale, get_scale
-from treebias.training.model_source import check_model, check_source
-from treebias.trees import DependencyTree, parse_tree
-from treebias.values import (
+from treebias.core.errors import InputError
+from treebias.core.features import POOLINGS
+from treebias.core.scoring import LEVELS, PROTOCOLS
+from treebias.core.shape_batches import STRUCTURE_VOCABULARY
+from treebias.core.trees import DependencyTree
+from treebias.data.corpora import wikipedia
+from treebias.data.corpora.language import ENGLISH
+from treebias.data.corpora.locate import TreebankSource, locate
+from treebias.data.corpora.text import check_text
+from treebias.data.corpora.treebanks import check_treebank
+from treebias.data.models.source import check_model, check_source
+from treebias.data.trees.brackets import parse_tree
+from treebias.engine import limits
+from treebias.engine.values import (
     Checked,
     Count,
     Flag,
@@ -40,6 +34,14 @@ from treebias.values import (
     literal,
     one_of,
 )
+from treebias.evaluation.glue import GLUE_TASKS
+from treebias.evaluation.layout import TASKS, task_files
+from treebias.evaluation.pairs import PairsSource, absolute_source, load_pairs
+from treebias.presets.scales import SCALES, Scale, get_scale
+from treebias.pretraining.arms import NO_PRETRAINING
+from treebias.pretraining.encodings import ENCODINGS
+from treebias.pretraining.grid import Grid
+from treebias.pretraining.questions import QUESTIONS
 
 _MAX_SEED = 2**32 - 1
 

@@ -16,10 +16,10 @@ import numpy as np
 from treebias.api import audit
 from treebias.branching.chance import by_length
 from treebias.branching.chance_work import score_parsers
-from treebias.branching.features import random_values
 from treebias.branching.languages import Language
-from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Scoring
+from treebias.core.features import random_values
+from treebias.core.parsers import PARSERS
+from treebias.core.scoring import Scoring
 
 sys.path.append(str(Path(__file__).parents[1]))
 import plain_parsers

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from minicons.scorer import IncrementalLMScorer
 
-from treebias.corpora.splits import evenly
+from treebias.core.sampling import evenly
 from treebias.evaluation.items import read_items
 from treebias.evaluation.layout import task_files
 from treebias.evaluation.scorer import load_scorer

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from treebias.jobs.job import Job
-from treebias.study.drift import compare
-from treebias.study.store import Store
+from treebias.engine.jobs.job import Job
+from treebias.engine.study.drift import compare
+from treebias.engine.study.store import Store
 
 
 def main(scale: str, *runs: str) -> None:

@@ -14,15 +14,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.locate import corpus_files
-from treebias.corpora.text import load_text
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.workspace import Workspace
+from treebias.core.text import TextStream
+from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.locate import corpus_files
+from treebias.data.corpora.text import load_text
+from treebias.data.token_files import load_tokens
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.workspace import Workspace
+from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.structure import TokenStream
-from treebias.study.scales import get_scale
-from treebias.training.text import TextStream, load_tokens
 
 
 def write(folder, stage, times):
@@ -44,7 +44,7 @@ def work(stage, folder):
         count, batches = len(tokens), TextStream(tokens, 128, 512, seed=0)
     else:
         structure = grid.structure("constituency")
-        count, batches = structure.train.tokens, TokenStream(structure, 128, 512, 500, seed=0)
+        count, batches = structure.train.tokens, structure.batches(128, 512, 500, seed=0)
     for step in range(count // 128 // 512):
         batches(step)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

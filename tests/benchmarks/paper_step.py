@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from training_speed import TYPES, matrix_multiply_rate, operations_per_token
 
+from treebias.core.decoder import new_model
+from treebias.core.loop import train
+from treebias.engine.devices import best_device
+from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
-from treebias.study.scales import get_scale
-from treebias.training.decoder import new_model
-from treebias.training.devices import best_device
-from treebias.training.loop import train
 
 
 def seconds_a_step(size, recipe, vocabulary):

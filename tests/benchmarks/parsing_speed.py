@@ -17,7 +17,7 @@ import torch
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tiny_stanza import tiny_models, unseen_sentences
-from treebias.parsing.parser import MAX_WORDS, Parser
+from treebias.data.parsing.parser import MAX_WORDS, Parser
 
 SENTENCES, ROUNDS = 400, 3
 

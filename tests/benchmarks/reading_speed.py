@@ -18,8 +18,9 @@ import nltk
 from nltk.corpus.reader import BracketParseCorpusReader
 from nltk.tokenize import SExprTokenizer
 
-from treebias.corpora.treebanks import read_treebank
-from treebias.trees import Tree, Treebank
+from treebias.core.trees import Tree
+from treebias.data.corpora.treebanks import read_treebank
+from treebias.data.trees.treebank import Treebank
 
 REPEATS = 3
 

@@ -16,10 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from treebias.api import read_treebank
-from treebias.jobs.local import in_worker
+from treebias.core.shapes import Shapes
+from treebias.data.shards import SHARD_TOKENS, Shards
+from treebias.engine.jobs.local import in_worker
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.shapes import SHARD_TOKENS, Shapes, Shards
-from treebias.pretraining.structure import Structure, TokenStream
+from treebias.pretraining.structure import Structure
 
 BATCH, CONTEXT, IDS = 512, 512, 500
 
@@ -56,7 +57,7 @@ def rate(batches, steps):
 
 
 def compare(name, structure, plain, billion):
-    stream = TokenStream(structure, BATCH, CONTEXT, IDS, seed=0)
+    stream = structure.batches(BATCH, CONTEXT, IDS, seed=0)
     stream(0)
     ours, theirs = np.max([(rate(stream, 128), rate(plain, 4)) for _ in range(3)], axis=0)
     print(

@@ -21,18 +21,19 @@ import numpy as np
 import torch
 import transformers
 
-from treebias.jobs.local import in_worker
-from treebias.jobs.provenance import provenance
+from treebias.core.decoder import new_model
+from treebias.core.loop import train
+from treebias.core.optimizers import new_optimizer
+from treebias.core.settings import RotaryArchitecture
+from treebias.core.text import TextStream
+from treebias.data.token_files import load_tokens, save_tokens
+from treebias.engine.devices import best_device
+from treebias.engine.jobs.local import in_worker
+from treebias.engine.jobs.provenance import provenance
+from treebias.presets.scales import PAPER_RECIPE, get_scale
 from treebias.pretraining.encodings import ENCODINGS
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.structure import Structure, TokenStream
-from treebias.study.scales import PAPER_RECIPE, get_scale
-from treebias.training.decoder import new_model
-from treebias.training.devices import best_device
-from treebias.training.loop import train
-from treebias.training.optimizers import new_optimizer
-from treebias.training.settings import RotaryArchitecture
-from treebias.training.text import TextStream, load_tokens, save_tokens
+from treebias.pretraining.structure import Structure
 
 GPT2_SMALL = {"layers": 12, "width": 768, "heads": 12, "context": 512, "dropout": 0.1}
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -117,7 +118,7 @@ def measure(scale, steps, rounds):
         "constituency": grid.structure("constituency"),
         "nested": Structure({}, "free", ENCODINGS["nested"]),
     }
-    streams = {n: TokenStream(s, recipe.batch, size.context, ids, 0) for n, s in structures.items()}
+    streams = {n: s.batches(recipe.batch, size.context, ids, 0) for n, s in structures.items()}
     with tempfile.TemporaryDirectory() as folder:
         save_tokens([np.random.default_rng(0).integers(pieces, size=10**7)], Path(folder), "text")
         text = TextStream(load_tokens(Path(folder), "text"), recipe.batch, size.context, 0)

@@ -5,8 +5,8 @@ import pytest
 
 from support import made_up
 from treebias.beyond import ControlGrid, direction_experiment
-from treebias.jobs.job import with_ancestors
-from treebias.study.study import Study
+from treebias.engine.jobs.job import with_ancestors
+from treebias.engine.study.study import Study
 
 WAYS = {"original": 1, "reversed": -1}
 

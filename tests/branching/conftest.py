@@ -1,6 +1,6 @@
 import pytest
 
-from treebias.training.settings import Architecture, LstmArchitecture, RotaryArchitecture
+from treebias.core.settings import Architecture, LstmArchitecture, RotaryArchitecture
 
 TEXT = ["the old ferry left the harbor at dawn , and 10 000 owls flew [ MASK ] über it"] * 3
 ARCHITECTURES = {
@@ -16,8 +16,9 @@ def folders(tmp_path_factory):
     """A tiny model of each kind."""
     import torch
 
-    from treebias.branching.work import new_model, save_model
-    from treebias.training.text import train_tokenizer, train_wordpiece
+    from treebias.branching.work import new_model
+    from treebias.core.text import train_tokenizer, train_wordpiece
+    from treebias.data.models.saving import save_model
 
     found = {}
     for kind, architecture in ARCHITECTURES.items():

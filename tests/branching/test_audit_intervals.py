@@ -9,10 +9,10 @@ from treebias.api import audit
 from treebias.branching import random_splits, right_branching
 from treebias.branching.audit.intervals import Estimate
 from treebias.branching.audit.scores import Scores
-from treebias.branching.brackets import Brackets
 from treebias.branching.languages import Language
-from treebias.branching.scoring import Scoring
-from treebias.trees import parse_tree
+from treebias.core.brackets import Brackets
+from treebias.core.scoring import Scoring
+from treebias.data.trees.brackets import parse_tree
 
 TRIALS = 400
 

@@ -9,8 +9,8 @@ import pytest
 from support import english, treebias
 from treebias import branching
 from treebias.api import InputError, audit, audit_all, read_treebank
-from treebias.branching.brackets import Brackets
-from treebias.branching.gold import counted
+from treebias.core.brackets import Brackets
+from treebias.core.gold import counted
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,11 @@ from transformers import AutoModel
 from branching.conftest import ARCHITECTURES
 from support import ROOT
 from treebias.api import InputError, audit, extract_trees
-from treebias.branching.work import new_model, save_model
-from treebias.training.settings import Architecture, LstmArchitecture
-from treebias.training.text import load_tokenizer, train_tokenizer, train_wordpiece
+from treebias.branching.work import new_model
+from treebias.core.settings import Architecture, LstmArchitecture
+from treebias.core.text import train_tokenizer, train_wordpiece
+from treebias.data.models.saving import save_model
+from treebias.data.models.tokenizers import load_tokenizer
 
 WORDS = list("abcdefghijkl")  # The language is the alphabet, over and over.
 

@@ -9,27 +9,28 @@ from tokenizers import Tokenizer
 
 from support import made_up
 from treebias.api import extract_trees
-from treebias.branching.brackets import Brackets
 from treebias.branching.experiments import Experiments
 from treebias.branching.extraction import Choice, scores_of
 from treebias.branching.figures import gap_table
-from treebias.branching.gold import Gold
 from treebias.branching.grid import MODELS, ModelGrid
 from treebias.branching.languages import Language
 from treebias.branching.models import LanguageModel
-from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Scoring
-from treebias.branching.work import new_model, save_model
-from treebias.corpora.treebanks import read_treebank
-from treebias.jobs.job import with_ancestors
-from treebias.jobs.workspace import Workspace
+from treebias.branching.work import new_model
+from treebias.core.brackets import Brackets
+from treebias.core.gold import Gold
+from treebias.core.parsers import PARSERS
+from treebias.core.scoring import Scoring
+from treebias.core.settings import Architecture
+from treebias.core.text import train_wordpiece
+from treebias.data.corpora.treebanks import read_treebank
+from treebias.data.models.saving import save_model
+from treebias.engine.jobs.job import with_ancestors
+from treebias.engine.jobs.workspace import Workspace
+from treebias.engine.study.drift import compare
+from treebias.engine.study.published import published
+from treebias.engine.study.study import Study
+from treebias.presets.scales import SETTINGS, get_scale
 from treebias.pretraining.grid import PRETRAINING_SETTINGS, Grid
-from treebias.study.drift import compare
-from treebias.study.published import published
-from treebias.study.scales import SETTINGS, get_scale
-from treebias.study.study import Study
-from treebias.training.settings import Architecture
-from treebias.training.text import train_wordpiece
 
 TINY = {"gpt2_steps": 4, "gpt2_vocabulary": 1000, "lm_context": 64}
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from treebias.branching.experiments import Experiments
-from treebias.study.scales import get_scale
-from treebias.study.study import Study
+from treebias.engine.study.study import Study
+from treebias.presets.scales import get_scale
 
 ENGLISH_ALONE = {"treebank": "own.mrg", "other_treebanks": {}, "overrides": {"random_seeds": 1}}
 

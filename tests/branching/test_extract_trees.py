@@ -7,8 +7,8 @@ import plain_parsers
 from support import english
 from treebias import branching
 from treebias.api import InputError, extract_trees
-from treebias.branching import features
 from treebias.branching.languages import Language
+from treebias.core import features
 
 SENTENCES = [
     ["the", "old", "ferry", "left", "at", "dawn"],

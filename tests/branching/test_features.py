@@ -5,12 +5,12 @@ import pytest
 from scipy.spatial import distance
 
 from support import english
-from treebias.branching import features
 from treebias.branching.chance import Chance, Feature
 from treebias.branching.chance_work import chance_gaps
 from treebias.branching.languages import Language
-from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Scoring, expected_gap
+from treebias.core import features
+from treebias.core.parsers import PARSERS
+from treebias.core.scoring import Scoring, expected_gap
 
 RNG = np.random.default_rng(0)
 STATES = RNG.normal(size=(2, 6, 5))

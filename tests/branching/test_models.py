@@ -12,10 +12,10 @@ from branching.conftest import ARCHITECTURES
 from support import english, reference
 from treebias import branching
 from treebias.api import InputError, extract_trees
-from treebias.branching import features
 from treebias.branching.extraction import Choice, best_choices, mirrored, scores_of
 from treebias.branching.models import LanguageModel
-from treebias.branching.scoring import Scoring
+from treebias.core import features
+from treebias.core.scoring import Scoring
 
 WORDS = ("the", "lefthander", "flew", "10 000", "ferries")
 

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 import plain_parsers
 from support import reference
 from treebias import branching
-from treebias.branching import mirror, parsers
+from treebias.branching import mirror
 from treebias.branching.chance import favours_a_side_in_ties, find_asymmetry
-from treebias.branching.features import random_values
-from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import SPAN_CHANCES
-from treebias.errors import InputError
+from treebias.core import parsers
+from treebias.core.errors import InputError
+from treebias.core.features import random_values
+from treebias.core.parsers import PARSERS
+from treebias.core.scoring import SPAN_CHANCES
 
 FAIR = ["dist", "attnspan", "symmetric-mart"]
 

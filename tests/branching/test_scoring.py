@@ -11,15 +11,16 @@ from PYEVALB.scorer import Scorer
 from support import bare_trees, bracketed, dependency_trees, english
 from treebias.api import audit
 from treebias.branching import mirror, reverse
-from treebias.branching.brackets import Brackets
 from treebias.branching.chance import Chance
 from treebias.branching.chance_work import chance_gaps
-from treebias.branching.gold import Gold, prune
-from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Counts, Scoring, expected_gap, gap_of
-from treebias.corpora.treebanks import read_treebank
-from treebias.errors import InputError
-from treebias.trees import DependencyTree, parse_tree
+from treebias.core.brackets import Brackets
+from treebias.core.errors import InputError
+from treebias.core.gold import Gold, prune
+from treebias.core.parsers import PARSERS
+from treebias.core.scoring import Counts, Scoring, expected_gap, gap_of
+from treebias.core.trees import DependencyTree
+from treebias.data.corpora.treebanks import read_treebank
+from treebias.data.trees.brackets import parse_tree
 
 SENTENCE = "(S (NP (D the) (N owl)) (VP (VP (V ate) (NP (N mice)))) (. .))"
 

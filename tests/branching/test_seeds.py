@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from treebias.branching.scoring import gap_by_block, gap_of_terms
 from treebias.branching.seeds import gap_over_seeds, gate, seeds_needed
-from treebias.study.claims import crossed_interval, t_interval
+from treebias.core.scoring import gap_by_block, gap_of_terms
+from treebias.engine.study.claims import crossed_interval, t_interval
 
 
 def gaps(rng, seeds, by_seed, by_sentences, mean=0.0):

@@ -7,11 +7,11 @@ import pytest
 
 from support import treebias
 from treebias.classroom import bundle
-from treebias.errors import InputError
-from treebias.jobs.files import file_digest, write_json
-from treebias.jobs.paths import jobs_dir
+from treebias.core.errors import InputError
+from treebias.engine.jobs.files import file_digest, write_json
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.presets.scales import get_scale
 from treebias.run.notebooks import classroom_notebooks
-from treebias.study.scales import get_scale
 
 FILES = {"corpora/c/text": "words", "jobs/j/job.json": "{}", "jobs/j/output/model": "weights"}
 

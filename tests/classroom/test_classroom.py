@@ -15,7 +15,7 @@ from treebias.classroom.handouts import SOLUTIONS, handout, handout_path
 from treebias.classroom.models import Probe
 from treebias.classroom.panels import TITLES, panels
 from treebias.classroom.worksheet import Worksheet, YourTurn
-from treebias.errors import InputError
+from treebias.core.errors import InputError
 from treebias.run.notebooks import classroom_notebooks
 
 NOTEBOOKS = {notebook.name: notebook for notebook in classroom_notebooks()}

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from support import CASES, TREEBIAS, conllu, run, treebias
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.releases import RELEASES
+from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.releases import RELEASES
 
 
 def json_lines(done):

@@ -5,10 +5,10 @@ import pytest
 
 from support import conllu, listed
 from treebias.api import InputError, read_treebank
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.locate import corpus_files, is_here, split_files
-from treebias.corpora.text import load_text
-from treebias.corpora.treebanks import evaluation_trees, split_treebank, treebank_parts
+from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.locate import corpus_files, is_here, split_files
+from treebias.data.corpora.text import load_text
+from treebias.data.corpora.treebanks import evaluation_trees, split_treebank, treebank_parts
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +138,7 @@ def test_wrong_names_are_explained():
 def test_what_is_here_is_told_without_a_download(tmp_path, monkeypatch):
     assert is_here("ptb-sample")
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path))
-    monkeypatch.setattr("treebias.corpora.sources.nltk_folders", list)
+    monkeypatch.setattr("treebias.data.corpora.sources.nltk_folders", list)
     places = ["treebank.zip", "babylm-10m/a.train", "wikipedia/train-00000-of-00041.parquet"]
     files = [tmp_path / "corpora" / place for place in places]
     sources = ["ptb-sample", "babylm-10m", "wikipedia", files[0], {"test": [tmp_path, files[0]]}]

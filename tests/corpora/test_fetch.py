@@ -13,12 +13,12 @@ from unittest.mock import Mock
 import pytest
 
 from support import treebias
-from treebias.corpora import fetch as fetching
-from treebias.corpora import sources
-from treebias.corpora.catalogue import Package
-from treebias.corpora.fetch import fetch
-from treebias.corpora.releases import RELEASES
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.data.corpora import fetch as fetching
+from treebias.data.corpora import sources
+from treebias.data.corpora.catalogue import Package
+from treebias.data.corpora.fetch import fetch
+from treebias.data.corpora.releases import RELEASES
 
 FILES = {"a.mrg": b"(S (NN a))", "b.mrg": b"(S (NN b))"}
 

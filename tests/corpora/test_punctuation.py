@@ -1,9 +1,9 @@
 import pytest
 
 from treebias.api import FormatError, parse_tree, read_treebank
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.locate import corpus_files
-from treebias.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
+from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.locate import corpus_files
+from treebias.data.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
 
 
 def recognised(leaves):

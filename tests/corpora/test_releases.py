@@ -12,8 +12,8 @@ import pytest
 
 from file_server import serving
 from support import listed, treebias, zipped
-from treebias.corpora.releases import RELEASES
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.data.corpora.releases import RELEASES
 from treebias.evaluation.tasks import load_task
 
 PAIR = b'{"sentence_good": "owls hunt", "sentence_bad": "owls hunts"}\n'
@@ -73,7 +73,7 @@ def server(tmp_path, monkeypatch):
         )
         server.files = {f"{SUPPLEMENT}/{name}.jsonl": PAIR for name in "abcde"}
         server.files |= {"evaluation_data/fast_eval/a.jsonl": PAIR, "text_data/dev.zip": b"large"}
-        monkeypatch.setattr("treebias.corpora.releases.OSF_API", f"{server.url}/")
+        monkeypatch.setattr("treebias.data.corpora.releases.OSF_API", f"{server.url}/")
         monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "auto")
         monkeypatch.setattr("pooch.core.time", Mock())  # it pauses before its second try

@@ -15,13 +15,13 @@ from support import conllu, listed, read_text, zipped
 from treebias.api import FormatError, read_treebank
 from treebias.branching.audit.predictions import export, read_predicted
 from treebias.branching.audit.sample import Sample
-from treebias.corpora.text import load_text
-from treebias.corpora.treebanks import split_treebank
-from treebias.corpora.words import split_words
+from treebias.data.corpora.text import load_text
+from treebias.data.corpora.treebanks import split_treebank
+from treebias.data.corpora.words import split_words
+from treebias.data.parsing.documents import find_sources, paragraphs
 from treebias.evaluation.layout import task_files
 from treebias.evaluation.spreadsheets import read_csv
 from treebias.evaluation.tasks import read_task
-from treebias.parsing.documents import find_sources, paragraphs
 
 TREES = "(S\n (NN é)\n (VB b))\n\n(S (NN c))\n"
 TEXT = "One é.\nTwo.\n\nThree.\nFour.\n"

@@ -6,11 +6,11 @@ import pytest
 
 from support import listed, zipped
 from treebias.branching.grid import ModelGrid
-from treebias.corpora.treebanks import evaluation_trees, one_split, split_treebank
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.data.corpora.treebanks import evaluation_trees, one_split, split_treebank
+from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
 from treebias.run.plan import plan_run
-from treebias.study.scales import get_scale
 
 BOOKS = [f"book{number:02}" for number in range(25)]
 

@@ -3,14 +3,14 @@
 import pytest
 
 from support import conllu
-from treebias.corpora.treebanks import (
+from treebias.core.errors import InputError
+from treebias.data.corpora.treebanks import (
     check_treebank,
     evaluation_trees,
     one_kind,
     read_treebank,
     split_treebank,
 )
-from treebias.errors import InputError
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,8 @@ import pytest
 
 from accidents import needs_signals, outcomes, stop
 from support import zipped
-from treebias.corpora.catalogue import Package
-from treebias.corpora.sources import SourceError, from_zip
+from treebias.data.corpora.catalogue import Package
+from treebias.data.corpora.sources import SourceError, from_zip
 
 
 @needs_signals
@@ -16,7 +16,9 @@ def test_a_stopped_fetch_takes_conda_with_it(tmp_path, monkeypatch, name):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("TREEBIAS_DATA_SOURCE", "conda")
-    code = "from treebias.corpora.fetch import Package, fetch; fetch(Package('toy', 1, (), ''))"
+    code = (
+        "from treebias.data.corpora.fetch import Package, fetch; fetch(Package('toy', 1, (), ''))"
+    )
     said = stop(code, (tmp_path / "micromamba runs").exists, name)
     assert "Taking conda-forge's nltk_data" in said
     assert "Traceback" not in said

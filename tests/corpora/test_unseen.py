@@ -4,8 +4,8 @@ import pytest
 
 from support import listed
 from treebias.api import FormatError, InputError, parse_tree
-from treebias.corpora.unseen import without_sentences
-from treebias.corpora.words import split_words
+from treebias.data.corpora.unseen import without_sentences
+from treebias.data.corpora.words import split_words
 
 
 def write(folder, files):

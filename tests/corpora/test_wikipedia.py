@@ -12,8 +12,8 @@ from pyarrow.parquet import write_table
 
 from file_server import serving
 from support import run
-from treebias.corpora import wikipedia
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.data.corpora import wikipedia
 
 REVISION = "b04c8d1ceb2f5cd4588862100d08de323dccfbaa"
 URL = f"/datasets/wikimedia/wikipedia/resolve/{REVISION}/20231101.en/"
@@ -21,7 +21,7 @@ FIRST, SECOND, THIRD = (f"train-0000{i}-of-00041.parquet" for i in range(3))
 
 READ = """
 import itertools, json, sys
-from treebias.corpora.wikipedia import articles
+from treebias.data.corpora.wikipedia import articles
 print(json.dumps(list(itertools.islice(articles(), int(sys.argv[1])))))
 """
 

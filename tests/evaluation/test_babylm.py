@@ -12,8 +12,9 @@ from typer.testing import CliRunner
 from support import WORDS, reference, tiny_model
 from treebias.api import FormatError, InputError, evaluate
 from treebias.cli import app
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.sources import content_checksum, from_folder
+from treebias.core.settings import CosineRecipe
+from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.sources import content_checksum, from_folder
 from treebias.evaluation.finetuning import Classifier
 from treebias.evaluation.glue import GLUE_TASKS, measure, read_examples
 from treebias.evaluation.items import read_items
@@ -23,7 +24,6 @@ from treebias.evaluation.ranking import accuracy, judge, score_items
 from treebias.evaluation.reading import explain_times, fitted_rows, gain, read_words
 from treebias.evaluation.scorer import load_scorer
 from treebias.evaluation.tasks import load_task, read_task
-from treebias.training.settings import CosineRecipe
 
 PAIR = {"sentence_good": "owls hunt", "sentence_bad": "owls sing"}
 BOXES = {"input_prefix": "the box holds ", "options": ["owls", "mice", "cats", "dogs"], "numops": 0}

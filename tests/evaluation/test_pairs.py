@@ -8,12 +8,13 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from treebias.api import FormatError, InputError, evaluate
+from treebias.core import decoder
+from treebias.core.settings import Architecture
+from treebias.core.text import train_tokenizer
+from treebias.data.models.saving import save_model
 from treebias.evaluation.pairs import load_pairs
 from treebias.parameters import check_parameters
 from treebias.run.plan import plan_run
-from treebias.training import decoder
-from treebias.training.settings import Architecture
-from treebias.training.text import train_tokenizer
 
 PAIRS = [('"Go," she said; and we went.', "Go she."), ("None", "Él é")]
 QUOTED = '"""Go,"" she said; and we went."'
@@ -203,7 +204,7 @@ def test_a_sample_is_taken_from_each_file(tmp_path):
 def model(tmp_path_factory):
     tokenizer, folder = train_tokenizer(["owls hunt mice"], 270), tmp_path_factory.mktemp("model")
     network = decoder.new_model(Architecture(1, 8, 2, 64, 0), tokenizer.get_vocab_size(), 0)
-    decoder.save_model(network, tokenizer, folder)
+    save_model(network, tokenizer, folder)
     return folder
 
 

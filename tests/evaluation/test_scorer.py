@@ -7,10 +7,10 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from treebias.errors import InputError, TreebiasError
+from treebias.core.errors import InputError, TreebiasError
+from treebias.data.models.hub import check_causal
 from treebias.evaluation.packing import Request, in_windows, pack
 from treebias.evaluation.scorer import Scorer
-from treebias.training.hub import check_causal
 
 SIZES = {"vocab_size": 9, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 NO_IDS = {"bos_token_id": None, "eos_token_id": None, "pad_token_id": None}

@@ -22,13 +22,14 @@ with atheris.instrument_imports(include=["treebias"]):
     from treebias.branching.audit.predictions import read_predicted
     from treebias.branching.audit.sample import Sample
     from treebias.branching.user_functions import check_tree
-    from treebias.corpora.text import load_text
-    from treebias.errors import FormatError, InputError
+    from treebias.core.errors import FormatError, InputError
+    from treebias.core.trees import Tree
+    from treebias.data.corpora.text import load_text
+    from treebias.data.parsing.documents import MAX_CHARACTERS, find_sources, paragraphs
+    from treebias.data.trees.treebank import Treebank
     from treebias.evaluation.glue import GLUE_TASKS
     from treebias.evaluation.items import READERS
     from treebias.evaluation.tasks import read_task
-    from treebias.parsing.documents import MAX_CHARACTERS, find_sources, paragraphs
-    from treebias.trees import Tree, Treebank
 
 CASES = Path(__file__).parents[1] / "cases"
 GOLD = b"(S (N a) (P (V b) (N c)) (. .)) (N d) (S (N e) (V f))"

@@ -15,10 +15,10 @@ from toy_jobs import toy
 from toy_training import MODELS, RECIPE, counting, fingerprint, setup
 from treebias.api import evaluate
 from treebias.branching.models import LanguageModel
-from treebias.errors import JobError
-from treebias.jobs.scheduler import run_jobs
-from treebias.training.loop import train
-from treebias.training.settings import AveragingRecipe, CosineRecipe, MuonRecipe
+from treebias.core.loop import train
+from treebias.core.settings import AveragingRecipe, CosineRecipe, MuonRecipe
+from treebias.engine.jobs.job import JobError
+from treebias.engine.jobs.scheduler import run_jobs
 
 DEVICE = os.environ.get("TREEBIAS_TEST_DEVICE", "")
 pytestmark = pytest.mark.skipif(not DEVICE, reason="`make test-gpu` runs these")

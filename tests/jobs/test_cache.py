@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from treebias.jobs.cache import Cache
+from treebias.engine.jobs.cache import Cache
 
 MODULE = "treebias.branching.extraction"
 EDIT = ("branching.features", "np.abs(", "np.square(")

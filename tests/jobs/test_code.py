@@ -7,10 +7,10 @@ import grimp
 import pytest
 
 from toy_jobs import toy
-from treebias.jobs import code
-from treebias.jobs.code import code_digest, imported_by
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.workspace import Workspace
+from treebias.engine.jobs import code
+from treebias.engine.jobs.code import code_digest, imported_by
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.workspace import Workspace
 
 PRETRAIN = "treebias.pretraining.work:pretrain"
 PARSE = "treebias.branching.chance_work:score_parsers"
@@ -60,13 +60,13 @@ def takes_data(space, value, data):
 
 
 def test_code_that_comes_with_a_jobs_data_counts_for_it_and_for_its_children(edit_code):
-    from treebias.branching.features import l1
+    from treebias.core.features import l1
 
     parent = replace(toy(1), function=f"{__name__}:takes_data", data={"data": Holding([l1])})
     child = replace(parent, data={"data": Holding(None)}, parents={"first": parent})
     spaces = [Workspace(jobs_dir(), job) for job in (parent, child, toy(3))]
     assert all(space.run().is_fresh for space in spaces)
-    edit_code("branching.features", "np.abs(", "np.square(")
+    edit_code("core.features", "np.abs(", "np.square(")
     assert [space.record().is_fresh for space in spaces] == [False, False, True]
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from numba import config
 
-from treebias.jobs.compiled import compiled
+from treebias.core.compiled import compiled
 
 
 def twice(number):

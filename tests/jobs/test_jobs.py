@@ -8,12 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 from toy_jobs import toy
-from treebias.errors import InputError, JobError
-from treebias.jobs import files, hardware
-from treebias.jobs.files import replacing
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.scheduler import RERUN_SETTING, run_jobs, survey
-from treebias.jobs.workspace import CHECKPOINT, Workspace
+from treebias.core.errors import InputError
+from treebias.engine.jobs import files, hardware
+from treebias.engine.jobs.files import replacing
+from treebias.engine.jobs.job import JobError
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.scheduler import RERUN_SETTING, run_jobs, survey
+from treebias.engine.jobs.workspace import CHECKPOINT, Workspace
 
 
 def ran():
@@ -189,7 +190,7 @@ def test_a_path_that_is_not_utf8_is_kept_in_json_and_refused_for_jobs(tmp_path, 
 def use_code(monkeypatch):
     def use(name):
         for module in ("job", "workspace"):
-            monkeypatch.setattr(f"treebias.jobs.{module}.code_digest", lambda *sources: name)
+            monkeypatch.setattr(f"treebias.engine.jobs.{module}.code_digest", lambda *sources: name)
 
     return use
 

@@ -9,13 +9,14 @@ import pytest
 
 from toy_jobs import toy
 from treebias.cli.options import place_jobs
-from treebias.errors import InputError, JobError
-from treebias.jobs import hardware
-from treebias.jobs.files import locked
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.scheduler import run_jobs
-from treebias.study.scales import get_scale
-from treebias.study.study import Experiment, Study
+from treebias.core.errors import InputError
+from treebias.engine.jobs import hardware
+from treebias.engine.jobs.files import locked
+from treebias.engine.jobs.job import JobError
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.scheduler import run_jobs
+from treebias.engine.study.study import Experiment, Study
+from treebias.presets.scales import get_scale
 
 
 def test_the_first_gives_the_record_and_waits_for_no_partner_that_failed(monkeypatch):

@@ -13,12 +13,13 @@ import pytest
 from mock_slurm import COMMANDS
 from support import ROOT, wait_for
 from toy_jobs import toy
-from treebias.errors import InputError, JobError
-from treebias.jobs import hardware, slurm
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.sbatch import sbatch_options
-from treebias.jobs.scheduler import run_jobs, workspaces
-from treebias.jobs.slurm import Slurm
+from treebias.core.errors import InputError
+from treebias.engine.jobs import hardware, slurm
+from treebias.engine.jobs.job import JobError
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.sbatch import sbatch_options
+from treebias.engine.jobs.scheduler import run_jobs, workspaces
+from treebias.engine.jobs.slurm import Slurm
 
 IS_REAL = bool(os.environ.get("TREEBIAS_TEST_SLURM"))
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Slurm needs POSIX")

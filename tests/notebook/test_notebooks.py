@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from support import ROOT, run
+from treebias.engine.study.store import Store
 from treebias.notebook import methods
 from treebias.run.notebooks import find_notebooks
-from treebias.study.store import Store
 
 NOTEBOOKS = {notebook.name: notebook for notebook in find_notebooks()}
 

@@ -7,8 +7,8 @@ import pyarrow
 import pytest
 from pyarrow.parquet import write_table
 
-from treebias.errors import FormatError
-from treebias.parsing.documents import MAX_CHARACTERS, find_sources, paragraphs
+from treebias.core.errors import FormatError
+from treebias.data.parsing.documents import MAX_CHARACTERS, find_sources, paragraphs
 
 SENTENCES = [
     "The owl that lives in our barn hunts mice at night, and sleeps all through the day.",

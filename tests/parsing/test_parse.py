@@ -16,18 +16,19 @@ from pyarrow.parquet import write_table
 
 from file_server import serving
 from tiny_stanza import gold, tiny_models, unseen_sentences
-from treebias.corpora import wikipedia
-from treebias.corpora.treebanks import read_treebank, split_treebank
-from treebias.errors import FormatError, InputError
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.workspace import Workspace
-from treebias.parsing import corpus as parsing
-from treebias.parsing.corpus import parse_text
-from treebias.parsing.documents import paragraphs
-from treebias.parsing.models import download_models, find_models, has_models, models_folder
-from treebias.parsing.parser import FILTER, Parser, parse_sentence, written
-from treebias.parsing.pieces import cut
-from treebias.trees import Phrase, Tree, parse_tree
+from treebias.core.errors import FormatError, InputError
+from treebias.core.trees import Phrase, Tree
+from treebias.data.corpora import wikipedia
+from treebias.data.corpora.treebanks import read_treebank, split_treebank
+from treebias.data.parsing import corpus as parsing
+from treebias.data.parsing.corpus import parse_text
+from treebias.data.parsing.documents import paragraphs
+from treebias.data.parsing.models import download_models, find_models, has_models, models_folder
+from treebias.data.parsing.parser import FILTER, Parser, parse_sentence, written
+from treebias.data.parsing.pieces import cut
+from treebias.data.trees.brackets import parse_tree
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.workspace import Workspace
 
 FORMALISMS = ("constituency", "dependency")
 

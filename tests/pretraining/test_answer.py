@@ -1,15 +1,15 @@
 """Both experiments as one give the verdicts of the paper's two sections, and ours against none."""
 
 from treebias.beyond import both_experiments, both_tables
+from treebias.engine.study.study import Study
+from treebias.presets.scales import get_scale
 from treebias.pretraining.arms import ARMS
 from treebias.pretraining.comparison import replicate
 from treebias.pretraining.grid import Grid
-from treebias.study.scales import get_scale
-from treebias.study.study import Study
 
 
 def test_they_have_each_tested_claim_once_under_a_name_of_its_own(monkeypatch):
-    monkeypatch.delattr("treebias.study.study.run_jobs")
+    monkeypatch.delattr("treebias.engine.study.study.run_jobs")
     grid = Grid(get_scale("laptop"))
     study = Study(both_experiments(grid))
     found = study.verdicts().set_index("claim")

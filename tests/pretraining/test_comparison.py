@@ -7,12 +7,12 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from treebias.api import Encoding, InputError, compare_pretraining
-from treebias.corpora.text import load_text
-from treebias.jobs.job import with_ancestors
-from treebias.jobs.paths import jobs_dir
+from treebias.data.corpora.text import load_text
+from treebias.engine.jobs.job import with_ancestors
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.presets.scales import get_scale
 from treebias.pretraining.arms import ARMS
 from treebias.pretraining.grid import Grid
-from treebias.study.scales import get_scale
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,6 @@ def test_the_arms_of_a_seed_are_finetuned_alike(grid):
         {"width": 8},
         {"initialisation": "mimetic"},
         {"structure_optimizer": "muon"},
-        {"structure_curriculum": 0.5},
         {"transfer": "mlp"},
         {"text_share": 0.5},
         {"text_optimizer": "muon"},

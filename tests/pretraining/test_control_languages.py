@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from support import bare_trees, bracketed, dependency_trees, is_paired, with_heads
 from treebias.api import parse_tree, read_treebank
+from treebias.core.encodings import arc_shape, constituency_shape
+from treebias.core.shape_batches import draw_ids, windows
+from treebias.core.shapes import Shapes, distances
 from treebias.pretraining import control_shapes as controls
-from treebias.pretraining.encodings import arc_shape, constituency_shape
-from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.statistics import crossings, depths, distances, windows
-from treebias.pretraining.structure import Structure, TokenStream, draw_ids
+from treebias.pretraining.statistics import crossings, depths
 
 
 def of(shape):
@@ -114,12 +114,3 @@ def test_ids_apart_close_with_the_twin_of_the_opening_id():
     assert set(ids[:, :2].flat) == set(range(5))
     assert (ids[:, [3, 2]] == ids[:, :2] + 5).all()
     assert np.exp(windows(shapes, 4, 11, "apart").surprise[0]).round().tolist() == [5, 5, 1, 1]
-
-
-def test_a_stream_marks_the_far_closing_tokens_whose_opening_is_in_the_block():
-    stream = TokenStream(Structure({}, "distinct", of([0, 1, 2, 2, 1, 0])), 3, 5, 10**6, seed=0)
-    for step in range(3):
-        rows = stream(step).tolist()
-        repeats = [[id in row[:i][:-1] for i, id in enumerate(row)] for row in rows]
-        assert stream.far_closing(step).tolist() == repeats
-        assert np.any(repeats)

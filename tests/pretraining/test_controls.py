@@ -11,14 +11,14 @@ from scipy.stats import false_discovery_control, ttest_1samp
 from support import ROOT, made_up
 from treebias.api import Encoding, InputError, arc_shape, depth_shape
 from treebias.beyond import ControlGrid, plot_leads, plot_models
-from treebias.jobs.job import Record, with_ancestors
+from treebias.core.settings import Architecture, Recipe
+from treebias.engine.jobs.job import Record, with_ancestors
+from treebias.engine.study.claims import Interval, screened, t_interval
+from treebias.engine.study.study import Study
 from treebias.notebook.pretraining import Comparison, Grid, Run, compare
+from treebias.presets.scales import get_scale
 from treebias.pretraining.questions import QUESTIONS, _agreed
 from treebias.run.plan import plan_run
-from treebias.study.claims import Interval, screened, t_interval
-from treebias.study.scales import get_scale
-from treebias.study.study import Study
-from treebias.training.settings import Architecture, Recipe
 
 BEYOND = {"5_open_questions", "learning_the_brackets", "structure_and_direction", "bring_your_own"}
 BEYOND |= {"positive_control", "looking_inside"}
@@ -187,8 +187,8 @@ def test_the_notebooks_question_of_your_own_runs_as_written(monkeypatch, capsys)
             for job, own in tables.items()
         }
 
-    monkeypatch.setattr("treebias.study.study.run_jobs", as_if_run)
-    monkeypatch.setattr("treebias.study.study.stored_at", lambda scale: {})
+    monkeypatch.setattr("treebias.engine.study.study.run_jobs", as_if_run)
+    monkeypatch.setattr("treebias.engine.study.study.stored_at", lambda scale: {})
     cells = nbformat.read(ROOT / "notebooks" / "pretraining" / "5_open_questions.ipynb", 4).cells
     text, names = "\n".join(cell.source for cell in cells), {}
     for cell in cells:

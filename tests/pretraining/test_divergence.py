@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from treebias.errors import DivergenceError, JobError
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.scheduler import run_jobs
-from treebias.jobs.workspace import Workspace
+from treebias.core.errors import DivergenceError
+from treebias.engine.jobs.job import JobError
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.scheduler import run_jobs
+from treebias.engine.jobs.workspace import Workspace
+from treebias.engine.study.store import Store
+from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
-from treebias.study.scales import get_scale
-from treebias.study.store import Store
 
 
 @pytest.mark.slow

@@ -7,15 +7,11 @@ from hypothesis import strategies as st
 
 from support import bare_trees, bracketed, dependency_trees, is_paired, with_heads
 from treebias.api import Encoding, InputError, parse_tree, read_treebank
-from treebias.pretraining.encodings import ENCODINGS, arc_shape, constituency_shape, depth_shape
-from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.statistics import (
-    crossings,
-    depths,
-    distances,
-    in_blocks,
-    windows,
-)
+from treebias.core.encodings import arc_shape, constituency_shape, depth_shape
+from treebias.core.shape_batches import windows
+from treebias.core.shapes import Shapes, distances
+from treebias.pretraining.encodings import ENCODINGS
+from treebias.pretraining.statistics import crossings, depths, in_blocks
 
 FIGURE_1 = "(ROOT (S (NP (PRP She)) (VP (VBD gave) (NP (PRP me)) (NP (DT the) (NN book))) (. .)))"
 FIGURE_2 = with_heads([2, 0, 4, 2, 6, 2, 10, 10, 10, 4])

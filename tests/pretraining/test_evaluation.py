@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from treebias.pretraining.shapes import Shapes
+from treebias.core.decoder import new_model, perplexity
+from treebias.core.settings import Architecture
+from treebias.core.shapes import Shapes
 from treebias.pretraining.structure import Structure
-from treebias.pretraining.work import HeldOut
-from treebias.training.decoder import new_model, perplexity
-from treebias.training.settings import Architecture
 
 
 @pytest.mark.parametrize("length", [2, 7, 8, 9, 15, 16, 40])
@@ -47,7 +46,7 @@ class Echo(torch.nn.Module):
 
 def test_a_model_that_knows_the_shape_reaches_the_bound_and_closes_every_pair():
     structure = Structure({"test": (own := Shapes.of([[0, 1, 2, 2, 1, 0]] * 10))}, "free", own)
-    held_out = HeldOut(structure, "test", context=6, vocabulary=5000)
+    held_out = structure.held_out("test", context=6, vocabulary=5000)
     knowing, copying = Echo({3: 1, 4: 3, 5: 5}), Echo({3: 1, 4: 1, 5: 1})
 
     assert held_out.bound == pytest.approx(2 / 5 * math.log(5000))

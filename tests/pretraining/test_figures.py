@@ -10,10 +10,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from support import bare_trees, bracketed, dependency_trees
 from treebias.api import DependencyTree, InputError, compare_pretraining, parse_tree
 from treebias.beyond import plot_models
+from treebias.core.shapes import Shapes
 from treebias.notebook import plot_intervals
 from treebias.notebook.pretraining import draw, shape_statistics
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.shapes import Shapes
 
 ODD = ["<script>", "$x^$", "=1+1", "a&b_c%"]
 NAMES = ["$x$", "_mine"]  # matplotlib sets one as mathematics, and leaves one out of a legend

@@ -4,8 +4,8 @@ import pytest
 
 from support import made_up
 from treebias.beyond import ControlGrid
+from treebias.core.shapes import Shapes
 from treebias.notebook.pretraining import Comparison, Run, compare
-from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.statistics import far_pair_rules
 from treebias.show.tables import for_reading
 

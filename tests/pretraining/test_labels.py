@@ -5,15 +5,16 @@ import pytest
 
 from support import conllu, read_text
 from treebias.api import DependencyTree, Encoding, InputError, arc_shape, depth_shape, parse_tree
-from treebias.jobs.workspace import Workspace
+from treebias.core.shape_batches import draw_ids, windows
+from treebias.core.shapes import Shapes, distances
+from treebias.data.models.saving import load_decoder
+from treebias.data.shards import Shards
+from treebias.engine.jobs.workspace import Workspace
+from treebias.presets.scales import get_scale
 from treebias.pretraining.arms import find_encoding
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.shapes import Shapes, Shards
-from treebias.pretraining.statistics import distances, far_pair_rules, windows
-from treebias.pretraining.structure import TokenStream, draw_ids
+from treebias.pretraining.statistics import far_pair_rules
 from treebias.show.privacy import discreet
-from treebias.study.scales import get_scale
-from treebias.training.decoder import load_model
 
 TREE = parse_tree("(NP (DT the) (NN barn))")
 
@@ -86,7 +87,7 @@ def test_what_is_neither_a_number_nor_a_label_is_refused(shape):
 def test_a_generators_labels_are_those_of_its_held_out_lines():
     label = ["A"]
     mine = Encoding("mine", "generator", lambda n, rng: [0, *label * (n - 2), 0])
-    stream = TokenStream(Grid(get_scale("smoke"), [mine]).structure("mine"), 2, 32, 500, 0)
+    stream = Grid(get_scale("smoke"), [mine]).structure("mine").batches(2, 32, 500, 0)
     assert (stream(0)[:, 1:-1] == 500).all()
     label[0] = "B"
     with pytest.raises(InputError, match="gives 'B' too seldom"):
@@ -100,7 +101,7 @@ def test_a_model_has_an_embedding_for_each_label(tmp_path):
     (space := Workspace(tmp_path, grid.pretraining_job("tagged", 0))).run()
     labels = grid.structure("tagged").labels
     assert {"NN", "DT"} <= labels.keys()
-    assert load_model(space.output).config.vocab_size == 500 + len(labels)
+    assert load_decoder(space.output).config.vocab_size == 500 + len(labels)
 
 
 def test_an_arm_with_its_own_treebank_is_that_treebanks_job_under_its_own_name(tmp_path):

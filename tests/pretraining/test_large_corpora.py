@@ -9,19 +9,20 @@ import pytest
 
 from support import conllu, listed, zipped
 from treebias.branching import work as language_model_jobs
-from treebias.corpora.text import load_text
-from treebias.corpora.words import Sentences
-from treebias.errors import FormatError, InputError
-from treebias.jobs.files import digest
-from treebias.jobs.job import Job
-from treebias.jobs.workspace import Workspace
-from treebias.pretraining import shapes as shards
+from treebias.core import shapes as shards
+from treebias.core.errors import FormatError, InputError
+from treebias.core.shapes import Shapes
+from treebias.data.corpora.text import load_text
+from treebias.data.corpora.words import Sentences
+from treebias.data.shards import Shards
+from treebias.data.token_files import load_tokens, save_tokens
+from treebias.engine.jobs.files import digest
+from treebias.engine.jobs.job import Job
+from treebias.engine.jobs.workspace import Workspace
+from treebias.presets.scales import get_scale
 from treebias.pretraining import structure as structures
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.shapes import Shapes, Shards
-from treebias.pretraining.structure import Structure, TokenStream, load_structure
-from treebias.study.scales import get_scale
-from treebias.training.text import load_tokens, save_tokens
+from treebias.pretraining.structure import Structure, load_structure
 
 RELEASE = {
     "train_100M/childes.train": "a\nb",
@@ -145,14 +146,12 @@ def test_an_epoch_over_shards_holds_every_shape_once(tmp_path, small_shards):
     def runs(ids):
         return np.diff(np.flatnonzero(np.diff(ids.ravel(), prepend=-1, append=-1))).tolist()
 
-    whole = TokenStream(structure, 4, 55, 10**6, seed=0)(0)
+    whole = structure.batches(4, 55, 10**6, seed=0)(0)
     epochs = [tuple(runs(epoch)) for epoch in whole]
     assert {tuple(sorted(epoch)) for epoch in epochs} == {tuple(range(1, 11))}
     assert len({epoch[0] > 5 for epoch in epochs}) == 2  # the shards take turns to be first
     for step in (19, 3, 4, 5, 6):
-        assert runs(TokenStream(structure, 1, 11, 10**6, 0)(step)) == runs(
-            whole.reshape(-1, 11)[step]
-        )
+        assert runs(structure.batches(1, 11, 10**6, 0)(step)) == runs(whole.reshape(-1, 11)[step])
 
 
 @pytest.mark.parametrize(
@@ -185,7 +184,7 @@ def test_a_large_treebank_is_encoded_once_by_jobs_and_anew_where_it_changes(
 
     def loaded(encoding):
         structure = load_structure(scale, encoding)
-        TokenStream(structure, 2, 40, 500, 0)(0)
+        structure.batches(2, 40, 500, 0)(0)
         return structure.train.sizes, re.findall(r"(\d+) to run", capsys.readouterr().err)
 
     assert loaded(arc) == ([24, 24, 24], ["3"])
@@ -193,7 +192,7 @@ def test_a_large_treebank_is_encoded_once_by_jobs_and_anew_where_it_changes(
     assert loaded(replace(arc, shape=lambda tree: [0] * 3)) == ([54], [])
     save(folder, {"17.conllu": conllu(0, 1)})
     assert loaded(arc) == ([24, 24, 22], ["1"])
-    edit_code("pretraining.encodings", "in sorted(events)]", "in events]")
+    edit_code("core.encodings", "in sorted(events)]", "in events]")
     assert loaded(arc)[1] == ["3"]
 
 
@@ -211,7 +210,7 @@ def test_memory_does_not_grow_with_the_corpus(tmp_path, monkeypatch):
         save(folder, {"a.txt": f"{'owls hunt mice ' * 9}\n" * 2400 * times})
         scale = get_scale("smoke", {"dependency_treebank": folder / "a.conllu"})
         tracemalloc.start()
-        TokenStream(load_structure(scale, ENCODINGS["arc"]), 1, 64, 500, 0)(30)
+        load_structure(scale, ENCODINGS["arc"]).batches(1, 64, 500, 0)(30)
         assert load_text([str(folder / "a.txt")]).words("test") == 120 * 27 * times
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()

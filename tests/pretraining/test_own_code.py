@@ -7,10 +7,10 @@ import pytest
 
 from support import CASES
 from treebias.api import Encoding, InputError, audit
-from treebias.jobs.scheduler import run_jobs
+from treebias.engine.jobs.scheduler import run_jobs
+from treebias.presets.scales import get_scale
 from treebias.pretraining.arms import find_encoding
 from treebias.pretraining.grid import Grid
-from treebias.study.scales import get_scale
 
 GENERATOR = """from treebias.api import Encoding
 def lines(length, rng): return [i // {} for i in range(length)]

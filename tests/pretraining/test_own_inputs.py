@@ -6,10 +6,10 @@ import pytest
 
 from support import conllu
 from treebias.api import Encoding, InputError, arc_shape, compare_pretraining
+from treebias.engine.study.missing import dry
+from treebias.engine.values import literal
 from treebias.parameters import check_parameters
 from treebias.pretraining.grid import Grid
-from treebias.study.missing import dry
-from treebias.values import literal
 
 
 def scale_with(**overrides):

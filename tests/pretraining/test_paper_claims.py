@@ -8,8 +8,8 @@ import pytest
 
 from support import made_up
 from treebias.notebook.pretraining import Grid, Table1, replicate
+from treebias.presets.scales import get_scale
 from treebias.pretraining.table_1 import HEADINGS
-from treebias.study.scales import get_scale
 
 PAPER = {"random": 36, "nested": 27, "constituency": 25, "arc": 23.5, "depth": 23.5}
 

@@ -9,10 +9,10 @@ import pytest
 from support import made_up
 from treebias.api import Encoding, InputError, arc_shape
 from treebias.beyond import ControlGrid
+from treebias.core.shape_batches import lengthening
 from treebias.notebook.pretraining import Grid, Run, compare, replicate
+from treebias.presets.scales import get_scale
 from treebias.pretraining.control_shapes import copying_shape
-from treebias.pretraining.structure import TokenStream, lengthening
-from treebias.study.scales import get_scale
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def test_a_copying_line_is_a_string_of_a_few_words(length, seed):
 
 def test_hu_et_als_brackets_cross_and_are_at_most_eight_deep(grid):
     job = grid.varied(context=512, text_steps=3200).pretraining_job("hu-dyck", 0)
-    ids = TokenStream(job.data["structure"], 16, 512, job.settings["vocabulary"], 0)(step=0)
+    ids = job.data["structure"].batches(16, 512, job.settings["vocabulary"], 0)(step=0)
     deepest = crossings = 0
     for line in ids.tolist():
         unclosed = []
@@ -56,7 +56,7 @@ def test_hu_et_als_brackets_cross_and_are_at_most_eight_deep(grid):
 
 @pytest.mark.parametrize("arm", ["arc", "copying"])
 def test_blocks_are_short_at_first_and_every_update_has_as_many_tokens(grid, arm):
-    stream = TokenStream(grid.structure(arm), 4, 32, 500, 0, block_length=lengthening(8, 32, 100))
+    stream = grid.structure(arm).batches(4, 32, 500, 0, block_length=lengthening(8, 32, 100))
     assert [stream(step).shape for step in (0, 69, 70, 99)] == [(16, 8), (16, 8), (4, 32), (4, 32)]
 
 
@@ -108,7 +108,7 @@ def test_a_stored_control_opens_the_gate_of_a_users_arm(grid, monkeypatch):
     mine = Grid(get_scale("smoke"), ["none", Encoding("mine", "dependency", arc_shape)])
     study = made_up(replicate(mine, "4.2"), ending_at(mine=110))
     assert "was not run" in study.verdicts().set_index("claim").gate["mine beats none"]
-    monkeypatch.setattr("treebias.study.study.stored_at", lambda scale: stored)
+    monkeypatch.setattr("treebias.engine.study.study.stored_at", lambda scale: stored)
     assert study.verdicts().set_index("claim").gate["mine beats none"] == "open"
 
 

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 import torch
 
-from treebias.jobs.workspace import Workspace
+from treebias.core.decoder import new_model
+from treebias.core.loop import train
+from treebias.core.settings import Architecture, Recipe
+from treebias.engine.checkpoint import Checkpoint
+from treebias.engine.jobs.workspace import Workspace
+from treebias.engine.study.study import Study
 from treebias.notebook.pretraining import Comparison, Grid, Run, compare
+from treebias.presets.scales import get_scale
 from treebias.pretraining.probes import CopyingProbe, loss_by_kind, repeated_pairs
 from treebias.pretraining.relearning import relearning_jobs
 from treebias.pretraining.shipped import shipped_model
 from treebias.pretraining.work import relearn
-from treebias.study.scales import get_scale
-from treebias.study.study import Study
-from treebias.training.checkpoint import Checkpoint
-from treebias.training.decoder import new_model
-from treebias.training.loop import train
-from treebias.training.settings import Architecture, Recipe
 
 VOCABULARY, CONTEXT = 1000, 32
 TEXT = np.random.default_rng(0).integers(VOCABULARY, size=500, dtype=np.int32)

@@ -5,12 +5,12 @@ import pytest
 from support import released
 from treebias.api import Comparison, Encoding, arc_shape
 from treebias.beyond import search, tried
+from treebias.engine.study.store import own_records
+from treebias.engine.study.study import Study
+from treebias.presets.scales import SCALES, get_scale
 from treebias.pretraining.arms import ARMS
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.search import SEED
-from treebias.study.scales import SCALES, get_scale
-from treebias.study.store import own_records
-from treebias.study.study import Study
 
 
 @pytest.mark.parametrize("scale", ["laptop", "short-context"])

@@ -1,6 +1,7 @@
 from accidents import outcomes
-from treebias.errors import FormatError, InputError
-from treebias.pretraining.shapes import Shapes, Shards
+from treebias.core.errors import FormatError, InputError
+from treebias.core.shapes import Shapes
+from treebias.data.shards import Shards
 
 
 def test_a_damaged_shard_is_refused_and_only_such_a_one_is_written_again(tmp_path):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
+from treebias.core.shape_batches import draw_ids, growing
+from treebias.core.shapes import Shapes
+from treebias.core.text import TextStream
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.structure import Structure, TokenStream, draw_ids, growing
-from treebias.training.text import TextStream
+from treebias.pretraining.structure import Structure
 
 MANY_IDS = 10**6  # so that equal ids mean equal symbols
 RUNS = Structure({}, "free", Shapes.of([[0] * n for n in (1, 0, 2, 3, 4, 5, 6)]))
@@ -37,25 +38,25 @@ def test_ids_follow_the_shape_and_collide_unless_distinct(distinct):
 
 
 def test_each_epoch_holds_every_shape_once_in_a_new_order():
-    lengths = run_lengths(TokenStream(RUNS, 3, 21, MANY_IDS, seed=0)(0).ravel())
+    lengths = run_lengths(RUNS.batches(3, 21, MANY_IDS, seed=0)(0).ravel())
     epochs = [tuple(lengths[i : i + 6]) for i in (0, 6, 12)]
     assert all(sorted(epoch) == [1, 2, 3, 4, 5, 6] for epoch in epochs)
     assert len(set(epochs)) == 3
 
 
 def test_batches_continue_where_the_last_one_stopped():
-    whole = TokenStream(RUNS, 1, 80, MANY_IDS, seed=0)(0).reshape(10, 8)
-    stream = TokenStream(RUNS, 2, 4, MANY_IDS, seed=0)
+    whole = RUNS.batches(1, 80, MANY_IDS, seed=0)(0).reshape(10, 8)
+    stream = RUNS.batches(2, 4, MANY_IDS, seed=0)
     for step, expected in enumerate(whole):
         assert run_lengths(stream(step).ravel()) == run_lengths(expected)
 
 
 @pytest.mark.parametrize("structure", [RUNS, Structure({}, "free", ENCODINGS["nested"])])
 def test_the_seed_and_the_step_alone_fix_a_batch(structure):
-    walked = TokenStream(structure, 2, 8, 500, seed=1)
+    walked = structure.batches(2, 8, 500, seed=1)
     batches = [walked(step) for step in range(9)]
-    assert (TokenStream(structure, 2, 8, 500, seed=1)(8) == batches[8]).all()
-    assert (TokenStream(structure, 2, 8, 500, seed=2)(8) != batches[8]).any()
+    assert (structure.batches(2, 8, 500, seed=1)(8) == batches[8]).all()
+    assert (structure.batches(2, 8, 500, seed=2)(8) != batches[8]).any()
     assert len({batch.tobytes() for batch in batches}) == 9
 
 
@@ -81,7 +82,7 @@ def test_lines_in_bulk_are_the_lines_one_by_one(name):
 @pytest.mark.parametrize("ids", ["free", "distinct", "apart"])
 def test_the_ids_grow_from_the_first_few_to_all(ids):
     shapes = Shapes.of([[0, 1, 2, 3, 4, 4, 3, 2, 1, 0]])
-    stream = TokenStream(Structure({}, ids, shapes), 100, 10, 64, 0, growing(4, 64, steps=100))
+    stream = Structure({}, ids, shapes).batches(100, 10, 64, 0, growing(4, 64, steps=100))
     used = [len(np.unique(stream(step))) for step in (0, 30, 50, 70, 99)]
     wanted = {
         "free": [4, 4, 16, 64, 64],

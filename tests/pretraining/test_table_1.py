@@ -7,16 +7,16 @@ import pytest
 
 from support import tiny_model
 from treebias.api import FormatError, InputError, evaluate
-from treebias.corpora.releases import Release
+from treebias.data.corpora.releases import Release
+from treebias.engine.jobs.job import with_ancestors
+from treebias.engine.study import missing
+from treebias.engine.study.study import Study
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.tasks import load_task
-from treebias.jobs.job import with_ancestors
 from treebias.notebook.pretraining import Grid, Table1, replicate
 from treebias.parameters import check_parameters
+from treebias.presets.scales import get_scale
 from treebias.pretraining import task_grid
-from treebias.study import missing
-from treebias.study.scales import get_scale
-from treebias.study.study import Study
 
 WITHOUT_FILES = {"ewok_filtered", "comps", *GLUE_TASKS}  # the last are stored at smoke only
 PAIRS = "".join(

@@ -9,13 +9,14 @@ import torch
 
 from treebias.api import Encoding, InputError, depth_shape
 from treebias.beyond import ControlGrid
+from treebias.core.decoder import new_model
+from treebias.core.loop import train
+from treebias.core.settings import RECIPES, TRANSFERS, Architecture, RotaryArchitecture
+from treebias.core.transfer import transfer
+from treebias.data.models.saving import load_decoder
+from treebias.engine.study.study import Study
 from treebias.notebook.pretraining import Comparison, Grid, Run, compare
-from treebias.study.scales import get_scale
-from treebias.study.study import Study
-from treebias.training.decoder import load_model, new_model
-from treebias.training.loop import train
-from treebias.training.settings import RECIPES, TRANSFERS, Architecture, RotaryArchitecture
-from treebias.training.transfer import transfer
+from treebias.presets.scales import get_scale
 
 SIZES = [Architecture(2, 16, 2, 8, 0.0), RotaryArchitecture(2, 16, 2, 8, 0.0, 2)]
 
@@ -52,7 +53,7 @@ def test_attention_alone_moves_by_its_share_of_the_usual_update(size, optimizer,
 
 def test_a_share_of_zero_freezes_attention_through_a_whole_job(grid):
     frozen = Comparison(Study(compare(grid.varied(text_attention_share=0), ["nested"])))
-    before, after = (load_model(frozen.model("nested", finetuned=done)) for done in (False, True))
+    before, after = (load_decoder(frozen.model("nested", finetuned=done)) for done in (False, True))
     for first, second in zip(before.transformer.h, after.transformer.h, strict=True):
         assert torch.equal(first.attn.c_attn.weight, second.attn.c_attn.weight)
         assert not torch.equal(first.mlp.c_fc.weight, second.mlp.c_fc.weight)

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 from treebias.api import compare_pretraining
+from treebias.core.ngram import KneserNey
+from treebias.core.text import TextStream
+from treebias.data.models.tokenizers import load_tokenizer
+from treebias.data.token_files import load_tokens
+from treebias.engine.jobs.job import Job
+from treebias.engine.jobs.scheduler import output_of, run_jobs
 from treebias.evaluation.tasks import read_task
-from treebias.jobs.job import Job
-from treebias.jobs.scheduler import output_of, run_jobs
+from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
-from treebias.study.scales import get_scale
-from treebias.training.ngram import KneserNey
-from treebias.training.text import TextStream, load_tokenizer, load_tokens
 
 
 @pytest.fixture

@@ -98,7 +98,6 @@ def pretraining_jobs(folder, grid, get_scale, laptop=()):
         "rate search": {"text_rate_trials": 3},
         "fp16": {"precision": "fp16"},
         "muon": {"structure_optimizer": "muon", "text_optimizer": "muon"},
-        "curriculum": {"structure_curriculum": 0.5, "initialisation": "mimetic"},
         "transfer and share": {"transfer": "attention", "text_share": 0.5},
         "one text file": {"text": folder / "book.txt"},
         "folder of text": {"text": folder / "text"},

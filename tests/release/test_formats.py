@@ -7,13 +7,14 @@ import pytest
 from release import cases
 from support import treebias
 from treebias.api import parse_text, read_treebank
-from treebias.jobs.scheduler import run_jobs
-from treebias.jobs.workspace import Workspace
-from treebias.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
+from treebias.data.models.saving import load_lstm
+from treebias.data.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
+from treebias.data.shards import Shards
+from treebias.engine.jobs.scheduler import run_jobs
+from treebias.engine.jobs.workspace import Workspace
+from treebias.engine.study.store import Store
+from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.shapes import Shards
-from treebias.study.scales import get_scale
-from treebias.study.store import Store
 
 LOSSES = [2.46002, 2.454744, 2.44983, 2.446687, 2.445725, 2.446334]
 CLOSING = {"distance": 2, "tokens": 1788, "correct": 162, "copied": 153}
@@ -94,12 +95,11 @@ def test_a_folder_of_parses_is_known_to_hold_other_text(written, tmp_path):
 def test_an_lstm(written):
     import torch
 
-    from treebias.training.lstm import Lstm
-    from treebias.training.text import load_tokenizer
+    from treebias.data.models.tokenizers import load_tokenizer
 
     expected = json.loads((written / "lstm_output.json").read_bytes())
     ids = load_tokenizer(written / "lstm").encode(cases.SENTENCES[0]).ids
-    logits = Lstm.load(written / "lstm").eval()(torch.tensor([ids])).logits
+    logits = load_lstm(written / "lstm").eval()(torch.tensor([ids])).logits
     assert ids == expected["ids"]
     assert logits[0, -1, :5].tolist() == pytest.approx(expected["last logits"], abs=1e-6)
 

@@ -9,12 +9,12 @@ import pytest
 from release import cases
 from support import released
 from treebias.branching.grid import ModelGrid
-from treebias.parsing import corpus
+from treebias.data.parsing import corpus
+from treebias.engine.study.study import Study
+from treebias.presets.scales import get_scale
 from treebias.pretraining.comparison import compare
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.task_grid import score_arms, score_model
-from treebias.study.scales import get_scale
-from treebias.study.study import Study
 
 KEYS = json.loads(Path(__file__).with_name("keys.json").read_bytes())
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from treebias.jobs.job import with_ancestors
+from treebias.engine.jobs.job import with_ancestors
+from treebias.engine.study.store import own_records
 from treebias.pretraining.questions import QUESTIONS
 from treebias.run.plan import plan_run
-from treebias.study.store import own_records
 
 EVERY = {"questions": repr(list(QUESTIONS))}
 # For each store: the runs that `docs/storage.md` gives for it.

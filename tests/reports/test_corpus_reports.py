@@ -7,8 +7,8 @@ import pytest
 
 from support import ROOT, listed, read_text
 from treebias.api import FormatError, InputError, parse_tree, read_treebank
-from treebias.corpora.punctuation import punctuation_tags
-from treebias.corpora.words import mask_of
+from treebias.data.corpora.punctuation import punctuation_tags
+from treebias.data.corpora.words import mask_of
 
 REPORTS = ROOT / "tests" / "reports" / "corpora"
 

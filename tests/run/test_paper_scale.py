@@ -13,19 +13,19 @@ from pyarrow import parquet
 from support import WORDS, listed, tiny_model, treebias, zipped
 from tiny_stanza import tiny_models
 from treebias.branching.grid import MODELS, ModelGrid
-from treebias.corpora import text as texts
-from treebias.corpora import wikipedia
-from treebias.corpora.text import expected_words, load_text
-from treebias.corpora.treebanks import read_treebank
-from treebias.errors import JobError
-from treebias.jobs.paths import cache_dir
-from treebias.jobs.scheduler import run_jobs
+from treebias.data.corpora import text as texts
+from treebias.data.corpora import wikipedia
+from treebias.data.corpora.text import expected_words, load_text
+from treebias.data.corpora.treebanks import read_treebank
+from treebias.engine.jobs.job import JobError
+from treebias.engine.jobs.paths import cache_dir
+from treebias.engine.jobs.scheduler import run_jobs
+from treebias.engine.study.store import Store
+from treebias.presets.scales import get_scale
 from treebias.pretraining import structure as structures
 from treebias.pretraining.grid import Grid
 from treebias.run import runner
 from treebias.run.plan import plan_run
-from treebias.study.scales import get_scale
-from treebias.study.store import Store
 
 
 def save_wikipedia(cache, articles):

@@ -4,9 +4,9 @@ import re
 
 import pandas as pd
 
+from treebias.engine.study.claims import Claim, judge
+from treebias.presets.scales import get_scale
 from treebias.run.report import Report
-from treebias.study.claims import Claim, judge
-from treebias.study.scales import get_scale
 
 
 def test_claims_at_two_scales_are_tallied_apart(tmp_path):

@@ -11,11 +11,11 @@ import pytest
 from markupsafe import escape
 
 from support import ROOT, TREEBIAS, run, treebias, wait_for, write_notebook
-from treebias.jobs.paths import cache_dir
+from treebias.engine.jobs.paths import cache_dir
+from treebias.engine.study.claims import OURS
+from treebias.engine.study.store import Store
 from treebias.pretraining.arms import ARMS
 from treebias.run.notebooks import find_notebooks
-from treebias.study.claims import OURS
-from treebias.study.store import Store
 
 pytestmark = pytest.mark.slow
 

@@ -8,12 +8,12 @@ import pytest
 
 from support import ROOT, contents, earlier_folders, run, treebias, write_notebook
 from treebias.api import read_runs
-from treebias.errors import InputError
-from treebias.jobs.paths import jobs_dir
+from treebias.core.errors import InputError
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.study.store import Store
 from treebias.run.notebooks import find_notebooks, notebooks_to_open
 from treebias.run.plan import plan_run
 from treebias.run.runner import check_folder
-from treebias.study.store import Store
 
 
 def ran():
@@ -56,7 +56,9 @@ def test_a_later_run_moves_the_earlier_one_aside_and_a_failed_one_replaces_nothi
 
 
 def test_a_notebooks_own_failed_check_fails_the_run(toy_clone):
-    last = "from treebias.study.outcome import *; raise NotReproduced('Not reproduced: row 7')"
+    last = (
+        "from treebias.engine.study.outcome import *; raise NotReproduced('Not reproduced: row 7')"
+    )
     done = treebias("run", "--only", "1", "-p", "last", last, cwd=toy_clone)
     assert (done.returncode, done.stdout) == (1, f"{toy_clone / 'runs/laptop/index.html'}\n")
     assert done.stderr.endswith("Not reproduced: row 7\n")

@@ -7,20 +7,20 @@ import pandas as pd
 import pytest
 
 from support import treebias
-from treebias.errors import InputError, JobError
-from treebias.jobs.job import Record
-from treebias.jobs.paths import jobs_dir
+from treebias.core.errors import InputError
+from treebias.engine.jobs.job import JobError, Record
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.study.store import Store
 from treebias.run import storing
 from treebias.run.dry_run import dry_run
 from treebias.run.plan import plan_run
 from treebias.run.runner import forced
 from treebias.run.storing import store_from, store_jobs
-from treebias.study.store import Store
 
 
 @pytest.fixture
 def project(toy_clone, monkeypatch):
-    for module in ("study.store", "run.notebooks"):
+    for module in ("engine.study.store", "run.notebooks"):
         monkeypatch.setattr(f"treebias.{module}.project_dir", lambda: toy_clone)
     return toy_clone
 

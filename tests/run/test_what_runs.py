@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from support import run, treebias, write_notebook
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.engine.study.folder import Folder
 from treebias.parameters import check_parameters
 from treebias.run.notebooks import notebooks_to_open
 from treebias.run.plan import plan_run
-from treebias.study.folder import Folder
 
 
 def papermill(folder, name, *options):

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from treebias.engine.study import csv_files
+from treebias.engine.study.claims import Claim, judge
 from treebias.notebook import Lesson
 from treebias.show import tables
-from treebias.study import csv_files
-from treebias.study.claims import Claim, judge
 
 ODD = ["<script>", "$x^$", "=1+1", "a&b_c%"]
 

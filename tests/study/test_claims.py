@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from treebias.study.claims import Interval, below_zero, percent_change, within
+from treebias.engine.study.claims import Interval, below_zero, percent_change, within
 
 
 def test_the_interval_is_scipys_paired_one_on_log_perplexity():

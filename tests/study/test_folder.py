@@ -10,12 +10,12 @@ from itertools import count
 import pytest
 
 from support import ROOT, contents, earlier_folders
-from treebias.errors import FormatError, InputError
-from treebias.jobs import changes
-from treebias.jobs.files import file_digest
-from treebias.jobs.job import Record
-from treebias.study.folder import Folder
-from treebias.study.store import Store
+from treebias.core.errors import FormatError, InputError
+from treebias.engine.jobs import changes
+from treebias.engine.jobs.files import file_digest
+from treebias.engine.jobs.job import Record
+from treebias.engine.study.folder import Folder
+from treebias.engine.study.store import Store
 
 FIRST = {"index.html": "1", "tables/a.csv": "1", "tables/tasks.csv": "1", "rows/a/b.csv": "1"}
 SECOND = {"index.html": "2", "tables/a.csv": "2", "figures/a.png": "2"}

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from support import ROOT
-from treebias.errors import FormatError, InputError
-from treebias.jobs.job import Record
-from treebias.study.store import Store
+from treebias.core.errors import FormatError, InputError
+from treebias.engine.jobs.job import Record
+from treebias.engine.study.store import Store
 
 
 def record(value, condition="arc"):

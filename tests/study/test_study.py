@@ -7,15 +7,15 @@ from itertools import combinations
 
 import pytest
 
-from treebias.jobs.code import code_digest
-from treebias.jobs.job import Job, Record, with_ancestors
-from treebias.study.claims import Claim, Interval, above_zero
-from treebias.study.drift import compare, has_lost_twin
-from treebias.study.outcome import outcome
-from treebias.study.scales import SCALES, get_scale
-from treebias.study.store import Store
-from treebias.study.study import Experiment, Study
-from treebias.study.tolerances import CHOICES, TABLES
+from treebias.engine.jobs.code import code_digest
+from treebias.engine.jobs.job import Job, Record, with_ancestors
+from treebias.engine.study.claims import Claim, Interval, above_zero
+from treebias.engine.study.drift import compare, has_lost_twin
+from treebias.engine.study.outcome import outcome
+from treebias.engine.study.store import Store
+from treebias.engine.study.study import Experiment, Study
+from treebias.engine.study.tolerances import CHOICES, TABLES
+from treebias.presets.scales import SCALES, get_scale
 
 
 def job(arm, seed, version=1, **options):
@@ -34,7 +34,7 @@ def record(own, factor=1.0, code=""):
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     """Of two arms, whose seeds 0 to 2 are stored. `study.ran` lists what it runs."""
-    monkeypatch.setattr("treebias.study.store.project_dir", lambda: tmp_path)
+    monkeypatch.setattr("treebias.engine.study.store.project_dir", lambda: tmp_path)
     jobs = with_ancestors(job(arm, seed) for arm in "ab" for seed in range(3))
     Store.of_scale("smoke").merge({own.key: record(own) for own in jobs})
 
@@ -44,7 +44,7 @@ def study(tmp_path, monkeypatch):
             return {j.key: record(j, factor, code or code_digest()) for j in with_ancestors(wanted)}
 
         make.ran = []
-        monkeypatch.setattr("treebias.study.study.run_jobs", run_jobs)
+        monkeypatch.setattr("treebias.engine.study.study.run_jobs", run_jobs)
         jobs = jobs or (lambda seed: {arm: job(arm, seed) for arm in "ab"})
         return Study(Experiment(get_scale("smoke"), jobs, 3, **options), seeds, recompute, True)
 

@@ -7,9 +7,9 @@ import pytest
 
 from treebias.api import FormatError, InputError, read_runs
 from treebias.beyond import ControlGrid
+from treebias.engine.study.store import own_records
 from treebias.notebook import Lesson
 from treebias.notebook.pretraining import Grid, compare
-from treebias.study.store import own_records
 
 
 def stored_run(out, name="pretraining/mine", scale="laptop", arms=("none", "arc"), **more):

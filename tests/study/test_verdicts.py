@@ -6,17 +6,17 @@ import pandas as pd
 import pytest
 
 from support import ROOT
-from treebias.jobs.code import code_digest
-from treebias.jobs.job import with_ancestors
+from treebias.engine.jobs.code import code_digest
+from treebias.engine.jobs.job import with_ancestors
+from treebias.engine.study import claims, tolerances
+from treebias.engine.study.outcome import NotReproduced
+from treebias.engine.study.store import stored_at
+from treebias.engine.study.verdicts import compare_verdicts
 from treebias.notebook import Lesson
 from treebias.notebook.lesson import OTHER_SETTINGS
 from treebias.notebook.pretraining import Grid, Table1, replicate
 from treebias.pretraining import comparison
 from treebias.run.notebooks import find_notebooks
-from treebias.study import claims, tolerances
-from treebias.study.outcome import NotReproduced
-from treebias.study.store import stored_at
-from treebias.study.verdicts import compare_verdicts
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def rerun(monkeypatch, capsys):
                 found[job.key] = replace(record, tables=tables, provenance=provenance)
             return found
 
-        monkeypatch.setattr("treebias.study.study.run_jobs", run_jobs)
+        monkeypatch.setattr("treebias.engine.study.study.run_jobs", run_jobs)
         monkeypatch.setattr("treebias.pretraining.task_grid.load_task", lambda *_: "not here")
         name = "pretraining/4.1_dependency_vs_constituency"
         lesson = Lesson(name, scale="laptop", recompute=True, **parameters)

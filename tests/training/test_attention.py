@@ -3,21 +3,21 @@
 import pytest
 import torch
 
-from treebias.training import attention
-from treebias.training.decoder import new_model
-from treebias.training.kernels import fast_products
-from treebias.training.settings import Architecture, RotaryArchitecture
+from treebias.core import kernels
+from treebias.core.decoder import new_model
+from treebias.core.kernels import fast_products
+from treebias.core.settings import Architecture, RotaryArchitecture
 
-CONTEXT = 3 * attention.STRIP + 8
+CONTEXT = 3 * kernels.STRIP + 8
 SIZES = [RotaryArchitecture(2, 32, 2, CONTEXT, 0.0, 2), Architecture(2, 32, 2, CONTEXT, 0.0)]
 
 
 @pytest.fixture
 def strips(monkeypatch):
     """The calls that were computed in strips."""
-    calls, apply = [], attention._Strips.apply
+    calls, apply = [], kernels._Strips.apply
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
-    monkeypatch.setattr(attention._Strips, "apply", lambda *given: calls.append(1) or apply(*given))
+    monkeypatch.setattr(kernels._Strips, "apply", lambda *given: calls.append(1) or apply(*given))
     return calls
 
 
@@ -28,7 +28,7 @@ def logits_and_gradients(model, **inputs):
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("length", [1, attention.STRIP, attention.STRIP + 1, CONTEXT])
+@pytest.mark.parametrize("length", [1, kernels.STRIP, kernels.STRIP + 1, CONTEXT])
 def test_logits_and_gradients_are_those_of_the_fused_kernel(size, length, strips):
     model = new_model(size, 50, seed=0, initialisation="mimetic")  # its attention is far from even
     tokens = torch.randint(50, (3, length))

@@ -7,9 +7,9 @@ import torch
 
 from accidents import outcomes
 from toy_jobs import toy
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.workspace import Workspace
-from treebias.training.checkpoint import Checkpoint
+from treebias.engine.checkpoint import Checkpoint
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.workspace import Workspace
 
 
 def test_a_damaged_checkpoint_gives_its_own_numbers_or_none(tmp_path):

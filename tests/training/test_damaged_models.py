@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from support import tiny_model
-from treebias.errors import InputError
-from treebias.training.hub import load_pretrained
+from treebias.core.errors import InputError
+from treebias.data.models.hub import load_pretrained
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,15 @@ import torch
 
 from toy_jobs import toy
 from toy_training import MODELS, counting, fingerprint, setup
-from treebias.errors import InputError
-from treebias.jobs.scheduler import run_jobs
+from treebias.core import devices
+from treebias.core.devices import blocks_that_fit
+from treebias.core.errors import InputError
+from treebias.engine.checkpoint import Checkpoint
+from treebias.engine.devices import best_device
+from treebias.engine.jobs.scheduler import run_jobs
+from treebias.engine.training import train_with_bar
+from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
-from treebias.study.scales import get_scale
-from treebias.training import devices
-from treebias.training.checkpoint import Checkpoint
-from treebias.training.devices import best_device, blocks_at_once
-from treebias.training.loop import train
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +26,9 @@ def on_the_cpu(monkeypatch):
 def trained(name, dropout=0.0, precision="fp32", **options):
     model, recipe, validate, objective = setup(name, dropout)
     recipe = replace(recipe, precision=precision)
-    curve = train(model, counting, recipe, validate, seed=0, objective=objective, **options)
+    curve = train_with_bar(
+        model, counting, recipe, validate, seed=0, objective=objective, **options
+    )
     return fingerprint(model, curve)
 
 
@@ -43,8 +46,8 @@ def test_accumulation_gives_the_whole_batchs_updates(name, monkeypatch):
 
 def test_only_what_would_not_fit_is_divided():
     cpu, laptop, paper = torch.device("cpu"), Grid(get_scale("laptop")), Grid(get_scale("paper"))
-    assert blocks_at_once(cpu, laptop.architecture.block_bytes(2048)) > laptop.scale.text_batch
-    assert blocks_at_once(cpu, paper.architecture.block_bytes(50_257)) == 1
+    assert blocks_that_fit(cpu, laptop.architecture.block_bytes(2048)) > laptop.scale.text_batch
+    assert blocks_that_fit(cpu, paper.architecture.block_bytes(50_257)) == 1
 
 
 @pytest.mark.slow

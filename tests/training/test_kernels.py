@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from treebias.training import kernels
-from treebias.training.decoder import new_model
-from treebias.training.settings import Architecture
+from treebias.core import kernels
+from treebias.core.decoder import new_model
+from treebias.core.settings import Architecture
 
 
 @pytest.fixture

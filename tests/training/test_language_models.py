@@ -13,15 +13,16 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from support import run
 from treebias.branching.grid import ModelGrid
-from treebias.corpora.words import split_words
-from treebias.study.scales import get_scale
-from treebias.training.bert import Bert, MaskedTokens, masked_loss
-from treebias.training.checkpoint import Checkpoint
-from treebias.training.loop import train
-from treebias.training.lstm import CarriedState, Lstm, carried_loss, in_turn
-from treebias.training.optimizers import AveragedSGD, judged_weights
-from treebias.training.settings import Architecture, AveragingRecipe, LstmArchitecture, Recipe
-from treebias.training.text import TextStream, tokenize_both_ways, train_tokenizer, train_wordpiece
+from treebias.core.bert import Bert, MaskedTokens, masked_loss
+from treebias.core.loop import train
+from treebias.core.lstm import CarriedState, Lstm, carried_loss, in_turn
+from treebias.core.optimizers import AveragedSGD, result_weights
+from treebias.core.settings import Architecture, AveragingRecipe, LstmArchitecture, Recipe
+from treebias.core.text import TextStream, tokenize_both_ways, train_tokenizer, train_wordpiece
+from treebias.data.corpora.words import split_words
+from treebias.data.models.saving import save_model
+from treebias.engine.checkpoint import Checkpoint
+from treebias.presets.scales import get_scale
 
 LINES = [("the", "owl", "unexpectedly", "left"), ("[SEP]", "owls", "<|endoftext|>", "hunt", ".")]
 LSTM = LstmArchitecture(layers=2, width=16, hidden=24, context=4, carry=3, dropout=0.2)
@@ -64,7 +65,7 @@ def test_berts_validation_masks_each_token_once():
 def test_wordpiece_is_the_same_in_every_process():
     text = " ".join(map("".join, permutations("abcde", 3)))  # every merge is a tie
     script = (
-        "import sys; from treebias.training.text import train_wordpiece as t;"
+        "import sys; from treebias.core.text import train_wordpiece as t;"
         "print(sorted(t(sys.argv[1:], 40).get_vocab().items()))"
     )
     outputs = {f"{sorted(train_wordpiece([text], 40).get_vocab().items())}\n" for _ in range(2)}
@@ -173,7 +174,7 @@ def test_sgd_averages_from_the_point_where_validation_stalls():
         weight.grad = -torch.ones(1)
         optimizer.step()
         optimizer.observe(losses[: step + 1])
-        with judged_weights(optimizer):
+        with result_weights(optimizer):
             judged.append(weight.item())
     assert (judged, weight.item()) == ([1, 2, 3, 4, 5, 5.5, 6], 7)
 
@@ -197,7 +198,7 @@ def test_the_lstms_carried_state_is_that_of_reading_on():
 def test_a_saved_bert_loads_in_transformers(tmp_path):
     tokenizer = train_wordpiece(["the owl left"], 40)
     model = Bert(Architecture(1, 8, 2, 16, 0.0), tokenizer.get_vocab_size(), 0)
-    model.save(tokenizer, tmp_path)
+    save_model(model, tokenizer, tmp_path)
     tokens = AutoTokenizer.from_pretrained(tmp_path)("the [MASK] left", return_tensors="pt")
     chosen = tokens.input_ids == tokenizer.token_to_id("[MASK]")
     theirs = AutoModelForMaskedLM.from_pretrained(tmp_path)(**tokens).logits[chosen]

@@ -12,11 +12,11 @@ from transformers import BertConfig, BertForPreTraining
 
 from support import ROOT, tiny_model
 from treebias.api import InputError, evaluate, extract_trees
-from treebias.jobs.scheduler import run_jobs
+from treebias.data.models.source import keyed_model, source_of
+from treebias.engine.jobs.scheduler import run_jobs
+from treebias.engine.study.study import Study
+from treebias.presets.scales import get_scale
 from treebias.pretraining.task_grid import score_model
-from treebias.study.scales import get_scale
-from treebias.study.study import Study
-from treebias.training.model_source import keyed_model, source_of
 
 FIELD = ROOT / "tests" / "field"
 ROW = {"sentence1": "owls", "sentence2": "hunt"}

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from treebias.training.ngram import DISCOUNT, KneserNey
+from treebias.core.ngram import DISCOUNT, KneserNey
 
 SIZE = 7
 BLOCKS = np.random.default_rng(0).zipf(1.6, size=(12, 9)) % (SIZE - 1)  # one token never comes

@@ -11,8 +11,8 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, pr
 
 from support import ROOT
 from treebias.api import InputError, evaluate, extract_trees
-from treebias.training.hub import added_start, load_pretrained
-from treebias.training.lost_text import check_survives
+from treebias.data.models.hub import added_start, load_pretrained
+from treebias.data.models.lost_text import check_survives
 
 REPORTS = ROOT / "tests" / "reports" / "evaluation"
 ENGLISH, GREEK = "the owls hunt grey mice", "το σπίτι"

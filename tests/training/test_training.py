@@ -8,17 +8,19 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from treebias.errors import DivergenceError, InputError
-from treebias.pretraining.work import FarPairsFirst
-from treebias.training import checkpoint as checkpoints
-from treebias.training.checkpoint import Checkpoint
-from treebias.training.decoder import mean_loss, new_model, save_model
-from treebias.training.kernels import fast_products
-from treebias.training.loop import Objective, train
-from treebias.training.optimizers import new_optimizer
-from treebias.training.settings import Architecture, MuonRecipe, Recipe, RotaryArchitecture
-from treebias.training.text import TextStream, structure_tokenizer, tokenize, train_tokenizer
-from treebias.training.transfer import transfer
+from treebias.core.decoder import mean_loss, new_model
+from treebias.core.errors import DivergenceError, InputError
+from treebias.core.kernels import fast_products
+from treebias.core.loop import Objective, train
+from treebias.core.optimizers import new_optimizer
+from treebias.core.settings import Architecture, MuonRecipe, Recipe, RotaryArchitecture
+from treebias.core.text import TextStream, tokenize, train_tokenizer
+from treebias.core.transfer import transfer
+from treebias.data.models.saving import save_model
+from treebias.data.models.tokenizers import structure_tokenizer
+from treebias.engine import checkpoint as checkpoints
+from treebias.engine.checkpoint import Checkpoint
+from treebias.engine.training import train_here
 
 TINY = Architecture(layers=2, width=16, heads=2, context=8, dropout=0.1)
 RECIPE = Recipe(steps=40, batch=8, rate=2e-2, warmup=0.2, beta2=0.95, epsilon=1e-8, evaluations=4)
@@ -30,8 +32,8 @@ def counting(step):
 
 
 def trained(recipe=RECIPE, checkpoint=None, stop=2.0, architecture=TINY):
-    def progress(share, _):
-        if share > stop:
+    def progress(step, loss):
+        if step / recipe.steps > stop:
             raise KeyboardInterrupt
 
     def validate(model):
@@ -50,14 +52,14 @@ def test_the_status_has_the_loss_and_a_time_from_the_steps_of_this_attempt(tmp_p
     with pytest.raises(KeyboardInterrupt):
         trained(checkpoint=checkpoint, stop=0.49)
     monkeypatch.setattr(
-        "treebias.training.loop.time", SimpleNamespace(monotonic=lambda: next(clock))
+        "treebias.engine.training.time", SimpleNamespace(monotonic=lambda: next(clock))
     )
     options = {
         "seed": 0,
         "checkpoint": checkpoint,
-        "progress": lambda _, status: told.append(status),
+        "report": lambda _, status: told.append(status),
     }
-    train(new_model(TINY, 10, seed=0), counting, RECIPE, lambda model: 0.0, **options)
+    train_here(new_model(TINY, 10, seed=0), counting, RECIPE, lambda model: 0.0, **options)
     assert [own.partition(", ")[2] for own in told] == [
         f"{n:02}:00 to go" for n in range(19, -1, -1)
     ]
@@ -213,18 +215,6 @@ def test_a_mimetic_start_attends_to_repeats():
     attention = model.transformer.h[0].attn
     passed_on = attention.c_attn.weight[:, -256:] @ attention.c_proj.weight
     torch.testing.assert_close(passed_on, -0.3 * torch.eye(256))
-
-
-def test_the_curriculum_weighs_closing_tokens_and_ends_in_the_plain_loss():
-    model, block = new_model(TINY, 10, seed=0).eval(), torch.from_numpy(counting(0))
-    closing = np.tile(np.arange(8) == 7, (8, 1))
-    curriculum = FarPairsFirst(lambda _: closing, steps=100)
-    plain, early = (Objective().loss(model, own, slice(None)) for own in (block, block[:, :-1]))
-    last = 7 * plain - 6 * early
-    for step, weight in [(0, 50), (50, 50), (75, 50**0.5), (100, 1), (500, 1)]:
-        curriculum.begin(block, step)
-        halves = [curriculum.loss(model, block, rows) for rows in (slice(4), slice(4, 8))]
-        torch.testing.assert_close(sum(halves) / 2, (6 * early + weight * last) / (6 + weight))
 
 
 def test_paragraphs_start_with_the_end_of_text_token():

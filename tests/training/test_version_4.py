@@ -7,10 +7,11 @@ import torch
 import transformers
 
 from support import run
-from treebias.training.bert import Bert
-from treebias.training.decoder import new_model, save_model
-from treebias.training.settings import Architecture, RotaryArchitecture
-from treebias.training.text import structure_tokenizer
+from treebias.core.bert import Bert
+from treebias.core.decoder import new_model
+from treebias.core.settings import Architecture, RotaryArchitecture
+from treebias.data.models.saving import save_model
+from treebias.data.models.tokenizers import structure_tokenizer
 
 PINNED = ["transformers==4.51.3", "tokenizers>=0.21,<0.22", "huggingface-hub>=0.30,<1"]
 SCORE = """
@@ -38,7 +39,7 @@ def test_saved_models_give_the_same_logits_under_versions_4_and_5(tmp_path):
         for weight in model.parameters():
             weight.data.normal_(std=0.3)  # large enough for attention to matter
         if "bert" in name:
-            built.save(tokenizer, tmp_path / name)
+            save_model(built, tokenizer, tmp_path / name)
         else:
             save_model(model, tokenizer, tmp_path / name)
         expected[tmp_path / name] = model(tokens).logits

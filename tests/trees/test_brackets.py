@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import read_text
-from treebias import limits
 from treebias.api import FormatError, constituency_shape, parse_tree
-from treebias.trees.brackets import read_brackets, read_untagged
+from treebias.data.trees.brackets import read_brackets, read_untagged
+from treebias.engine import limits
 
 
 def test_function_tags_are_cut_but_dashed_tags_are_whole():
@@ -142,7 +142,7 @@ def test_a_tree_at_the_limits_needs_no_recursion():
     "line", ["(P", "word", "(W w)", "(P (-NONE- *))", "(P " * 50 + "(W w)" + ")" * 50]
 )
 def test_an_endless_tree_is_refused_without_reading_on(line, monkeypatch):
-    monkeypatch.setattr("treebias.limits.BRACKETS", 5000)
+    monkeypatch.setattr("treebias.engine.limits.BRACKETS", 5000)
     with pytest.raises(FormatError, match=r"endless:1: too_large"):
         list(read_brackets(enumerate(chain(["(S"], repeat(line)), 1), "endless"))
 

@@ -1,8 +1,8 @@
 import pytest
 
 from support import conllu, read_text
-from treebias import limits
 from treebias.api import FormatError
+from treebias.engine import limits
 
 
 @pytest.mark.parametrize("extra", ["", "\trel", "\t"])

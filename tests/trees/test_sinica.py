@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import bare_trees, bracketed, read_text
-from treebias import limits
 from treebias.api import FormatError, parse_tree, read_treebank
-from treebias.trees.sinica import read_sinica
+from treebias.data.trees.sinica import read_sinica
+from treebias.engine import limits
 
 TREE = "S(agent:NP(property:Nab:花|Head:Nab:貓)|Head:VA4[+ASP]:跑了)"
 LINE = f"#1:1.[7] {TREE}#。(PERIODCATEGORY)"

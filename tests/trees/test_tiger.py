@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import bare_trees, bracketed, read_text
-from treebias import limits
 from treebias.api import FormatError, parse_tree, read_treebank
+from treebias.engine import limits
 
 
 def sentence(words, *phrases):

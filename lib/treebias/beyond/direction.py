@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from treebias.branching.grid import DIRECTIONS, ModelGrid
-from treebias.branching.scoring import Scoring
-from treebias.corpora.locate import TreebankSource
-from treebias.jobs.job import Job
+from treebias.core.scoring import Scoring
+from treebias.data.corpora.locate import TreebankSource
+from treebias.engine.jobs.job import Job
+from treebias.engine.study.claims import Claim, above_zero
+from treebias.engine.study.study import Experiment, Jobs, Study
 from treebias.pretraining.gates import gate, unlearned_text
 from treebias.pretraining.questions import ControlGrid
-from treebias.study.claims import Claim, above_zero
-from treebias.study.study import Experiment, Jobs, Study
 
 _ARMS = ("none", "constituency", "mirrored")
 _LANGUAGES = dict(zip(DIRECTIONS, ("English", "reversed English"), strict=True))

@@ -3,8 +3,8 @@
 The names below are public. A tree is a set of half-open spans, the whole sentence among them.
 """
 
-from treebias.branching.brackets import mirror, reverse
-from treebias.branching.parsers import (
+from treebias.core.brackets import mirror, reverse
+from treebias.core.parsers import (
     attnspan,
     coo,
     dist,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treebias.branching.brackets import Brackets, Floats, Ints, Span, mirror
-from treebias.branching.features import RANDOM_WIDTH, mirror_values, random_values, shape_of
-from treebias.branching.parsers import PARSERS, Parser
-from treebias.jobs.seeds import random_for
+from treebias.core.brackets import Brackets, Floats, Ints, Span, mirror
+from treebias.core.features import RANDOM_WIDTH, mirror_values, random_values, shape_of
+from treebias.core.parsers import PARSERS, Parser
+from treebias.core.sampling import random_for
 
 _ENTRIES_AT_ONCE = 2**17  # few enough to stay in the processor's cache
 LONGEST, TRIES = 12, 200  # the mirror check's words, and its inputs of each length

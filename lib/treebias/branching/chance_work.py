@@ -1,13 +1,13 @@
 """Li et al.'s Tables 2 and 3: the work of scoring trees from random scores and weights."""
 
-from treebias.branching.brackets import Floats
 from treebias.branching.chance import Chance, Feature
-from treebias.branching.features import DISTANCES, with_right_bias
-from treebias.branching.gold import Gold
-from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap, gap_of
-from treebias.jobs.job import Row, Tables
-from treebias.jobs.workspace import Workspace
+from treebias.core.brackets import Floats
+from treebias.core.features import DISTANCES, with_right_bias
+from treebias.core.gold import Gold
+from treebias.core.parsers import PARSERS
+from treebias.core.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap, gap_of
+from treebias.engine.jobs.job import Row, Tables
+from treebias.engine.jobs.workspace import Workspace
 
 
 def score_parsers(space: Workspace, gold: Gold, scoring: Scoring, seeds: int) -> Tables:

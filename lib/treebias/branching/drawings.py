@@ -6,12 +6,12 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from treebias.branching.brackets import Floats, Span, mirror, reverse
 from treebias.branching.chance import Asymmetry
-from treebias.branching.gold import counted
+from treebias.core.brackets import Floats, Span, mirror, reverse
+from treebias.core.gold import counted
+from treebias.core.trees import Phrase, Tree
 from treebias.show.figures import DIRECTION_COLOURS
 from treebias.show.svg import FAINT, INK, Canvas, text_width
-from treebias.trees import Phrase, Tree
 
 _LEVEL, _TOP, _MARGIN = 36, 52, 24
 _ORIGINAL, _REVERSED = DIRECTION_COLOURS.values()

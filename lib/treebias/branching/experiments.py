@@ -10,21 +10,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from treebias.branching.gold import Gold
 from treebias.branching.grid import DIRECTIONS, FEATURES, MODELS, ModelGrid
 from treebias.branching.languages import Language, load_languages, shown_name
-from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import Scoring, expected_gap
 from treebias.branching.seeds import MARGIN, gap_over_seeds, gate
-from treebias.corpora.language import ENGLISH, HOW_TO_SAY, UNKNOWN, language_of
-from treebias.corpora.treebanks import TreebankSource
-from treebias.study.claims import OURS, Claim, Interval, above_zero, below_zero, within
-from treebias.study.missing import is_dry
-from treebias.study.published import published
-from treebias.study.scales import Scale
-from treebias.study.store import own_records
-from treebias.study.study import Experiment, Jobs, Study
-from treebias.values import base_names
+from treebias.core.gold import Gold
+from treebias.core.parsers import PARSERS
+from treebias.core.scoring import Scoring, expected_gap
+from treebias.data.corpora.language import ENGLISH, HOW_TO_SAY, UNKNOWN, language_of
+from treebias.data.corpora.treebanks import TreebankSource
+from treebias.engine.study.claims import OURS, Claim, Interval, above_zero, below_zero, within
+from treebias.engine.study.missing import is_dry
+from treebias.engine.study.published import published
+from treebias.engine.study.store import own_records
+from treebias.engine.study.study import Experiment, Jobs, Study
+from treebias.engine.values import base_names
+from treebias.presets.scales import Scale
 
 STORED_PRETRAINED = (
     "google-bert/bert-base-cased",

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treebias.branching import features
-from treebias.branching.brackets import Brackets, Floats, Ints
-from treebias.branching.parsers import PARSERS, Parser, Rows
-from treebias.branching.scoring import Scoring
-from treebias.corpora.splits import in_batches
-from treebias.errors import unknown_name
-from treebias.jobs.seeds import random_for
+from treebias.core import features
+from treebias.core.brackets import Brackets, Floats, Ints
+from treebias.core.errors import unknown_name
+from treebias.core.parsers import PARSERS, Parser, Rows
+from treebias.core.sampling import in_batches, random_for
+from treebias.core.scoring import Scoring
 
 ALL_HEADS = "all"
 _SENTENCES_AT_ONCE = 32

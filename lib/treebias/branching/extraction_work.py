@@ -9,12 +9,15 @@ from itertools import product
 from typing import Any
 
 from treebias.branching import extraction
-from treebias.branching.brackets import Brackets, Floats
 from treebias.branching.extraction import Choice, Sweep, mirrored, sweep
-from treebias.branching.gold import Gold
 from treebias.branching.grid import DIRECTIONS, EXAMPLE
 from treebias.branching.models import LanguageModel
-from treebias.branching.scoring import (
+from treebias.branching.work import new_model
+from treebias.core.brackets import Brackets, Floats
+from treebias.core.errors import InputError
+from treebias.core.gold import Gold
+from treebias.core.sampling import evenly
+from treebias.core.scoring import (
     LEVELS,
     PROTOCOLS,
     Gap,
@@ -25,15 +28,13 @@ from treebias.branching.scoring import (
     gap_of_terms,
     own_f1,
 )
-from treebias.branching.work import new_model, save_model
-from treebias.corpora.splits import evenly
-from treebias.errors import InputError
-from treebias.jobs.job import Row, Tables
-from treebias.jobs.workspace import Workspace
-from treebias.training.devices import best_device
-from treebias.training.loop import note_device
-from treebias.training.model_source import Folder, source_of
-from treebias.training.text import load_tokenizer
+from treebias.data.models.saving import save_model
+from treebias.data.models.source import Folder, source_of
+from treebias.data.models.tokenizers import load_tokenizer
+from treebias.engine.devices import best_device
+from treebias.engine.jobs.job import Row, Tables
+from treebias.engine.jobs.workspace import Workspace
+from treebias.engine.training import note_device
 
 _SCORINGS = [Scoring(*both) for both in product(PROTOCOLS, LEVELS)]
 

@@ -8,8 +8,8 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from treebias.branching.brackets import Floats, Span, mirror
 from treebias.branching.seeds import gap_over_seeds
+from treebias.core.brackets import Floats, Span, mirror
 from treebias.show.figures import DIRECTION_COLOURS, SIGNED, name_rows, new_figure
 from treebias.show.tables import interval_text
 

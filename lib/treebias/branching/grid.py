@@ -3,30 +3,30 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from treebias.branching.gold import Gold
 from treebias.branching.languages import DEFAULT_TREEBANKS, Language
-from treebias.branching.scoring import Scoring
-from treebias.corpora.language import ENGLISH
-from treebias.corpora.punctuation import punctuation_tags
-from treebias.corpora.splits import Split
-from treebias.corpora.text import Text, load_text
-from treebias.corpora.treebanks import TreebankSource, split_treebank
-from treebias.corpora.words import Sentences, with_words
-from treebias.jobs.job import Job
-from treebias.study.missing import or_absent, require
-from treebias.study.scales import Scale, settings_like
-from treebias.training.model_source import keyed_model
-from treebias.training.settings import (
+from treebias.core.gold import Gold
+from treebias.core.scoring import Scoring
+from treebias.core.settings import (
     RECIPES,
     AnyRecipe,
     Architecture,
     AveragingRecipe,
     LstmArchitecture,
     RotaryArchitecture,
-    training_needs,
 )
-from treebias.trees import DependencyTree, Sentence, Tree, parse_tree
-from treebias.values import base_names, joined
+from treebias.core.trees import DependencyTree, Sentence, Tree
+from treebias.data.corpora.language import ENGLISH
+from treebias.data.corpora.punctuation import punctuation_tags
+from treebias.data.corpora.splits import Split
+from treebias.data.corpora.text import Text, load_text
+from treebias.data.corpora.treebanks import TreebankSource, split_treebank
+from treebias.data.corpora.words import Sentences, with_words
+from treebias.data.models.source import keyed_model
+from treebias.data.trees.brackets import parse_tree
+from treebias.engine.jobs.job import Job, training_needs
+from treebias.engine.study.missing import or_absent, require
+from treebias.engine.values import base_names, joined
+from treebias.presets.scales import Scale, settings_like
 
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
 DIRECTIONS = ("original", "reversed")

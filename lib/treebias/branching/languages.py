@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from treebias.branching.brackets import Floats, Span
 from treebias.branching.chance import Chance, by_length
 from treebias.branching.chance_work import chance_gaps
-from treebias.branching.features import random_values
-from treebias.branching.gold import Gold, counted
-from treebias.branching.parsers import PARSERS
-from treebias.branching.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap
 from treebias.branching.user_functions import Function, find_parser
-from treebias.corpora.language import ENGLISH
-from treebias.corpora.punctuation import punctuation_tags
-from treebias.corpora.treebanks import TreebankSource, evaluation_trees
-from treebias.jobs.seeds import random_for
-from treebias.study.missing import require
-from treebias.trees import Phrase, Sentence
-from treebias.values import base_names
+from treebias.core.brackets import Floats, Span
+from treebias.core.features import random_values
+from treebias.core.gold import Gold, counted
+from treebias.core.parsers import PARSERS
+from treebias.core.sampling import random_for
+from treebias.core.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap
+from treebias.core.trees import Phrase, Sentence
+from treebias.data.corpora.language import ENGLISH
+from treebias.data.corpora.punctuation import punctuation_tags
+from treebias.data.corpora.treebanks import TreebankSource, evaluation_trees
+from treebias.engine.study.missing import require
+from treebias.engine.values import base_names
 
 DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
     ENGLISH: "ptb-sample",

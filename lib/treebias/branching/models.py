@@ -13,8 +13,6 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
-from treebias.branching import features
-from treebias.branching.brackets import Floats, Ints
 from treebias.branching.extraction import (
     Choice,
     Features,
@@ -24,16 +22,16 @@ from treebias.branching.extraction import (
     from_weights,
     sweep,
 )
-from treebias.errors import InputError
-from treebias.jobs.files import digest
-from treebias.jobs.names import blaming
-from treebias.training import lstm
-from treebias.training.devices import best_device, fitting_the_gpu
-from treebias.training.hub import check_weights, load_pretrained, revision_of
-from treebias.training.kernels import fast_products
-from treebias.training.lost_text import check_survives
-from treebias.training.settings import LSTM_FILE
-from treebias.values import finite
+from treebias.core import features, lstm
+from treebias.core.brackets import Floats, Ints
+from treebias.core.errors import InputError, blaming, finite
+from treebias.core.kernels import fast_products
+from treebias.data.models.hub import check_weights, load_pretrained, revision_of
+from treebias.data.models.lost_text import check_survives
+from treebias.data.models.saving import load_lstm
+from treebias.data.models.source import LSTM_FILE
+from treebias.engine.devices import best_device, fitting_the_gpu
+from treebias.engine.jobs.files import digest
 
 Words = Sequence[str]
 # Tokens, their mask, and whether attention is wanted, to each layer's states and attention.
@@ -73,7 +71,7 @@ class LanguageModel:
 
     @classmethod
     def _of_lstm(cls, folder: Path, untrained: bool) -> "LanguageModel":
-        device, model = best_device(), lstm.Lstm.load(folder)
+        device, model = best_device(), load_lstm(folder)
         model = lstm.Lstm(model.architecture, len(model.bias), 0) if untrained else model
         check_weights(model.to(device).eval())
 

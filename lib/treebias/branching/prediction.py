@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from treebias.branching.models import LanguageModel, Words
-from treebias.training.lstm import Lstm
-from treebias.training.settings import LSTM_FILE
+from treebias.data.models.saving import load_lstm
+from treebias.data.models.source import LSTM_FILE
 
 # Every sentence follows this word, so that its first word is spelt and predicted like any other.
 START = "."
@@ -29,7 +29,7 @@ def load_loss(model: LanguageModel) -> Callable[[Words], float] | None:
 
 def _with_head(model: LanguageModel) -> Any:
     if (Path(model.source) / LSTM_FILE).exists():
-        return Lstm.load(Path(model.source))
+        return load_lstm(Path(model.source))
     if not model.is_causal and not model.can_mask:
         return None
     loader = (

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from treebias.branching.brackets import Floats
-from treebias.study.claims import OPEN, Interval, crossed_interval
+from treebias.core.brackets import Floats
+from treebias.engine.study.claims import OPEN, Interval, crossed_interval
 
 POWER, MARGIN = 0.8, 1.0  # "no bias" is a gap within this many points of zero
 _MOST_SEEDS = 1000

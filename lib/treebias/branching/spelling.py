@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from unicodedata import normalize
 
-from treebias.errors import InputError
-from treebias.trees import Tree
-from treebias.trees.brackets import read_untagged
+from treebias.core.errors import InputError
+from treebias.core.trees import Tree
+from treebias.data.trees.brackets import read_untagged
 
 _SAFE = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 # What parsers write in the place of a rare word or a number.

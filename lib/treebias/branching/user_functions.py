@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching import features
-from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.branching.chance import Feature
-from treebias.branching.features import DISTANCES, INPUTS, WEIGHTS, random_values, shape_of
-from treebias.branching.gold import Gold
-from treebias.branching.parsers import NAMES_OF_FUNCTIONS, PARSERS, Parser, Rows, as_numbers
 from treebias.branching.spelling import difference, tree_in_text
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.names import blaming, import_named, work_in
-from treebias.jobs.seeds import random_for
-from treebias.trees import Tree
+from treebias.core import features
+from treebias.core.brackets import Brackets, Floats, Span
+from treebias.core.errors import InputError, blaming, unknown_name
+from treebias.core.features import DISTANCES, INPUTS, WEIGHTS, random_values, shape_of
+from treebias.core.gold import Gold
+from treebias.core.parsers import NAMES_OF_FUNCTIONS, PARSERS, Parser, Rows, as_numbers
+from treebias.core.sampling import random_for
+from treebias.core.trees import Tree
+from treebias.engine.jobs.names import import_named, work_in
 
 Function = Callable[..., Any] | str  # or its name
 

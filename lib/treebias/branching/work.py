@@ -12,33 +12,33 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from treebias.branching.grid import DIRECTIONS
-from treebias.corpora.splits import Part, in_batches
-from treebias.corpora.text import Text
-from treebias.corpora.unseen import without_sentences
-from treebias.corpora.words import Sentences, split_words
-from treebias.jobs.job import Row, Tables
-from treebias.jobs.workspace import Workspace
-from treebias.training import decoder
-from treebias.training.bert import Bert, MaskedTokens, masked_loss
-from treebias.training.decoder import mean_loss
-from treebias.training.loop import Objective, train_in
-from treebias.training.lstm import CarriedState, Lstm, carried_loss, in_turn
-from treebias.training.ngram import KneserNey
-from treebias.training.settings import AnyRecipe
-from treebias.training.text import (
+from treebias.core import decoder
+from treebias.core.bert import Bert, MaskedTokens, masked_loss
+from treebias.core.decoder import mean_loss
+from treebias.core.loop import Objective
+from treebias.core.lstm import CarriedState, Lstm, carried_loss, in_turn
+from treebias.core.ngram import KneserNey
+from treebias.core.sampling import in_batches
+from treebias.core.settings import AnyRecipe
+from treebias.core.text import (
     MASK,
     TextStream,
-    in_chunks,
-    load_tokenizer,
-    load_tokens,
-    save_tokenizer,
-    save_tokens,
     text_blocks,
     tokenize_both_ways,
     train_tokenizer,
     train_wordpiece,
 )
-from treebias.trees.lines import read_lines
+from treebias.data.corpora.splits import Part
+from treebias.data.corpora.text import Text
+from treebias.data.corpora.unseen import without_sentences
+from treebias.data.corpora.words import Sentences, split_words
+from treebias.data.models.saving import save_model
+from treebias.data.models.tokenizers import load_tokenizer, save_tokenizer
+from treebias.data.token_files import in_chunks, load_tokens, save_tokens
+from treebias.engine.jobs.job import Row, Tables
+from treebias.engine.jobs.workspace import Workspace
+from treebias.engine.lines import read_lines
+from treebias.engine.training import train_in
 
 _LINES_AT_ONCE = 16_384
 
@@ -108,7 +108,15 @@ def train_model(
         validate = partial(carried_loss, tokens=validation)
     size = architecture.block_bytes(vocabulary)
     curve = train_in(
-        space, network, batches, recipe, size, validate, seed, objective=objective, keep_best=True
+        space,
+        network,
+        batches,
+        recipe,
+        validate,
+        seed=seed,
+        block_bytes=size,
+        objective=objective,
+        keep_best=True,
     )
     save_model(network, tokenizer, space.output)
 
@@ -130,10 +138,3 @@ def train_model(
 def new_model(model: str, architecture: Any, tokenizer: Tokenizer, seed: int) -> Any:
     build = {"bert": Bert, "lstm": Lstm, "gpt2": partial(decoder.new_model, scale_by_layer=False)}
     return build[model](architecture, tokenizer.get_vocab_size(), seed)  # type: ignore[operator]
-
-
-def save_model(network: Any, tokenizer: Tokenizer, folder: Path) -> None:
-    if isinstance(network, Bert | Lstm):
-        network.save(tokenizer, folder)
-    else:
-        decoder.save_model(network, tokenizer, folder)

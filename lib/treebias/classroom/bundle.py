@@ -13,20 +13,27 @@ from typing import Any
 
 from treebias import __version__
 from treebias.branching.grid import DIRECTIONS, MODELS, ModelGrid
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.fetch import fetch, is_cached
-from treebias.corpora.sources import from_folder
-from treebias.errors import FormatError, InputError
-from treebias.jobs.files import file_digest, locked, read_json, replacing, write_json, write_text
-from treebias.jobs.job import Job
-from treebias.jobs.messages import aligned, note
-from treebias.jobs.paths import cache_dir, jobs_dir
-from treebias.jobs.scheduler import run_jobs, workspaces
+from treebias.core.errors import FormatError, InputError
+from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.fetch import fetch, is_cached
+from treebias.data.corpora.sources import from_folder
+from treebias.data.trees.strays import is_litter
+from treebias.engine.jobs.files import (
+    file_digest,
+    locked,
+    read_json,
+    replacing,
+    write_json,
+    write_text,
+)
+from treebias.engine.jobs.job import Job
+from treebias.engine.jobs.messages import aligned, note
+from treebias.engine.jobs.paths import cache_dir, jobs_dir
+from treebias.engine.jobs.scheduler import run_jobs, workspaces
+from treebias.engine.lines import walk
+from treebias.presets.scales import Scale
 from treebias.pretraining.arms import ARMS
 from treebias.pretraining.grid import Grid
-from treebias.study.scales import Scale
-from treebias.trees.lines import walk
-from treebias.trees.strays import is_litter
 
 FORMAT = 1
 _INDEX = "bundle.json"

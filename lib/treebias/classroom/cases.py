@@ -10,14 +10,13 @@ from itertools import combinations, permutations, product
 from typing import Any
 
 from treebias import branching
-from treebias.branching.brackets import Brackets, Span
-from treebias.branching.scoring import Scoring
-from treebias.errors import InputError
-from treebias.jobs.seeds import random_for
-from treebias.pretraining.encodings import nested_shape
-from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.statistics import distances
-from treebias.trees import DependencyTree
+from treebias.core.brackets import Brackets, Span
+from treebias.core.encodings import nested_shape
+from treebias.core.errors import InputError
+from treebias.core.sampling import random_for
+from treebias.core.scoring import Scoring
+from treebias.core.shapes import Shapes, distances
+from treebias.core.trees import DependencyTree
 
 Case = tuple[tuple[Any, ...], Any]  # a function's arguments, and what it should return
 

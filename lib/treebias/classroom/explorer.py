@@ -7,7 +7,7 @@ import ipywidgets as widgets
 from IPython.display import display
 
 from treebias.classroom.panels import TITLES, Picture, panels, words_in
-from treebias.errors import FormatError, InputError, unknown_name
+from treebias.core.errors import FormatError, InputError, unknown_name
 from treebias.show.display import as_caption, as_image, as_paragraph, show
 
 # Each has its tree, and its words' heads.

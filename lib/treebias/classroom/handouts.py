@@ -7,8 +7,8 @@ from typing import Any
 
 import nbformat
 
-from treebias.jobs.files import write_text
-from treebias.jobs.messages import note
+from treebias.engine.jobs.files import write_text
+from treebias.engine.jobs.messages import note
 from treebias.run.notebooks import Notebook, classroom_notebooks, commit_outputs
 
 SOLUTIONS = "solutions"

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from treebias.branching.brackets import Floats
-from treebias.errors import InputError
-from treebias.jobs.job import Job
-from treebias.jobs.scheduler import output_of, run_jobs
+from treebias.core.brackets import Floats
+from treebias.core.errors import InputError
+from treebias.data.models.saving import load_decoder
+from treebias.engine.jobs.job import Job
+from treebias.engine.jobs.scheduler import output_of, run_jobs
 from treebias.show.figures import DIRECTION_COLOURS, name_rows, new_figure, palette
 
 
@@ -18,10 +19,9 @@ class Probe:
 
     def __init__(self, folder: Path) -> None:
         from treebias.branching.models import LanguageModel
-        from treebias.training import decoder
-        from treebias.training.text import load_tokenizer
+        from treebias.data.models.tokenizers import load_tokenizer
 
-        self._model, self._tokenizer = decoder.load_model(folder).eval(), load_tokenizer(folder)
+        self._model, self._tokenizer = load_decoder(folder).eval(), load_tokenizer(folder)
         self._reader = LanguageModel.load(folder)
 
     def next_id(self, ids: Sequence[int]) -> dict[int, float]:

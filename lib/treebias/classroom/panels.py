@@ -4,19 +4,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from treebias.branching.brackets import Brackets, mirror
 from treebias.branching.drawings import draw_parses, draw_reversal
-from treebias.branching.features import mirror_values, random_values
-from treebias.branching.gold import Gold
-from treebias.branching.parsers import PARSERS
-from treebias.corpora.punctuation import punctuation_tags
-from treebias.errors import InputError
-from treebias.jobs.seeds import random_for
-from treebias.parsing.models import has_models
+from treebias.core.brackets import Brackets, mirror
+from treebias.core.errors import InputError
+from treebias.core.features import mirror_values, random_values
+from treebias.core.gold import Gold
+from treebias.core.parsers import PARSERS
+from treebias.core.sampling import random_for
+from treebias.core.shape_batches import draw_ids
+from treebias.core.trees import DependencyTree, Tree
+from treebias.data.corpora.punctuation import punctuation_tags
+from treebias.data.parsing.models import has_models
+from treebias.data.trees.brackets import parse_tree
 from treebias.pretraining.drawings import draw as draw_encoding
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.structure import draw_ids
-from treebias.trees import DependencyTree, Tree, parse_tree
 
 TITLES = ("Tree and mirror", "Encodings", "Parsers")
 MOST_WORDS = 40  # more cannot be read on a screen
@@ -51,7 +52,7 @@ def panels(text: str, heads: str | None, draw: int) -> dict[str, list[Picture]]:
     if tree or not has_models(None):
         arcs = _dependencies(words, heads)
     else:
-        from treebias.parsing.parser import parse_sentence
+        from treebias.data.parsing.parser import parse_sentence
 
         tree, arcs = parse_sentence(text, None)
     gold = Gold.of([tree], punctuation_tags("your own", [tree])) if tree else None

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from treebias.classroom.cases import CASES, Case
-from treebias.errors import reason
+from treebias.core.errors import reason
 from treebias.show.display import as_paragraph, show, show_table
 
 _RIGHT, _WRONG = "#0072B2", "#D55E00"

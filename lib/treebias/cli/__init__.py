@@ -13,7 +13,7 @@ from typer.core import TyperCommand
 
 from treebias import __version__
 from treebias.cli import audit, corpora, evaluate, notebooks
-from treebias.errors import InputError, TreebiasError
+from treebias.core.errors import InputError, TreebiasError
 
 app = typer.Typer(
     add_completion=False,

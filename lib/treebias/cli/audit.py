@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 from treebias.cli.options import TREEBANK
 from treebias.cli.outputs import refuse_collisions
-from treebias.errors import InputError
-from treebias.jobs.files import replacing, write_text
-from treebias.jobs.messages import note
+from treebias.core.errors import InputError
+from treebias.engine.jobs.files import replacing, write_text
+from treebias.engine.jobs.messages import note
 
 
 def audit(
@@ -151,8 +151,8 @@ def audit(
     else:
         print(found)
     if by_length or table or scores or not is_one:
+        from treebias.engine.study.csv_files import as_csv
         from treebias.show.tables import as_latex, as_plain
-        from treebias.study.csv_files import as_csv
 
         if not as_json and len(tests := every.differences()):
             print(f"\nPaired tests:\n{as_plain(tests.round(2).assign(p=tests.p.round(3)))}")
@@ -178,7 +178,7 @@ def _check_outputs(
     predicted: Sequence[Path],
 ) -> None:
     from treebias.branching.audit.predictions import EXPORTED
-    from treebias.corpora.treebanks import read_treebank
+    from treebias.data.corpora.treebanks import read_treebank
 
     outputs = [(option, path) for option, path in files.items() if path]
     if export:

@@ -8,18 +8,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from treebias import limits
 from treebias.cli.options import TREEBANK, Device, JobsDir, Sbatch, Slurm, Workers, place_jobs
-from treebias.corpora import wikipedia
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.fetch import fetch, is_cached, local_copies
-from treebias.corpora.releases import RELEASES
-from treebias.corpora.treebanks import read_treebank
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.messages import aligned, note
-from treebias.jobs.paths import cache_dir
-from treebias.parsing.models import MEGABYTES, download_models, has_models
-from treebias.trees import Sentence, Tree, Treebank
+from treebias.core.errors import InputError, unknown_name
+from treebias.core.trees import Sentence, Tree
+from treebias.data.corpora import wikipedia
+from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.fetch import fetch, is_cached, local_copies
+from treebias.data.corpora.releases import RELEASES
+from treebias.data.corpora.treebanks import read_treebank
+from treebias.data.parsing.models import MEGABYTES, download_models, has_models
+from treebias.data.trees.treebank import Treebank
+from treebias.engine import limits
+from treebias.engine.jobs.messages import aligned, note
+from treebias.engine.jobs.paths import cache_dir
 
 _BUNDLE_SCALES = ("laptop", "smoke")
 
@@ -61,7 +62,7 @@ def data(
         _fetch(name)
     if bundle:
         from treebias.classroom.bundle import make_bundle
-        from treebias.study.scales import get_scale
+        from treebias.presets.scales import get_scale
 
         print(make_bundle(bundle.expanduser().absolute(), get_scale(scale or "laptop")))
         return
@@ -115,7 +116,7 @@ def parse(
     sbatch: Sbatch = None,
 ) -> None:
     """Parse raw English with Stanza, into shards of bracketed and CoNLL-U trees."""
-    from treebias.parsing.corpus import parse_text
+    from treebias.data.parsing.corpus import parse_text
 
     place_jobs(workers, jobs, device, slurm, sbatch)
     counts = parse_text(
@@ -159,11 +160,10 @@ def encode(
     ] = 512,
 ) -> None:
     """Print a line of ids for each sentence."""
-    from treebias.jobs.seeds import random_for
+    from treebias.core.sampling import random_for
+    from treebias.core.shape_batches import STRUCTURE_VOCABULARY, draw_ids
     from treebias.pretraining.arms import find_encoding
     from treebias.pretraining.control_shapes import HU_DYCK, HU_IDS
-    from treebias.pretraining.encodings import STRUCTURE_VOCABULARY
-    from treebias.pretraining.structure import draw_ids
 
     chosen, rng = find_encoding(encoding), random_for(seed, "encode")
     source = None if chosen.source == "generator" else chosen.source

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from treebias.errors import InputError
-from treebias.jobs.files import write_text
-from treebias.jobs.messages import aligned
+from treebias.core.errors import InputError
+from treebias.engine.jobs.files import write_text
+from treebias.engine.jobs.messages import aligned
 
 
 def evaluate(
@@ -74,7 +74,7 @@ def evaluate(
     if by_item:
         import pandas as pd
 
-        from treebias.study.csv_files import as_csv
+        from treebias.engine.study.csv_files import as_csv
 
         write_text(by_item, as_csv(pd.DataFrame(scores["pairs"].by_item)))
     if as_json:

@@ -9,10 +9,10 @@ import typer
 from typer import Argument, Option
 
 from treebias.cli.options import Device, JobsDir, Sbatch, Slurm, Workers, place_jobs
-from treebias.errors import InputError
-from treebias.jobs.hardware import devices_for
-from treebias.jobs.messages import note
-from treebias.values import once
+from treebias.core.errors import InputError
+from treebias.engine.jobs.hardware import devices_for
+from treebias.engine.jobs.messages import note
+from treebias.engine.values import once
 
 Scale = Annotated[
     str | None, Option(help="smoke, laptop (the default), short-context, workstation or paper.")

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Option
 
-from treebias.errors import InputError
-from treebias.jobs.hardware import HIDDEN_GPUS, chosen_device
-from treebias.jobs.sbatch import slurm_options
-from treebias.values import once
+from treebias.core.errors import InputError
+from treebias.engine.jobs.hardware import HIDDEN_GPUS, chosen_device
+from treebias.engine.jobs.sbatch import slurm_options
+from treebias.engine.values import once
 
 TREEBANK = "A file, a folder, or a catalogue name such as ptb-sample."
 

@@ -8,7 +8,7 @@ from itertools import combinations
 from pathlib import Path
 from unicodedata import normalize
 
-from treebias.errors import InputError
+from treebias.core.errors import InputError
 
 
 def refuse_collisions(outputs: Iterable[tuple[str, Path]], inputs: Mapping[Path, str]) -> None:

@@ -12,16 +12,16 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from treebias.corpora.splits import in_batches
+from treebias.core.errors import finite
+from treebias.core.loop import Objective
+from treebias.core.sampling import in_batches, random_for
+from treebias.core.settings import CosineRecipe
+from treebias.engine.training import train_here
 from treebias.evaluation.glue import GLUE_TASKS, Example, measure
 from treebias.evaluation.protocols import Protocol
 from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.scorer import Scorer
 from treebias.evaluation.tasks import TaskData
-from treebias.jobs.seeds import random_for
-from treebias.training.loop import Objective, train
-from treebias.training.settings import CosineRecipe
-from treebias.values import finite
 
 LONGEST = 512  # tokens
 
@@ -110,14 +110,14 @@ def finetune(
 
     recipe = CosineRecipe(epochs * per_epoch, batch, rate, evaluations=epochs)
     labels = Labels(rows, [example.label for example in data.train])
-    train(
+    train_here(
         classifier,
         batches,
         recipe,
         validate,
         seed=seed,
         objective=labels,
-        progress=lambda share, _: scorer.report(share),
+        report=lambda share, _: scorer.report(share),
     )
     score = scores[-1] if protocol.last_epoch else max(scores[1:])
     note = ""

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.data.trees.strays import last_suffix, strays_among
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.items import READERS, ZORRO
-from treebias.trees.strays import last_suffix, strays_among
 
 READING, GLUE = "reading", "glue_filtered"
 TASKS = (*READERS, READING, GLUE)

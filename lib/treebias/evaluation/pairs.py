@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from treebias.corpora.splits import evenly
-from treebias.errors import InputError, unknown_name
+from treebias.core.errors import InputError, unknown_name
+from treebias.core.sampling import evenly
+from treebias.data.trees.strays import last_suffix, note_skipped, strays_among
+from treebias.engine.lines import walk
+from treebias.engine.values import Name, check
 from treebias.evaluation.items import Item
 from treebias.evaluation.rows import Line, not_empty, read_jsonl
 from treebias.evaluation.spreadsheets import plain_name, read_table
 from treebias.evaluation.tasks import TaskData
-from treebias.trees.lines import walk
-from treebias.trees.strays import last_suffix, note_skipped, strays_among
-from treebias.values import Name, check
 
 PAIRS = "pairs"  # the task's name
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from treebias.errors import FormatError
-from treebias.trees.lines import opened, read_lines, split_lines
+from treebias.core.errors import FormatError
+from treebias.engine.lines import opened, read_lines, split_lines
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokenizer takes it
 

@@ -11,11 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from treebias.corpora.splits import in_batches
+from treebias.core.errors import finite
+from treebias.core.sampling import in_batches
+from treebias.data.models.hub import added_start, load_pretrained
 from treebias.evaluation.packing import Request, Row, in_windows, pack
 from treebias.evaluation.protocols import Protocol
-from treebias.training.hub import added_start, load_pretrained
-from treebias.values import finite
 
 _TOKENS_AT_ONCE = 1024  # bounds the logits held, whatever the size of the task
 _ITEMS_AT_ONCE = 1024

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from treebias.errors import FormatError
+from treebias.core.errors import FormatError
+from treebias.engine.lines import opened, split_lines
 from treebias.evaluation.rows import Line, not_empty
-from treebias.trees.lines import opened, split_lines
 
 _SEPARATORS = "\t;,"  # spreadsheets save all three
 # How a workbook of Excel or LibreOffice, an old one of Excel, and a Parquet file begin.

@@ -7,17 +7,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from treebias import limits
-from treebias.errors import InputError, unknown_name
+from treebias.core.errors import InputError, unknown_name
+from treebias.data.models.source import check_model
+from treebias.engine import limits
+from treebias.engine.jobs.messages import note, progress_bar
+from treebias.engine.values import Number, check, whole_number
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
 from treebias.evaluation.layout import GLUE, TASKS, task_files
 from treebias.evaluation.pairs import PAIRS, PairsSource, load_pairs
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.tasks import can_sample, load_task
-from treebias.jobs.messages import note, progress_bar
-from treebias.training.model_source import check_model
-from treebias.values import Number, check, whole_number
 
 
 def evaluate(

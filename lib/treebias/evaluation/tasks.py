@@ -5,17 +5,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from treebias.corpora.catalogue import CATALOGUE
-from treebias.corpora.locate import corpus_files
-from treebias.corpora.releases import RELEASES
-from treebias.corpora.splits import evenly
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.core.sampling import evenly, random_for
+from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.locate import corpus_files
+from treebias.data.corpora.releases import RELEASES
+from treebias.engine.jobs.files import digest
 from treebias.evaluation.glue import GLUE_TASKS, read_examples
 from treebias.evaluation.items import ZORRO, read_items
 from treebias.evaluation.layout import FETCHED, GLUE, READING, glue_files, how_to_get, task_files
 from treebias.evaluation.reading import read_words
-from treebias.jobs.files import digest
-from treebias.jobs.seeds import random_for
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from treebias.data.models.hub import revision_of
+from treebias.data.models.lost_text import check_survives
+from treebias.data.models.source import Folder, source_of
+from treebias.engine.devices import fitting_the_gpu
+from treebias.engine.jobs.job import Row, Tables
+from treebias.engine.jobs.workspace import Workspace
+from treebias.engine.training import note_device
 from treebias.evaluation.finetuning import finetune
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.items import Item
@@ -16,13 +23,6 @@ from treebias.evaluation.ranking import Ranking, TaskScore, accuracy, by_item, j
 from treebias.evaluation.reading import explain_times, fitted_rows
 from treebias.evaluation.scorer import Scorer, load_scorer
 from treebias.evaluation.tasks import TaskData
-from treebias.jobs.job import Row, Tables
-from treebias.jobs.workspace import Workspace
-from treebias.training.devices import fitting_the_gpu
-from treebias.training.hub import revision_of
-from treebias.training.loop import note_device
-from treebias.training.lost_text import check_survives
-from treebias.training.model_source import Folder, source_of
 
 
 def score_task(

@@ -1,9 +1,9 @@
 """What notebooks import, besides `treebias.api`. `docs/extending.md` describes each name."""
 
+from treebias.engine.study.claims import Claim, screened, t_interval
 from treebias.notebook.lesson import Lesson
 from treebias.show.figures import log_ticks, new_figure, plot_intervals
 from treebias.show.tables import interval_text
-from treebias.study.claims import Claim, screened, t_interval
 
 __all__ = [
     "Claim",

@@ -12,7 +12,7 @@ from treebias.branching.figures import (
 )
 from treebias.branching.languages import Language
 from treebias.branching.seeds import seeds_needed
-from treebias.corpora.words import split_words
+from treebias.data.corpora.words import split_words
 
 __all__ = [
     "Experiments",

@@ -15,24 +15,24 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.files import write_json
+from treebias.core.errors import InputError, unknown_name
+from treebias.engine.jobs.files import write_json
+from treebias.engine.study.claims import Claim
+from treebias.engine.study.csv_files import as_csv
+from treebias.engine.study.drift import NO_DRIFT
+from treebias.engine.study.folder import HIDDEN, Folder
+from treebias.engine.study.outcome import NotReproduced, omissions, outcome
+from treebias.engine.study.study import Experiment, Study
+from treebias.engine.study.sweep import ROWS, rows_of
+from treebias.engine.study.verdicts import compare_verdicts
 from treebias.notebook.methods import compared
 from treebias.parameters import Parameters, check_parameters
+from treebias.presets.scales import SETTINGS, Scale, get_scale, settings_like, settings_of
 from treebias.show import tables
 from treebias.show.display import as_caption, as_image, as_paragraph, show, show_table
 from treebias.show.manuscript import as_pdf
 from treebias.show.privacy import discreet
 from treebias.show.svg import Drawing
-from treebias.study.claims import Claim
-from treebias.study.csv_files import as_csv
-from treebias.study.drift import NO_DRIFT
-from treebias.study.folder import HIDDEN, Folder
-from treebias.study.outcome import NotReproduced, omissions, outcome
-from treebias.study.scales import SETTINGS, Scale, get_scale, settings_like, settings_of
-from treebias.study.study import Experiment, Study
-from treebias.study.sweep import ROWS, rows_of
-from treebias.study.verdicts import compare_verdicts
 
 PAGE_FORMAT = 1
 NAME_SETTING = "_TREEBIAS_NOTEBOOK"  # how `treebias run` tells a copy that it is not the original

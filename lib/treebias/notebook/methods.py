@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from treebias import branching
-from treebias.branching import features
-from treebias.branching.brackets import Brackets, Span
-from treebias.branching.scoring import Scoring
-from treebias.errors import unknown_name
-from treebias.pretraining import encodings
-from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.statistics import windows
-from treebias.pretraining.structure import draw_ids
-from treebias.training.text import END_OF_TEXT
+from treebias.core import encodings, features
+from treebias.core.brackets import Brackets, Span
+from treebias.core.errors import unknown_name
+from treebias.core.scoring import Scoring
+from treebias.core.shape_batches import STRUCTURE_VOCABULARY, draw_ids, windows
+from treebias.core.shapes import Shapes
+from treebias.core.text import END_OF_TEXT
 
-_IDS = encodings.STRUCTURE_VOCABULARY
+_IDS = STRUCTURE_VOCABULARY
 _TOLERANCE = 1e-4  # for numbers that are not whole
 
 
@@ -83,15 +81,13 @@ def _f1(predicted: Iterable[Span], gold: Sequence[Span]) -> float:
 
 
 def _training(model: Any, batches: Any, recipe: Any, validate: Any, seed: int) -> list[float]:
-    from treebias.training.loop import train
+    from treebias.core.loop import train
 
-    return list(
-        train(model, batches, recipe, validate, seed=seed, progress=lambda *_: None).values()
-    )
+    return list(train(model, batches, recipe, validate, seed=seed).values())
 
 
 def _transfer(pretrained: Any, fresh: Any, rng: object, seed: int) -> Any:
-    from treebias.training.transfer import transfer
+    from treebias.core.transfer import transfer
 
     return transfer(pretrained, fresh, seed)
 

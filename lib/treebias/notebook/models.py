@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import Any
 
-from treebias.parsing.parser import parse_sentence
+from treebias.core.text import train_tokenizer
+from treebias.data.parsing.parser import parse_sentence
 from treebias.pretraining.shipped import shipped_model
-from treebias.training.text import train_tokenizer
 
 _WITH_TORCH = {
     "TrainingData": "treebias.pretraining.by_hand",
-    "new_model": "treebias.training.decoder",
+    "new_model": "treebias.core.decoder",
 }
 
 __all__ = ["parse_sentence", "shipped_model", "train_tokenizer"]

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from treebias.engine.study.claims import Claim
+from treebias.engine.study.study import Experiment, Study
 from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.comparison import beats, replicate
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.table_1 import CLAIMS, Table1
-from treebias.study.claims import Claim
-from treebias.study.study import Experiment, Study
 
 
 def both_experiments(grid: Grid) -> Experiment:

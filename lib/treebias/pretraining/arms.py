@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.names import import_named
+from treebias.core.errors import InputError, unknown_name
+from treebias.engine.jobs.names import import_named
+from treebias.engine.values import joined
+from treebias.presets.scales import shown_value
 from treebias.pretraining.control_shapes import CONTROL_ENCODINGS
 from treebias.pretraining.encodings import ENCODINGS, Encoding
-from treebias.study.scales import shown_value
-from treebias.values import joined
 
 NO_PRETRAINING = "none"
 ARMS = (NO_PRETRAINING, *ENCODINGS)  # those that run unless others are named

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from treebias.jobs.scheduler import output_of
-from treebias.jobs.seeds import random_for
+from treebias.core import decoder
+from treebias.core.sampling import random_for, spread
+from treebias.core.shape_batches import growing, lengthening
+from treebias.core.text import TextStream, text_blocks
+from treebias.data.models.tokenizers import load_tokenizer
+from treebias.data.token_files import load_tokens
+from treebias.engine.jobs.scheduler import output_of
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.structure import TokenStream, growing, lengthening
-from treebias.pretraining.work import HeldOut
-from treebias.training import decoder
-from treebias.training.text import TextStream, load_tokenizer, load_tokens, spread, text_blocks
 
 
 class TrainingData:
@@ -20,8 +21,8 @@ class TrainingData:
         in_use = growing(scale.structure_first_ids, sizes[1], scale.structure_steps)
         length = lengthening(scale.structure_first_context, scale.context, scale.structure_steps)
         batch = scale.structure_batch
-        self.shape_batches = TokenStream(structure, batch, *sizes, seed, in_use, length)
-        self.held_out_shapes = HeldOut(structure, "validation", *sizes, scale.validation_tokens)
+        self.shape_batches = structure.batches(batch, *sizes, seed, in_use, length)
+        self.held_out_shapes = structure.held_out("validation", *sizes, scale.validation_tokens)
         self.transfer_rng = random_for(seed, "transfer")
         self.tokenizer = load_tokenizer(folder)
         self.tokens = {name: load_tokens(folder, name) for name in ("train", "validation", "test")}

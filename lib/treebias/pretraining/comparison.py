@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from treebias.corpora.language import HOW_TO_SAY, UNKNOWN
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.scheduler import output_of
+from treebias.core.errors import InputError, unknown_name
+from treebias.data.corpora.language import HOW_TO_SAY, UNKNOWN
+from treebias.engine.jobs.scheduler import output_of
+from treebias.engine.study.claims import OURS, Claim, geometric_interval, percent_change, within
+from treebias.engine.study.published import published
+from treebias.engine.study.study import Experiment, Study
+from treebias.engine.values import whole_number
 from treebias.pretraining.arms import ARMS, NO_PRETRAINING, Run
 from treebias.pretraining.control_shapes import CONTROL_ENCODINGS, POSITIVE_CONTROL
 from treebias.pretraining.encodings import Encoding
 from treebias.pretraining.gates import gate, learning, unlearned_text
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.statistics import crossings
-from treebias.study.claims import OURS, Claim, geometric_interval, percent_change, within
-from treebias.study.published import published
-from treebias.study.study import Experiment, Study
-from treebias.values import whole_number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

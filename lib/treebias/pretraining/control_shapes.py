@@ -10,9 +10,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from treebias.pretraining.encodings import OPEN_PROBABILITY, Encoding, arc_shape, constituency_shape
-from treebias.pretraining.shapes import Shapes
-from treebias.trees import DependencyTree, Tree
+from treebias.core.encodings import OPEN_PROBABILITY, arc_shape, constituency_shape
+from treebias.core.shapes import Shapes
+from treebias.core.trees import DependencyTree, Tree
+from treebias.pretraining.encodings import Encoding
 
 POSITIVE_CONTROL = "copying"
 HU_DYCK = "hu-dyck"  # the shuffle-Dyck language of Hu et al. (2025)

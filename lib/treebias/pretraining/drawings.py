@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
-from treebias.errors import unknown_name
-from treebias.pretraining.encodings import constituency_shape
+from treebias.core.encodings import constituency_shape
+from treebias.core.errors import unknown_name
+from treebias.core.trees import DependencyTree, Tree
 from treebias.show.figures import ARM_COLOURS
 from treebias.show.svg import FAINT, INK, Canvas, text_width
-from treebias.trees import DependencyTree, Tree
 
 Pair = tuple[int, int]
 

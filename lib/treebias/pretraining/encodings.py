@@ -6,101 +6,27 @@ from numbers import Integral
 from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
-from treebias import limits
-from treebias.corpora import wikipedia
-from treebias.corpora.locate import TreebankSource
-from treebias.corpora.treebanks import check_treebank
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.compiled import compiled
-from treebias.jobs.names import blaming
-from treebias.pretraining.shapes import Ids, Ints, Shapes
-from treebias.trees import DependencyTree, Sentence, Tree
-from treebias.values import PRIVATE, base_names
+from treebias.core.encodings import (
+    arc_shape,
+    constituency_shape,
+    depth_shape,
+    nested_lines,
+    nested_shape,
+    random_lines,
+    random_shape,
+)
+from treebias.core.errors import InputError, blaming, unknown_name
+from treebias.core.shape_batches import STRUCTURE_VOCABULARY, Ids
+from treebias.core.shapes import Ints, Shapes
+from treebias.core.trees import Sentence
+from treebias.data.corpora import wikipedia
+from treebias.data.corpora.locate import TreebankSource
+from treebias.data.corpora.treebanks import check_treebank
+from treebias.engine import limits
+from treebias.engine.values import PRIVATE, base_names
 
-STRUCTURE_VOCABULARY = 500
-OPEN_PROBABILITY = 0.49
-
-Lines = NDArray[np.int32]
 Labels = dict[str, int]  # their numbers in a shape: -1, -2… as they first come
-
-
-def constituency_shape(tree: Tree) -> list[int]:
-    """A pair for every bracket, ROOT and tags included, numbered as they open (Figure 1).
-
-    (ROOT (NP (DT the) (NN book))) gives 0 1 2 2 3 3 1 0.
-    """
-    shape: list[int] = []
-    unclosed: list[tuple[int, int]] = []  # number, end
-    opened = 0  # phrases so far; each word so far has taken a number too
-    for word in range(len(tree.words)):
-        while opened < len(tree.phrases) and tree.phrases[opened].start == word:
-            shape.append(opened + word)
-            unclosed.append((opened + word, tree.phrases[opened].end))
-            opened += 1
-        shape += [opened + word] * 2
-        while unclosed and unclosed[-1][1] == word + 1:
-            shape.append(unclosed.pop()[0])
-    return shape
-
-
-def arc_shape(tree: DependencyTree) -> list[int]:
-    """A pair for every arc but the root's, numbered by its dependent (Figure 2).
-
-    At each word, the arcs that end there close, shortest first; then those that start there
-    open, longest first. So two pairs cross only if their arcs do. Heads 2 0 2 give 1 1 3 3.
-    """
-    events = []  # word, whether it opens, order among those, dependent
-    for dependent, head in enumerate(tree.heads, 1):
-        if head:
-            left, right = sorted((dependent, head))
-            events.append((right, False, right - left, dependent))
-            events.append((left, True, left - right, dependent))
-    return [event[-1] for event in sorted(events)]
-
-
-def depth_shape(tree: DependencyTree) -> list[int]:
-    """A token for every word, shared by words of equal depth (Figure 3). 2 0 2 gives 1 0 1."""
-    return tree.depths
-
-
-def nested_shape(length: int, rng: np.random.Generator) -> NDArray[np.int64]:
-    """Open a pair by chance, or when none is open; otherwise close the latest.
-
-    Pairs that are open at the end of the line stay open.
-    """
-    return _nested_lines(1, length, rng).ravel().astype(np.int64)
-
-
-def random_shape(length: int, rng: np.random.Generator) -> NDArray[np.int64]:
-    """No token is tied to another, so the ids come out independent and uniform."""
-    return np.arange(length, dtype=np.int64)
-
-
-def _random_lines(lines: int, length: int, rng: np.random.Generator) -> Lines:
-    return np.tile(np.arange(length, dtype=np.int32), (lines, 1))
-
-
-def _nested_lines(lines: int, length: int, rng: np.random.Generator) -> Lines:
-    shapes: Lines = _nest((rng.random((lines, length)) < OPEN_PROBABILITY).view(np.uint8))
-    return shapes
-
-
-@compiled()
-def _nest(tosses: NDArray[np.uint8]) -> Lines:
-    shapes = np.empty(tosses.shape, np.int32)
-    stack = np.empty(tosses.shape[1] + 1, np.int32)
-    for line in range(len(tosses)):
-        depth = pairs = 0
-        for t in range(tosses.shape[1]):
-            # Arithmetic in place of a branch, which a processor would guess wrong half the time.
-            opens = tosses[line, t] | ((depth - 1) >> 63 & 1)  # the second term: depth is 0
-            stack[depth] = pairs
-            shapes[line, t] = stack[depth - 1 + opens]
-            depth += 2 * opens - 1
-            pairs += opens
-    return shapes
 
 
 @dataclass(frozen=True)
@@ -159,8 +85,8 @@ class Encoding:
         labels: Labels | None = None,
     ) -> Shapes:
         if self.ids == "free" and self.shape in (nested_shape, random_shape):
-            in_bulk = _nested_lines if self.shape is nested_shape else _random_lines  # same lines
-            return Shapes(in_bulk(lines, length, rng).ravel(), np.arange(lines + 1) * length)
+            in_bulk = nested_lines if self.shape is nested_shape else random_lines  # same lines
+            return in_bulk(lines, length, rng)
         labels = {} if labels is None else labels
         shapes = Shapes.of(self._shape_of([length, rng], vocabulary, labels) for _ in range(lines))
         if (shapes.lengths != length).any():

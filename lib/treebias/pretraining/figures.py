@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from treebias.pretraining.shapes import Shapes
-from treebias.pretraining.statistics import crossings, depths, distances, in_blocks
+from treebias.core.shapes import Shapes, distances
+from treebias.engine.study.claims import geometric_interval, percent_change
+from treebias.pretraining.statistics import crossings, depths, in_blocks
 from treebias.show.figures import (
     ARM_COLOURS,
     GREY,
@@ -20,7 +21,6 @@ from treebias.show.figures import (
     palette,
     plot_intervals,
 )
-from treebias.study.claims import geometric_interval, percent_change
 
 _CONTROL = "#7B5EA7"  # any language that is not one of the paper's
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import entropy, gmean
 
-from treebias.jobs.job import with_ancestors
-from treebias.pretraining.shapes import Ids, Shapes
-from treebias.pretraining.statistics import distances, far_pair_rules, opening_ids, windows
-from treebias.study.claims import OPEN
-from treebias.study.study import Study
+from treebias.core.shape_batches import Ids, opening_ids, windows
+from treebias.core.shapes import Shapes, distances
+from treebias.engine.jobs.job import with_ancestors
+from treebias.engine.study.claims import OPEN
+from treebias.engine.study.study import Study
+from treebias.pretraining.statistics import far_pair_rules
 
 _LEARNING = ["condition", "measure", "easy", "model", "best", "learned"]
 

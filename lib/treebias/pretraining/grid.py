@@ -7,11 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from treebias.corpora import wikipedia
-from treebias.corpora.language import ENGLISH, language_of
-from treebias.corpora.text import Text, expected_words, load_text
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.job import Data, Job, Row
+from treebias.core.errors import InputError, unknown_name
+from treebias.core.settings import RECIPES, TRANSFERS, Architecture, Recipe, RotaryArchitecture
+from treebias.core.shapes import Shapes
+from treebias.data.corpora import wikipedia
+from treebias.data.corpora.language import ENGLISH, language_of
+from treebias.data.corpora.text import Text, expected_words, load_text
+from treebias.data.models.source import tokenizer_file
+from treebias.engine.jobs.job import Data, Job, Row, training_needs
+from treebias.engine.study.missing import is_dry, lacks, or_absent, require
+from treebias.presets.scales import Scale, settings_like, settings_of
 from treebias.pretraining.arms import (
     ARMS,
     NO_PRETRAINING,
@@ -23,20 +28,8 @@ from treebias.pretraining.arms import (
 )
 from treebias.pretraining.control_shapes import HU_BUDGET, HU_DYCK, HU_IDS, Bigrams
 from treebias.pretraining.encodings import Encoding
-from treebias.pretraining.shapes import Shapes
 from treebias.pretraining.structure import Structure, load_structure
 from treebias.pretraining.user_transfer import UserTransfer, find_transfer
-from treebias.study.missing import is_dry, lacks, or_absent, require
-from treebias.study.scales import Scale, settings_like, settings_of
-from treebias.training.model_source import tokenizer_file
-from treebias.training.settings import (
-    RECIPES,
-    TRANSFERS,
-    Architecture,
-    Recipe,
-    RotaryArchitecture,
-    training_needs,
-)
 
 PRETRAINING_SETTINGS = settings_of("pretraining")
 
@@ -236,7 +229,6 @@ class Grid:
         recipe, vocabulary = _pretraining(scale), scale.structure_vocabulary
         settings = _training_settings(scale, recipe, seed, scale.initialisation)
         settings["vocabulary"] = vocabulary
-        settings |= _unless(0, curriculum=scale.structure_curriculum)
         settings |= _unless(0, first_ids=scale.structure_first_ids)
         if scale.structure_first_context < scale.context:
             settings |= _unless(0, first_context=scale.structure_first_context)

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treebias.training.decoder import scored_blocks, token_losses
-from treebias.training.loop import Monitor
-from treebias.training.text import Tokens, spread
+from treebias.core.decoder import scored_blocks, token_losses
+from treebias.core.loop import Monitor
+from treebias.core.sampling import spread
+from treebias.core.text import Tokens
 
 _PASSAGE_TOKENS = 4096  # in all the passages together that a model is asked to copy
 

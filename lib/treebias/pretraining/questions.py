@@ -8,14 +8,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.engine.study.claims import OPEN, Claim, Interval, Verdict, below_zero, screened
+from treebias.engine.study.study import Experiment
+from treebias.engine.values import joined
+from treebias.presets.scales import TUNED_RECIPE, Scale, get_scale
 from treebias.pretraining.arms import Run
 from treebias.pretraining.comparison import beats, compare
 from treebias.pretraining.grid import Grid
-from treebias.study.claims import OPEN, Claim, Interval, Verdict, below_zero, screened
-from treebias.study.scales import TUNED_RECIPE, Scale, get_scale
-from treebias.study.study import Experiment
-from treebias.values import joined
 
 NONE, RANDOM, CONSTITUENCY, ARC = map(Run, ("none", "random", "constituency", "arc"))
 DECISIVE = ("recipe", "steps", "shuffled", "crossings")  # those that are asked unless others are

@@ -9,10 +9,9 @@ with attention frozen even such a circuit does not come back.
 from dataclasses import replace
 from itertools import chain
 
-from treebias.jobs.job import Job
+from treebias.engine.jobs.job import Job, training_needs
+from treebias.engine.values import joined
 from treebias.pretraining.grid import Grid
-from treebias.training.settings import training_needs
-from treebias.values import joined
 
 BRACKET_ARMS = ("nested", "constituency", "arc")
 _SHARE_OF_PRETRAINING = 1 / 15

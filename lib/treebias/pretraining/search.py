@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from treebias.jobs.job import Job
+from treebias.engine.jobs.job import Job
+from treebias.engine.study.store import stored_at
+from treebias.engine.study.study import Experiment, Jobs, Study
+from treebias.presets.scales import Scale
 from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.relearning import relearning_jobs
-from treebias.study.scales import Scale
-from treebias.study.store import stored_at
-from treebias.study.study import Experiment, Jobs, Study
 
 SEED = 100
 STARTS = ("gpt2", "large-embeddings", "mimetic")

@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
-from treebias.errors import unknown_name
-from treebias.jobs.job import Job
-from treebias.jobs.paths import project_dir
-from treebias.jobs.scheduler import output_of
+from treebias.core.errors import unknown_name
+from treebias.engine.jobs.job import Job
+from treebias.engine.jobs.paths import project_dir
+from treebias.engine.jobs.scheduler import output_of
+from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.search import SEED
-from treebias.study.scales import get_scale
 
 SHIPPED = ("nested", "copying")  # their languages are generated, so they have read no corpus
 

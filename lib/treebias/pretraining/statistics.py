@@ -1,21 +1,9 @@
 """Depth, pair distance and crossings. They are measured on shapes, because drawn ids collide."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from numpy.typing import NDArray
 
-from treebias.jobs.compiled import compiled
-from treebias.pretraining.shapes import Ids, Ints, Shapes
-
-
-def distances(shapes: Shapes) -> Ints:
-    """For each token, how far back its symbol last stood in its shape; 0 where it is new.
-
-    A token with a distance *closes* a pair, and the earlier token *opens* it.
-    """
-    found: Ints = _distances(shapes.symbols, shapes.offsets)
-    return found
+from treebias.core.compiled import compiled
+from treebias.core.shapes import Ints, Shapes, distances
 
 
 def depths(shapes: Shapes) -> Ints:
@@ -57,51 +45,6 @@ def far_pair_rules(shapes: Shapes, context: int) -> tuple[float, float] | None:
     ends[closers - distance[closers]] = closers
     stack = [ends[last - distance[last] + 1 : last].max() < last for last in far]
     return 100 * float(shortcut.mean()), 100 * float(np.mean(stack))
-
-
-@dataclass(frozen=True)
-class Windows:
-    """Shapes as a model meets them: cut into blocks, which hide some opening tokens."""
-
-    distance: Ints  # (blocks, context); 0 where a symbol is new within its block; labels add none
-    surprise: NDArray[np.float64]  # nats that no model can save on that token
-
-
-def opening_ids(vocabulary: int, ids: Ids) -> int:
-    """How many ids a new symbol may take."""
-    return vocabulary // 2 if ids == "apart" else vocabulary
-
-
-def windows(shapes: Shapes, context: int, vocabulary: int, ids: Ids) -> Windows:
-    """Cut into whole blocks. A new symbol's id is uniform over the ids that it may still take."""
-    context = min(context, shapes.tokens)
-    position = np.arange(shapes.tokens // context * context)
-    distance = distances(shapes)[position]
-    distance[distance > position % context] = 0
-    is_drawn = shapes.symbols[position] >= 0
-    drawn = np.cumsum(is_drawn)
-    distance, new = drawn - drawn[position - distance], is_drawn & (distance == 0)
-    taken = 0
-    if ids == "distinct":
-        shape_start = np.repeat(shapes.offsets[:-1], shapes.lengths)[position]
-        new_before = np.cumsum(new) - new
-        taken = new_before - new_before[np.maximum(shape_start, position - position % context)]
-    surprise = np.log(np.where(new, opening_ids(vocabulary, ids) - taken, 1))
-    return Windows(distance.reshape(-1, context), surprise.reshape(-1, context))
-
-
-@compiled()
-def _distances(symbols: NDArray[np.int32], offsets: Ints) -> Ints:
-    distance = np.zeros(len(symbols), np.int64)
-    last = np.full(len(symbols), -1, np.int64)
-    for i in range(len(offsets) - 1):
-        for t in range(offsets[i], offsets[i + 1]):
-            if symbols[t] < 0:  # a label is in no pair
-                continue
-            if last[symbols[t]] >= offsets[i]:
-                distance[t] = t - last[symbols[t]]
-            last[symbols[t]] = t
-    return distance
 
 
 @compiled()

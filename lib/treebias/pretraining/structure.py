@@ -1,84 +1,34 @@
-"""An arm's pretraining data: from trees to shapes, and from shapes to batches of ids.
+"""An arm's pretraining data: the shapes of its treebank, or the generator of its lines."""
 
-Shapes are stored once, and ids are drawn anew for each batch. A batch depends only on the seed
-and the step, so an interrupted run resumes without replaying the stream.
-"""
-
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, groupby
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from treebias.corpora import wikipedia
-from treebias.corpora.splits import Part
-from treebias.corpora.treebanks import TreebankSource, treebank_parts
-from treebias.errors import InputError
-from treebias.jobs.compiled import compiled
-from treebias.jobs.files import digest
-from treebias.jobs.hardware import devices_for
-from treebias.jobs.job import Data, Job, Tables
-from treebias.jobs.paths import jobs_dir
-from treebias.jobs.scheduler import run_jobs, survey
-from treebias.jobs.seeds import random_for
-from treebias.jobs.workspace import Workspace
-from treebias.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
-from treebias.pretraining.encodings import ENCODINGS, STRUCTURE_VOCABULARY, Encoding, Labels
-from treebias.pretraining.shapes import Ids, Ints, Shapes, Shards, in_shards, keep
-from treebias.pretraining.statistics import distances, opening_ids
-from treebias.study.missing import is_dry, lacks, require
-from treebias.study.scales import Scale
-from treebias.trees import Sentence
+from treebias.core.errors import InputError
+from treebias.core.sampling import random_for
+from treebias.core.shape_batches import HeldOut, Ids, ShapeStream
+from treebias.core.shapes import Shapes
+from treebias.core.trees import Sentence
+from treebias.data.corpora import wikipedia
+from treebias.data.corpora.splits import Part
+from treebias.data.corpora.treebanks import TreebankSource, treebank_parts
+from treebias.data.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
+from treebias.data.shards import Shards, in_shards, keep
+from treebias.engine.jobs.files import digest
+from treebias.engine.jobs.hardware import devices_for
+from treebias.engine.jobs.job import Data, Job, Tables
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.scheduler import run_jobs, survey
+from treebias.engine.jobs.workspace import Workspace
+from treebias.engine.study.missing import is_dry, lacks, require
+from treebias.presets.scales import Scale
+from treebias.pretraining.encodings import ENCODINGS, Encoding, Labels
 
 JOB_BYTES = 2**28  # of a treebank's files; encoding so much takes about two minutes
-_GROWTH = (0.3, 0.7)  # the shares of pretraining between which the number of ids grows
 _HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for test
-
-
-def draw_ids(
-    shapes: Shapes,
-    rng: np.random.Generator,
-    vocabulary: int = STRUCTURE_VOCABULARY,
-    ids: Ids = "free",
-    in_use: int | None = None,
-) -> Ints:
-    """A uniform id for each symbol of each shape, in one flat array like `shapes.symbols`.
-
-    Only the first `in_use` are drawn, or as many more as `distinct` ones take. Labels have the ids
-    that follow the `vocabulary`.
-    """
-    if ids == "distinct" and shapes.symbols.max(initial=0) >= vocabulary:
-        raise InputError(f"a shape has more symbols than there are ids ({vocabulary})")
-    uniform, choices = rng.random(shapes.tokens), opening_ids(vocabulary, ids)
-    needed = int(shapes.symbols.max(initial=0)) + 1 if ids == "distinct" else 1
-    used = min(choices, max(needed, in_use or choices))
-    drawn: Ints = _draw(shapes.symbols, shapes.offsets, uniform, used, ids == "distinct")
-    drawn = drawn + choices * (distances(shapes) > 0) if ids == "apart" else drawn
-    return (
-        np.where(shapes.symbols < 0, vocabulary - 1 - shapes.symbols, drawn)
-        if shapes.labels
-        else drawn
-    )
-
-
-def growing(first: int, vocabulary: int, steps: int) -> Callable[[int], int]:
-    """The ids in use at each step: the `first`, and then ever more. With none, always all."""
-
-    def in_use(step: int) -> int:
-        start, end = _GROWTH
-        share = min(1, max(0, (step / steps - start) / (end - start)))
-        return round(first * math.pow(vocabulary / first, share)) if first else vocabulary
-
-    return in_use
-
-
-def lengthening(first: int, context: int, steps: int) -> Callable[[int], int]:
-    """The length of a block at each step: `first` until all ids are in use, and then `context`."""
-    return lambda step: first if 0 < first < context and step < _GROWTH[1] * steps else context
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +51,36 @@ class Structure:
         # Stored results' keys spell the paper's two ways as a flag.
         return digest([{"free": False, "distinct": True}.get(self.ids, self.ids), digests])
 
+    def batches(
+        self,
+        batch: int,
+        context: int,
+        vocabulary: int,
+        seed: int,
+        in_use: Callable[[int], int] | None = None,
+        block_length: Callable[[int], int] | None = None,
+    ) -> ShapeStream:
+        """Give the batches of pretraining. The last two arguments are the core's schedules."""
+
+        def generate(lines: int, length: int, rng: np.random.Generator) -> Shapes:
+            assert isinstance(self.train, Encoding)
+            labels = dict(self.labels)
+            shapes = self.train.generate(lines, length, rng, vocabulary, labels)
+            if unseen := labels.keys() - self.labels:
+                raise InputError(
+                    f"The {self.train.name} generator gives the label {min(unseen)!r} too seldom. "
+                    "Only the labels that occur in its held-out lines have an id."
+                )
+            return shapes
+
+        source = generate if isinstance(self.train, Encoding) else self.train
+        return ShapeStream(source, batch, context, seed, vocabulary, self.ids, in_use, block_length)
+
+    def held_out(
+        self, split: str, context: int, vocabulary: int, tokens: int | None = None
+    ) -> HeldOut:
+        return HeldOut(self.splits[split], context, vocabulary, self.ids, split, tokens)
+
     def check_generator(self, context: int, vocabulary: int) -> None:
         """That it gives, in the process that trains, the lines that its digest stands for."""
         own = self.train
@@ -110,119 +90,6 @@ class Structure:
                 "was edited after it was imported, restart Python. And it must take all its "
                 "random numbers from the `rng` that it is given."
             )
-
-
-class _Shuffled(NamedTuple):
-    """One shard at its turn. Places count tokens from the start of training."""
-
-    shapes: Shapes
-    order: Ints
-    starts: Ints
-    stop: int
-
-
-class TokenStream:
-    """Calling it with a step gives that step's ids, as `batch` blocks of `context` tokens.
-
-    Each epoch takes the shards in a new order, and joins each one's shapes in a new order, with no
-    separator. A generator gives a fresh line for every block. At a step whose `block_length` is
-    below the context, the same number of tokens comes as more blocks.
-    """
-
-    def __init__(
-        self,
-        structure: Structure,
-        batch: int,
-        context: int,
-        vocabulary: int,
-        seed: int,
-        in_use: Callable[[int], int | None] = lambda step: None,
-        block_length: Callable[[int], int] | None = None,
-    ) -> None:
-        self.structure, self.vocabulary, self.seed = structure, vocabulary, seed
-        self.tokens, self.in_use = batch * context, in_use
-        self.block_length = block_length or (lambda step: context)
-        self._shard: _Shuffled | None = None
-
-    def __call__(self, step: int) -> Ints:
-        shapes, skip = self._shapes(step)
-        rng = random_for(self.seed, "ids", step)
-        ids = draw_ids(shapes, rng, self.vocabulary, self.structure.ids, self.in_use(step))
-        return self._blocks(ids, skip, step)
-
-    def far_closing(self, step: int) -> NDArray[np.bool_]:
-        """Which of that step's tokens close a pair that opens in their block, but not next door."""
-        shapes, skip = self._shapes(step)
-        distance = self._blocks(distances(shapes), skip, step)
-        return (distance > 1) & (distance <= np.arange(distance.shape[1]))
-
-    def _blocks(self, values: Ints, skip: int, step: int) -> Ints:
-        return values[skip : skip + self.tokens].reshape(-1, self.block_length(step))
-
-    def _shapes(self, step: int) -> tuple[Shapes, int]:
-        size, train = self.tokens, self.structure.train
-        if isinstance(train, Encoding):
-            rng = random_for(self.seed, "lines", step)
-            labels = dict(self.structure.labels)
-            length = self.block_length(step)
-            lines = train.generate(size // length, length, rng, self.vocabulary, labels)
-            for label in labels.keys() - self.structure.labels:
-                why = "the labels are those of its held-out lines"
-                raise InputError(f"the {train.name} generator gives {label!r} too seldom: {why}")
-            return lines, 0
-        return self._covering(train, step * size, (step + 1) * size)
-
-    def _covering(self, train: Shapes | Shards, start: int, stop: int) -> tuple[Shapes, int]:
-        """The shapes that cover tokens `start` to `stop`, and how far before `start` they begin."""
-        parts, skips = [], []
-        while start < stop:
-            if not (self._shard and self._shard.starts[0] <= start < self._shard.stop):
-                self._shard = self._shard_at(train, start)
-            shapes, order, starts, end = self._shard
-            first = 0 if start == starts[0] else int(np.searchsorted(starts, start, "right")) - 1
-            parts.append(shapes.take(order[first : np.searchsorted(starts, stop)]))
-            skips.append(start - int(starts[first]))
-            start = end
-        return Shapes.joined(parts), skips[0]
-
-    def _shard_at(self, train: Shapes | Shards, token: int) -> _Shuffled:
-        epoch, place = divmod(token, train.tokens)
-        numbers = random_for(self.seed, "shards", epoch).permutation(len(train.sizes))
-        ends = np.cumsum(np.array(train.sizes)[numbers])
-        turn = int(np.searchsorted(ends, place, "right"))
-        shapes, stop = train.shard(numbers[turn]), token - place + int(ends[turn])
-        order = random_for(self.seed, "order", epoch * len(ends) + turn).permutation(len(shapes))
-        lengths = shapes.lengths[order]
-        return _Shuffled(shapes, order, stop - shapes.tokens + np.cumsum(lengths) - lengths, stop)
-
-
-@compiled()
-def _draw(
-    symbols: NDArray[np.int32],
-    offsets: Ints,
-    uniform: NDArray[np.float64],
-    vocabulary: int,
-    distinct: bool,
-) -> Ints:
-    ids, firsts = np.empty(len(symbols), np.int64), np.empty(len(symbols) + 1)
-    drawn = np.arange(vocabulary) if distinct else np.empty(len(symbols), np.int64)
-    for i in range(len(offsets) - 1):
-        shape, draws = symbols[offsets[i] : offsets[i + 1]], uniform[offsets[i] : offsets[i + 1]]
-        # Each symbol takes the draw at its first token. Plain passes beat one with a branch.
-        seen = np.uint64(0)
-        for t in range(len(shape)):
-            firsts[seen] = draws[t]
-            seen += np.uint64(np.uint64(shape[t]) == seen)
-        for k in range(seen):
-            if distinct:  # one step of a Fisher-Yates shuffle
-                j = np.uint64(k) + np.uint64(firsts[k] * (vocabulary - k))
-                drawn[k], drawn[j] = drawn[j], drawn[k]
-            else:
-                drawn[k] = int(firsts[k] * vocabulary)
-        own = ids[offsets[i] : offsets[i + 1]]
-        for t in range(len(shape)):
-            own[t] = drawn[np.uint32(max(0, shape[t]))]
-    return ids
 
 
 def treebank_of(scale: Scale, encoding: Encoding) -> TreebankSource:

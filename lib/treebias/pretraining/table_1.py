@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from treebias.engine.study.claims import Claim, above_zero, t_interval
+from treebias.engine.study.published import published
+from treebias.engine.study.study import Experiment, Study
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.pairs import PAIRS, PairsSource
 from treebias.evaluation.protocols import PROTOCOLS
@@ -15,9 +18,6 @@ from treebias.pretraining.comparison import PAPER, in_english
 from treebias.pretraining.gates import gate
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.task_grid import score_arms, score_model
-from treebias.study.claims import Claim, above_zero, t_interval
-from treebias.study.published import published
-from treebias.study.study import Experiment, Study
 
 # Our name for each column: its heading. The paper's table ends at WUG.
 HEADINGS = {

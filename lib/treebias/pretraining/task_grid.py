@@ -5,23 +5,23 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from treebias.corpora.locate import is_here
-from treebias.corpora.releases import RELEASES
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.data.corpora.locate import is_here
+from treebias.data.corpora.releases import RELEASES
+from treebias.data.models.source import keyed_model
+from treebias.engine.jobs.job import Data, Job
+from treebias.engine.jobs.messages import note
+from treebias.engine.study.missing import Absent, is_dry, lacks
+from treebias.engine.study.store import is_superseded, stored_at
+from treebias.engine.study.study import Experiment, Jobs, Study
+from treebias.engine.values import base_names
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
 from treebias.evaluation.layout import FETCHED, GLUE, TASKS, task_files
 from treebias.evaluation.pairs import PAIRS, PairsSource, load_pairs
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.tasks import load_task
-from treebias.jobs.job import Data, Job
-from treebias.jobs.messages import note
+from treebias.presets.scales import Scale, settings_like
 from treebias.pretraining.grid import Grid
-from treebias.study.missing import Absent, is_dry, lacks
-from treebias.study.scales import Scale, settings_like
-from treebias.study.store import is_superseded, stored_at
-from treebias.study.study import Experiment, Jobs, Study
-from treebias.training.model_source import keyed_model
-from treebias.values import base_names
 
 STORED_MODEL, STORED_SAMPLE = "distilbert/distilgpt2", 50
 ALL_TASKS = (*(task for task in TASKS if task != GLUE), *GLUE_TASKS)

@@ -9,22 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from treebias.core.ngram import ORDERS, KneserNey
+from treebias.core.sampling import spread
+from treebias.core.text import END_OF_TEXT, TextStream, Tokens, text_blocks
+from treebias.data.models.tokenizers import load_tokenizer
+from treebias.data.token_files import load_tokens
+from treebias.engine.jobs.job import Row, Tables
+from treebias.engine.jobs.workspace import Workspace
 from treebias.evaluation.packing import Request
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import judge, score_items
 from treebias.evaluation.tasks import TaskData
-from treebias.jobs.job import Row, Tables
-from treebias.jobs.workspace import Workspace
-from treebias.training.ngram import ORDERS, KneserNey
-from treebias.training.text import (
-    END_OF_TEXT,
-    TextStream,
-    Tokens,
-    load_tokenizer,
-    load_tokens,
-    spread,
-    text_blocks,
-)
 
 
 def fit_ngrams(

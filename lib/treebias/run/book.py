@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from itertools import groupby
 from pathlib import Path
 
-from treebias.errors import TreebiasError
-from treebias.jobs.files import write_text
-from treebias.jobs.paths import project_dir
+from treebias.core.errors import TreebiasError
+from treebias.engine.jobs.files import write_text
+from treebias.engine.jobs.paths import project_dir
 from treebias.run.notebooks import Notebook, classroom_notebooks, find_notebooks
 
 _PARTS = {

@@ -2,15 +2,15 @@
 
 from collections import Counter, defaultdict
 
-from treebias.corpora.fetch import SOURCE_SETTING, chosen_source
-from treebias.jobs.job import Job, with_ancestors
-from treebias.jobs.messages import aligned
-from treebias.jobs.scheduler import survey
+from treebias.data.corpora.fetch import SOURCE_SETTING, chosen_source
+from treebias.engine.jobs.job import Job, with_ancestors
+from treebias.engine.jobs.messages import aligned
+from treebias.engine.jobs.scheduler import survey
+from treebias.engine.study.missing import Missing, dry
+from treebias.engine.study.store import stored_at
+from treebias.engine.study.study import CHEAP_SCALES
+from treebias.engine.values import joined
 from treebias.run.plan import Plan
-from treebias.study.missing import Missing, dry
-from treebias.study.store import stored_at
-from treebias.study.study import CHEAP_SCALES
-from treebias.values import joined
 
 
 def dry_run(plan: Plan) -> str:

@@ -17,13 +17,13 @@ from typing import Any
 
 import nbformat
 
-from treebias.errors import InputError, TreebiasError, reason, unknown_name
-from treebias.jobs.files import naming, replacing, write_text
-from treebias.jobs.paths import is_checkout, project_dir
+from treebias.core.errors import InputError, TreebiasError, reason, unknown_name
+from treebias.engine.jobs.files import naming, replacing, write_text
+from treebias.engine.jobs.paths import is_checkout, project_dir
+from treebias.engine.study.missing import Missing
+from treebias.engine.study.outcome import NotReproduced
+from treebias.engine.study.study import Study
 from treebias.notebook.lesson import NAME_SETTING
-from treebias.study.missing import Missing
-from treebias.study.outcome import NotReproduced
-from treebias.study.study import Study
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
 _FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order

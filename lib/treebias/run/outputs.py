@@ -11,7 +11,7 @@ import nbformat
 import nh3
 from bs4 import BeautifulSoup
 
-from treebias.jobs.files import read_json, replacing, write_json
+from treebias.engine.jobs.files import read_json, replacing, write_json
 from treebias.notebook.lesson import PAGE_FORMAT, Page, file_prefix, page_file
 from treebias.run.notebooks import Notebook
 

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.messages import note
+from treebias.core.errors import InputError, unknown_name
+from treebias.engine.jobs.messages import note
+from treebias.engine.study.study import Study
+from treebias.engine.values import literal
 from treebias.notebook.lesson import file_prefix
 from treebias.parameters import Parameters, check_parameters
+from treebias.presets.scales import SETTINGS, Scale, settings_of
 from treebias.run.notebooks import Notebook, find_notebooks, left_out, readers_copies
-from treebias.study.scales import SETTINGS, Scale, settings_of
-from treebias.study.study import Study
-from treebias.values import literal
 
 
 @dataclass(frozen=True)

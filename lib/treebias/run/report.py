@@ -12,8 +12,11 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from treebias import __version__
-from treebias.errors import TreebiasError
-from treebias.jobs.files import read_json
+from treebias.core.errors import TreebiasError
+from treebias.engine.jobs.files import read_json
+from treebias.engine.study.claims import OURS
+from treebias.engine.study.drift import NO_DRIFT
+from treebias.engine.study.outcome import NO_OMISSIONS, not_checked, outcome
 from treebias.notebook.lesson import (
     PAGE_FORMAT,
     Page,
@@ -22,12 +25,9 @@ from treebias.notebook.lesson import (
     settings_table,
     table_files,
 )
+from treebias.presets.scales import Scale, get_scale
 from treebias.run.notebooks import Notebook
 from treebias.show import tables
-from treebias.study.claims import OURS
-from treebias.study.drift import NO_DRIFT
-from treebias.study.outcome import NO_OMISSIONS, not_checked, outcome
-from treebias.study.scales import Scale, get_scale
 
 _PAPERS = {"pretraining": "Ju et al.", "branching": "Li et al."}
 _LEADING = {

@@ -10,11 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from treebias.errors import JobError, TreebiasError
-from treebias.jobs.job import with_ancestors
-from treebias.jobs.local import side_by_side
-from treebias.jobs.messages import note
-from treebias.jobs.scheduler import RERUN_SETTING, run_jobs
+from treebias.core.errors import TreebiasError
+from treebias.engine.jobs.job import JobError, with_ancestors
+from treebias.engine.jobs.local import side_by_side
+from treebias.engine.jobs.messages import note
+from treebias.engine.jobs.scheduler import RERUN_SETTING, run_jobs
+from treebias.engine.study.folder import FAILED, Folder
+from treebias.engine.study.missing import Absent, dry
+from treebias.engine.study.outcome import NotReproduced, outcome
+from treebias.engine.study.store import Store, stored_at
+from treebias.engine.study.study import CHEAP_SCALES, Study
+from treebias.engine.study.sweep import ROWS
 from treebias.notebook.lesson import file_patterns
 from treebias.run.book import build_book
 from treebias.run.notebooks import Notebook, NotebookError, environment, sendable
@@ -22,12 +28,6 @@ from treebias.run.outputs import report_plain_outputs
 from treebias.run.plan import Plan
 from treebias.run.report import RUN_FILES, Execution, Report
 from treebias.show.privacy import discreet
-from treebias.study.folder import FAILED, Folder
-from treebias.study.missing import Absent, dry
-from treebias.study.outcome import NotReproduced, outcome
-from treebias.study.store import Store, stored_at
-from treebias.study.study import CHEAP_SCALES, Study
-from treebias.study.sweep import ROWS
 
 _NOTEBOOKS_AT_ONCE = 2  # each holds a gigabyte, and this may be a cluster's login node
 

@@ -4,23 +4,23 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.files import replacing, write_text
-from treebias.jobs.job import Job, Record, with_ancestors
-from treebias.jobs.messages import note
-from treebias.jobs.paths import is_checkout, project_dir
-from treebias.jobs.scheduler import run_jobs, survey
+from treebias.core.errors import InputError, unknown_name
+from treebias.engine.jobs.files import replacing, write_text
+from treebias.engine.jobs.job import Job, Record, with_ancestors
+from treebias.engine.jobs.messages import note
+from treebias.engine.jobs.paths import is_checkout, project_dir
+from treebias.engine.jobs.scheduler import run_jobs, survey
+from treebias.engine.study.csv_files import as_csv
+from treebias.engine.study.drift import has_lost_twin
+from treebias.engine.study.outcome import NotReproduced
+from treebias.engine.study.store import Store, own_records, place, stored_at
+from treebias.engine.study.study import CHEAP_SCALES
+from treebias.engine.study.verdicts import store_verdicts
+from treebias.presets.scales import get_scale
 from treebias.run.notebooks import commit_outputs, find_notebooks
 from treebias.run.plan import Plan
 from treebias.run.report import Report
 from treebias.run.runner import execute_notebooks
-from treebias.study.csv_files import as_csv
-from treebias.study.drift import has_lost_twin
-from treebias.study.outcome import NotReproduced
-from treebias.study.scales import get_scale
-from treebias.study.store import Store, own_records, place, stored_at
-from treebias.study.study import CHEAP_SCALES
-from treebias.study.verdicts import store_verdicts
 
 
 def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False) -> int:

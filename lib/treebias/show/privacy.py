@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
-from treebias.jobs.paths import cache_dir, jobs_dir, project_dir
-from treebias.values import PRIVATE, base_names, literal
+from treebias.engine.jobs.paths import cache_dir, jobs_dir, project_dir
+from treebias.engine.values import PRIVATE, base_names, literal
 
 # An address may hold a secret before its host, and in its query.
 _ADDRESS = re.compile(r"""(?<=://)(?:[^/\s]*@)?([^\s?#"'<>]*)(?:[?#][^\s"'<>]*)?""")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype, is_numeric_dtype, is_scalar
 
-from treebias.study.claims import CORRECTED, OPEN
+from treebias.engine.study.claims import CORRECTED, OPEN
 
 PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ as mathematics
 

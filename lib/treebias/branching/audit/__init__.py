@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
-from treebias import limits
 from treebias.branching import chance, user_functions
 from treebias.branching.audit.factors import (
     MODEL,
@@ -26,19 +25,20 @@ from treebias.branching.audit.predictions import export, read_predicted
 from treebias.branching.audit.result import Audit
 from treebias.branching.audit.sample import Sample
 from treebias.branching.audit.scores import Scores
-from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.branching.chance import Chance
 from treebias.branching.extraction import ALL_HEADS
-from treebias.branching.features import POOLINGS, RANDOM_WIDTH
-from treebias.branching.gold import Gold
-from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
-from treebias.branching.scoring import Gap, Scoring
 from treebias.branching.user_functions import Function, Own
-from treebias.corpora.splits import SPLIT_NAMES
-from treebias.corpora.treebanks import TreebankSource, has_part
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.seeds import random_for
-from treebias.values import whole_number
+from treebias.core.brackets import Brackets, Floats, Span
+from treebias.core.errors import InputError, unknown_name
+from treebias.core.features import POOLINGS, RANDOM_WIDTH
+from treebias.core.gold import Gold
+from treebias.core.parsers import PARSERS, Parser, Rows, as_numbers
+from treebias.core.sampling import random_for
+from treebias.core.scoring import Gap, Scoring
+from treebias.data.corpora.splits import SPLIT_NAMES
+from treebias.data.corpora.treebanks import TreebankSource, has_part
+from treebias.engine import limits
+from treebias.engine.values import whole_number
 
 __all__ = [
     "PARSERS",

@@ -6,10 +6,10 @@ import safetensors.numpy
 
 from treebias.branching.extraction import Features, from_weights
 from treebias.branching.models import LanguageModel, Words
-from treebias.errors import InputError
-from treebias.jobs.cache import Cache
-from treebias.jobs.files import digest
-from treebias.jobs.paths import cache_dir
+from treebias.core.errors import InputError
+from treebias.engine.jobs.cache import Cache
+from treebias.engine.jobs.files import digest
+from treebias.engine.jobs.paths import cache_dir
 
 FORMAT = 2
 

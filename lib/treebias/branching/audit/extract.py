@@ -8,12 +8,12 @@ import numpy as np
 from treebias.branching import extraction
 from treebias.branching.audit.cache import ATTENTION, HIDDEN, IMPACT, computed
 from treebias.branching.audit.method import PROBE, Method
-from treebias.branching.brackets import Span
 from treebias.branching.extraction import ALL_HEADS, Choice
-from treebias.branching.features import DISTANCES
 from treebias.branching.models import LanguageModel, Words
 from treebias.branching.user_functions import Function
-from treebias.errors import InputError, unknown_name
+from treebias.core.brackets import Span
+from treebias.core.errors import InputError, unknown_name
+from treebias.core.features import DISTANCES
 
 _KINDS = {HIDDEN: HIDDEN, ATTENTION: ATTENTION, "accumulated": ATTENTION, IMPACT: IMPACT}
 

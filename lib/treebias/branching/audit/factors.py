@@ -7,14 +7,14 @@ from typing import Any
 from treebias.branching import chance, user_functions
 from treebias.branching.audit.sample import Sample
 from treebias.branching.audit.scores import Scores
-from treebias.branching.brackets import Brackets, Floats, Span
 from treebias.branching.chance import Chance
-from treebias.branching.gold import Gold
-from treebias.branching.parsers import PARSERS, Parser, Rows, as_numbers
-from treebias.branching.scoring import Gap, Scoring
 from treebias.branching.user_functions import Function, Own
-from treebias.errors import InputError
-from treebias.jobs.seeds import random_for
+from treebias.core.brackets import Brackets, Floats, Span
+from treebias.core.errors import InputError
+from treebias.core.gold import Gold
+from treebias.core.parsers import PARSERS, Parser, Rows, as_numbers
+from treebias.core.sampling import random_for
+from treebias.core.scoring import Gap, Scoring
 
 Trees = tuple[Iterable[Brackets], Iterable[Brackets]]  # for L and for L′, a set for each seed
 # From a fair parser, to the models' scores with the audited parser and with that one.

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from treebias.branching.brackets import Floats, Ints
-from treebias.branching.scoring import ratio
+from treebias.core.brackets import Floats, Ints
+from treebias.core.scoring import ratio
 
 FEWEST = 6  # different sentences: five lean all to one side by chance more than one time in twenty
 FEWEST_GROUPS = 4

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from treebias.errors import InputError
-from treebias.values import base_names
+from treebias.core.errors import InputError
+from treebias.engine.values import base_names
 
 # `Path` leaves a URL one slash. A Windows drive has a single letter, and so is no scheme.
 _URL = re.compile(r"\s*([a-z][a-z0-9+.-]+):[/\\]+(?:[^?#]*@)?([^/\\?#@\s]*)", re.IGNORECASE)

@@ -9,10 +9,10 @@ from treebias.branching import extraction
 from treebias.branching.audit.cache import ATTENTION, HIDDEN, IMPACT, SCORES, SCORES_FOR_MART
 from treebias.branching.audit.factors import check_fit, fair_parser
 from treebias.branching.extraction import Choice, Features
-from treebias.branching.features import ATTENTION_DISTANCES, STATE_DISTANCES, WEIGHTS
 from treebias.branching.models import LanguageModel
 from treebias.branching.user_functions import Function, find_feature, find_parser
-from treebias.errors import InputError, unknown_name
+from treebias.core.errors import InputError, unknown_name
+from treebias.core.features import ATTENTION_DISTANCES, STATE_DISTANCES, WEIGHTS
 
 PROBE = ("a", "b")  # a sentence that shows which layers and heads a model has
 

@@ -13,18 +13,18 @@ from treebias.branching.audit.labels import label_of
 from treebias.branching.audit.method import PROBE, Method
 from treebias.branching.audit.sample import PART, Sample
 from treebias.branching.audit.scores import Scores
-from treebias.branching.brackets import Brackets
 from treebias.branching.chance import Chance
 from treebias.branching.extraction import Choice, Features, Sweep
-from treebias.branching.gold import Gold, counted
 from treebias.branching.models import LanguageModel
-from treebias.branching.parsers import Parser, is_blind
-from treebias.branching.scoring import Scoring
 from treebias.branching.user_functions import Function
-from treebias.corpora.splits import evenly
-from treebias.errors import InputError
-from treebias.jobs.messages import note, progress_bar
-from treebias.training.model_source import check_model, source_of
+from treebias.core.brackets import Brackets
+from treebias.core.errors import InputError
+from treebias.core.gold import Gold, counted
+from treebias.core.parsers import Parser, is_blind
+from treebias.core.sampling import evenly
+from treebias.core.scoring import Scoring
+from treebias.data.models.source import check_model, source_of
+from treebias.engine.jobs.messages import note, progress_bar
 
 # Operations in ten minutes. They are fixed and not timed, so that a rerun takes the same sample.
 BUDGET = {"cpu": 6e13, "gpu": 3e15}

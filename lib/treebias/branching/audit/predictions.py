@@ -8,8 +8,6 @@ from itertools import compress
 from pathlib import Path
 
 from treebias.branching.audit.sample import Sample
-from treebias.branching.brackets import Span
-from treebias.branching.gold import counted, prune
 from treebias.branching.spelling import (
     are_same_words,
     comparable,
@@ -17,13 +15,15 @@ from treebias.branching.spelling import (
     shared_words,
     unescaped,
 )
-from treebias.errors import FormatError, InputError
-from treebias.jobs.files import write_text
-from treebias.jobs.spool import Spool
-from treebias.trees import Sentence, Treebank
-from treebias.trees.brackets import NO_BREAK, read_untagged
-from treebias.trees.lines import read_lines
-from treebias.trees.types import place_of
+from treebias.core.brackets import Span
+from treebias.core.errors import FormatError, InputError
+from treebias.core.gold import counted, prune
+from treebias.core.trees import Sentence, place_of
+from treebias.data.trees.brackets import NO_BREAK, read_untagged
+from treebias.data.trees.treebank import Treebank
+from treebias.engine.jobs.files import write_text
+from treebias.engine.jobs.spool import Spool
+from treebias.engine.lines import read_lines
 
 EXPORTED = ("original.txt", "reversed.txt")
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from treebias.branching.audit.intervals import FEWEST
 from treebias.branching.audit.scores import MEASURES, Scores
-from treebias.branching.scoring import Gap, ratio
-from treebias.errors import InputError
-from treebias.values import whole_number
+from treebias.core.errors import InputError
+from treebias.core.scoring import Gap, ratio
+from treebias.engine.values import whole_number
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,14 +5,15 @@ from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
 from treebias.branching.audit.scores import Scores, mark_of
-from treebias.branching.gold import Gold, scored_trees
-from treebias.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
-from treebias.corpora.splits import SPLIT_NAMES, in_batches
-from treebias.corpora.treebanks import TreebankSource, one_kind, one_split
-from treebias.corpora.words import mask_of, with_words
-from treebias.errors import InputError
-from treebias.jobs.spool import Spool
-from treebias.trees import DependencyTree, Sentence
+from treebias.core.errors import InputError
+from treebias.core.gold import Gold, scored_trees
+from treebias.core.sampling import in_batches
+from treebias.core.trees import DependencyTree, Sentence
+from treebias.data.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
+from treebias.data.corpora.splits import SPLIT_NAMES
+from treebias.data.corpora.treebanks import TreebankSource, one_kind, one_split
+from treebias.data.corpora.words import mask_of, with_words
+from treebias.engine.jobs.spool import Spool
 
 PART = 10_000  # sentences
 _AT_ONCE = 1000

@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from treebias.branching.audit.intervals import FEWEST, FEWEST_GROUPS, Estimate
-from treebias.branching.brackets import Brackets, Floats, Ints
-from treebias.branching.gold import Gold, counted
-from treebias.branching.scoring import Gap, Scoring
-from treebias.trees import Tree
+from treebias.core.brackets import Brackets, Floats, Ints
+from treebias.core.gold import Gold, counted
+from treebias.core.scoring import Gap, Scoring
+from treebias.core.trees import Tree
 
 # Each measure is F1 on L, less another F1 or nothing.
 MEASURES = {"F1 on L": None, "gap": "reversed", "own F1": "borrowed"}

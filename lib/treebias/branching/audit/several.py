@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from treebias.branching.audit import audit, find_named
 from treebias.branching.audit.labels import label_of, refuse_urls
 from treebias.branching.audit.result import Audit
-from treebias.branching.parsers import PARSERS, is_blind
 from treebias.branching.user_functions import Function, Own
-from treebias.corpora.splits import SPLIT_NAMES
-from treebias.corpora.treebanks import TreebankSource, check_treebank
-from treebias.errors import InputError, unknown_name
-from treebias.jobs.messages import note
+from treebias.core.errors import InputError, unknown_name
+from treebias.core.parsers import PARSERS, is_blind
+from treebias.data.corpora.splits import SPLIT_NAMES
+from treebias.data.corpora.treebanks import TreebankSource, check_treebank
+from treebias.engine.jobs.messages import note
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,8 +10,8 @@ import numpy as np
 
 from treebias.branching.models import LanguageModel, Words
 from treebias.branching.prediction import START, load_loss
-from treebias.corpora.splits import evenly
-from treebias.errors import InputError
+from treebias.core.errors import InputError
+from treebias.core.sampling import evenly
 
 _SENTENCES, _WORDS = 16, 20  # The test of direction reads so many sentences, and so much of each.
 _CLEAR_GAIN = 0.25  # nats per token; an untrained model gains nothing from either word order

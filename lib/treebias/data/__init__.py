@@ -1,0 +1,1 @@
+"""Reading treebanks, text and models, fetching corpora, and parsing text with Stanza."""

@@ -1,0 +1,1 @@
+"""Saving our models, and loading those that others have trained."""

@@ -1,0 +1,1 @@
+"""A strict streaming reader for each format of treebank."""

@@ -1,0 +1,1 @@
+"""Doing costly work once, keeping its rows, and judging claims. It knows neither paper."""

@@ -1,0 +1,113 @@
+"""A digest of the code behind a result: some of the library's modules, and all that they import.
+
+Comments, docstrings and layout are left out, since they change no result.
+"""
+
+import ast
+import hashlib
+import platform
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from treebias import __version__
+from treebias.engine.jobs.files import digest
+
+_PACKAGE = Path(__file__).parents[2]
+_LIBRARIES = ("torch", "transformers", "tokenizers", "accelerate", "numpy", "numba", "scipy")
+
+
+def _module_name(file: Path) -> str:
+    parts = file.relative_to(_PACKAGE.parent).with_suffix("").parts
+    return ".".join(parts).removesuffix(".__init__")
+
+
+_FILES = {_module_name(file): file for file in _PACKAGE.rglob("[!.]*.py")}
+# The files are read now, while they still hold the code that this process runs.
+_SOURCES = {name: file.read_bytes() for name, file in _FILES.items()}
+
+
+class _Module(NamedTuple):
+    digest: str
+    imports: set[str]
+
+
+@cache
+def code_digest(*names: str) -> str:
+    """Digest the code that these modules or `module:function`s can run, and the libraries."""
+    modules = {module: _parsed(module).digest for module in imported_by(names)}
+    return digest([names, modules, versions()])[:16]
+
+
+def is_edited(*names: str) -> bool:
+    """Tell whether a file behind `code_digest` has changed since this process started.
+
+    If so, the process may be running the old code or the new, and the digest describes neither.
+    """
+    try:
+        return any(_FILES[name].read_bytes() != _SOURCES[name] for name in imported_by(names))
+    except OSError:
+        return True
+
+
+def imported_by(names: Iterable[str]) -> set[str]:
+    """Return the library's modules among these, with all that they import, at any depth."""
+    found: set[str] = set()
+    waiting = [name.partition(":")[0] for name in names]
+    while waiting:
+        module = waiting.pop()
+        if module in _SOURCES and module not in found:
+            found.add(module)
+            waiting += _parsed(module).imports
+    return found
+
+
+def modules_within(value: Any) -> set[str]:
+    """Return the library's modules that define the classes and functions inside a value.
+
+    A job's data can bring code that its work never imports, such as the generator of an encoding.
+    """
+    finder = _ModuleFinder()
+    finder.dump(value)
+    return finder.modules & _SOURCES.keys()
+
+
+@cache
+def versions() -> dict[str, str]:
+    ours = {"treebias": __version__, "python": platform.python_version()}
+    return ours | {name: metadata.version(name) for name in _LIBRARIES}
+
+
+class _ModuleFinder(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickling visits everything inside a value. This notes where each part is defined."""
+
+    def __init__(self) -> None:
+        self.modules: set[str] = set()
+        super().__init__(self, buffer_callback=lambda array: None)
+
+    def write(self, pickled: bytes) -> None:
+        """Discard the pickle itself."""
+
+    def reducer_override(self, part: Any) -> Any:
+        self.modules.add(str(getattr(part, "__module__", "")))
+        return super().reducer_override(part)
+
+
+@cache
+def _parsed(module: str) -> _Module:
+    tree = ast.parse(_SOURCES[module], _FILES[module])
+    imports: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            # In `from a import b`, b may be a module too. The library has no relative imports.
+            imports.update([str(node.module), *(f"{node.module}.{a.name}" for a in node.names)])
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            has_docstring = ast.get_docstring(node, clean=False) is not None
+            node.body = node.body[1:] if has_docstring else node.body
+    return _Module(hashlib.sha256(ast.dump(tree).encode()).hexdigest(), imports)

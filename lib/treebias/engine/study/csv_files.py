@@ -1,0 +1,35 @@
+"""The one way in which treebias writes a CSV file, so that no spreadsheet runs a user's text."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from treebias.engine.jobs.job import Row
+
+_FORMULA = re.compile(r"'*[=+@\t\r-]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+
+
+def as_csv(table: pd.DataFrame | list[Row]) -> str:
+    # As objects, whole numbers stay whole in a column that has gaps.
+    cells = pd.DataFrame(table, dtype=object)
+    guarded = [[*map(_guarded, row)] for row in cells.itertuples(index=False)]
+    columns = [*map(_guarded, cells.columns)]
+    text = pd.DataFrame(guarded, dtype=object, columns=columns).to_csv(
+        index=False, lineterminator="\n"
+    )
+    return str(text)
+
+
+def unguarded(value: Any) -> Any:
+    """Give a cell's text as it was before `as_csv` wrote it."""
+    if isinstance(value, str) and _FORMULA.match(value):
+        return value.removeprefix("'")
+    return value
+
+
+def _guarded(value: Any) -> Any:
+    if isinstance(value, str) and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value

@@ -1,0 +1,136 @@
+"""Saying whether a rerun matches the stored results, and what it has left unchecked."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import pandas as pd
+
+from treebias.core.errors import TreebiasError
+from treebias.engine.jobs.job import Row
+from treebias.engine.study.drift import FAILURES
+from treebias.engine.study.study import Study
+from treebias.engine.study.verdicts import (
+    VERDICT,
+    unguarded_findings,
+    unjudged_verdicts,
+    unstored_verdicts,
+)
+from treebias.engine.values import joined
+
+_NAMED_FAILURES = 12
+_NAMED_CLAIMS = 3  # of each kind; `not_checked.csv` has them all
+# The statuses of numbers that neither agree nor fail.
+_UNDECIDED = {
+    "new": "Jobs with settings, seeds or data that are not stored: {:,}.",
+    "reused": "Numbers reused from other code or libraries: {:,}; `--force` computes them again.",
+    "other device": "Numbers that differ on this device: {:,}; check with `--device cpu --force`.",
+    "other choice": "Numbers that differ where a near tie went to another layer or head: {:,}.",
+}
+OTHER_SEED = "stored seed that was not trained again"
+TASK = "task score that was only read"
+READ = "notebook with results that were only read"
+SMALL = "finding that is smaller than the tolerances"
+UNSTORED = "verdict that is not stored"
+UNJUDGED = "stored verdict whose claim was not judged"
+NO_OMISSIONS = pd.DataFrame(columns=["what", "name", "job"])
+
+
+class NotReproduced(TreebiasError):
+    """Numbers or verdicts that are not the stored ones."""
+
+
+def omissions(notebook: str, studies: Sequence[Study], page_claims: Iterable[str]) -> pd.DataFrame:
+    """List what a notebook shows but has not checked. `page_claims` are made on the page itself."""
+    rows = [(UNSTORED, claim, "") for claim in page_claims]
+    rows += [(UNJUDGED, claim, "") for claim in unjudged_verdicts(notebook, studies)]
+    for study in studies:
+        rows += _only_read(notebook, study)
+        rows += [(SMALL, claim, "") for claim in unguarded_findings(study)]
+        rows += [(UNSTORED, claim, "") for claim in unstored_verdicts(study)]
+    return pd.DataFrame(rows, columns=NO_OMISSIONS.columns).drop_duplicates()
+
+
+def not_checked(drift: pd.DataFrame, omitted: pd.DataFrame) -> pd.DataFrame:
+    """Drop the jobs that one study only read, but that another has computed again."""
+    is_computed = omitted.job.isin({*drift.job} - {""})
+    return omitted[~is_computed].drop(columns="job").drop_duplicates()
+
+
+def outcome(drift: pd.DataFrame, omitted: pd.DataFrame = NO_OMISSIONS) -> tuple[bool | None, str]:
+    """Say whether these rows match the stored ones, or None if they cannot tell; and in words."""
+    if len(failed := drift[drift.status.isin(FAILURES)]):
+        # One row of each job comes first, so that a few lines name all that is broken.
+        order = failed.groupby("job").cumcount().to_numpy().argsort(kind="stable")
+        lines = [_failure(row) for row in failed.iloc[order[:_NAMED_FAILURES]].to_dict("records")]
+        if len(failed) > _NAMED_FAILURES:
+            lines.append(f"and {len(failed) - _NAMED_FAILURES} more")
+        title = f"Not reproduced: {len(failed):,} of {len(drift):,} rows fail."
+        return False, "\n  ".join([title, *lines])
+
+    is_verdict = drift.kind == VERDICT
+    counts = Counter(drift.status[~is_verdict])
+    agreeing = counts.pop("agrees", 0)
+    undecided = [_UNDECIDED[status].format(count) for status, count in counts.items()]
+    if not agreeing:
+        start = "Not checked: no number that was computed here could be compared with a stored one."
+        return None, " ".join([start, *undecided])
+    matches = f"{agreeing:,} fresh numbers lie within their tolerances of our stored results"
+    if is_verdict.any():
+        matches += f", and {is_verdict.sum():,} verdicts and their intervals are as stored"
+    left_out = [*_sentences(not_checked(drift, omitted))]
+    if undecided:
+        return None, " ".join([f"Not checked in full: {matches}.", *undecided, *left_out])
+    return True, " ".join([f"Reproduced: all {matches}.", *left_out])
+
+
+def _only_read(notebook: str, study: Study) -> Iterator[tuple[str, str, str]]:
+    trained_seeds = study.run_seeds if study.recompute else study.seeds
+    for seed in sorted({*study.seeds, *study.stored_seeds}):
+        for _, job in study.shown(seed):
+            if job.key in study.local or job.key not in study.stored:
+                continue
+            if seed not in trained_seeds:
+                yield OTHER_SEED, str(seed), job.key
+            elif "task" in job.labels:
+                yield TASK, str(job.labels["task"]), job.key
+            else:
+                yield READ, notebook, job.key
+
+
+def _sentences(omitted: pd.DataFrame) -> Iterator[str]:
+    names = {what: list(rows["name"]) for what, rows in omitted.groupby("what")}
+    if OTHER_SEED in names:
+        yield "The other stored seeds were not trained again."
+    if TASK in names:
+        yield f"Stored task scores were not checked for {joined(*sorted(names[TASK]))}."
+    if READ in names:
+        yield f"Stored results were read but not checked in {joined(*sorted(names[READ]))}."
+    if SMALL in names:
+        yield f"These findings are too small to be checked: {_some(names[SMALL])}."
+    if UNSTORED in names:
+        yield f"These verdicts have no stored one to be compared with: {_some(names[UNSTORED])}."
+    if UNJUDGED in names:
+        yield f"These stored verdicts were not judged again: {_some(names[UNJUDGED])}."
+
+
+def _some(claims: list[str]) -> str:
+    named = "; ".join(claims[:_NAMED_CLAIMS])
+    if len(claims) > _NAMED_CLAIMS:
+        return f"{named}; and {len(claims) - _NAMED_CLAIMS} more"
+    return named
+
+
+def _failure(row: Row) -> str:
+    if row["kind"] == VERDICT:
+        return str(row["row"])
+    numbered = (f"{name} {row[name]}" for name in ("seed", "step") if row[name] != "")
+    name = f"{row['measure']} ({joined(row['condition'], row['row'], *numbered, row['split'])})"
+    if row["status"] == "no twin":
+        return (
+            f"{name}: the store has it from other data or settings. "
+            "If you changed neither, then the code that makes them has changed."
+        )
+    if pd.isna(row["stored"]):
+        return f"{name}: it is not the stored text"
+    allowed = f"{row['tolerance']:g} {row['unit']}".strip()
+    return f"{name}: fresh {row['fresh']:.6g}, stored {row['stored']:.6g}, tolerance {allowed}"

@@ -1,0 +1,9 @@
+"""The papers' own figures, from `data/published/`."""
+
+import pandas as pd
+
+from treebias.engine.jobs.paths import project_dir
+
+
+def published(name: str) -> pd.DataFrame:
+    return pd.read_csv(project_dir() / "data" / "published" / f"{name}.csv", index_col=0)

@@ -1,0 +1,208 @@
+"""Stored results: a CSV file of tidy rows for each table, and `jobs.json` for their provenance.
+
+Results are found by job key alone, so other settings' numbers can never be returned.
+"""
+
+import csv
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from treebias.core.errors import FormatError, InputError
+from treebias.engine.jobs.changes import changing, settle
+from treebias.engine.jobs.files import as_json, digest, file_digest, read_json
+from treebias.engine.jobs.job import Record, Row
+from treebias.engine.jobs.paths import project_dir
+from treebias.engine.lines import read_lines
+from treebias.engine.study.csv_files import as_csv, unguarded
+from treebias.engine.values import joined
+
+FORMAT = 1
+_INDEX = "jobs.json"
+_ORDER = ("changes", "condition", "seed", "task")  # the labels by which rows are sorted
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    def of_scale(cls, name: str) -> "Store":
+        return cls(project_dir() / "data" / "results" / name)
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        """Every record by key. Rows that differ from what their job wrote are refused."""
+        settle(self.folder)
+        with suppress(InputError, FileNotFoundError):
+            if records := self._read():
+                return records
+        settle(self.folder)  # another process may have begun a merge while we were reading
+        return self._read()
+
+    def merge(self, records: Mapping[str, Record], overwrite: bool = False) -> int:
+        """Add all these records or none, and count them. Only `overwrite` replaces a stored one."""
+        with changing(self.folder) as change:
+            stored = self._read()
+            new = {
+                key: record
+                for key, record in records.items()
+                if key not in stored
+                or (overwrite and record != stored[key])
+                or (is_superseded(stored[key]) and not is_superseded(record))
+            }
+            if new:
+                for name, text in files_of_store(stored, new).items():
+                    self._refuse_additions(name, stored)
+                    change.write(name, text)
+        vars(self).pop("records", None)
+        return len(new)
+
+    def _read(self) -> dict[str, Record]:
+        path = self.folder / _INDEX
+        if not path.exists():
+            return {}
+        try:
+            jobs = read_json(path, FORMAT)["jobs"]
+            tables = {name: _read_table(file) for name, file in self._table_files(jobs).items()}
+            return {key: self._record(key, entry, tables) for key, entry in jobs.items()}
+        except (KeyError, TypeError, AttributeError) as error:
+            raise FormatError(str(path), 1, "damaged", f"an entry lacks {error}") from None
+
+    def _refuse_additions(self, name: str, stored: Mapping[str, Record]) -> None:
+        """A merge writes each table anew, and would lose whatever no stored job has put there."""
+        if (path := self.folder / name).suffix != ".csv" or not path.exists():
+            return
+        for key, numbered in _read_table(path).items():
+            rows = stored[key].tables.get(path.stem) if key in stored else None
+            known = {"job", *stored[key].labels, *rows[0]} if rows else set()
+            for line, row in numbered:
+                if any(cell and column not in known for column, cell in row.items()):
+                    detail = "no stored job wrote this row, or a part of it; move that elsewhere"
+                    raise FormatError(str(path), line, "changed_rows", detail)
+
+    def _table_files(self, jobs: dict[str, Any]) -> dict[str, Path]:
+        names = {name for entry in jobs.values() for name in entry["tables"]}
+        return {name: self.folder / f"{name}.csv" for name in sorted(names)}
+
+    def _record(
+        self, key: str, entry: dict[str, Any], tables: dict[str, dict[str, list[tuple[int, Row]]]]
+    ) -> Record:
+        found = {}
+        for name, table in entry["tables"].items():
+            numbered = tables[name].get(key, [])
+            readers = dict.fromkeys(table["columns"], _value) | dict.fromkeys(
+                table.get("text", []), str
+            )
+            rows = [
+                {column: read(str(row.get(column))) for column, read in readers.items()}
+                for _, row in numbered
+            ]
+            relabelled = any(
+                row.get(label) != str(value)
+                for _, row in numbered
+                for label, value in entry["labels"].items()
+            )
+            if relabelled or digest(rows) != table["checksum"]:
+                line = numbered[0][0] if numbered else 1
+                detail = f"the rows of {key} are not those that it wrote; restore this file"
+                raise FormatError(str(self.folder / f"{name}.csv"), line, "changed_rows", detail)
+            found[name] = rows
+        return Record(entry["labels"], entry["identity"], entry["provenance"], found)
+
+
+def files_of_store(stored: Mapping[str, Record], new: Mapping[str, Record]) -> dict[str, str]:
+    """Give the files, by name, of a store that holds both these and those records.
+
+    An older record that the same labels gave under other code or data is marked as superseded.
+    """
+    places = {place(record.identity, record.labels) for record in new.values()}
+    records = dict(stored)
+    for key, old in stored.items():
+        if place(old.identity, old.labels) in places and not is_superseded(old):
+            changes = joined("superseded", old.labels.get("changes", ""))
+            records[key] = replace(old, labels=old.labels | {"changes": changes})
+    records |= new
+    order = sorted(records, key=lambda key: (_sort_key(records[key]), key))
+    tables: dict[str, list[Row]] = defaultdict(list)
+    for key in order:
+        for name, rows in records[key].tables.items():
+            tables[name] += [{**records[key].labels, **row, "job": key} for row in rows]
+    files = {f"{name}.csv": as_csv(rows) for name, rows in tables.items()}
+    return files | {_INDEX: as_json(FORMAT, {"jobs": {key: _entry(records[key]) for key in order}})}
+
+
+def stored_at(scale: str) -> dict[str, Record]:
+    """What is stored for a scale. Jobs that it shares with `laptop` are stored only there."""
+    return own_records("laptop") | own_records(scale)
+
+
+def own_records(scale: str) -> dict[str, Record]:
+    """Of the scale's own store, which is read again only when it has changed."""
+    store = Store.of_scale(scale)
+    try:
+        return _read(store.folder, file_digest(store.folder / _INDEX))
+    except FileNotFoundError:  # there is no store, or a merge is under way
+        return store.records
+
+
+@cache
+def _read(folder: Path, checksum: str) -> dict[str, Record]:
+    return Store(folder).records
+
+
+def place(identity: Mapping[str, Any], labels: Row) -> tuple[object, ...]:
+    """What a job is to people, whatever its key: the pretraining of `arc` on seed 0, say."""
+    return identity.get("kind"), *sorted(labels.items())
+
+
+def is_superseded(record: Record) -> bool:
+    return str(record.labels.get("changes")).startswith("superseded")
+
+
+def _entry(record: Record) -> dict[str, Any]:
+    tables: dict[str, Any] = {}
+    for name, rows in record.tables.items():
+        columns = list(rows[0]) if rows else []
+        tables[name] = {"columns": columns, "checksum": digest(rows)}
+        if text := [c for c in columns if any(_looks_like_a_number(row[c]) for row in rows)]:
+            tables[name]["text"] = text
+    return {
+        "labels": record.labels,
+        "identity": record.identity,
+        "provenance": record.provenance,
+        "tables": tables,
+    }
+
+
+def _sort_key(record: Record) -> list[str]:
+    return [str(record.labels.get(name, "")) for name in _ORDER]
+
+
+def _looks_like_a_number(cell: object) -> bool:
+    return isinstance(cell, str) and _value(cell) != cell
+
+
+def _read_table(path: Path) -> dict[str, list[tuple[int, Row]]]:
+    """Each job's rows, as text, with their line numbers."""
+    if not path.exists():
+        raise InputError(f"{path}: this stored table is missing; restore it")
+    reader = csv.DictReader(line + "\n" for _, line in read_lines(path))
+    rows = defaultdict(list)
+    for row in reader:
+        cells = {column: unguarded(value) for column, value in row.items()}
+        rows[row.get("job", "")].append((reader.line_num, cells))
+    return rows
+
+
+def _value(text: str) -> int | float | str:
+    try:
+        number = json.loads(text)
+    except ValueError:
+        return text
+    return number if type(number) in (int, float) else text

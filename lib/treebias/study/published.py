@@ -1,9 +1,0 @@
-"""The papers' own figures, from `data/published/`."""
-
-import pandas as pd
-
-from treebias.jobs.paths import project_dir
-
-
-def published(name: str) -> pd.DataFrame:
-    return pd.read_csv(project_dir() / "data" / "published" / f"{name}.csv", index_col=0)

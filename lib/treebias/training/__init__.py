@@ -1,1 +1,0 @@
-"""Tokenizers, GPT-2, BERT and AWD-LSTM, and the one training loop."""
