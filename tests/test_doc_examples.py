@@ -16,6 +16,7 @@ from treebias.cli import main
 from treebias.core.bert import Bert
 from treebias.core.settings import Architecture
 from treebias.core.text import train_wordpiece
+from treebias.data.models.saving import save_model
 from treebias.parameters import check_parameters
 
 # The walk-through in extending.md is run whole, in `test_install.py`.
@@ -29,6 +30,7 @@ PAGES = [
 PRINTED = {
     "docs/audit.md": [r"(?s)German +prefix.*German +MART +prefix", "a bias in the feature"],
     "docs/branching.md": [r"untrained LSTM +\d"],
+    "docs/core.md": ["^$", r"(?s)Loss on brackets.*Loss on text"],
 }
 # Options that keep a command from taking hours, or from waiting for a browser.
 SHORTCUTS = {"run": ["--dry-run"], "lab": ["--version"], "data --bundle": ["--scale", "smoke"]}
@@ -85,11 +87,10 @@ def files(folder, monkeypatch):
     for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    tokenizer = train_wordpiece([" ".join(own.words) for own in english().gold.trees], 9000)
+    tokenizer = train_wordpiece([" ".join(tree.words) for tree in english().gold.trees], 9000)
     (folder / MASKED).mkdir(parents=True)
-    Bert(Architecture(1, 8, 2, 16, 0), tokenizer.get_vocab_size(), 0).save(
-        tokenizer, folder / MASKED
-    )
+    bert = Bert(Architecture(1, 8, 2, 16, 0), tokenizer.get_vocab_size(), 0)
+    save_model(bert, tokenizer, folder / MASKED)
     monkeypatch.setattr("treebias.branching.audit.cache.cache_dir", lambda: folder / "cache")
     shutil.copytree(ROOT / "notebooks", folder / "notebooks")
 
@@ -110,9 +111,10 @@ def commands(block, home):
 
 
 def treebias(arguments, monkeypatch):
-    extra = [
-        o for start, own in SHORTCUTS.items() if " ".join(arguments).startswith(start) for o in own
-    ]
+    extra = []
+    for start, options in SHORTCUTS.items():
+        if " ".join(arguments).startswith(start):
+            extra += options
     monkeypatch.setattr(sys, "argv", ["treebias", *arguments, *extra])
     # A command sets variables for its workers.
     with patch.dict(os.environ), pytest.raises(SystemExit) as end:
@@ -129,8 +131,10 @@ def test_no_example_is_in_a_language_that_is_not_executed():
 
 @pytest.mark.parametrize("page", PRINTED)
 def test_the_python_examples(page, folder, capsys):
+    (folder / "book.txt").write_text("\n".join(unseen_sentences(400)), encoding="utf-8")
+    names = {}
     for example, printed in zip(examples("python")[page], PRINTED[page], strict=True):
-        exec(example, {})
+        exec(example, names)
         assert re.search(printed, capsys.readouterr().out)
 
 

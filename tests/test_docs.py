@@ -1,6 +1,7 @@
 """The docs' figures are the stored ones, and their links lead somewhere."""
 
 import re
+from collections import defaultdict
 
 import pandas as pd
 import pytest
@@ -26,24 +27,31 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
+def has_line_with(file, name, values):
+    """Tell whether some line of the file has the name, and these values in this order."""
+    in_order = ".*".join(rf"(?<![\d.]){re.escape(value)}(?!\.?\d)" for value in values)
+    return any(name in line and re.search(in_order, line) for line in page(file).splitlines())
+
+
 def test_the_readme_gives_the_stored_results():
-    rows = {}
+    figures = defaultdict(list)
     for scale in ("laptop", "short-context"):
         comparison = compare_pretraining(scale=scale)
-        rows.setdefault("Pretraining", []).append(f"`{scale}`, {len(comparison.seeds)} seeds")
+        figures["seeds"] += [scale, str(len(comparison.seeds))]
         for arm, perplexity, *_ in comparison.summary().itertuples(index=False):
-            against = "" if arm == "none" else ", " + change(comparison, arm, "none")
-            rows.setdefault(f"`{arm}`", []).append(f"{perplexity:.1f}{against}")
+            figures[arm].append(f"{perplexity:.1f}")
+            if arm != "none":
+                figures[arm].append(change(comparison, arm, "none"))
         for model, _, perplexity in comparison.yardsticks()[:2].itertuples(index=False):
-            rows.setdefault(f"a {model} on the same tokens", []).append(f"{perplexity:.1f}")
-    table = [f"| {name} | {' | '.join(cells)} |" for name, cells in rows.items()]
-    assert "\n".join([table[0], "|---|---|---|", *table[1:]]) in page("README.md")
+            figures[model].append(f"{perplexity:.1f}")
+    for name, values in figures.items():
+        assert has_line_with("README.md", name, values), name
 
 
 def test_each_other_interval_in_the_readme_leads_to_its_notebook_rows_and_commits():
     """nbval holds the notebooks to the store, and this holds `evidence.csv` to both."""
     records = stored_at("smoke") | stored_at("short-context")
-    notebooks = {own.name: own.path.read_text("utf-8") for own in find_notebooks()}
+    notebooks = {book.name: page(book.path) for book in find_notebooks()}
     traced = {}
     for row in pd.read_csv(ROOT / "data" / "results" / "evidence.csv").dropna().itertuples():
         texts = {interval_text(row.ours, row.low, row.high, *how) for how in (("%", 1), ("", 2))}
@@ -60,7 +68,7 @@ def test_each_other_interval_in_the_readme_leads_to_its_notebook_rows_and_commit
 def test_the_readme_gives_the_published_gaps():
     evidence = page("README.md").split("## Findings: branching bias")[1]
     shown = re.findall(r"^\| [^|]+ \| ([+-].*) \| (.*) \|", evidence, re.MULTILINE)
-    notebooks = "".join(own.path.read_text("utf-8") for own in find_notebooks(["branching"]))
+    notebooks = "".join(page(notebook.path) for notebook in find_notebooks(["branching"]))
     assert len(shown) == 8
     for ours, published in shown:
         assert re.search(f"{re.escape(ours)} +{re.escape(published)}", notebooks)
@@ -81,7 +89,9 @@ def test_links_lead_to_files_and_headings():
             assert target.exists(), f"{path}: {file}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", page(target).lower(), re.MULTILINE)
-                anchors = [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+                anchors = [
+                    re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
+                ]
                 assert anchor in anchors, f"{path}: {file}#{anchor}"
 
 

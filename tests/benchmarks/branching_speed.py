@@ -33,7 +33,7 @@ def timed(work):
 
 def decoding(name, lengths):
     parser, plain, rng = PARSERS[name], plain_parsers.BY_NAME[name], np.random.default_rng(0)
-    groups = [random_values(parser.takes, len(own), n, rng) for n, own in by_length(lengths)]
+    groups = [random_values(parser.takes, len(alike), n, rng) for n, alike in by_length(lengths)]
     as_lists = [matrix for group in groups for matrix in group.tolist()]
 
     def decode():

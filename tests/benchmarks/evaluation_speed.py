@@ -53,12 +53,12 @@ if __name__ == "__main__":
     found = {task: timed(ours, scorer, items) for task, items in tasks.items()}
     other = IncrementalLMScorer(scorer.model, tokenizer=scorer.tokenizer)
     for task, items in tasks.items():
-        (own, seconds, peak), (scores, slow, more) = (
+        (our_scores, seconds, peak), (scores, slow, more) = (
             found[task],
             timed(theirs, other, items, BATCHES[task]),
         )
         print(
             f"{task}, {len(items)} items: {slow / seconds:.1f} times as fast ({seconds:.1f} s, "
-            f"{slow:.1f} s), scores within {np.abs(own - scores).max():.1g}, "
+            f"{slow:.1f} s), scores within {np.abs(our_scores - scores).max():.1g}, "
             f"{peak / more:.0%} of the peak memory"
         )

@@ -24,7 +24,7 @@ def seconds_a_step(size, recipe, vocabulary):
         np.random.default_rng(0).integers(vocabulary, size=(recipe.batch, size.context)),
     )
     train(
-        new_model(size, vocabulary, seed=0),
+        new_model(size, vocabulary, seed=0).to(best_device()),
         lambda step: block,
         replace(recipe, steps=12),
         lambda model: 0.0,

@@ -76,7 +76,9 @@ def main(billion):
         shard = Shapes.joined([shapes] * (SHARD_TOKENS // shapes.tokens))
         with tempfile.TemporaryDirectory() as folder:
             structure = Structure({}, encoding.ids, Shards.write([shard] * 8, Path(folder)))
-            compare(name, structure, lambda _, own=(lists, distinct): plain_stored(*own), billion)
+            compare(
+                name, structure, lambda _, given=(lists, distinct): plain_stored(*given), billion
+            )
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def matrix_multiply_rate(device, dtype):
 
 
 def ours(size, recipe, vocabulary, batches):
-    ends, model = [], new_model(size, vocabulary, seed=0)
+    ends, model = [], new_model(size, vocabulary, seed=0).to(best_device())
     options = {"seed": 0, "progress": lambda *_: ends.append(time.perf_counter())}
     train(model, batches, recipe, lambda _: 0.0, **options)
     return np.median(np.diff(ends))
@@ -122,17 +122,19 @@ def measure(scale, steps, rounds):
     with tempfile.TemporaryDirectory() as folder:
         save_tokens([np.random.default_rng(0).integers(pieces, size=10**7)], Path(folder), "text")
         text = TextStream(load_tokens(Path(folder), "text"), recipe.batch, size.context, 0)
-        for stage, vocabulary, own in (
+        for stage, vocabulary, stage_streams in (
             ("pretraining", ids, streams),
             ("finetuning", pieces, {"text": text}),
         ):
-            given = (size, recipe, vocabulary, next(iter(own.values())))
+            given = (size, recipe, vocabulary, next(iter(stage_streams.values())))
             turns = [(ours(*given), trainers(*given, folder)) for _ in range(rounds)]
             step, baseline = np.median(turns, axis=0)
             rate = recipe.batch * size.context / step
             peak = matrix_multiply_rate(device, TYPES[scale.precision])
             share = rate * operations_per_token(size, vocabulary) / peak
-            fed = ", ".join(f"{name} {feeding(stream) / step:.2%}" for name, stream in own.items())
+            fed = ", ".join(
+                f"{name} {feeding(stream) / step:.2%}" for name, stream in stage_streams.items()
+            )
             print(
                 f"{stage}, {device.type} {scale.precision}: {rate:,.0f} tokens/s, "
                 f"{baseline / step:.2f} times Trainer, "

@@ -46,7 +46,7 @@ def test_words_are_reversed_before_they_are_cut_into_pieces(learn):
 
     def plainly(lines):
         ids = (tokenizer.encode(" ".join(line)).ids for line in lines)
-        return [separator, *(token for own in ids for token in (*own, separator))]
+        return [separator, *(token for line in ids for token in (*line, separator))]
 
     assert forward.tolist() == plainly(LINES)
     assert backward.tolist() == plainly([line[::-1] for line in LINES[::-1]])
@@ -109,8 +109,8 @@ def test_masking_follows_berts_shares():
 
 
 def trained(kind, recipe=ADAMW, stop=2.0, validate=None, **options):
-    def progress(share, _):
-        if share > stop:
+    def progress(step, loss):
+        if step / recipe.steps > stop:
             raise KeyboardInterrupt
 
     if kind == "bert":
@@ -163,7 +163,7 @@ def test_the_checkpoint_with_the_lowest_validation_loss_is_kept():
         return next(losses)
 
     model, _, _ = trained("lstm", validate=validate, keep_best=True)
-    assert [torch.equal(model.bias, own) for own in weights] == [i == 2 for i in range(7)]
+    assert [torch.equal(model.bias, bias) for bias in weights] == [i == 2 for i in range(7)]
 
 
 def test_sgd_averages_from_the_point_where_validation_stalls():

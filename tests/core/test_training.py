@@ -60,10 +60,10 @@ def test_the_status_has_the_loss_and_a_time_from_the_steps_of_this_attempt(tmp_p
         "report": lambda _, status: told.append(status),
     }
     train_here(new_model(TINY, 10, seed=0), counting, RECIPE, lambda model: 0.0, **options)
-    assert [own.partition(", ")[2] for own in told] == [
+    assert [status.partition(", ")[2] for status in told] == [
         f"{n:02}:00 to go" for n in range(19, -1, -1)
     ]
-    first, *_, last = (float(own[5:9]) for own in told)
+    first, *_, last = (float(status[5:9]) for status in told)
     assert last < first < np.log(10)
 
 
@@ -176,7 +176,7 @@ def test_a_share_of_the_text_is_spread_over_it_and_read_again():
 def test_muon_is_torchs_on_the_blocks_and_adamw_on_the_rest():
     ours, theirs = (new_model(TINY, 10, seed=0) for _ in range(2))
     inner = [p for p in theirs.transformer.h.parameters() if p.ndim == 2]
-    rest = [p for p in theirs.parameters() if all(p is not own for own in inner)]
+    rest = [p for p in theirs.parameters() if all(p is not matrix for matrix in inner)]
     groups = [{"params": [p], "weight_decay": 0.1 * (p.ndim == 2)} for p in rest]
     optimizers = [
         new_optimizer(ours, MUON),
