@@ -1,6 +1,7 @@
 """Each file in field/, of a kind that people really have, gives its right result or refusal."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -11,21 +12,26 @@ from treebias.evaluation.scorer import load_scorer
 FIELD = ROOT / "tests" / "field"
 CASES = json.loads((FIELD / "expected.json").read_text(encoding="utf-8"))["cases"]
 REFUSALS = {
-    "discbracket_a.dbr": "discbracket_a.dbr:1: unknown_format: this is the discbracket format",
-    "predicted_subset_a.trees": ":2: tree_count: sentence 2 (predicted_gold.mrg:2) is missing",
-    "predicted_lists_a.jsonl": "this is JSON, which is not read; write each tree as brackets",
-    "wrong_cause_a.export": "unknown_format: this is the NEGRA export format",
-    "leaf_brackets_a.bracket": "the word 'Nelayan' has brackets of its own",
-    "chat_a.cha": ":1: unknown_format: this is a CHAT transcript, which is not read; CLAN",
-    "failed_parse_a.trees": ":2: empty_tree: sentence 2 has an empty tree, as a parser writes",
-    "adapter_a": "it has an adapter (adapter_config.json), which would be left out. Merge it",
-    "unused_weights_a": "has no place for some of its weights, such as transformer.h.1.",
-    "seq2seq_a": "this is an encoder-decoder model, and not a causal one",
+    "discbracket_a.dbr": r"discbracket_a\.dbr:1: unknown_format: .*discbracket",
+    "predicted_subset_a.trees": r":2: tree_count: sentence 2 .*predicted_gold\.mrg:2",
+    "predicted_lists_a.jsonl": "unknown_format: .*JSON.* brackets",
+    "wrong_cause_a.export": "unknown_format: .*NEGRA",
+    "leaf_brackets_a.bracket": r"'Nelayan' .*\(NN Nelayan\)",
+    "chat_a.cha": ":1: unknown_format: .*CHAT.*CLAN",
+    "failed_parse_a.trees": ":2: empty_tree: .*sentence 2",
+    "adapter_a": r"adapter_config\.json.*merge_and_unload",
+    "unused_weights_a": r"no place for .*transformer\.h\.1\.",
+    "seq2seq_a": "encoder-decoder",
 }
 
 
-def named(word):
-    return [n for n, own in CASES.items() if f" {word} " in own["command"] and n not in REFUSALS]
+def named(subcommand):
+    """List the cases that run this subcommand and are not refused."""
+    return [
+        name
+        for name, case in CASES.items()
+        if f" {subcommand} " in case["command"] and name not in REFUSALS
+    ]
 
 
 @pytest.fixture
@@ -45,9 +51,10 @@ def test_every_case_is_tested():
 
 @pytest.mark.parametrize("name", REFUSALS)
 def test_a_refusal_gives_the_true_cause(name, given, tmp_path):
-    done = given(CASES[name]["command"], *["--out", tmp_path / "out"] * name.endswith(".cha"))
+    options = ["--out", tmp_path / "out"] if name.endswith(".cha") else []
+    done = given(CASES[name]["command"], *options)
     assert done.returncode == 2
-    assert REFUSALS[name] in done.stderr
+    assert re.search(REFUSALS[name], done.stderr)
     assert "-LRB-" not in done.stderr
 
 
@@ -60,23 +67,23 @@ def test_reading(name, given):
 @pytest.mark.parametrize("name", named("audit"))
 def test_auditing(name, given):
     right = CASES[name]["right"]
-    found = json.loads(given(CASES[name]["command"], "--json").stdout)
+    result = json.loads(given(CASES[name]["command"], "--json").stdout)
     if "same_as" in right:
         right = right | json.loads(given(right["same_as"], "--json").stdout)
     if tags := right.get("punctuation_tags"):
-        assert found["protocol"].endswith(f"(tags: {' '.join(tags)})")
+        assert result["protocol"].endswith(f"(tags: {' '.join(tags)})")
     for field in {"sentences", "original", "reversed", "gap"} & right.keys():
-        assert found[field] == pytest.approx(right[field], abs=0.005)
+        assert result[field] == pytest.approx(right[field], abs=0.005)
 
 
 @pytest.mark.parametrize("name", named("evaluate"))
 def test_evaluating(name, given):
     right = CASES[name]["right"]
-    found = json.loads(given(CASES[name]["command"]).stdout)["blimp"]
+    result = json.loads(given(CASES[name]["command"]).stdout)["blimp"]
     for field in {"score", "items", "too_long"} & right.keys():
-        assert found[field] == pytest.approx(right[field], abs=0.005)
-    assert list(found["groups"]) == right.get("groups", list(found["groups"]))
-    assert found["unknown"] == (4 if name == "unknown_a" else 0)
+        assert result[field] == pytest.approx(right[field], abs=0.005)
+    assert list(result["groups"]) == right.get("groups", list(result["groups"]))
+    assert result["unknown"] == (4 if name == "unknown_a" else 0)
     if tokens := right.get("tokens_of_first_sentence"):
         assert load_scorer(name).tokenizer.tokenize("The otters sleep here.") == tokens
 

@@ -67,5 +67,5 @@ def test_where_no_tag_tells_marks_go_by_their_spelling(tags):
 
 
 def test_withheld_words_under_unknown_tags_are_refused():
-    with pytest.raises(FormatError, match="no tag is a known one of punctuation"):
+    with pytest.raises(FormatError, match=r"missing_word: .*punctuation"):
         punctuation_tags("mine.mrg", [parse_tree("(S (N _) (V _) (Z _))")])

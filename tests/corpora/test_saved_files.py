@@ -15,7 +15,6 @@ from support import conllu, listed, read_text, zipped
 from treebias.api import FormatError, read_treebank
 from treebias.branching.audit.predictions import export, read_predicted
 from treebias.branching.audit.sample import Sample
-from treebias.data.corpora.text import load_text
 from treebias.data.corpora.treebanks import split_treebank
 from treebias.data.corpora.words import split_words
 from treebias.data.parsing.documents import find_sources, paragraphs
@@ -103,20 +102,20 @@ def test_damage_is_not_taken_for_a_fault_in_the_text(tmp_path, read):
 
 
 def test_a_header_of_unknown_kind_is_quoted(tmp_path):
-    with pytest.raises(FormatError, match=":2: unknown_format: '// v2' is not Penn brackets"):
+    with pytest.raises(FormatError, match=":2: unknown_format: '// v2'"):
         read_text(tmp_path, f"\n// v2\n{TREES}")
 
 
 def test_an_accent_may_be_composed_or_not(tmp_path):
-    for own, other in permutations(["NFC", "NFD"]):
-        save(tmp_path, {"gold": normalize(own, "(S (N Zoë) (P (V a) (N b)))")})
+    for gold_form, other_form in permutations(["NFC", "NFD"]):
+        save(tmp_path, {"gold": normalize(gold_form, "(S (N Zoë) (P (V a) (N b)))")})
         gold = Sample(tmp_path / "gold", None, True, None, needs_words=True)
-        path = save(tmp_path, {"trees": normalize(other, "(Zoë (a c))")}) / "trees"
-        with pytest.raises(FormatError, match="word 3 is 'c', where the gold has 'b'"):
+        path = save(tmp_path, {"trees": normalize(other_form, "(Zoë (a c))")}) / "trees"
+        with pytest.raises(FormatError, match=r"words_differ: .*'c'.*'b'"):
             read_predicted(path, gold, reverse=False)
-        exported = export(gold, tmp_path / own)[1]
-        assert exported.read_text("utf-8") == normalize(own, "b a Zoë\n")
-        assert split_words(normalize(own, "Zoë's")) == [normalize(own, "Zoë"), "'s"]
+        exported = export(gold, tmp_path / gold_form)[1]
+        assert exported.read_text("utf-8") == normalize(gold_form, "b a Zoë\n")
+        assert split_words(normalize(gold_form, "Zoë's")) == [normalize(gold_form, "Zoë"), "'s"]
 
 
 @pytest.mark.parametrize("above", ["", "sep=,\n", '# by "me, prev_word, 2025\n', "Times,,\n\n"])
@@ -126,7 +125,7 @@ def test_a_table_is_read_from_its_header_on(tmp_path, above, separator):
     [line] = read_csv(save(tmp_path, {"a": above + table}) / "a", "prev_word")
     assert line.fields == {"#": "1", "prev_word": "a", "x": "b"}
     assert line.number == above.count("\n") + 2
-    with pytest.raises(FormatError, match=":1: missing_field: no column is named 'item'"):
+    with pytest.raises(FormatError, match=r":1: missing_field: .*'item'"):
         read_csv(tmp_path / "a", "item")
 
 
@@ -161,10 +160,7 @@ def test_a_second_copy_is_skipped_and_named(tmp_path, capsys, name):
 @pytest.mark.parametrize("count", [19, 25])
 @pytest.mark.parametrize("nothing", ["", "\ufeff\r\n \r\n"])
 def test_an_empty_file_does_not_change_the_split(tmp_path, capsys, count, nothing):
-    def text(folder):
-        return {split: list(own) for split, own in load_text([str(folder)]).paragraphs.items()}
-
-    for read, suffix, line in ((split_treebank, "mrg", "(S (N w{}))\n"), (text, "txt", "w{}\n")):
+    for read, suffix, line in ((split_treebank, "mrg", "(S (N w{}))\n"), (listed, "txt", "w{}\n")):
         files = {f"{n:02}.{suffix}": line.format(n) * 5 for n in range(count)}
         clean = read(folder := save(tmp_path / suffix, files))
         assert read(save(folder, {f"zz.{suffix}": nothing})) == clean
@@ -174,8 +170,8 @@ def test_an_empty_file_does_not_change_the_split(tmp_path, capsys, count, nothin
 def test_a_zipped_file_is_skipped_only_for_its_own_unpacked_copy(tmp_path, capsys):
     files = {"2019.zip": zipped({"text/a.txt": "old"}), "2020/text/a.txt": "new"}
     files |= {"news.zip": zipped({"b.txt": "news", "c.txt": "same"}), "b.txt": "mine"}
-    found = raw(save(tmp_path, files | {"c.txt": "same"}))
-    assert sorted(found) == ["mine", "new", "news", "old", "same"]
+    lines = raw(save(tmp_path, files | {"c.txt": "same"}))
+    assert sorted(lines) == ["mine", "new", "news", "old", "same"]
     said = capsys.readouterr().err
     assert "skipped, as unpacked too: news.zip/c.txt" in said
     assert "b.txt: differs from" in said
@@ -205,6 +201,8 @@ def test_only_the_text_of_a_folder_is_read(tmp_path, packed):
     files["books/a.TXT.gz"] = gzip.compress(TEXT.encode())
     clean = save(tmp_path, {"clean": TEXT}) / "clean"
     if packed:
-        files = {"all.zip": zipped({name.replace("/", "\\"): own for name, own in files.items()})}
+        files = {
+            "all.zip": zipped({name.replace("/", "\\"): content for name, content in files.items()})
+        }
     folder = save(tmp_path / "folder", files)
     assert (listed(folder), raw(folder)) == (listed(clean), raw(clean))

@@ -73,15 +73,15 @@ def test_the_usual_names_give_the_splits(corpus, names):
 @pytest.mark.parametrize(("name", "missing"), [("test", "validation"), ("dev", "test")])
 def test_a_split_without_files_comes_from_the_end_of_training(corpus, name, missing):
     write, split = corpus
-    found = split(write(["train", name]))
-    assert found == split({"train": "corpus/train.txt", name: f"corpus/{name}.txt"})
-    assert (len(found["train"]), found[missing]) == (19, ["train19"])
+    splits = split(write(["train", name]))
+    assert splits == split({"train": "corpus/train.txt", name: f"corpus/{name}.txt"})
+    assert (len(splits["train"]), splits[missing]) == (19, ["train19"])
 
 
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        (["valid", "test"], "test.txt is named as test data, but no file is named as training"),
+        (["valid", "test"], "test.txt is named as test data.* training"),
         (["all", "en_test_clean"], "en_test_clean.txt is named as test data"),
         (["a", "heldout/a"], "a.txt is named as test data"),
         ([*BOOKS, "a_test_of_courage"], "a_test_of_courage.txt is named as test data"),
@@ -100,9 +100,9 @@ def test_any_other_mix_of_names_is_refused(corpus, names, cause):
 @pytest.mark.parametrize(("books", "expected"), [(2, [54, 3, 3]), (25, [480, 20, 20])])
 def test_books_hold_out_their_last_tenth_by_default_and_when_named(corpus, books, expected):
     write, split = corpus
-    found = split(write([*BOOKS[:books], "the night train"]))
-    assert (sizes(found), found["test"][-1]) == (expected, "thenighttrain19")
-    assert split({"train": "corpus"}) == found
+    splits = split(write([*BOOKS[:books], "the night train"]))
+    assert (sizes(splits), splits["test"][-1]) == (expected, "thenighttrain19")
+    assert split({"train": "corpus"}) == splits
 
 
 @pytest.mark.parametrize(

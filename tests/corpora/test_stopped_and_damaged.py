@@ -27,5 +27,5 @@ def test_a_stopped_fetch_takes_conda_with_it(tmp_path, monkeypatch, name):
 def test_a_damaged_archive_is_a_source_that_failed(tmp_path):
     (path := tmp_path / "toy.zip").write_bytes(zipped({"toy/a": "text"}))
     package = Package("toy", 1, ("a",), "")
-    found = outcomes(path, lambda: from_zip(package, path).get("a"), SourceError)
-    assert found - {None} == {SourceError, b"text"}
+    results = outcomes(path, lambda: from_zip(package, path).get("a"), SourceError)
+    assert results - {None} == {SourceError, b"text"}

@@ -27,10 +27,10 @@ def test_a_folder_and_a_file_in_it_are_refused(tmp_path):
 
 def test_a_test_file_that_copies_the_training_file_is_refused(tmp_path):
     write(tmp_path, {"train.txt": story("a"), "test.txt": story("a")})
-    with pytest.raises(InputError, match=r"test\.txt: the test text is a copy of .*train\.txt"):
+    with pytest.raises(InputError, match=r"test\.txt: .*copy of .*train\.txt"):
         listed(tmp_path)
     write(tmp_path, {"test.txt": story("a")[::-1]})
-    with pytest.raises(InputError, match="nothing is left to train on"):
+    with pytest.raises(InputError, match="nothing is left"):
         listed(tmp_path)
 
 
@@ -45,7 +45,7 @@ def test_a_held_out_sentence_inside_a_paragraph_is_not_trained_on():
     leaves = "`` Mr. Oak ca n't pay $ 5 , '' said Elm -LRB- twice -RRB- in the U.S. ."
     sentence = parse_tree(f"(S {' '.join(f'(T {word})' for word in leaves.split())})").surface
     text = 'It rained. "Mr. Oak can\'t pay $5," said Elm (twice) in the U.S. Then it stopped.'
-    lines = [tuple(split_words(own)) for own in (text, text.replace("Elm", "Ash"), "Go on")]
+    lines = [tuple(split_words(line)) for line in (text, text.replace("Elm", "Ash"), "Go on")]
     short = ("Go", "on")
     assert list(without_sentences([sentence, short], [*lines, ("So", *short)])) == [
         lines[1],
@@ -85,7 +85,7 @@ LONG = [f"On day {i} the old grey owl flew over the barn at dusk." for i in rang
     ("copies", "test"),
     [
         (LONG, LONG * 2),
-        ([f"{own} It was late." for own in LONG], LONG),
+        ([f"{line} It was late." for line in LONG], LONG),
         (LONG, [" ".join(LONG)]),
         ([f"{1900 + i}年猫头鹰飞过了那座老谷仓" for i in range(20)],) * 2,
     ],

@@ -27,7 +27,7 @@ print(json.dumps(list(itertools.islice(articles(), int(sys.argv[1])))))
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
+def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
 
 
@@ -57,7 +57,7 @@ def test_files_come_one_at_a_time_and_only_once(tmp_path):
         assert [path.name for path in wikipedia.files_here()] == [FIRST]
         failed = read(5)
     assert [path for path in server.fetched if path in files] == list(files)
-    assert "InputError: cannot get wikipedia: the download failed" in failed.stderr
+    assert "InputError: cannot get wikipedia" in failed.stderr
     assert f"https://huggingface.co{URL}{THIRD} and put it in {wikipedia.folder()}" in failed.stderr
     assert list(islice(wikipedia.articles(), 4)) == texts[FIRST] + texts[SECOND]
 

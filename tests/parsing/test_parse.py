@@ -72,7 +72,7 @@ def ran(monkeypatch):
 
 
 @pytest.fixture
-def own_models(tmp_path):
+def copied_models(tmp_path):
     return shutil.copytree(tiny_models(), tmp_path / "models")
 
 
@@ -103,10 +103,9 @@ def as_stanza_gives(tree, heads):
         for tag, word in zip(tree.tags, tree.words, strict=True)
     ]
     for label, start, end in reversed(tree.phrases):
-        children = [node for own in nodes[start:end] for node in own]
-        nodes[start:end] = [[SimpleNamespace(label=label, children=children)]] + [[]] * (
-            end - start - 1
-        )
+        children = [node for at_word in nodes[start:end] for node in at_word]
+        nodes[start:end] = [[] for _ in range(start, end)]
+        nodes[start] = [SimpleNamespace(label=label, children=children)]
     words = [
         SimpleNamespace(text=word, upos="X", xpos=tag, head=head, deprel="dep")
         for word, tag, head in zip(tree.words, tree.tags, heads, strict=True)
@@ -182,17 +181,19 @@ def test_dropped_sentences_are_counted_by_cause(tmp_path, ran):
     assert counts == {"kept": 2, "filtered": 1, "too_long": 2, "failed": 0, "unwritable": 1}
     assert letters(tmp_path / "out") == ["Pricesrosesharply.", "Themarketfell."]
     assert len(list(tmp_path.glob("out/0*"))) == 4
-    with pytest.raises(InputError, match=r"no sentence is left \(1 filtered\).*leave out --filter"):
+    with pytest.raises(InputError, match=r"\(1 filtered\).*--filter"):
         parse_text(
             [saved(tmp_path / "café", bad[:1])], tmp_path / "none", tiny_models(), filtered=True
         )
 
 
-def test_a_sentence_that_stanza_gives_up_on_goes_from_both_parses(tmp_path, own_models, ran, capfd):
+def test_a_sentence_that_stanza_gives_up_on_goes_from_both_parses(
+    tmp_path, copied_models, ran, capfd
+):
     import torch
 
     # A parser that piles phrases on every word, and so runs out of moves in a long sentence.
-    path = own_models / "en" / "constituency" / "tiny.pt"
+    path = copied_models / "en" / "constituency" / "tiny.pt"
     model = torch.load(path, weights_only=True)
     weights, moves = model["params"]["model"], model["params"]["transitions"]
     *_, last = sorted(name for name in weights if name.startswith("output_layers"))
@@ -204,7 +205,7 @@ def test_a_sentence_that_stanza_gives_up_on_goes_from_both_parses(tmp_path, own_
 
     short, long = ["Prices rose.", "The market fell.", "Rates fell."], "It fell" + " again" * 14
     source = saved(tmp_path / "text", [long, *short[:2], long, short[2]])
-    counts = parse_text([source], tmp_path / "out", own_models, filtered=False)
+    counts = parse_text([source], tmp_path / "out", copied_models, filtered=False)
     assert (counts["kept"], counts["failed"]) == (3, 2)
     assert "".join(letters(tmp_path / "out")) == joined(short)
     assert capfd.readouterr().err == ""
@@ -236,17 +237,17 @@ def test_a_stopped_run_is_unreadable_and_resumes(tmp_path, ran, monkeypatch):
     assert ("".join(letters(out)), len(ran)) == (joined(text), 4)
 
 
-def test_jobs_follow_content_and_no_stale_shard_stays(tmp_path, ran, own_models, capsys):
+def test_jobs_follow_content_and_no_stale_shard_stays(tmp_path, ran, copied_models, capsys):
     text, out = prose(3, each=1), tmp_path / "out"
     parse_text([saved(tmp_path / "a", text)], tmp_path / "first", tiny_models(), shard_words=1)
     source = saved(tmp_path / "b", text)
-    parse_text([source], out, own_models, shard_words=1)
-    parse_text([saved(source, text[1:])], out, own_models, shard_words=1)
+    parse_text([source], out, copied_models, shard_words=1)
+    parse_text([saved(source, text[1:])], out, copied_models, shard_words=1)
     assert ("".join(letters(out)), len(ran)) == (joined(text[1:]), 3)
     assert "its trees are replaced" in capsys.readouterr().err
-    with (own_models / "en" / "pretrain" / "tiny.pt").open("ab") as file:
+    with (copied_models / "en" / "pretrain" / "tiny.pt").open("ab") as file:
         file.write(b"\0")
-    assert find_models(own_models).digest != find_models(tiny_models()).digest
+    assert find_models(copied_models).digest != find_models(tiny_models()).digest
 
 
 def corrected(shard):
@@ -261,14 +262,18 @@ def test_a_corrected_shard_is_never_replaced(tmp_path, ran, changes):
     source, out = saved(tmp_path / "text", prose(2, each=1)), tmp_path / "out"
     for folder in (out, tmp_path / "other"):
         parse_text([source], folder, tiny_models(), shard_words=1)
-    mine = corrected(out / "00001.mrg")
+    correction = corrected(out / "00001.mrg")
     with pytest.raises(InputError, match=r"00001\.mrg: may have been changed"):
         parse_text([source], out, tiny_models(), shard_words=1, **changes)
-    assert (out / "00001.mrg").read_bytes() == mine != (tmp_path / "other/00001.mrg").read_bytes()
+    assert (
+        (out / "00001.mrg").read_bytes()
+        == correction
+        != (tmp_path / "other/00001.mrg").read_bytes()
+    )
     assert letters(out) == letters(tmp_path / "other")
     (out / "00001.mrg").unlink()
     parse_text([source], out, tiny_models(), shard_words=1, **changes)
-    assert (out / "00001.mrg").read_bytes() != mine
+    assert (out / "00001.mrg").read_bytes() != correction
 
 
 def test_nor_is_one_that_is_corrected_while_the_parser_works(tmp_path, ran, monkeypatch):
@@ -289,25 +294,25 @@ def test_nor_is_one_that_is_corrected_while_the_parser_works(tmp_path, ran, monk
 def test_other_files_and_other_text_are_left_alone(tmp_path, ran):
     first, second = (saved(tmp_path / f"{i}.txt", [line]) for i, line in enumerate(prose(2, 1)))
     parse_text([first], tmp_path / "out", tiny_models())
-    with pytest.raises(InputError, match="holds the trees of other text"):
+    with pytest.raises(InputError, match="other text"):
         parse_text([second], tmp_path / "out", tiny_models())
     assert "".join(letters(tmp_path / "out")) == joined(prose(1, 1))
-    theirs = saved(tmp_path / "theirs" / "00000.mrg", ["(S (NN mine))"])
-    for out, message in [(theirs.parent, "other files, such as 00000"), (theirs, "not a folder")]:
+    foreign = saved(tmp_path / "theirs" / "00000.mrg", ["(S (NN mine))"])
+    for out, message in [(foreign.parent, "other files, such as 00000"), (foreign, "not a folder")]:
         with pytest.raises(InputError, match=message):
             parse_text([first], out, tiny_models())
-    assert list(theirs.parent.iterdir()) == [theirs]
+    assert list(foreign.parent.iterdir()) == [foreign]
 
 
-def test_bad_input_is_refused_before_any_work(tmp_path, ran, own_models, monkeypatch):
+def test_bad_input_is_refused_before_any_work(tmp_path, ran, copied_models, monkeypatch):
     source, out = saved(tmp_path / "text", ["Prices rose sharply."]), tmp_path / "out"
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path / "nothing"))
-    (own_models / "en" / "pretrain" / "tiny.pt").unlink()
+    (copied_models / "en" / "pretrain" / "tiny.pt").unlink()
     for sources, models, options, message in [
         (["wikipeda"], tiny_models(), {}, "wikipeda: no such file"),
         ([saved(tmp_path / "blank", [""])], tiny_models(), {}, "blank: there is no text"),
-        ([source], tiny_models(), {"shard_words": 0}, "shard_words must be at least 1"),
-        ([source], own_models, {}, "treebias data stanza"),
+        ([source], tiny_models(), {"shard_words": 0}, "shard_words .* 1"),
+        ([source], copied_models, {}, "treebias data stanza"),
         ([source], None, {}, "(?s)treebias data stanza.*TREEBIAS_DATA_SOURCE is local"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -315,47 +320,47 @@ def test_bad_input_is_refused_before_any_work(tmp_path, ran, own_models, monkeyp
     assert not out.exists()
     with pytest.raises(InputError, match="treebias data stanza"):
         parse_sentence("Owls hunt.", None)
-    (own_models / "en" / "pretrain" / "tiny.pt").write_bytes(b"cut off")
+    (copied_models / "en" / "pretrain" / "tiny.pt").write_bytes(b"cut off")
     with pytest.raises(InputError, match="cannot load Stanza's models"):
-        parse_sentence("Owls hunt.", own_models)
+        parse_sentence("Owls hunt.", copied_models)
 
 
-def test_wikipedia_is_parsed_once(tmp_path, ran, own_models, monkeypatch):
+def test_wikipedia_is_parsed_once(tmp_path, ran, copied_models, monkeypatch):
     text = prose(3, each=1)
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
     words = len(" ".join(text).split())
-    assert not parsing.is_wikipedia_parsed(words, own_models)
+    assert not parsing.is_wikipedia_parsed(words, copied_models)
     assert not (tmp_path / "cache").exists()
 
     wikipedia.folder().mkdir(parents=True)
     articles = pyarrow.table({"text": [text[0], "\n\n".join(text[1:])]})
     write_table(articles, wikipedia.folder() / "train-00000-of-00041.parquet")
-    out = parsing.parsed_wikipedia(words, own_models)  # the second file is never asked for
+    out = parsing.parsed_wikipedia(words, copied_models)  # the second file is never asked for
     assert "".join(letters(out)) == joined(text)
-    for needless in (wikipedia.folder(), own_models):
+    for needless in (wikipedia.folder(), copied_models):
         shutil.rmtree(needless)
-    assert parsing.parsed_wikipedia(words, own_models) == out
-    assert parsing.is_wikipedia_parsed(words, own_models)
+    assert parsing.parsed_wikipedia(words, copied_models) == out
+    assert parsing.is_wikipedia_parsed(words, copied_models)
     assert len(ran) == 1
 
 
 def test_wikipedias_trees_are_checked_against_their_checksums_and_models(
-    tmp_path, ran, own_models, monkeypatch
+    tmp_path, ran, copied_models, monkeypatch
 ):
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(wikipedia, "articles", lambda: iter(prose(1)))
-    shard = parsing.parsed_wikipedia(5, own_models) / "00000.mrg"
+    shard = parsing.parsed_wikipedia(5, copied_models) / "00000.mrg"
     whole = shard.read_bytes()
     corrected(shard)
-    assert not parsing.is_wikipedia_parsed(5, own_models)
-    parsing.parsed_wikipedia(5, own_models)
+    assert not parsing.is_wikipedia_parsed(5, copied_models)
+    parsing.parsed_wikipedia(5, copied_models)
     assert (shard.read_bytes(), len(ran)) == (whole, 1)
 
-    with (own_models / "en" / "pretrain" / "tiny.pt").open("ab") as file:
+    with (copied_models / "en" / "pretrain" / "tiny.pt").open("ab") as file:
         file.write(b"\0")
-    assert not parsing.is_wikipedia_parsed(5, own_models)
-    parsing.parsed_wikipedia(5, own_models)
-    assert (parsing.is_wikipedia_parsed(5, own_models), len(ran)) == (True, 2)
+    assert not parsing.is_wikipedia_parsed(5, copied_models)
+    parsing.parsed_wikipedia(5, copied_models)
+    assert (parsing.is_wikipedia_parsed(5, copied_models), len(ran)) == (True, 2)
 
 
 def test_the_default_folder_is_stanzas():
@@ -413,7 +418,7 @@ def test_from_raw_text_to_a_pretrained_model(tmp_path):
     assert 1 < min(perplexities.values()) < max(perplexities.values()) < float("inf")
 
 
-def test_ordinary_sentences_are_kept_unless_the_filter_is_asked_for(tmp_path):
+def test_ordinary_sentences_are_kept_unless_the_filter_is_asked_for(tmp_path, ran):
     text = saved(tmp_path / "a.txt", ["It isn’t raining today.", 'He said, "Go home."', *prose(1)])
     assert parse_text(text, tmp_path / "all", tiny_models())["filtered"] == 0
     assert "raining" in "".join(letters(tmp_path / "all"))

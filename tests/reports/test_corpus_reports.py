@@ -15,9 +15,9 @@ REPORTS = ROOT / "tests" / "reports" / "corpora"
 
 def test_brackets_that_are_spelt_out_are_not_scored(command):
     done = command("audit", REPORTS / "bracket_words_a.prd", "--parser", "right", "--json")
-    found = json.loads(done.stdout)
-    assert found["protocol"].endswith("(tags: . LBKT RBKT)")
-    numbers = [found[name] for name in ("sentences", "original", "reversed", "gap")]
+    result = json.loads(done.stdout)
+    assert result["protocol"].endswith("(tags: . LBKT RBKT)")
+    numbers = [result[name] for name in ("sentences", "original", "reversed", "gap")]
     assert numbers == pytest.approx([3, 62.07, 27.59, 34.48], abs=0.005)
 
 
@@ -93,12 +93,12 @@ def test_a_refused_treebank_is_told_the_true_cause(command, name, cause, false_a
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("( (META (COMMENT ))\n (S (N a)))", r"\(COMMENT \) has nothing in it; delete it$"),
-        ("(S (NP-SBJ ) (V go))", r"\(NP \) has nothing in it; delete it$"),
+        ("( (META (COMMENT ))\n (S (N a)))", r"\(COMMENT \) .*delete it$"),
+        ("(S (NP-SBJ ) (V go))", r"\(NP \) .*delete it$"),
         ("(S (LS 1) (PU )) (V go))", "-RRB-"),
-        ("(S (N owls (gloss uglur)) (V hunt))", "'owls' stands beside .* annotation"),
+        ("(S (N owls (gloss uglur)) (V hunt))", "'owls' .* annotation"),
         ("(S (N owls) (lemma owl))", "lemma"),
-        ("(S (Np Hà Nội) (A đẹp))", "join its parts with _"),
+        ("(S (Np Hà Nội) (A đẹp))", "join .* _"),
     ],
 )
 def test_other_odd_nodes(tmp_path, text, cause):
@@ -121,7 +121,7 @@ def test_a_conll_sentence_that_starts_with_brackets_is_no_numbered_tree(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("tab_table_a", "this is a table"), ("one_line_a.txt", "too few lines")]
+    ("name", "cause"), [("tab_table_a", "a table"), ("one_line_a.txt", "too few lines")]
 )
 def test_a_refused_text_is_told_the_true_cause(command, name, cause):
     done = command(
@@ -141,7 +141,7 @@ def save_lines(path, line, above=""):
     ["Owls hunt {}.\tEulen jagen.", "pos\tOwls hunt {}.", '{},"Owls hunt."', "s{};Owls", "{}|Owls"],
 )
 def test_a_table_is_no_text_whatever_it_is_called(tmp_path, row, above):
-    with pytest.raises(FormatError, match="this is a table"):
+    with pytest.raises(FormatError, match="a table"):
         listed(save_lines(tmp_path / "a.txt", row, above))
 
 

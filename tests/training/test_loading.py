@@ -22,9 +22,15 @@ FIELD = ROOT / "tests" / "field"
 ROW = {"sentence1": "owls", "sentence2": "hunt"}
 
 
+@pytest.fixture(scope="module")
+def sound_model(tmp_path_factory):
+    return tiny_model(tmp_path_factory.mktemp("model"))
+
+
 @pytest.fixture
-def model(tmp_path):
-    return tiny_model(tmp_path / "model")
+def model(sound_model, tmp_path):
+    """Give a copy, which the test may spoil."""
+    return shutil.copytree(sound_model, tmp_path / "model")
 
 
 @pytest.fixture
@@ -51,15 +57,15 @@ def reweigh(model, change):
     (model / "new").replace(model / "model.safetensors")
 
 
-def own_code(model):
+def add_code(model):
     (model / "mine.py").write_text("raise SystemExit('it ran')")
     edit(model / "config.json", auto_map={"AutoModelForCausalLM": "mine.Model"})
 
 
 NAN = {"transformer.ln_f.bias": torch.full((32,), torch.nan)}
 FAULTS = {
-    "auto_map": own_code,
-    "own code is never run": lambda m: (own_code(m), edit(m / "config.json", model_type="mine")),
+    "auto_map": add_code,
+    "own code is never run": lambda m: (add_code(m), edit(m / "config.json", model_type="mine")),
     "adapter": lambda m: (m / "adapter_config.json").write_text("{}"),
     "no place for": lambda m: reweigh(
         m, lambda w: w | {"transformer.h.1.ln_1.bias": torch.ones(32)}
@@ -121,7 +127,7 @@ def test_no_encoder_is_scored_and_the_refusal_says_why(model, data, kind):
     config = transformers.AutoConfig.for_model(kind, num_hidden_layers=1, **sizes)
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(model)
-    with pytest.raises(InputError, match="this is not a causal model"):
+    with pytest.raises(InputError, match="not a causal model"):
         evaluate(model, data.folder, "blimp")
 
 
@@ -182,16 +188,16 @@ def test_without_a_start_token_the_end_of_text_starts_a_sentence(model, data):
 
 def test_text_that_is_mostly_unknown_is_refused(data):
     data("blimp/a.jsonl", {"sentence_good": "부엉이 운다", "sentence_bad": "부엉이 울다"})
-    with pytest.raises(InputError, match=r"a\.jsonl: \d+% of its characters are unknown"):
+    with pytest.raises(InputError, match=r"a\.jsonl: \d+% .* unknown"):
         evaluate(FIELD / "unknown_a", data.folder, "blimp")
-    with pytest.raises(InputError, match="are unknown to this model"):
+    with pytest.raises(InputError, match=r"% .* unknown"):
         extract_trees(FIELD / "unknown_a", [["부엉이", "운다"]], layer=1)
 
 
 def test_a_named_folder_is_never_swapped_for_other_data(model, data):
     shutil.move(data.folder / "blimp", data.folder / "blimp_filtered")
     for folder in (data.folder, data.folder / "blimp_filtered"):
-        with pytest.raises(InputError, match="holds no blimp files"):
+        with pytest.raises(InputError, match="no blimp"):
             evaluate(model, folder, "blimp")
 
 
@@ -200,7 +206,7 @@ def test_a_model_that_is_replaced_while_its_job_waits_is_not_cached(model, data)
     (_, job), *_ = study.jobs(0)
     assert job.key
     tiny_model(model, flat=True)
-    with pytest.raises(InputError, match="its model changed while this run waited"):
+    with pytest.raises(InputError, match=r"model.* changed"):
         run_jobs([job])
 
 

@@ -16,9 +16,9 @@ def pairs(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (torch.nn.Linear(1, 1), "a name or a folder, not a Linear; call its save_pretrained"),
-        ("blimp", "blimp: holds no config.json"),
-        ("blimp/a.jsonl", "is a file, where a model's folder is needed"),
+        (torch.nn.Linear(1, 1), "Linear.*save_pretrained"),
+        ("blimp", "blimp: .*config.json"),
+        ("blimp/a.jsonl", "is a file.*folder"),
     ],
 )
 def test_what_is_no_saved_model_is_refused(model, message):

@@ -61,7 +61,7 @@ LOSING = {
 def test_lost_text_is_counted_and_refused_if_it_is_most(kind):
     tokenizer = LOSING[kind]()
     assert check_survives(tokenizer, [ENGLISH, f"owls {GREEK} hunt"], "a.csv") == [0, 7]
-    with pytest.raises(InputError, match=r"a\.csv: 64% of its characters are unknown"):
+    with pytest.raises(InputError, match=r"a\.csv: 64% .* unknown"):
         check_survives(tokenizer, [GREEK, "owls"], "a.csv")
 
 
@@ -94,8 +94,8 @@ def test_text_that_is_only_normalized_is_not_lost(normalizer):
 def test_items_with_dropped_text_are_counted_beside_the_score(tmp_path):
     rows = ["good,bad", "The baker rests.,The baker rest.", "The baker rests.,The λ rest."]
     (tmp_path / "a.csv").write_text("\n".join(rows), encoding="utf-8")
-    found = evaluate(REPORTS / "dropped_text_a", pairs=tmp_path / "a.csv")["pairs"]
-    assert (found.unknown, found.note[:6]) == (1, "1 of 2")
+    result = evaluate(REPORTS / "dropped_text_a", pairs=tmp_path / "a.csv")["pairs"]
+    assert (result.unknown, result.note[:6]) == (1, "1 of 2")
 
 
 @pytest.mark.parametrize(

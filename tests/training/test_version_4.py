@@ -38,15 +38,12 @@ def test_saved_models_give_the_same_logits_under_versions_4_and_5(tmp_path):
         model = getattr(built, "whole", built).eval()
         for weight in model.parameters():
             weight.data.normal_(std=0.3)  # large enough for attention to matter
-        if "bert" in name:
-            save_model(built, tokenizer, tmp_path / name)
-        else:
-            save_model(model, tokenizer, tmp_path / name)
+        save_model(built, tokenizer, tmp_path / name)
         expected[tmp_path / name] = model(tokens).logits
     scored = run([sys.executable, "-c", SCORE, *expected], PYTHONPATH=old)
     assert scored.returncode == 0, scored.stderr
     for folder, logits in expected.items():
         kind = "Masked" if "bert" in folder.name else "Causal"
         reloaded = getattr(transformers, f"AutoModelFor{kind}LM").from_pretrained(folder)
-        for found in (torch.load(folder / "logits.pt"), reloaded(tokens).logits):
-            assert (found - logits).abs().max() < 1e-4, folder.name
+        for again in (torch.load(folder / "logits.pt"), reloaded(tokens).logits):
+            assert (again - logits).abs().max() < 1e-4, folder.name

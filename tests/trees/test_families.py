@@ -62,7 +62,7 @@ def test_other_annotation_on_words_is_refused(tmp_path, glue):
     ],
 )
 def test_a_rare_format_is_named_alone_or_in_its_folder(tmp_path, text, said):
-    with pytest.raises(FormatError, match=f":1: unknown_format: this is .*{said}"):
+    with pytest.raises(FormatError, match=f":1: unknown_format: .*{said}"):
         read_text(tmp_path, text)
     with pytest.raises(FormatError, match=said):
         list(read_treebank(tmp_path))
@@ -82,11 +82,11 @@ def test_conllu_plus_has_any_columns_in_any_order(tmp_path, names):
 
 
 def test_conllu_plus_needs_heads(tmp_path):
-    with pytest.raises(FormatError, match=r"global\.columns names no HEAD"):
+    with pytest.raises(FormatError, match=r":1: column_count: .*no HEAD"):
         read_text(tmp_path, "# global.columns = ID FORM\n1\tOwls\n")
 
 
 def test_joined_files_of_conllu_plus_each_have_their_own_columns(tmp_path):
-    text = "# mine\n# global.columns = ID FORM HEAD\n1\tOwls \t0\n\n"
+    text = "# a comment\n# global.columns = ID FORM HEAD\n1\tOwls \t0\n\n"
     text += "# global.columns = ID UPOS HEAD FORM\n1\tN\t0\tMice\n"
     assert [tree.words for tree in read_text(tmp_path, text)] == [("Owls",), ("Mice",)]

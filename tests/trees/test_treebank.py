@@ -55,7 +55,7 @@ def test_a_cut_off_gzip_file_is_refused(tmp_path):
 
 
 def test_nothing_to_read_is_an_error(tmp_path):
-    with pytest.raises(InputError, match="no file in this folder"):
+    with pytest.raises(InputError, match=r"no file .* trees"):
         list(read_treebank(tmp_path))
     with pytest.raises(FormatError, match="no_trees"):
         read_text(tmp_path, "# only a comment\n")

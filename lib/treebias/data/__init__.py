@@ -1,1 +1,1 @@
-"""Reading treebanks, text and models, fetching corpora, and parsing text with Stanza."""
+"""This package reads treebanks, text and models, fetches corpora, and parses text with Stanza."""

@@ -1,4 +1,8 @@
-"""The shapes of a large treebank on disk, in files that are shuffled one at a time."""
+"""The shapes of a large treebank are kept on disk, in shards that are shuffled one at a time.
+
+A shard is one array of int32s: its format, its checksum, its number of shapes, their offsets, and
+their symbols. Its file is named by its content.
+"""
 
 import zlib
 from collections.abc import Iterable, Iterator
@@ -18,36 +22,30 @@ from treebias.core.shapes import Ints, Shapes
 from treebias.engine.jobs.files import check_format, digest, replacing
 
 FORMAT = 2  # of a shard that has labels; one without is written in format 1
-
-
 SHARD_TOKENS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
 class Shards:
-    """Each file is named by its content, and holds int32s: format, CRC, count, offsets, symbols."""
+    """These are the files that hold a treebank's shapes, in order."""
 
     files: list[Path]
-    sizes: list[int]  # tokens
+    sizes: list[int]  # in tokens
 
     @classmethod
     def write(cls, parts: Iterable[Shapes], folder: Path) -> "Shards":
-        files, sizes = [], []
+        """Write each of the parts as one shard in this folder."""
+        files = []
+        sizes = []
         for shapes in parts:
-            files.append(folder / f"{shapes.digest}.npy")
+            file = folder / f"{shapes.digest}.npy"
+            content = _as_bytes(shapes)
+            # A sound file stays, since another run may have it mapped and Windows would refuse.
+            if not file.exists() or file.read_bytes() != content:
+                with replacing(file) as temporary:
+                    temporary.write_bytes(content)
+            files.append(file)
             sizes.append(shapes.tokens)
-            flat = (
-                np.array([FORMAT if shapes.labels else 1, 0, len(shapes)]),
-                shapes.offsets,
-                shapes.symbols,
-            )
-            content = np.concatenate(flat, dtype="<i4", casting="same_kind")
-            content[1] = _crc(content)
-            np.save(saved := BytesIO(), content)
-            # A whole one stays, since another run may have it mapped and Windows would refuse.
-            if not files[-1].exists() or files[-1].read_bytes() != saved.getvalue():
-                with replacing(files[-1]) as path:
-                    path.write_bytes(saved.getvalue())
         return cls(files, sizes)
 
     @property
@@ -59,41 +57,64 @@ class Shards:
         return digest([file.stem for file in self.files])
 
     def shard(self, number: int) -> Shapes:
+        """Map one shard into memory. A damaged one is deleted, so that the next run writes it."""
         path = self.files[number]
         try:
             content = np.asarray(np.load(path, mmap_mode="r"))
             check_format(path, int(content[0]), FORMAT)
             if content[1] == _crc(content):
-                end = 4 + int(content[2])
-                return Shapes(content[end:], content[3:end].astype(np.int64))
+                offsets_end = 3 + int(content[2]) + 1  # there is one offset more than shapes
+                return Shapes(content[offsets_end:], content[3:offsets_end].astype(np.int64))
         except InputError:
-            raise
+            raise  # a newer format is no damage
         except (FileNotFoundError, EOFError, IndexError, ValueError, SyntaxError, TokenError):
-            pass
+            pass  # NumPy raises any of these for a damaged header
         with suppress(OSError):  # Windows removes no file that is mapped
             path.unlink()
-        raise FormatError(str(path), 1, "damaged", "start the run again, and it is written anew")
+        detail = "this cached file is corrupt or gone; start the run again, and it is written anew"
+        raise FormatError(str(path), 1, "damaged", detail)
+
+
+def _as_bytes(shapes: Shapes) -> bytes:
+    """Lay out shapes as the content of a shard's .npy file."""
+    version = FORMAT if shapes.labels else 1
+    header = np.array([version, 0, len(shapes)])
+    content = np.concatenate(
+        (header, shapes.offsets, shapes.symbols), dtype="<i4", casting="same_kind"
+    )
+    content[1] = _crc(content)
+    buffer = BytesIO()
+    np.save(buffer, content)
+    return buffer.getvalue()
 
 
 def _crc(content: NDArray[np.int32]) -> int:
-    """Checked at every reading, where SHA-256 would take a quarter of the time."""
+    """Compute a shard's checksum. It is checked at every reading, so SHA-256 would be too slow."""
     return zlib.crc32(content[2:].data) >> 1
 
 
 def in_shards(shapes: Iterable[Ints]) -> Iterator[Shapes]:
-    """At least one, though it may be empty."""
-    held, tokens, is_first = [], 0, True
+    """Group shapes into shards of about SHARD_TOKENS. There is always one, which may be empty."""
+    waiting = []
+    tokens = 0
+    is_first = True
     for shape in shapes:
-        held.append(shape)
-        if (tokens := tokens + len(shape)) >= SHARD_TOKENS:
-            yield Shapes.of(held)
-            held, tokens, is_first = [], 0, False
+        waiting.append(shape)
+        tokens += len(shape)
+        if tokens >= SHARD_TOKENS:
+            yield Shapes.of(waiting)
+            waiting = []
+            tokens = 0
+            is_first = False
     if tokens or is_first:
-        yield Shapes.of(held)
+        yield Shapes.of(waiting)
 
 
 def keep(shapes: Iterable[Ints], folder: Path) -> Shapes | Shards:
-    """In memory if they make one shard, and else in `folder`."""
+    """Keep shapes in memory if they fit one shard, and otherwise write them to `folder`."""
     parts = in_shards(shapes)
-    first, second = next(parts), next(parts, None)
-    return first if second is None else Shards.write(chain([first, second], parts), folder)
+    first = next(parts)
+    second = next(parts, None)
+    if second is None:
+        return first
+    return Shards.write(chain([first, second], parts), folder)

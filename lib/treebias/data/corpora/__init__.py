@@ -1,1 +1,1 @@
-"""The catalogue of corpora: where each comes from, its checksum, licence and splits."""
+"""This package finds, fetches and splits corpora. Start reading at `treebanks.py` or `text.py`."""

@@ -1,4 +1,4 @@
-"""Checksums of large cached files, noted when they are written and checked when they are read."""
+"""The checksums of large cached files are noted when they are written, and checked when read."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -12,8 +12,8 @@ FORMAT = 1
 
 def record(listing: Path, files: Iterable[Path]) -> None:
     """Write the checksums of these files, which lie below the listing's folder, to the listing."""
-    names = {file.relative_to(listing.parent).as_posix(): file_digest(file) for file in files}
-    write_json(listing, FORMAT, {"files": names})
+    checksums = {file.relative_to(listing.parent).as_posix(): file_digest(file) for file in files}
+    write_json(listing, FORMAT, {"files": checksums})
 
 
 def is_whole(listing: Path) -> bool:
@@ -42,4 +42,5 @@ def checksum_of(path: Path) -> str | None:
 
 @cache
 def _checksum(path: Path, *size_and_times: int) -> str:
+    """Hash a file. Its size and times are arguments only so that a change misses the cache."""
     return file_digest(path)

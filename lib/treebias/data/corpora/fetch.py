@@ -1,4 +1,4 @@
-"""Getting a package into the cache, checked, from the first source that has it."""
+"""A package is taken from the first source that has it, checked, and kept in the cache."""
 
 import os
 import shutil
@@ -20,11 +20,11 @@ WAITING = "Waiting for another run to finish fetching corpora."
 _SOURCES = ("auto", "download", "conda", "local")
 _MIRROR = "a mirror"
 
-Attempt = tuple[str, Callable[[], Files]]
+Attempt = tuple[str, Callable[[], Files]]  # the name of a source, and a function that reads it
 
 
 def fetch(package: Package) -> Path:
-    """The package's folder in the cache. Its content is checked on every call."""
+    """Give a package's folder in the cache, after fetching it if it is missing or damaged."""
     folder = _folder(package)
     if is_cached(package):
         return folder
@@ -54,6 +54,7 @@ def fetch(package: Package) -> Path:
 
 
 def is_cached(package: Package) -> bool:
+    """Tell whether the cache has all the package's files, with the catalogue's checksum."""
     try:
         files = sources.from_folder(package, _folder(package))
     except SourceError:
@@ -62,10 +63,12 @@ def is_cached(package: Package) -> bool:
 
 
 def local_copies(package: Package) -> Iterator[Attempt]:
-    """Zips and folders of this name in the cache and the user's NLTK folders."""
+    """Yield the zips and folders with the package's name, in the cache and in NLTK's folders."""
     for parent in (_folder(package).parent, *sources.nltk_folders()):
-        folder, archive = parent / package.name, parent / f"{package.name}.zip"
-        if folder != _folder(package) and os.path.isdir(folder):  # noqa: PTH112 (never raises)
+        folder = parent / package.name
+        archive = parent / f"{package.name}.zip"
+        # Unlike pathlib, os.path does not raise for a folder that we may not look into.
+        if folder != _folder(package) and os.path.isdir(folder):  # noqa: PTH112
             yield str(folder), partial(sources.from_folder, package, folder)
         if os.path.isfile(archive):  # noqa: PTH113
             yield str(archive), partial(sources.from_zip, package, archive)
@@ -76,7 +79,7 @@ def _folder(package: Package) -> Path:
 
 
 def chosen_source() -> str:
-    """The setting as it may be shown: a mirror's address can hold a password or a token."""
+    """Give the user's choice of source, but not a mirror's address, which can hold a password."""
     source = os.environ.get(SOURCE_SETTING) or "auto"
     if source.startswith(("http://", "https://")):
         return _MIRROR
@@ -84,20 +87,27 @@ def chosen_source() -> str:
         return source
     if source.isalpha():
         raise unknown_name(SOURCE_SETTING, source, [*_SOURCES, "the URL of a mirror"])
-    raise InputError(f"{SOURCE_SETTING} must be {', '.join(_SOURCES)} or an http(s):// address")
+    raise InputError(
+        f"the environment variable {SOURCE_SETTING} names no source of corpora. Set it to "
+        f"{', '.join(_SOURCES)} or the http(s):// address of a mirror."
+    )
 
 
 def may_download() -> bool:
-    """From a maker's own host, for what no mirror or conda package has."""
+    """Tell whether the user allows downloads from the makers of what no mirror or conda has."""
     return chosen_source() in ("auto", "download")
+
+
+def why_no_download() -> str:
+    return f"{SOURCE_SETTING} is {chosen_source()}, which forbids this download (auto allows it)"
 
 
 @contextmanager
 def downloading(name: str, megabytes: float, page: str, folder: Path) -> Iterator[None]:
-    """Around such a download. If it is barred or fails, says how to do it by hand."""
+    """Announce a download from its makers. If it is barred or fails, say how to do it by hand."""
     try:
         if not may_download():
-            raise SourceError(f"{SOURCE_SETTING} is {chosen_source()}")
+            raise SourceError(why_no_download())
         note(f"{name}: downloading about {megabytes} MB")
         yield
     except SourceError as error:
@@ -106,6 +116,7 @@ def downloading(name: str, megabytes: float, page: str, folder: Path) -> Iterato
 
 
 def _attempts(package: Package, source: str, scratch: Path) -> Iterator[Attempt]:
+    """Yield the sources that the user's setting allows, in the order in which they are tried."""
     yield from local_copies(package)
     if source not in ("conda", "local"):
         note(f"{package.name}: downloading about {package.megabytes:g} MB")
@@ -135,16 +146,19 @@ def _from_conda(package: Package, scratch: Path) -> Files:
     corpora = in_worker(sources.install_nltk_data, program, scratch)
     # Keep the others now, so that this download happens once.
     for other in {corpus.package for corpus in CATALOGUE.values()} - {package}:
+        if other.url or is_cached(other):
+            continue
         try:
-            if not other.url and not is_cached(other):
-                _keep(other, sources.from_folder(other, corpora / other.name), scratch)
-                note(f"{other.name}: taken from conda-forge's nltk_data, and checked")
+            _keep(other, sources.from_folder(other, corpora / other.name), scratch)
         except SourceError as error:
             note(f"{other.name}: conda-forge's nltk_data: {error}")
+        else:
+            note(f"{other.name}: taken from conda-forge's nltk_data, and checked")
     return sources.from_folder(package, corpora / package.name)
 
 
 def _keep(package: Package, files: Files, scratch: Path) -> None:
+    """Check the files, and then put them into the cache in one step."""
     if sources.content_checksum(files) != package.checksum:
         raise SourceError("its files do not match the catalogue's checksum")
     staged = scratch / package.name
@@ -156,10 +170,14 @@ def _keep(package: Package, files: Files, scratch: Path) -> None:
 
 
 def _advice(package: Package, source: str, failures: list[str]) -> str:
+    """Say what was tried, and how to fetch the package by hand."""
     folder = _folder(package)
-    what, where = f"{sources.NLTK_URL}{package.name}.zip", f"it, still zipped, in {folder.parent}"
     if package.url:
-        what, where = f"the {len(package.files)} files in {package.url}", f"them in {folder}"
+        what = f"the {len(package.files)} files in {package.url}"
+        where = f"them in {folder}"
+    else:
+        what = f"{sources.NLTK_URL}{package.name}.zip"
+        where = f"it, still zipped, in {folder.parent}"
     return "\n".join(
         [
             f"cannot get the {package.name} package ({SOURCE_SETTING} is {source}).",

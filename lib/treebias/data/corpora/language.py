@@ -1,16 +1,16 @@
-"""The language of a corpus. The catalogue or the user says it, and it is never guessed."""
+"""The catalogue or the user says what language a corpus is in. It is never guessed."""
 
 from pathlib import Path
 
 from treebias.data.corpora import wikipedia
 from treebias.data.corpora.catalogue import CATALOGUE
 from treebias.data.corpora.locate import TreebankSource
-from treebias.data.corpora.penn import wsj_files
 from treebias.data.corpora.releases import RELEASES
+from treebias.data.corpora.splits import wsj_files
 
 ENGLISH = "English"
 UNKNOWN = "unknown"
-# For a claim that is filed as ours only because nobody has said what language its corpus is in.
+# This is shown with a claim that is filed as ours only because its corpus's language is unknown.
 HOW_TO_SAY = "If your corpus is in English, set `language` to English to judge the paper's claim."
 
 
@@ -21,10 +21,10 @@ def language_of(source: TreebankSource, users_language: str) -> str:
             return known.language
         if source == wikipedia.NAME:
             return ENGLISH
-    said = users_language.strip().lower()
-    if said in ("english", "en", "eng"):
+    spelling = users_language.strip().lower()
+    if spelling in ("english", "en", "eng"):
         return ENGLISH
-    if said != UNKNOWN:
+    if spelling != UNKNOWN:
         return users_language
     is_penn_treebank = isinstance(source, str | Path) and wsj_files(Path(source).expanduser())
     return ENGLISH if is_penn_treebank else UNKNOWN

@@ -1,9 +1,9 @@
-"""Which words are punctuation: by their tags, and by spelling only where no tag tells."""
+"""Punctuation is known by its tags, and by its spelling only where no tag tells it from words."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import zip_longest
 
 from treebias.core.errors import FormatError
@@ -12,21 +12,23 @@ from treebias.data.corpora.catalogue import CATALOGUE
 from treebias.data.corpora.locate import TreebankSource
 from treebias.data.corpora.words import mask_of
 
-BY_SPELLING = "any mark, by its spelling"  # stands among the tags; no tag has a space
+# Among a treebank's punctuation tags, this says that marks count under any tag. No tag has spaces.
+BY_SPELLING = "any mark, by its spelling"
 
-# Chinese, Japanese, French, Arabic, Polish, Swedish, newer English and universal tagsets.
+# These are from Chinese, Japanese, French, Arabic, Polish, Swedish, newer English and universal tagsets.
 _KNOWN = CATALOGUE["ptb-sample"].punctuation | {
     "PU", "PUNC", "PUNCT", "PONCT", "interp", "MAD", "MID", "PAD", "HYPH", "NFP",
 }  # fmt: skip
-# German (STTS, with its bracket spelt in many ways), Sinica and Hebrew.
+# These are from German (STTS, with its bracket spelt in many ways), Sinica and Hebrew.
 _KNOWN_FAMILIES = re.compile(r"\$.+|[A-Z]+CATEGORY|yy[A-Z]+")
-# Elsewhere these are a possessive, a Korean postposition, and so on.
+# In other tagsets, these stand for a possessive, a Korean postposition, and so on.
 _AMBIGUOUS = {"$", "#", "PAD", "MID", "MAD"}
-# Tags of words, which in a small file may have nothing but marks under them. Caa has Sinica's 、.
+# These are tags of words, though a small file may have only marks under them, like Sinica's Caa.
 _WORD_TAGS = {
     "SYM", "POS", "CC", "IN", "TO", "LS", "FW", "CD", "NN", "NNS", "NNP", "NE", "XY", "KON", "X",
     "NOUN", "NUM", "PART", "PRT", "ADP", "CONJ", "CCONJ", "Caa",
 }  # fmt: skip
+_LETTERS = re.compile(r"[$@'’]?[^\W\d]+")  # a word, or a part that is split off one, such as 's
 _STOPS = set(".,;?!。")
 _READ_ALOUD = set("&%‰§@#*/'’")  # Unicode calls them punctuation, but they stand for words
 # Bracketed trees have to spell out a word that is a bracket, as in -LRB-, *LRB* and LBKT.
@@ -34,34 +36,29 @@ _ESCAPE_OR_MARKUP = re.compile(r"([-*=#_]?)[LR](?:[RCS]B|BKT|PAR|PAREN)\1|</?[a-
 
 
 def punctuation_tags(source: TreebankSource, sentences: Iterable[Sentence]) -> frozenset[str]:
-    """The catalogue's list for a catalogue name; else the punctuation tags in `sentences`."""
+    """Give a treebank's punctuation tags, from the catalogue or else from its `sentences`."""
     if isinstance(source, str) and source in CATALOGUE:
         return CATALOGUE[source].punctuation
-    words: dict[str, Counter[str]] = defaultdict(Counter)
-    withheld = None
-    for sentence in sentences:
-        if mask := mask_of(sentence):
-            withheld = sentence
-        for word, tag in zip_longest(sentence.words, sentence.tags, fillvalue=""):
-            # What stands for a withheld word says nothing of its tag.
-            words[tag][word] += not (mask and mask.fullmatch(word)) and bool(word.strip("_"))
-    words = {tag: +own for tag, own in words.items()}
-    tags = frozenset(tag for tag in words if _is_punctuation(tag, words[tag]))
-    tags |= _spelt_brackets(words)
-    if withheld and not tags and not any(words.values()):
-        detail = "the words are withheld, and no tag is a known one of punctuation; name those"
+    words_by_tag, withheld = _words_by_tag(sentences)
+    tags = {tag for tag, words in words_by_tag.items() if _is_punctuation(tag, words)}
+    tags |= _spelt_brackets(words_by_tag)
+    if withheld and not tags and not any(words_by_tag.values()):
+        detail = (
+            "the words are withheld and no tag is a known one, so punctuation cannot be found; "
+            "give punctuation marks the tag PUNCT"
+        )
         raise FormatError(*place_of(withheld), "missing_word", detail)
 
-    def marks(tag: str) -> int:
-        """Under a word's tag, a dash or a quote may be a word. A comma is not."""
-        is_mark = _STOPS.__contains__ if tag in _WORD_TAGS else _is_mark
-        return sum(count for word, count in words[tag].items() if is_mark(word))
-
-    is_untagged = sum(map(marks, words.keys() - tags)) > sum(map(marks, tags))
-    return tags | {BY_SPELLING} if is_untagged else tags
+    marks = {tag: _count_marks(tag, words) for tag, words in words_by_tag.items()}
+    with_a_punctuation_tag = sum(marks[tag] for tag in tags)
+    with_another_tag = sum(marks.values()) - with_a_punctuation_tag
+    if with_another_tag > with_a_punctuation_tag:
+        tags.add(BY_SPELLING)
+    return frozenset(tags)
 
 
 def kept_words(sentence: Sentence, punctuation: frozenset[str]) -> list[bool]:
+    """Tell which words of a sentence remain when those with these punctuation tags are removed."""
     by_spelling = BY_SPELLING in punctuation
     return [
         tag not in punctuation and not (by_spelling and _is_mark(word))
@@ -69,16 +66,47 @@ def kept_words(sentence: Sentence, punctuation: frozenset[str]) -> list[bool]:
     ]
 
 
+def _words_by_tag(sentences: Iterable[Sentence]) -> tuple[dict[str, Counter[str]], Sentence | None]:
+    """Count the words under each tag. Also give a sentence whose words are withheld, if any is."""
+    words_by_tag: dict[str, Counter[str]] = defaultdict(Counter)
+    withheld = None
+    for sentence in sentences:
+        mask = mask_of(sentence)
+        if mask:
+            withheld = sentence
+        for word, tag in zip_longest(sentence.words, sentence.tags, fillvalue=""):
+            words = words_by_tag[tag]  # this lists the tag, even if none of its words counts
+            # What stands in for a withheld word says nothing about its tag.
+            is_withheld = not word.strip("_") or (mask and mask.fullmatch(word))
+            if not is_withheld:
+                words[word] += 1
+    return words_by_tag, withheld
+
+
 def _is_punctuation(tag: str, words: Counter[str]) -> bool:
+    """Tell from its name, or else from the words under it, whether a tag is for punctuation."""
+    if tag in _AMBIGUOUS:
+        spelt_with_letters = _count(words, _LETTERS.fullmatch)
+        return 2 * spelt_with_letters <= words.total()
     if tag in _KNOWN or _KNOWN_FAMILIES.fullmatch(tag):
-        lettered = sum(n for word, n in words.items() if re.fullmatch(r"[$@'’]?[^\W\d]+", word))
-        return tag not in _AMBIGUOUS or 2 * lettered <= words.total()
-    if tag in _WORD_TAGS or tag.isdecimal():  # a number may be a sentiment's
+        return True
+    if tag in _WORD_TAGS or tag.isdecimal():  # a number may be a label of sentiment
         return False
-    marks = sum(count for word, count in words.items() if _is_mark(word))
-    signs = sum(n for word, n in words.items() if _is_mark(word) or not re.search(r"\w", word))
+    marks = _count(words, _is_mark)
+    marks_and_signs = _count(words, lambda word: _is_mark(word) or not re.search(r"\w", word))
     # Some tagsets count signs such as % as punctuation, but then most words are true marks.
-    return signs >= 0.9 * words.total() and marks > signs / 2
+    return marks_and_signs >= 0.9 * words.total() and marks > marks_and_signs / 2
+
+
+def _count_marks(tag: str, words: Counter[str]) -> int:
+    """Count the punctuation marks under a tag."""
+    if tag in _WORD_TAGS:  # here a dash or a quote may be a word, but a comma is not
+        return _count(words, lambda word: word in _STOPS)
+    return _count(words, _is_mark)
+
+
+def _count(words: Counter[str], is_wanted: Callable[[str], object]) -> int:
+    return sum(count for word, count in words.items() if is_wanted(word))
 
 
 def _spelt_brackets(words: Mapping[str, Counter[str]]) -> set[str]:
@@ -88,18 +116,20 @@ def _spelt_brackets(words: Mapping[str, Counter[str]]) -> set[str]:
     own name.
     """
     names = {tag for tag in words if len(tag) > 2 and set(words[tag]) == {tag}}
-    found = set()
+    brackets = set()
     for name in names:
         for left, right in (("L", "R"), ("l", "r"), ("LEFT", "RIGHT"), ("OPEN", "CLOSE")):
             partner = name.replace(left, right, 1)
             if partner != name and partner in names:
-                found |= {name, partner}
-    return found
+                brackets |= {name, partner}
+    return brackets
 
 
 def _is_mark(word: str) -> bool:
+    """Tell from its spelling alone whether a word is a punctuation mark."""
     if _ESCAPE_OR_MARKUP.fullmatch(word):
         return True
     word = unicodedata.normalize("NFKC", word)  # full-width forms
-    marks = (c == "`" or unicodedata.category(c).startswith("P") for c in word)
-    return word not in _READ_ALOUD and all(marks)
+    if word in _READ_ALOUD:
+        return False
+    return all(char == "`" or unicodedata.category(char).startswith("P") for char in word)

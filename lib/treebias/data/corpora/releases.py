@@ -1,4 +1,4 @@
-"""Large downloads that their makers keep on OSF or Hugging Face, fetched only when named.
+"""A release is a large download from OSF or Hugging Face. It is fetched only when it is named.
 
 No checksum of ours pins them. A download notes the checksum of each file that it got, and the
 files are checked against those whenever they are read.
@@ -51,6 +51,7 @@ class Release:
         return self.folder if is_here else None
 
     def fetch(self) -> Path:
+        """Give the release's folder, after downloading it if it is missing or damaged."""
         if self.here():  # without the lock, which a read-only cache cannot give
             return self.folder
         with locked(self.folder.parent, WAITING):
@@ -64,7 +65,7 @@ class Release:
                 )
                 self._download(self.folder, afresh=True)
             else:
-                # It gets its name last, so one that has it is whole. A later try goes on with it.
+                # The folder gets its name only once it is whole. A later try resumes this one.
                 unfinished = self.folder.with_name(f".{self.name}.part")
                 self._download(unfinished, afresh=False)
                 unfinished.rename(self.folder)
@@ -80,7 +81,7 @@ class Release:
         checksums.record(to / _LISTING, files)
 
 
-RELEASES = {name: Release(name, **own) for name, own in LISTED["releases"].items()}
+RELEASES = {name: Release(name, **fields) for name, fields in LISTED["releases"].items()}
 
 
 def _from_hub(name: str, pattern: str, to: Path, afresh: bool) -> list[Path]:
@@ -96,7 +97,7 @@ def _from_hub(name: str, pattern: str, to: Path, afresh: bool) -> list[Path]:
         for file in files:
             hub.hf_hub_download(name, file, force_download=afresh, **place)
     if not files:
-        raise SourceError(f"{name} has no {pattern}")
+        raise SourceError(f"the data set {name} has no {pattern}, so its files may have moved")
     return [to / file for file in files]
 
 
@@ -106,7 +107,7 @@ def _from_osf(project: str, patterns: list[str], to: Path) -> list[Path]:
         files = dict(_osf_files(f"{OSF_API}nodes/{project}/files/osfstorage/", "", patterns))
         for pattern in patterns:
             if not any(fnmatchcase(path, pattern) for path in files):
-                raise SourceError(f"the project {project} has no {pattern}")
+                raise SourceError(f"the project {project} has no {pattern}, which may have moved")
         for path, entry in files.items():
             checksum = entry["attributes"]["extra"]["hashes"].get("sha256")
             download_file(entry["links"]["download"], to / path, checksum)
@@ -116,28 +117,36 @@ def _from_osf(project: str, patterns: list[str], to: Path) -> list[Path]:
 
 
 def _osf_files(url: str, folder: str, patterns: list[str]) -> Iterator[tuple[str, Any]]:
+    """Yield the path and OSF's entry for each matching file below a folder of a project."""
     for entry in _osf_listing(url):
-        if (name := entry["attributes"]["name"]) in ("", ".", "..") or set(name) & set("/\\:"):
+        name = entry["attributes"]["name"]
+        if name in ("", ".", "..") or set(name) & set("/\\:"):
             raise SourceError(f"OSF lists a file that cannot be saved here: {name!r}")
         path = folder + name
         if entry["attributes"]["kind"] == "file":
             if any(fnmatchcase(path, pattern) for pattern in patterns):
                 yield path, entry
-        elif any(p.startswith(f"{path}/") or fnmatchcase(f"{path}/", p) for p in patterns):
+        elif any(_may_match_below(f"{path}/", pattern) for pattern in patterns):
             inside = entry["relationships"]["files"]["links"]["related"]["href"]
             yield from _osf_files(inside, f"{path}/", patterns)
 
 
+def _may_match_below(folder: str, pattern: str) -> bool:
+    return pattern.startswith(folder) or fnmatchcase(folder, pattern)
+
+
 def _osf_listing(url: str | None) -> Iterator[Any]:
+    """Yield the entries of one folder, from all the pages of its listing."""
     # Pages hold ten entries unless asked for more, and anonymous requests are rationed.
-    size: dict[str, int] = {"page[size]": 100}
+    query: dict[str, int] = {"page[size]": 100}
     session = patient_session()
     while url:
         try:
-            response = session.get(url, params=size, timeout=60)
+            response = session.get(url, params=query, timeout=60)
             response.raise_for_status()
             page = response.json()
         except OSError as error:
             raise failure(error) from None
         yield from page["data"]
-        url, size = page["links"]["next"], {}
+        url = page["links"]["next"]
+        query = {}  # the next page's address has the size in it

@@ -1,4 +1,4 @@
-"""The places that a package can come from. Each gives its files' bytes by name, unchecked."""
+"""A package can come from several places. Each gives its files' bytes by name, unchecked."""
 
 import hashlib
 import logging
@@ -30,10 +30,11 @@ _MALFORMED = "the address is malformed"
 
 
 class SourceError(TreebiasError):
-    """One source failed; another may still work. It quotes no address, for fear of passwords."""
+    """One source failed, and another may work. No address is quoted, as it may hold a password."""
 
 
 def content_checksum(files: Files) -> str:
+    """Hash the names and bytes of a package's files, however they were packed."""
     return digest({name: hashlib.sha256(data).hexdigest() for name, data in files.items()})
 
 
@@ -48,12 +49,12 @@ def from_folder(package: Package, folder: Path) -> Files:
 def from_zip(package: Package, path: Path) -> Files:
     try:
         with zipfile.ZipFile(path) as archive:
-            names = {name.removeprefix(f"{package.name}/"): name for name in archive.namelist()}
-            return {
-                name: archive.read(member)
-                for name, member in names.items()
-                if any(fnmatchcase(name, pattern) for pattern in package.files)
-            }
+            files = {}
+            for member in archive.namelist():
+                name = member.removeprefix(f"{package.name}/")
+                if any(fnmatchcase(name, pattern) for pattern in package.files):
+                    files[name] = archive.read(member)
+            return files
     except ZIP_ERRORS as error:
         raise SourceError(f"not a readable zip file ({error})") from None
 
@@ -106,12 +107,13 @@ def download_file(url: str, to: Path, checksum: str | None = None) -> Path:
     except ValueError:
         cause = "the download does not match its checksum" if checksum else _MALFORMED
         raise SourceError(cause) from None
-    with suppress(OSError):  # pooch's has mode 0600, which would shut others out of a shared cache
+    with suppress(OSError):  # pooch leaves mode 0600, which would shut others out of a shared cache
         to.chmod(to.parent.stat().st_mode & 0o666)
     return to
 
 
 def failure(error: Exception) -> SourceError:
+    """Say why a download failed, without the address that the error itself would quote."""
     if type(error).__name__ in ("InvalidURL", "MissingSchema"):
         return SourceError(_MALFORMED)
     if (response := getattr(error, "response", None)) is not None:
@@ -122,21 +124,21 @@ def failure(error: Exception) -> SourceError:
 
 @contextmanager
 def hub_client() -> Iterator[ModuleType]:
-    """Hugging Face's client, whose errors and warnings would quote the address of a mirror."""
+    """Give Hugging Face's client, and keep its errors and warnings from quoting a mirror."""
     import huggingface_hub
 
     verbosity = huggingface_hub.logging.get_verbosity()
     huggingface_hub.logging.set_verbosity(logging.CRITICAL)
     try:
         yield huggingface_hub
-    except Exception as error:  # its own and its transports' share no other base
+    except Exception as error:  # the client's errors and its transports' share no other base
         raise failure(error) from None
     finally:
         huggingface_hub.logging.set_verbosity(verbosity)
 
 
 def conda_program() -> str | None:
-    return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    return shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
 
 
 def install_nltk_data(program: str, scratch: Path) -> Path:
@@ -149,18 +151,20 @@ def install_nltk_data(program: str, scratch: Path) -> Path:
     done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     folders = [*prefix.glob("nltk_data/corpora"), *prefix.glob("*/nltk_data/corpora")]
     if done.returncode or not folders:
-        said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        said = re.sub(r"\S+://\S+", "<address>", said)[-300:]
-        raise SourceError(f"it did not install nltk_data: {said}")
+        output = (done.stderr or done.stdout).decode(errors="replace").strip()
+        output = re.sub(r"\S+://\S+", "<address>", output)
+        raise SourceError(f"it did not install nltk_data: {output[-300:]}")
     return folders[0]
 
 
 def nltk_folders() -> Iterator[Path]:
-    """The `corpora` folders in which NLTK itself would look."""
-    roots = [Path(p).expanduser() for p in os.environ.get("NLTK_DATA", "").split(os.pathsep) if p]
+    """Yield the `corpora` folders in which NLTK itself would look."""
+    listed = os.environ.get("NLTK_DATA", "").split(os.pathsep)
+    roots = [Path(folder).expanduser() for folder in listed if folder]
     parents = [Path.home(), *(Path(sys.prefix, part) for part in ("", "share", "lib"))]
     if sys.platform == "win32":
         parents += map(Path, (os.environ.get("APPDATA", "C:\\"), "C:\\", "D:\\", "E:\\"))
     else:
         parents += map(Path, ("/usr/share", "/usr/local/share", "/usr/lib", "/usr/local/lib"))
-    return (root / "corpora" for root in roots + [parent / "nltk_data" for parent in parents])
+    roots += [parent / "nltk_data" for parent in parents]
+    return (root / "corpora" for root in roots)

@@ -1,4 +1,4 @@
-"""Dividing a corpus into training, validation and test parts, without holding it in memory."""
+"""A corpus is divided into training, validation and test parts, without being held in memory."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +10,7 @@ from typing import Generic, Literal, TypeVar
 from treebias.core.errors import InputError
 from treebias.data.trees.strays import note_skipped
 from treebias.engine.jobs.messages import note
+from treebias.engine.lines import walk
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
@@ -20,12 +21,12 @@ T = TypeVar("T")
 Reader = Callable[[Sequence[Path]], Iterable[T]]
 Items = TypeVar("Items", Sequence[Path], range)
 
-# The keys of named splits.
+# These may be the keys of named splits.
 SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train", "test": "test",
     "dev": "validation", "val": "validation", "valid": "validation", "validation": "validation",
 }  # fmt: skip
-# The words that name a split in the path of a file.
+# These words name a split in the path of a file.
 _SPLIT_WORDS: dict[str, Split] = {
     name + ending: split for name, split in SPLIT_NAMES.items() for ending in ("", "set", "data")
 } | {"testing": "test", "heldout": "test", "holdout": "test", "eval": "validation"}
@@ -33,10 +34,18 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # wikiTest has two
 
 MANY_FILES = 20  # from here on, a twentieth of a corpus is one whole file or more
 
+# The LDC's Penn Treebank has files such as wsj_2301.mrg, whose first two digits give the section.
+_WSJ_FILE = re.compile(r"wsj_\d{4}\.mrg(?:\.gz)?", re.I | re.A)
+_WSJ_SECTIONS: dict[Split, Sequence[int]] = {
+    "train": range(2, 22),
+    "validation": [22],
+    "test": [23],
+}
+
 
 @dataclass(frozen=True)
 class Part(Generic[T]):
-    """The sentences or paragraphs `start` to `stop` of some files, read anew at each pass."""
+    """A part is the sentences or paragraphs `start` to `stop` of some files, read at each pass."""
 
     read: Callable[[Sequence[Path]], Iterable[T]]
     files: Sequence[Path]
@@ -44,7 +53,9 @@ class Part(Generic[T]):
     stop: int | None = None
 
     def __iter__(self) -> Iterator[T]:
-        return islice(self.read(self.files) if self.files else (), self.start, self.stop)
+        if not self.files:
+            return iter(())
+        return islice(self.read(self.files), self.start, self.stop)
 
     def count(self) -> int:
         return sum(1 for _ in self)
@@ -55,9 +66,11 @@ class Part(Generic[T]):
         return next(iter(self), None) is None
 
     def held_out(self) -> dict[Split, "Part[T]"]:
-        """As `hold_out` would divide it."""
-        ranges = hold_out(range(self.count()))
-        return {split: replace(self, start=r.start, stop=r.stop) for split, r in ranges.items()}
+        """Divide this part in three, with its last two twentieths for validation and test."""
+        return {
+            split: replace(self, start=numbers.start, stop=numbers.stop)
+            for split, numbers in hold_out(range(self.count())).items()
+        }
 
 
 def splits_in(name: str | Path) -> set[Split]:
@@ -96,7 +109,8 @@ def sort_by_name(root: Path, files: Sequence[Path]) -> FilesBySplit:
     # A release may keep the sources of its splits in a folder beside them, as UD's do.
     homes = {_folder_of_split(root, file) for file in files if names[file]}
     for file in unnamed:
-        if not groups["test"] or file.parent in homes or homes.isdisjoint(file.parents):
+        is_in_side_folder = file.parent not in homes and not homes.isdisjoint(file.parents)
+        if not groups["test"] or not is_in_side_folder:
             raise unclear_splits(root, f"{cause} {file.relative_to(root)} is named for no split")
     note_skipped(root, "named for no split", unnamed)
     return {split: group for split, group in groups.items() if group}
@@ -113,7 +127,8 @@ def unclear_splits(source: Path, cause: str) -> InputError:
 
 def _folder_of_split(root: Path, file: Path) -> Path:
     """Give the folder that holds the outermost part of the path that names a split."""
-    return root.joinpath(*takewhile(lambda part: not splits_in(part), file.relative_to(root).parts))
+    names = file.relative_to(root).parts
+    return root.joinpath(*takewhile(lambda name: not splits_in(name), names))
 
 
 def divide(
@@ -133,13 +148,17 @@ def divide(
         parts = training.held_out()
     elif missing:
         end = training.held_out()["test"]
-        parts |= {"train": replace(training, stop=end.start), missing[0]: end}
+        parts["train"] = replace(training, stop=end.start)
+        parts[missing[0]] = end
 
     if missing and parts["train"].is_empty():
         raise _too_few(corpus, training.count(), unit)
     for split, part in parts.items():
         if part.is_empty():
-            raise InputError(f"{corpus}: its {split} part has no {unit}")
+            raise InputError(
+                f"{corpus}: its {split} part has no {unit}. Check that the files of that part are "
+                "the right ones, and are whole."
+            )
     if missing:
         note(f"{corpus}: its end is held out for {' and '.join(missing)}")
     return {split: parts[split] for split in SPLITS}
@@ -155,5 +174,53 @@ def _too_few(corpus: object, count: int, unit: str) -> InputError:
 
 
 def hold_out(items: Items) -> dict[Split, Items]:
-    n = max(1, len(items) // 20)
-    return {"train": items[: -2 * n], "validation": items[-2 * n : -n], "test": items[-n:]}
+    """Give the last twentieth of the items to test, and the one before it to validation."""
+    size = max(1, len(items) // 20)
+    return {
+        "train": items[: -2 * size],
+        "validation": items[-2 * size : -size],
+        "test": items[-size:],
+    }
+
+
+def wsj_files(folder: Path) -> list[Path]:
+    """List the Wall Street Journal's files in order, if the folder holds the Penn Treebank."""
+    paths = [path for path in walk(folder, strict=False) if _WSJ_FILE.fullmatch(path.name)]
+    # NLTK's sample has only sections 00 and 01, and a division by the user comes before ours.
+    if all(_wsj_section(path) < 2 for path in paths) or has_train_and_test(folder, paths):
+        return []
+    by_number: dict[str, Path] = {}
+    copies = []
+    for path in paths:
+        number = path.name[4:8]
+        if number in by_number:
+            copies.append(path)
+        else:
+            by_number[number] = path
+    if copies:
+        note(f"{folder}: left out, as second copies: {len(copies)} files, such as {copies[0]}")
+    return [by_number[number] for number in sorted(by_number)]
+
+
+def wsj_part(files: Sequence[Path], split: Split) -> list[Path]:
+    """Pick the Penn Treebank's files that are in the customary sections of one split."""
+    return [path for path in files if _wsj_section(path) in _WSJ_SECTIONS[split]]
+
+
+def split_wsj(folder: Path, files: Sequence[Path]) -> FilesBySplit:
+    """Sort the Penn Treebank's files into its customary splits, and name missing sections."""
+    parts = {split: wsj_part(files, split) for split in SPLITS}
+    rule = "sections 02-21 for training, 22 for validation and 23 for test"
+    if missing := sorted(set(range(2, 24)) - set(map(_wsj_section, files))):
+        rule += "; missing here: " + ", ".join(f"{section:02}" for section in missing)
+    if not all(parts.values()):
+        raise InputError(
+            f"{folder}: the Penn Treebank needs {rule}. Add those, or say which files are which, "
+            """as in {"train": "a", "validation": "b", "test": "c"}."""
+        )
+    note(f"{folder}: split as the Penn Treebank, with {rule}")
+    return parts
+
+
+def _wsj_section(path: Path) -> int:
+    return int(path.name[4:6])

@@ -1,4 +1,4 @@
-"""The text that models are trained on, as paragraphs that are read anew at each pass."""
+"""Models are trained on paragraphs of text, which are read anew at each pass."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby, takewhile
+from itertools import chain, groupby
 from pathlib import Path
 
 from treebias.core.errors import InputError
@@ -14,56 +14,71 @@ from treebias.core.sampling import in_batches
 from treebias.data.corpora import wikipedia
 from treebias.data.corpora.catalogue import CATALOGUE
 from treebias.data.corpora.locate import TextSource, is_here, locate, named_paths, split_files
-from treebias.data.corpora.own_text import Parts, UsersSource, own_parts
 from treebias.data.corpora.releases import RELEASES
 from treebias.data.corpora.splits import SPLITS, Part, Split
 from treebias.data.corpora.unseen import is_leak, without_paragraphs
+from treebias.data.corpora.users_text import Parts, UsersSource, split_sources
 from treebias.engine.values import joined
 
-# For training, as in Li et al. A hundredth as many follow for each other split.
+# Li et al. train on this many lines. A hundredth as many follow for each other split.
 WIKIPEDIA_LINES = 1_000_000
 
-_DOWNLOADS = (wikipedia.NAME, *(name for name, own in RELEASES.items() if own.kind == "text"))
+_DOWNLOADS = [wikipedia.NAME] + [name for name in RELEASES if RELEASES[name].kind == "text"]
 _DOUBLED = re.compile(r"([;?!]) \1")  # Brown writes these marks twice
 _SPACE_AT_MARK = re.compile(r" (?=[,.;:?!)]|'')|(?<=``) |(?<=\() ")
 
 
 @dataclass(frozen=True)
 class Paragraphs:
+    """These are the paragraphs of one split, without any that repeat the `held_out` text."""
+
     parts: Sequence[Iterable[str]]
-    held_out: Sequence[Iterable[str]] = ()  # what is left out, should it come here too
+    held_out: Sequence[Iterable[str]] = ()
 
     def __iter__(self) -> Iterator[str]:
-        own = chain.from_iterable(self.parts)
-        return without_paragraphs(self.held_out, own) if self.held_out else own
+        paragraphs = chain.from_iterable(self.parts)
+        if self.held_out:
+            return without_paragraphs(self.held_out, paragraphs)
+        return paragraphs
 
 
 @dataclass(frozen=True)
 class Text:
+    """A text has paragraphs for training, validation and test."""
+
     paragraphs: dict[Split, Paragraphs]
 
     @property
     def digest(self) -> str:
-        return self._survey[0]
+        return self._digest_and_words[0]
 
     def words(self, split: Split) -> int:
-        return self._survey[1][split]
+        return self._digest_and_words[1][split]
 
     @cached_property
-    def _survey(self) -> tuple[str, dict[Split, int]]:
-        """`files.digest` of the paragraphs as lists, and each split's words, in one pass."""
-        checksum, words = hashlib.sha256(), dict.fromkeys(SPLITS, 0)
-        for split, before in zip(sorted(SPLITS), ("{", "], ", "], "), strict=True):
-            checksum.update(f'{before}"{split}": ['.encode())
+    def _digest_and_words(self) -> tuple[str, dict[Split, int]]:
+        """Hash the text and count each split's words, in one pass that holds little in memory.
+
+        The hash is that of the JSON text {"test": [...], "train": [...], "validation": [...]},
+        so it is what `files.digest` would give for the paragraphs as lists.
+        """
+        checksum = hashlib.sha256()
+        words = dict.fromkeys(SPLITS, 0)
+        before_split = "{"
+        for split in sorted(SPLITS):
+            checksum.update(f'{before_split}"{split}": ['.encode())
+            before_split = "], "
             for number, batch in enumerate(in_batches(self.paragraphs[split], 1024)):
-                checksum.update((", " * bool(number) + json.dumps(batch)[1:-1]).encode())
+                if number > 0:
+                    checksum.update(b", ")
+                checksum.update(json.dumps(batch)[1:-1].encode())
                 words[split] += sum(map(len, map(str.split, batch)))
         checksum.update(b"]}")
         return checksum.hexdigest(), words
 
 
 def check_text(source: TextSource) -> None:
-    """Refuse a wrong name or path, or named splits without training files. Fetches nothing."""
+    """Refuse a wrong name or path, or named splits without training files. Nothing is fetched."""
     if isinstance(source, Mapping):
         named_paths(source, ["train"])
     elif source not in _DOWNLOADS:
@@ -72,62 +87,84 @@ def check_text(source: TextSource) -> None:
 
 def load_text(sources: Sequence[TextSource]) -> Text:
     """Join catalogue corpora, BabyLM, Wikipedia and the user's own files, in the order given."""
+    # The user's sources are split together, since train.zip and test.zip make one corpus.
     users_sources: dict[int, UsersSource] = {}
     for place, source in enumerate(sources):
         if isinstance(source, Mapping):
             users_sources[place] = named_paths(source, ["train"])
         elif source not in _DOWNLOADS and isinstance(path := locate(source, "text"), Path):
             users_sources[place] = path
-    users_parts = dict(zip(users_sources, own_parts(list(users_sources.values())), strict=True))
-    parts = [
-        users_parts[place] if place in users_parts else _named(str(source))
-        for place, source in enumerate(sources)
-    ]
-    splits = {s: Paragraphs([p for part in parts for p in part.get(s, [])]) for s in SPLITS}
+    users_parts = dict(zip(users_sources, split_sources(list(users_sources.values())), strict=True))
+
+    parts: Parts = {split: [] for split in SPLITS}
+    for place, source in enumerate(sources):
+        of_source = users_parts[place] if place in users_parts else _parts_by_name(str(source))
+        for split in of_source:
+            parts[split] += of_source[split]
+    splits = {split: Paragraphs(parts[split]) for split in SPLITS}
+
+    # Only a user's text is searched for leaks. The catalogue's corpora stay as they were split.
     held_out = [splits["validation"], splits["test"]]
-    # A corpus of the catalogue stays as its makers split it.
     if users_sources and is_leak(held_out, splits["train"]):
-        splits["train"] = Paragraphs(splits["train"].parts, held_out)
+        splits["train"] = Paragraphs(parts["train"], held_out)
         if next(iter(splits["train"]), None) is None:
             raise InputError(
                 f"{joined(*sources)}: every paragraph for training is in the validation or test "
-                "text too, so nothing is left to train on"
+                "text too, so nothing is left to train on. Give each split different text."
             )
     return Text(splits)
 
 
-def _named(name: str) -> Parts:
+def _parts_by_name(name: str) -> Parts:
+    """Give the splits of a text that treebias knows by name."""
     if name in RELEASES:
-        return own_parts([RELEASES[name].fetch()])[0]
+        return split_sources([RELEASES[name].fetch()])[0]
     if name == wikipedia.NAME:
-        ends = [0, *(WIKIPEDIA_LINES * (100 + i) // 100 for i in range(3))]
-        return {s: [Part(_wikipedia, [Path(name)], *ends[i : i + 2])] for i, s in enumerate(SPLITS)}
+        files = [Path(name)]  # a part without any file would count as empty
+        train_end = WIKIPEDIA_LINES
+        validation_end = WIKIPEDIA_LINES * 101 // 100
+        test_end = WIKIPEDIA_LINES * 102 // 100
+        return {
+            "train": [Part(_wikipedia, files, 0, train_end)],
+            "validation": [Part(_wikipedia, files, train_end, validation_end)],
+            "test": [Part(_wikipedia, files, validation_end, test_end)],
+        }
     read = {"gutenberg": _gutenberg, "brown": _brown}[name]
     return {split: [Part(read, paths)] for split, paths in split_files(CATALOGUE[name]).items()}
 
 
 def _wikipedia(_: Sequence[Path]) -> Iterator[str]:
-    return filter(None, map(str.strip, wikipedia.lines_in(wikipedia.articles())))
+    """Yield the lines of Wikipedia's articles that are not blank."""
+    lines = wikipedia.lines_in(wikipedia.articles())
+    return filter(None, map(str.strip, lines))
 
 
 def _blocks(path: Path) -> Iterator[list[str]]:
-    """The words of each run of lines between blank ones. NLTK's text files are Latin-1."""
+    """Yield the words of each run of lines between blank ones. NLTK's text files are Latin-1."""
     lines = map(str.strip, path.read_text(encoding="latin-1").split("\n"))
-    return (" ".join(block).split() for filled, block in groupby(lines, bool) if filled)
+    for has_text, block in groupby(lines, bool):
+        if has_text:
+            yield " ".join(block).split()
 
 
 def _gutenberg(paths: Sequence[Path]) -> Iterator[str]:
+    """Yield the paragraphs of each book, up to the notice at its end."""
     for path in paths:
-        paragraphs = map(" ".join, _blocks(path))
-        yield from takewhile(lambda own: not own.startswith("End of Project Gutenberg"), paragraphs)
+        for words in _blocks(path):
+            paragraph = " ".join(words)
+            if paragraph.startswith("End of Project Gutenberg"):
+                break
+            yield paragraph
 
 
 def _brown(paths: Sequence[Path]) -> Iterator[str]:
-    """Without the tags, and with punctuation set as in the other text."""
-    for tagged in chain.from_iterable(map(_blocks, paths)):
-        paragraph = " ".join([word.rpartition("/")[0] for word in tagged])
-        paragraph = _SPACE_AT_MARK.sub("", _DOUBLED.sub(r"\1", paragraph))
-        yield paragraph.replace("``", '"').replace("''", '"')
+    """Yield Brown's paragraphs without their tags, and with punctuation set as in other text."""
+    for path in paths:
+        for tagged_words in _blocks(path):
+            paragraph = " ".join([word.rpartition("/")[0] for word in tagged_words])
+            paragraph = _DOUBLED.sub(r"\1", paragraph)
+            paragraph = _SPACE_AT_MARK.sub("", paragraph)
+            yield paragraph.replace("``", '"').replace("''", '"')
 
 
 def expected_words(source: TextSource) -> int:

@@ -1,4 +1,4 @@
-"""The text in a user's file, folder or zip. Names decide which files hold it."""
+"""This reads the text in a user's file, folder or zip. Names decide which files hold it."""
 
 import re
 import zlib
@@ -12,7 +12,7 @@ from zipfile import ZipFile, ZipInfo
 
 from treebias.core.errors import FormatError, InputError
 from treebias.data.corpora.wikipedia import lines_in, parquet_texts
-from treebias.data.trees.rare import rare_format, refusal
+from treebias.data.trees.refusals import cannot_read, unreadable_format
 from treebias.data.trees.strays import last_suffix, note_skipped, strays_among
 from treebias.data.trees.treebank import TREEBANK_SUFFIXES
 from treebias.engine.jobs.messages import note
@@ -20,6 +20,7 @@ from treebias.engine.lines import HIDDEN, ZIP_ERRORS, head_of, opened, split_lin
 
 T = TypeVar("T")
 
+# These files can be read as text, but their markup or code would be taken for words.
 _NOTATION = TREEBANK_SUFFIXES | {
     ".json", ".jsonl", ".csv", ".tsv", ".xml", ".html", ".htm", ".svg", ".yaml", ".yml", ".toml",
     ".ini", ".cff", ".bib", ".py", ".ipynb", ".sh", ".log", ".md5", ".sha256", ".ndjson", ".cha",
@@ -38,43 +39,46 @@ _TABLE_ROW = re.compile(r'[^\t]*[^\t:]\t|"?[\w.-]+"?[,;|](?!\d{3}\b )\S', re.ASC
 
 
 def text_files(source: Path) -> list[Path]:
-    """In name order. A zip counts as a folder, so its files have paths like dev.zip/childes.dev."""
+    """List the files of a source that hold text, in the order of their names.
+
+    A zip counts as a folder, so its files have paths like dev.zip/childes.dev.
+    """
     if not source.is_dir() and not _is_zip(source):
         _refuse_notation([source])
         return [source]
-    every = _listed(source)
-    strays = strays_among(every) | {file for file in every if last_suffix(file) in _NOT_PROSE}
-    files = [file for file in every if file not in strays]
+    all_files = _all_files(source)
+    strays = strays_among(all_files)
+    skipped = strays | {file for file in all_files if last_suffix(file) in _NOT_PROSE}
+    candidates = [file for file in all_files if file not in skipped]
     # An empty file must not count when the files are split.
-    empty = set(each_file(files, lambda lines, file: [] if any(map(str.strip, lines)) else [file]))
-    if not (files := [file for file in files if file not in empty]):
-        _refuse_notation(sorted(set(every) - strays_among(every)))
-        raise InputError(f"{source}: there is no text here")
-    note_skipped(source, "not part of the text", [file for file in every if file in strays])
-    note_skipped(source, "empty", [file for file in every if file in empty])
+    empty = set(each_file(candidates, _file_if_blank))
+    files = [file for file in candidates if file not in empty]
+    if not files:
+        _refuse_notation(sorted(set(all_files) - strays))
+        raise no_text(source)
+    note_skipped(source, "not part of the text", [file for file in all_files if file in skipped])
+    note_skipped(source, "empty", [file for file in all_files if file in empty])
     return files
 
 
-def _refuse_notation(files: list[Path]) -> None:
-    for file in (file for file in files if last_suffix(file) in _NOTATION):
-        next(each_file([file], lambda lines, _: lines), None)  # it may name the format
-        detail = (
-            f"a {last_suffix(file)} file's notation would be read as words; write the text alone "
-            "to a .txt file, with a paragraph on each line"
-        )
-        raise FormatError(str(file), 1, "unknown_format", detail)
+def no_text(source: object) -> InputError:
+    """Make the error for a file or folder that has no line to read."""
+    return InputError(
+        f"{source}: there is no text here. Give plain text files, with a paragraph on each line."
+    )
 
 
 def each_file(
     files: Iterable[Path], use: Callable[[Iterator[str], Path], Iterable[T]]
 ) -> Iterator[T]:
-    """What `use` makes of each file's lines. A zip is slow to open, so it stays open."""
+    """Call `use` with the lines and the path of each file, and yield all that it gives."""
     for archive, group in groupby(files, _archive_of):
         if archive:
-            with _as_zip(archive), ZipFile(archive) as zipped:
+            # A zip is slow to open, so it stays open for all its files.
+            with _reading_zip(archive), ZipFile(archive) as zipped:
                 members = _members(zipped, archive)
                 for file in group:
-                    with _as_zip(file), unpacked(zipped.open(members[file]), file) as stream:
+                    with _reading_zip(file), unpacked(zipped.open(members[file]), file) as stream:
                         yield from use(_prose(stream, file), file)
             continue
         for file in group:
@@ -85,11 +89,34 @@ def each_file(
                     yield from use(_prose(stream, file), file)
 
 
+def _file_if_blank(lines: Iterator[str], file: Path) -> list[Path]:
+    return [] if any(line.strip() for line in lines) else [file]
+
+
+def _refuse_notation(files: list[Path]) -> None:
+    """Refuse the first file whose extension says that it has markup, code or columns."""
+    for file in files:
+        if last_suffix(file) not in _NOTATION:
+            continue
+        # Reading its start may raise a better error, which names the format.
+        next(each_file([file], lambda lines, _: lines), None)
+        detail = (
+            f"a {last_suffix(file)} file's notation would be read as words; write the text alone "
+            "to a .txt file, with a paragraph on each line"
+        )
+        raise FormatError(str(file), 1, "unknown_format", detail)
+
+
 def _prose(stream: BufferedReader, file: Path) -> Iterator[str]:
-    if rare := rare_format(head := head_of(stream)):
-        raise refusal(rare, str(file))
+    """Give the lines of a file, unless it starts like something other than plain text."""
+    head = head_of(stream)
+    if unreadable := unreadable_format(head):
+        raise cannot_read(unreadable, str(file))
     if _CONLL_U.match(head):
-        detail = "this is CoNLL-U, where plain text is needed; its `# text` lines have that"
+        detail = (
+            "this is CoNLL-U, but plain text is needed; write the sentences from its `# text` "
+            "lines to a .txt file"
+        )
         raise FormatError(str(file), 1, "unknown_format", detail)
     if _is_table(head):
         detail = (
@@ -111,30 +138,37 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() == ".parquet"
 
 
-def _listed(source: Path) -> list[Path]:
-    """A zip's file is left out if it is there unpacked too: with the same name and bytes."""
-    found = walk(source) if source.is_dir() else [source]
-    plain = {path for path in found if not _is_zip(path)}
-    files, twice = list(plain), []
-    for archive in filter(_is_zip, found):
-        with _as_zip(archive), ZipFile(archive) as zipped:
+def _all_files(source: Path) -> list[Path]:
+    """List the files in a folder and in its zips, without those that are there unpacked too."""
+    on_disk = walk(source) if source.is_dir() else [source]
+    plain = {path for path in on_disk if not _is_zip(path)}
+    files = list(plain)
+    unpacked_too = []
+    for archive in filter(_is_zip, on_disk):
+        with _reading_zip(archive), ZipFile(archive) as zipped:
             members = _members(zipped, archive)
         names = {member.name for member in members}
-        known = {_identity(path) for path in plain if path.name in names}
+        identities = {_identity(path) for path in plain if path.name in names}
         for member, info in members.items():
-            if (member.name, info.file_size, info.CRC) in known:
-                twice.append(member)
+            if (member.name, info.file_size, info.CRC) in identities:
+                unpacked_too.append(member)
                 continue
             files.append(member)
             inside = member.relative_to(archive)
-            for twin in plain & {archive.parent / inside, archive.with_suffix("") / inside}:
-                note(f"{twin}: differs from {member}, so both are read")
-    note_skipped(source, "unpacked too", twice)
-    return sorted(files, key=lambda path: ([p.removesuffix(".zip") for p in path.parts], path))
+            where_it_would_unpack = {archive.parent / inside, archive.with_suffix("") / inside}
+            for namesake in plain & where_it_would_unpack:
+                note(f"{namesake}: differs from {member}, so both are read")
+    note_skipped(source, "unpacked too", unpacked_too)
+    return sorted(files, key=_order_if_unpacked)
+
+
+def _order_if_unpacked(path: Path) -> tuple[list[str], Path]:
+    """Give a key that sorts the files of a zip as if the zip were a folder of the same name."""
+    return [part.removesuffix(".zip") for part in path.parts], path
 
 
 def _identity(path: Path) -> tuple[str, int, int]:
-    """Name, size and checksum, as a zip records them."""
+    """Give a file's name, size and checksum, as a zip records them."""
     checksum = 0
     with path.open("rb") as file:
         while block := file.read(2**20):
@@ -143,15 +177,18 @@ def _identity(path: Path) -> tuple[str, int, int]:
 
 
 def _archive_of(file: Path) -> Path | None:
+    """Give the zip that a file lies in, if there is one."""
     return next(filter(_is_zip, file.parents), None)
 
 
 def _members(zipped: ZipFile, archive: Path) -> dict[Path, ZipInfo]:
+    """Give the files of a zip that are not hidden, by their paths below the zip's."""
     members = {}
     for member in zipped.infolist():
         name = member.filename.replace("\\", "/").lstrip("/")  # Windows PowerShell writes \
         parts = PurePosixPath(name).parts
-        if parts and not name.endswith("/") and not any(p.startswith(HIDDEN) for p in parts):
+        is_hidden = any(part.startswith(HIDDEN) for part in parts)
+        if parts and not name.endswith("/") and not is_hidden:
             members[archive.joinpath(*parts)] = member
     return members
 
@@ -161,10 +198,12 @@ def _is_zip(path: Path) -> bool:
 
 
 @contextmanager
-def _as_zip(path: Path) -> Iterator[None]:
+def _reading_zip(path: Path) -> Iterator[None]:
+    """Turn whatever a damaged zip raises into a FormatError."""
     try:
         yield
     except InputError:
         raise
     except ZIP_ERRORS as error:
-        raise FormatError(str(path), 1, "damaged_zip", str(error) or "it ends too early") from None
+        detail = f"{str(error) or 'it ends too early'}; download or pack the zip again"
+        raise FormatError(str(path), 1, "damaged_zip", detail) from None

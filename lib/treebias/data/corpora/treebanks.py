@@ -1,4 +1,4 @@
-"""Treebanks by catalogue name, by path or as named splits: whole, split, or their test part."""
+"""A treebank is given by name, by path or as named splits, and is read whole or in its splits."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -16,7 +16,6 @@ from treebias.data.corpora.locate import (
     refuse_shared,
     split_files,
 )
-from treebias.data.corpora.penn import split_wsj, wsj_files, wsj_part
 from treebias.data.corpora.splits import (
     SPLIT_NAMES,
     SPLITS,
@@ -25,6 +24,9 @@ from treebias.data.corpora.splits import (
     divide,
     has_train_and_test,
     sort_by_name,
+    split_wsj,
+    wsj_files,
+    wsj_part,
 )
 from treebias.data.trees.treebank import Treebank, treebank_files
 from treebias.engine.jobs.messages import note
@@ -33,15 +35,19 @@ Parts = dict[Split, Part[Sentence]]
 
 
 class _Layout(NamedTuple):
+    """A layout has a treebank's files and knows how to split them, which it does only if asked.
+
+    Splitting may read the files or refuse them, and most callers need only the `files`.
+    """
+
     files: list[Path]
-    split: Callable[[], Parts]  # may read the files, or refuse
-    # Where the makers or the user have set a test part aside. It may refuse too.
-    test: Callable[[], Sequence[Path]] = tuple
-    test_name: str = "test files"
+    split: Callable[[], Parts]
+    test_files: Callable[[], list[Path]] = list  # those that the makers or the user have set aside
+    is_penn: bool = False
 
 
 def check_treebank(source: TreebankSource, needed: Sequence[Split] = ("test",)) -> None:
-    """Refuse a wrong name or path, or named splits without those `needed`. Reads no trees."""
+    """Refuse a wrong name or path, or named splits without those `needed`. No tree is read."""
     if isinstance(source, Mapping):
         named_paths(source, needed)
     else:
@@ -49,114 +55,155 @@ def check_treebank(source: TreebankSource, needed: Sequence[Split] = ("test",)) 
 
 
 def read_treebank(source: TreebankSource, formalism: Formalism | None = None) -> Treebank:
-    """All of a treebank's sentences, read as they are iterated over."""
+    """Give all of a treebank's sentences, which are read as they are iterated over."""
     return Treebank(_layout(source, formalism, mixed=True).files, formalism)
 
 
 def one_kind(source: TreebankSource) -> Treebank:
-    """As `read_treebank`, but a folder with both kinds of tree gives its constituency files."""
+    """Give a treebank's sentences. If a folder has both kinds of tree, give the constituency."""
     return Treebank(_layout(source).files)
 
 
 def split_treebank(
     source: TreebankSource, formalism: Formalism | None = None
 ) -> dict[Split, list[Sentence]]:
+    """Read a treebank's training, validation and test sentences into memory."""
     return {split: list(part) for split, part in treebank_parts(source, formalism).items()}
 
 
 def treebank_parts(source: TreebankSource, formalism: Formalism | None) -> Parts:
-    """The same splits, for a treebank that may be too large to hold."""
+    """Give the three splits of a treebank as parts that are read anew at each pass."""
     if isinstance(source, Mapping):
         check_treebank(source, ["train"])
     return _layout(source, formalism).split()
 
 
 def evaluation_trees(source: TreebankSource) -> tuple[list[Sentence], str]:
-    """The trees for experiments that train nothing, and a phrase that says which they are.
+    """Give the trees for experiments that train nothing, and a phrase that says which they are.
 
-    They are the test part where the treebank has an official one, and otherwise all.
+    They are the test part if the treebank has an official one, and otherwise all its trees.
     """
     layout = _layout(_only(source, "test"))
-    if test := layout.test():
-        return list(Treebank(test)), layout.test_name
-    if layout.test_name == "section 23":
+    if test_files := layout.test_files():
+        return list(Treebank(test_files)), "section 23" if layout.is_penn else "test files"
+    if layout.is_penn:
         note(f"{source}: section 23 is missing, so all files are scored")
     return list(Treebank(layout.files)), "all files"
 
 
 def has_part(source: TreebankSource, split: Split) -> bool:
-    """Whether the catalogue, the makers or the user have set it aside."""
+    """Tell whether the catalogue, the treebank's makers or the user have set this split aside."""
     if isinstance(source, Mapping):
         return split in named_paths(source, [])
-    if isinstance(found := _locate(source, None), Corpus):
+    location = _locate(source, None)
+    if isinstance(location, Corpus):
         return True
     layout = _layout(source)
-    if split == "test" or not layout.test():
-        return bool(layout.test())
-    is_penn = layout.test_name == "section 23"
-    if is_penn:
+    if not layout.test_files():
+        return False
+    if split == "test":
+        return True
+    if layout.is_penn:
         return bool(wsj_part(layout.files, split))
-    return split in sort_by_name(found, layout.files)
+    return split in sort_by_name(location, layout.files)
 
 
 def one_split(source: TreebankSource, name: str) -> Iterable[Sentence]:
-    """Where the split has files of its own, the others need not exist."""
-    if not (split := SPLIT_NAMES.get(name)):
+    """Give the sentences of one split. If it has files to itself, the others need not exist."""
+    split = SPLIT_NAMES.get(name)
+    if split is None:
         raise unknown_name("split", name, [*SPLITS, "all"])
     layout = _layout(_only(source, split))
     if isinstance(source, Mapping):
         return Treebank(layout.files)
-    return Treebank(test) if split == "test" and (test := layout.test()) else layout.split()[split]
+    if split == "test" and (test_files := layout.test_files()):
+        return Treebank(test_files)
+    return layout.split()[split]
 
 
 def _only(source: TreebankSource, split: Split) -> TreebankSource:
-    return {split: named_paths(source, [split])[split]} if isinstance(source, Mapping) else source
+    """Drop all but one of the named splits, so that the files of the others are never opened."""
+    if isinstance(source, Mapping):
+        return {split: named_paths(source, [split])[split]}
+    return source
 
 
 def _layout(
     source: TreebankSource, formalism: Formalism | None = None, mixed: bool = False
 ) -> _Layout:
-    read = partial(Treebank, formalism=formalism)
-
-    def parts(files: Mapping[Split, list[Path]]) -> Parts:
-        return {split: Part(read, own) for split, own in files.items()}
-
+    """Find a treebank's files. They have both kinds of tree only if they may be `mixed`."""
     if isinstance(source, Mapping):
-        named = {
-            split: [file for path in paths for file in _layout(path, formalism, mixed).files]
-            for split, paths in named_paths(source, []).items()
-        }
-        refuse_shared(named)  # again, for the links inside folders
-        files = [file for own in named.values() for file in own]
-        split_named = partial(divide, "the treebank", named, read, "sentences")
-        return _Layout(files, split_named, lambda: named.get("test", []))
-    found = _locate(source, formalism)
-    if isinstance(found, Corpus):
-        files = corpus_files(found)
-        if not found.split:
-            return _Layout(files, Part(read, files).held_out)
-        named = split_files(found)
-        return _Layout(files, lambda: parts(named), lambda: named["test"] * found.official_test)
-    if found.is_dir() and formalism != "dependency" and (wsj := wsj_files(found)):
+        return _layout_of_named_splits(source, formalism, mixed)
+    location = _locate(source, formalism)
+    if isinstance(location, Corpus):
+        return _layout_in_catalogue(location, formalism)
+    if location.is_dir() and formalism != "dependency" and (files := wsj_files(location)):
         return _Layout(
-            wsj, lambda: parts(split_wsj(found, wsj)), partial(wsj_part, wsj, "test"), "section 23"
+            files,
+            split=lambda: _parts(split_wsj(location, files), formalism),
+            test_files=lambda: wsj_part(files, "test"),
+            is_penn=True,
         )
-    kinds = treebank_files(found, formalism) if found.is_dir() else {found: None}
+    return _layout_by_file_names(location, formalism, mixed)
+
+
+def _layout_of_named_splits(
+    source: Mapping[str, object], formalism: Formalism | None, mixed: bool
+) -> _Layout:
+    by_split = {
+        split: [file for path in paths for file in _layout(path, formalism, mixed).files]
+        for split, paths in named_paths(source, []).items()
+    }
+    refuse_shared(by_split)  # again, for the links inside folders
+    return _Layout(
+        files=[file for files in by_split.values() for file in files],
+        split=lambda: divide("the treebank", by_split, _reader(formalism), "sentences"),
+        test_files=lambda: by_split.get("test", []),
+    )
+
+
+def _layout_in_catalogue(corpus: Corpus, formalism: Formalism | None) -> _Layout:
+    files = corpus_files(corpus)
+    if not corpus.split:
+        return _Layout(files, split=Part(_reader(formalism), files).held_out)
+    by_split = split_files(corpus)
+    return _Layout(
+        files,
+        split=lambda: _parts(by_split, formalism),
+        test_files=lambda: by_split["test"] if corpus.official_test else [],
+    )
+
+
+def _layout_by_file_names(path: Path, formalism: Formalism | None, mixed: bool) -> _Layout:
+    kinds = treebank_files(path, formalism) if path.is_dir() else {path: None}
     files = list(kinds)
     if not mixed and {"constituency", "dependency"} <= set(kinds.values()):
-        note(f"{found}: holds both kinds of tree; taking the constituency files")
+        note(f"{path}: holds both kinds of tree; taking the constituency files")
         files = [file for file in files if kinds[file] != "dependency"]
 
-    def test() -> list[Path]:
-        return sort_by_name(found, files)["test"] if has_train_and_test(found, files) else []
-
     def split() -> Parts:
-        return divide(found, sort_by_name(found, files), read, "sentences")
+        return divide(path, sort_by_name(path, files), _reader(formalism), "sentences")
 
-    return _Layout(files, split, test)
+    def test_files() -> list[Path]:
+        return sort_by_name(path, files)["test"] if has_train_and_test(path, files) else []
+
+    return _Layout(files, split, test_files)
+
+
+def _reader(formalism: Formalism | None) -> Callable[[Sequence[Path]], Treebank]:
+    return partial(Treebank, formalism=formalism)
+
+
+def _parts(by_split: Mapping[Split, list[Path]], formalism: Formalism | None) -> Parts:
+    return {split: Part(_reader(formalism), files) for split, files in by_split.items()}
 
 
 def _locate(source: object, formalism: Formalism | None) -> Corpus | Path:
     if not isinstance(source, str | Path):
-        raise InputError(f"a treebank is a name, a path or a dictionary of splits, not {source!r}")
-    return locate(source, *([formalism] if formalism else ["constituency", "dependency"]))
+        raise InputError(
+            f"a treebank is a name, a path or a dictionary of splits, not {source!r}. To give "
+            """several files, put them in a folder, or write {"train": ["a", "b"], "test": "c"}."""
+        )
+    if formalism:
+        return locate(source, formalism)
+    return locate(source, "constituency", "dependency")

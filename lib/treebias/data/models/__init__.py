@@ -1,1 +1,1 @@
-"""Saving our models, and loading those that others have trained."""
+"""This package saves our models, and loads those that others have trained."""

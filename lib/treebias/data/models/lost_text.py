@@ -1,4 +1,4 @@
-"""Finding the text that does not reach a model, because its tokenizer loses it."""
+"""Some text never reaches a model, because its tokenizer loses it. This finds that text."""
 
 import json
 import unicodedata
@@ -37,13 +37,15 @@ def check_survives(tokenizer: Any, texts: Sequence[str], source: str) -> list[in
             f"{source}: {sum(lost) / total:.0%} of its characters are unknown to this model's "
             f"tokenizer, or dropped by it, as in {worst[:60]!r}. Use a model for this language."
         )
-    for text in (text for text, count in zip(texts, lost, strict=True) if count):
+    for text, count in zip(texts, lost, strict=True):
+        if not count:
+            continue
         try:
             tokenizer(text, verbose=False)
         except Exception:  # the library raises nothing narrower
             raise InputError(
                 f"{source}: part of {text[:60]!r} is unknown to this model's tokenizer, which "
-                "has no unknown token to put in its place"
+                "has no unknown token to put in its place. Leave it out, or use another model."
             ) from None
     return lost
 
@@ -72,7 +74,9 @@ def _marking_copy(tokenizer: Any) -> tuple[Tokenizer, int]:
 
 
 def _lost_in(text: str, encoding: Any, unknown_id: int) -> int:
-    covered, unknown = set[int](), set[int]()
+    """Count the characters of one text that no known token stands for, apart from spaces."""
+    covered: set[int] = set()
+    unknown: set[int] = set()
     for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
         places = unknown if token == unknown_id else covered
         places.update(range(start, end))
@@ -82,6 +86,7 @@ def _lost_in(text: str, encoding: Any, unknown_id: int) -> int:
 
 
 def _may_be_merged(character: str) -> bool:
-    """Tokenizers rightly strip accents and control codes, or join them to the letter before."""
+    """Tell whether a tokenizer may rightly strip a character, or join it to the letter before."""
     is_korean_ending = "\u1160" <= character <= "\u11ff"
-    return unicodedata.category(character)[0] in "MC" or is_korean_ending
+    is_accent_or_control = unicodedata.category(character)[0] in "MC"
+    return is_accent_or_control or is_korean_ending

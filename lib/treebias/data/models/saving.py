@@ -1,4 +1,4 @@
-"""Saving our models, so that versions 4 and 5 of transformers compute the same with them."""
+"""Our models are saved so that versions 4 and 5 of transformers compute the same with them."""
 
 import json
 from dataclasses import asdict
@@ -36,6 +36,7 @@ def save_model(model: Any, tokenizer: Tokenizer, folder: Path) -> None:
 
 
 def load_decoder(folder: Path) -> Any:
+    """Load a decoder that `save_model` wrote. Others' models go through `hub.load_pretrained`."""
     return AutoModelForCausalLM.from_pretrained(folder, local_files_only=True)
 
 
@@ -69,8 +70,10 @@ def _for_version_4(config: Any) -> dict[str, object]:
     """
     if config.model_type == "gpt_neox":
         rotation = config.rope_parameters
-        share, base = rotation["partial_rotary_factor"], rotation["rope_theta"]
-        return {"rotary_pct": share, "rotary_emb_base": base}
+        return {
+            "rotary_pct": rotation["partial_rotary_factor"],
+            "rotary_emb_base": rotation["rope_theta"],
+        }
     if config.model_type == "modernbert":
         base = config.rope_parameters["full_attention"]["rope_theta"]
         return {"global_rope_theta": base, "global_attn_every_n_layers": 1}

@@ -1,4 +1,4 @@
-"""How a model that we did not train enters a job's key."""
+"""A model that we did not train enters a job's key by its files, or by its name and commit."""
 
 import re
 from dataclasses import dataclass
@@ -27,18 +27,20 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 @dataclass(frozen=True)
 class Folder:
-    """A model on disk, which counts by its files."""
+    """A model on disk enters a job's key by the names and contents of its files."""
 
     path: Path
 
     @cached_property
     def digest(self) -> str:
         files = walk(self.path)
-        return digest({f.relative_to(self.path).as_posix(): file_digest(f) for f in files})
+        return digest({file.relative_to(self.path).as_posix(): file_digest(file) for file in files})
 
 
 @dataclass(frozen=True)
 class TokenizerFile:
+    """A tokenizer.json enters a job's key by its content."""
+
     path: Path
 
     @cached_property
@@ -47,74 +49,102 @@ class TokenizerFile:
 
 
 def tokenizer_file(name: str, fetches: bool = True) -> TokenizerFile:
-    """Of a model's folder or hub name. It is fetched here, as cluster nodes may be offline."""
+    """Find the tokenizer.json of a model's folder or hub name.
+
+    It is fetched now, and not in the job, because a cluster's nodes may be offline.
+    """
     path = Path(name).expanduser()
     if path.exists():
-        if not (path := path / "tokenizer.json" if path.is_dir() else path).is_file():
-            raise InputError(f"{path}: no such file")
+        if path.is_dir():
+            path = path / "tokenizer.json"
+        if not path.is_file():
+            raise InputError(
+                f"{path}: no such file. Save the tokenizer there with save_pretrained."
+            )
         return TokenizerFile(path.absolute())
-    from huggingface_hub import hf_hub_download
 
-    reason = ""
-    for offline in (True, False)[: 1 + fetches]:
-        try:
-            path = Path(hf_hub_download(name, "tokenizer.json", local_files_only=offline))
-            return TokenizerFile(path)
-        except Exception as error:  # the client's errors and its transports' share no other base
-            reason = type(error).__name__
-    raise InputError(
-        f"{name}: no such folder, and its tokenizer.json cannot be fetched from Hugging Face "
-        f"({reason}). Set text_tokenizer to a folder that holds one, or to `learned`."
-    )
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        is_cached = isinstance(try_to_load_from_cache(name, "tokenizer.json"), str)
+        file = hf_hub_download(name, "tokenizer.json", local_files_only=is_cached or not fetches)
+    except Exception as error:  # the client's errors and its transports' share no other base
+        raise InputError(
+            f"{name}: no such folder, and its tokenizer.json cannot be fetched from Hugging Face "
+            f"({type(error).__name__}). Set text_tokenizer to a folder that holds one, or to "
+            "`learned`."
+        ) from None
+    return TokenizerFile(Path(file))
 
 
 def check_model(model: str | PurePath) -> str:
-    """Refuse what can be no model, without asking the hub. All names of one give the same text."""
+    """Refuse what cannot be a model, without asking the hub. Give its full name or path."""
     if not isinstance(model, str | PurePath):
-        kind = type(model).__name__
-        raise InputError(f"a model is a name or a folder, not a {kind}; call its save_pretrained")
-    if (path := Path(name := str(model)).expanduser()).is_dir():
+        raise InputError(
+            f"a model is a name or a folder, not a {type(model).__name__}; call its "
+            "save_pretrained, and give the folder that it writes"
+        )
+    name = str(model)
+    path = Path(name).expanduser()
+    if path.is_dir():
         if not any((path / file).is_file() for file in ("config.json", LSTM_FILE, ADAPTER_FILE)):
-            raise InputError(f"{name}: holds no config.json; name a folder from save_pretrained")
+            raise InputError(
+                f"{name}: holds no config.json, so it is no saved model. Name the folder that "
+                "save_pretrained wrote."
+            )
         return str(path.resolve())
     if path.exists():
-        raise InputError(f"{name} is a file, where a model's folder is needed")
+        raise InputError(
+            f"{name} is a file, but a model's folder is needed. Name the folder with config.json."
+        )
     check_source(name)
     return _FULL_NAMES.get(name, name)
 
 
 def check_source(name: str) -> None:
+    """Refuse a name that is neither a path here nor spelt like a model on Hugging Face."""
     if not Path(name).expanduser().exists() and not _HUB_NAME.fullmatch(name):
-        raise InputError(f"{name}: no such folder, nor a name such as distilbert/distilgpt2")
+        raise InputError(
+            f"{name}: no such folder. Give the path of a saved model, or a name on Hugging Face "
+            "such as distilbert/distilgpt2."
+        )
 
 
 def keyed_model(name: str, asks_hub: bool) -> tuple[dict[str, object], dict[str, Data]]:
-    """Settings and data, one of which has `model`: a hub model's name and commit, or a `Folder`."""
-    if (folder := Path(name).expanduser()).is_dir():
+    """Give the settings and the data by which a job names a model.
+
+    A folder is data. A hub model is its name, and its commit unless the stored results have that.
+    """
+    folder = Path(name).expanduser()
+    if folder.is_dir():
         return {}, {"model": Folder(folder.absolute())}
     name = _FULL_NAMES.get(name, name)
-    commit = _latest_commit(name) if asks_hub else None
-    is_stored = commit in (None, _STORED_COMMITS.get(name))
-    return {"model": name} | ({} if is_stored else {"revision": commit}), {}
+    settings: dict[str, object] = {"model": name}
+    if asks_hub:
+        commit = _latest_commit(name)
+        if commit != _STORED_COMMITS.get(name):
+            settings["revision"] = commit
+    return settings, {}
 
 
 def source_of(model: str | Folder, revision: str | None) -> tuple[str | Path, str | None]:
-    """What `keyed_model` stands for, as a path or as a name and commit."""
+    """Turn what `keyed_model` gave a job back into a path, or into a name and a commit."""
     if isinstance(model, Folder):
         return model.path, None
     return model, revision or _STORED_COMMITS.get(model)
 
 
-def _latest_commit(name: str) -> str | None:
-    """Without the network, that of the hub's cache, which keeps each in a folder of its name."""
+def _latest_commit(name: str) -> str:
+    """Ask the hub for a model's commit. Offline, give the cached one, or the stored results'."""
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        config = Path(hf_hub_download(name, "config.json"))
     except Exception as error:  # the client's errors and its transports' share no other base
         if name in _STORED_COMMITS:
-            return None
+            return _STORED_COMMITS[name]
         raise InputError(
             f"{name}: no such folder, and its config.json cannot be fetched from Hugging Face "
-            f"({type(error).__name__})"
+            f"({type(error).__name__}). Check the spelling and the network."
         ) from None
+    return config.parent.name  # the hub's cache keeps each commit in a folder of that name

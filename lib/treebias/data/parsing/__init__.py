@@ -1,1 +1,1 @@
-"""From raw text to both kinds of tree, with Stanza, which is imported only when it is needed."""
+"""Stanza turns raw text into both kinds of tree. It is imported only when it is needed."""

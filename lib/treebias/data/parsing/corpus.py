@@ -1,4 +1,8 @@
-"""Parsing a corpus once, into a folder of numbered pairs of files with a hidden manifest."""
+"""A corpus is parsed once, into a folder of numbered files, which are called shards.
+
+Each piece of text gives a .mrg shard and a .conllu shard. A hidden manifest records what they were
+made from, and their checksums.
+"""
 
 import re
 import shutil
@@ -9,10 +13,11 @@ from typing import Any
 from treebias.core.errors import FormatError, InputError
 from treebias.data.corpora import wikipedia
 from treebias.data.corpora.checksums import are_unchanged, checksum_of
+from treebias.data.corpora.text_files import no_text
 from treebias.data.parsing.documents import find_sources, paragraphs
 from treebias.data.parsing.models import download_models, find_models, has_models
 from treebias.data.parsing.parser import MAX_WORDS
-from treebias.data.parsing.pieces import OUTCOMES, cut
+from treebias.data.parsing.pieces import OUTCOMES, cut, parse_piece
 from treebias.data.trees.strays import is_litter
 from treebias.engine import limits
 from treebias.engine.jobs.files import (
@@ -35,7 +40,7 @@ FORMAT = 1
 SHARD_WORDS = 250_000
 
 _MANIFEST = ".parsed.json"
-# It sorts first and is no treebank, so every reader stops at it and shows its name.
+# This file sorts first and is no treebank, so every reader stops at it and shows its name.
 _UNFINISHED = "0-unfinished-run-treebias-parse-again.mrg"
 _SHARD = re.compile(r"\d{5,}\.(?:mrg|conllu)")
 
@@ -51,17 +56,22 @@ def parse_text(
     filtered: bool = False,
 ) -> dict[str, int]:
     """Fill `out` with both treebanks of the text, and count its sentences by their OUTCOMES."""
-    words = None if words is None else whole_number("words", words)
+    if words is not None:
+        words = whole_number("words", words)
     shard_words = whole_number("shard_words", shard_words)
     max_words = whole_number("max_words", max_words, most=limits.WORDS)
-    sources = [sources] if isinstance(sources, str | Path) else sources
-    _refuse_foreign(out := Path(out).expanduser())
+    if isinstance(sources, str | Path):
+        sources = [sources]
+    out = Path(out).expanduser()
+    _refuse_foreign(out)
     jobs, plan = _plan(sources, models, words, shard_words, max_words, filtered)
     with locked(out, f"Waiting for another run to finish with {out}."):
         before = _manifest(out)
         if before.get("jobs") == plan["jobs"] and _is_finished(out):
             return dict(before["sentences"])
-        if _shards(out) and all(before.get(part) != plan[part] for part in ("sources", "pieces")):
+        # The same sources may have been edited, and the same text may have been moved.
+        is_same_text = any(before.get(part) == plan[part] for part in ("sources", "pieces"))
+        if _shards(out) and not is_same_text:
             raise InputError(f"{out}: holds the trees of other text. Choose another folder.")
         return _fill(out, jobs, plan, may_be_edited=True)
 
@@ -77,16 +87,18 @@ def _plan(
     """Cut the text into pieces. Give a job for each, and what the manifest says of the inputs."""
     settings = {"max_words": max_words, "filtered": filtered}
     files = find_sources(sources)
-    found = find_models(download_models(None) if models is None else Path(models).expanduser())
-    if not (pieces := list(cut(paragraphs(files), jobs_dir() / "pieces", shard_words, words))):
-        raise InputError(f"{', '.join(map(str, sources))}: there is no text here")
+    models_folder = download_models(None) if models is None else Path(models).expanduser()
+    stanza_models = find_models(models_folder)
+    pieces = list(cut(paragraphs(files), jobs_dir() / "pieces", shard_words, words))
+    if not pieces:
+        raise no_text(", ".join(map(str, sources)))
     jobs = [
         Job(
             kind="parse",
             version=1,
-            function="treebias.data.parsing.pieces:parse_piece",
+            function=parse_piece,
             settings=settings,
-            data={"piece": piece, "models": found},
+            data={"piece": piece, "models": stanza_models},
             labels={"piece": number},
             memory=4e9,
             gpus=1,
@@ -94,15 +106,19 @@ def _plan(
         for number, piece in enumerate(pieces)
     ]
     plan: dict[str, Any] = {
-        "sources": [
-            s if s == wikipedia.NAME else Path(s).expanduser().resolve().as_uri() for s in sources
-        ],
+        "sources": [_recorded_name(source) for source in sources],
         "pieces": [[piece.digest, piece.words] for piece in pieces],
         "jobs": [job.key for job in jobs],
         "settings": settings,
-        "models": {"digest": found.digest, "packages": sorted(found.checksums)},
+        "models": {"digest": stanza_models.digest, "packages": sorted(stanza_models.checksums)},
     }
     return jobs, plan
+
+
+def _recorded_name(source: str | Path) -> str:
+    if source == wikipedia.NAME:
+        return wikipedia.NAME
+    return Path(source).expanduser().resolve().as_uri()
 
 
 def parsed_wikipedia(words: int, models: Path | None) -> Path:
@@ -126,9 +142,11 @@ def is_wikipedia_parsed(words: int, models: Path | None) -> bool:
 
 
 def _wikipedia_dir(words: int, models: Path | None) -> Path:
-    """Named by the models' place, not their content, so that it is found once they are gone."""
-    own = "" if models is None else f"-{digest(str(models.expanduser().resolve()))[:8]}"
-    return cache_dir() / "parsed" / f"{wikipedia.NAME}-{words}{own}"
+    """Name the folder by the models' place and not their content, so that it outlasts them."""
+    name = f"{wikipedia.NAME}-{words}"
+    if models is not None:
+        name += "-" + digest(str(models.expanduser().resolve()))[:8]
+    return cache_dir() / "parsed" / name
 
 
 def _fill(
@@ -150,15 +168,14 @@ def _fill(
     rows = {job: records[job.key].tables["sentences"][0] for job in jobs}
     counts = {outcome: sum(int(row[outcome]) for row in rows.values()) for outcome in OUTCOMES}
     if not counts["kept"]:
-        causes = ", ".join(f"{n} {outcome}" for outcome, n in counts.items() if n)
-        hint = " The filter is for plain English; leave out --filter."
-        raise InputError(f"no sentence is left ({causes}).{hint if counts['filtered'] else ''}")
+        raise _nothing_left(counts)
 
-    outputs = {
-        f"{number:05}.{suffix}": Workspace(jobs_dir(), job).output / f"trees.{suffix}"
-        for number, job in enumerate(job for job in jobs if rows[job]["kept"])
-        for suffix in ("mrg", "conllu")
-    }
+    outputs = {}
+    jobs_with_trees = [job for job in jobs if rows[job]["kept"]]
+    for number, job in enumerate(jobs_with_trees):
+        job_folder = Workspace(jobs_dir(), job).output
+        for suffix in ("mrg", "conllu"):
+            outputs[f"{number:05}.{suffix}"] = job_folder / f"trees.{suffix}"
     plan = plan | {"checksums": {name: file_digest(path) for name, path in outputs.items()}}
     if may_be_edited:
         _refuse_edited(out)  # again, since parsing can take days
@@ -176,8 +193,19 @@ def _fill(
     return counts
 
 
+def _nothing_left(counts: dict[str, int]) -> InputError:
+    causes = ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
+    if counts["filtered"]:
+        advice = "The filter keeps only plain English sentences, so leave out --filter."
+    elif counts["too_long"]:
+        advice = "Check that the text has spaces and full stops, or raise --max-words."
+    else:
+        advice = "Check that the text is English prose."
+    return InputError(f"no sentence is left ({causes}). {advice}")
+
+
 def _manifest(folder: Path) -> dict[str, Any]:
-    """Empty if there is none that can be read."""
+    """Read a folder's manifest. It is empty if there is none, or if it is damaged."""
     try:
         return read_json(folder / _MANIFEST, FORMAT)
     except (FileNotFoundError, NotADirectoryError, FormatError):
@@ -185,8 +213,9 @@ def _manifest(folder: Path) -> dict[str, Any]:
 
 
 def _shards(folder: Path) -> dict[str, int]:
-    """Their sizes, by name."""
-    return {p.name: p.stat().st_size for p in sorted(folder.glob("*")) if _SHARD.fullmatch(p.name)}
+    """Give the size of each shard in a folder, by its name."""
+    paths = sorted(folder.glob("*"))
+    return {path.name: path.stat().st_size for path in paths if _SHARD.fullmatch(path.name)}
 
 
 def _is_finished(folder: Path) -> bool:
@@ -198,6 +227,7 @@ def _is_finished(folder: Path) -> bool:
 
 
 def _refuse_edited(folder: Path) -> None:
+    """Refuse a folder with a shard that differs from the one we wrote, as corrections would."""
     checksums = _manifest(folder).get("checksums", {})
     for name in _shards(folder):
         if checksum_of(folder / name) != checksums.get(name):
@@ -208,8 +238,14 @@ def _refuse_edited(folder: Path) -> None:
 
 
 def _refuse_foreign(folder: Path) -> None:
+    """Refuse a folder that has any file which an earlier parse did not write."""
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: not a folder")
-    ours = {*_shards(folder), _UNFINISHED} if _manifest(folder) else set()
-    if others := {path.name for path in folder.glob("[!.]*") if not is_litter(path)} - ours:
-        raise InputError(f"{folder}: holds other files, such as {min(others)}. Choose another.")
+        raise InputError(f"{folder}: not a folder. Name a new or empty folder for the trees.")
+    names = {path.name for path in folder.glob("[!.]*") if not is_litter(path)}
+    if _manifest(folder):
+        names -= {*_shards(folder), _UNFINISHED}
+    if names:
+        raise InputError(
+            f"{folder}: holds other files, such as {min(names)}. Name a new or empty folder for "
+            "the trees."
+        )

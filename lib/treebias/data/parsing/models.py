@@ -1,4 +1,4 @@
-"""Stanza's English models: where they are, whether they are whole, and how to get them."""
+"""This finds Stanza's English models, checks that they are whole, and downloads them."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 from treebias.core.errors import InputError, reason
 from treebias.data.corpora.checksums import checksum_of
-from treebias.data.corpora.fetch import SOURCE_SETTING, chosen_source, may_download
+from treebias.data.corpora.fetch import may_download, why_no_download
 from treebias.engine.jobs.files import digest, locked
 from treebias.engine.jobs.messages import note
 
@@ -24,11 +24,13 @@ PROCESSORS = "tokenize,pos,lemma,depparse,constituency"  # Stanza adds mwt where
 
 @dataclass(frozen=True)
 class Models:
+    """Stanza's models enter a job's key by their content, and not by their folder."""
+
     folder: Path
 
     @cached_property
     def checksums(self) -> dict[str, str | None]:
-        """By package, such as pos/combined_charlm."""
+        """Give the checksum of each model by its package, such as pos/combined_charlm."""
         return {
             f"{path.parent.name}/{path.stem}": checksum_of(path) for path in _files(self.folder)
         }
@@ -39,19 +41,22 @@ class Models:
 
 
 def models_folder(folder: Path | None) -> Path:
-    """None stands for Stanza's default, found as it does, since importing it takes seconds."""
+    """Give the models' folder. None stands for the one that Stanza uses by default."""
     if chosen := folder or os.environ.get("STANZA_RESOURCES_DIR"):
         return Path(chosen).expanduser().absolute()
+    # This is what Stanza does, but importing it would take seconds.
     versions = runpy.run_path(str(distribution("stanza").locate_file("stanza/_version.py")))
     return user_cache_path("stanza", "StanfordNLP", versions["__resources_version__"]) / "resources"
 
 
 def has_models(folder: Path | None) -> bool:
+    """Tell whether the folder has every model that parsing needs."""
     files = _files(models_folder(folder))
     return bool(files) and all(path.is_file() for path in files)
 
 
 def how_to_get(folder: Path | None) -> str:
+    """Say that the models are missing from this folder, and how to get them."""
     place = models_folder(folder)
     setting = f" with STANZA_RESOURCES_DIR set to {place}" if folder else ""
     return (
@@ -61,13 +66,14 @@ def how_to_get(folder: Path | None) -> str:
 
 
 def find_models(folder: Path | None) -> Models:
+    """Give the models in this folder, and refuse it if any is missing. Nothing is downloaded."""
     if not has_models(folder):
         raise InputError(how_to_get(folder))
     return Models(models_folder(folder))
 
 
 def download_models(folder: Path | None) -> Path:
-    """The models' folder, after fetching what it lacks."""
+    """Give the models' folder, after fetching whatever it lacks."""
     place = models_folder(folder)
     if has_models(folder):
         if damaged := _damaged(place):
@@ -78,7 +84,7 @@ def download_models(folder: Path | None) -> Path:
             )
         return place
     if not may_download():
-        raise InputError(f"{how_to_get(folder)}\n{SOURCE_SETTING} is {chosen_source()}.")
+        raise InputError(f"{how_to_get(folder)}\n{why_no_download()}.")
     import stanza
 
     with locked(place, "Waiting for another run to finish fetching Stanza's models."):
@@ -88,25 +94,35 @@ def download_models(folder: Path | None) -> Path:
         except Exception as error:  # of Stanza, requests or Hugging Face's client
             for path in _damaged(place):  # Stanza leaves a file that fails its checksum in place
                 path.unlink()
-            said, advice = reason(error).partition("\n")[0], how_to_get(folder)
-            raise InputError(f"cannot get Stanza's models ({said}).\n{advice}") from None
+            cause = reason(error).partition("\n")[0]
+            advice = how_to_get(folder)
+            raise InputError(f"cannot get Stanza's models ({cause}).\n{advice}") from None
     return place
 
 
 def _files(folder: Path) -> dict[Path, Any]:
-    """The files that the default pipeline loads, with their entries in resources.json."""
+    """Give the files that the default pipeline loads, with their entries in resources.json.
+
+    There are none if that file is missing or damaged.
+    """
     try:
         english = json.loads((folder / "resources.json").read_bytes())["en"]
         default = english["packages"]["default"]
-        default = default.get("optional", {}) | default
-        names = PROCESSORS.split(",") + ["mwt"] * ("mwt" in default)
-        models = [(name, default[name]) for name in names if default[name] != "identity"]
-        models += [
+        package_of = default.get("optional", {}) | default
+        processors = PROCESSORS.split(",")
+        if "mwt" in package_of:
+            processors.append("mwt")
+        # The package "identity" is a lemmatizer that needs no file.
+        models = [(name, package_of[name]) for name in processors if package_of[name] != "identity"]
+        dependencies = [
             (needed["model"], needed["package"])
             for name, package in models
             for needed in english[name][package].get("dependencies", [])
         ]
-        return {folder / "en" / name / f"{pack}.pt": english[name][pack] for name, pack in models}
+        return {
+            folder / "en" / name / f"{package}.pt": english[name][package]
+            for name, package in models + dependencies
+        }
     except (OSError, ValueError, LookupError, TypeError):
         return {}
 
@@ -116,7 +132,7 @@ def _damaged(folder: Path) -> list[Path]:
     damaged = []
     for path, entry in _files(folder).items():
         if path.is_file() and "md5" in entry:
-            found = hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
-            if found not in (entry["md5"], entry.get("alternate_md5")):
+            md5 = hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
+            if md5 not in (entry["md5"], entry.get("alternate_md5")):
                 damaged.append(path)
     return damaged

@@ -1,4 +1,4 @@
-"""Stanza's two parsers over the same sentences, many at a time, and their trees as text."""
+"""Stanza's two parsers read the same sentences, many at a time, and their trees become text."""
 
 import re
 from collections import Counter
@@ -16,11 +16,13 @@ from treebias.data.trees.conll import read_conll
 
 MAX_WORDS = 100
 
-# Ju et al.'s: ten plain characters or more, from a letter or digit to . ! or ?.
+# Ju et al. keep sentences of ten plain characters or more, from a letter or digit to . ! or ?.
 FILTER = re.compile(r"""[A-Za-z0-9][A-Za-z0-9 .,;:!?'"()-]{8,}[.!?]""")
 
 
 class Parse(NamedTuple):
+    """A parse has both trees of one sentence, as text for a file and as our readers read that."""
+
     brackets: str
     conllu: str
     tree: Tree
@@ -28,7 +30,10 @@ class Parse(NamedTuple):
 
 
 class Parser:
-    """Never downloads. Unless it is to `split` them, each paragraph is taken as one sentence."""
+    """This runs Stanza with the models in a folder, and never downloads any.
+
+    Unless it is to `split` paragraphs into sentences, it takes each paragraph as one sentence.
+    """
 
     def __init__(self, folder: Path, split: bool = True) -> None:
         import stanza
@@ -48,13 +53,16 @@ class Parser:
                 constituency_batch_size=200,
             )
         except Exception as error:  # torch.load raises whatever a damaged file leads it to
-            said = str(error).strip().partition("\n")[0]
-            raise InputError(f"{folder}: cannot load Stanza's models: {said}") from None
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"{folder}: cannot load Stanza's models ({cause}). If they are damaged or were "
+                "made for another version of Stanza, fetch them again with `treebias data stanza`."
+            ) from None
 
     def parse(
         self, paragraphs: Sequence[str], max_words: int, filtered: bool, dropped: Counter[str]
     ) -> list[Parse]:
-        """The sentences that both parsers manage, in order. The others are counted by cause."""
+        """Give the sentences that both parsers manage, and count the others in `dropped`."""
         from stanza.resources.common import logging_level_context
 
         with logging_level_context("CRITICAL", None):  # it logs pages about each failure
@@ -63,22 +71,24 @@ class Parser:
                 words = [word.text for word in sentence.words]
                 if filtered and not FILTER.fullmatch(sentence.text):
                     dropped["filtered"] += 1
-                elif len(words) > max_words or "<UNK>" in words:  # Stanza's for a huge word
+                elif len(words) > max_words or "<UNK>" in words:  # <UNK> replaces a huge word
                     dropped["too_long"] += 1
                 else:
                     sentences.append(sentence)
-            # In two stages, so that a retry repeats only the one that failed.
+            # There are two stages, so that a retry repeats only the one that failed.
             for stage in ("pos,lemma,depparse", "constituency"):
                 sentences = _in_halves(partial(self._annotate, stage), sentences, dropped)
-        parses = _in_halves(lambda own: list(map(written, own)), sentences, dropped)
+        parses = _in_halves(lambda batch: list(map(written, batch)), sentences, dropped)
         dropped["unwritable"] += parses.count(None)
         return [parse for parse in parses if parse]
 
     def _sentences(self, paragraphs: Sequence[str]) -> list[Any]:
+        """Divide paragraphs into Stanza's sentences, and those into words."""
         documents = self.pipeline.bulk_process(paragraphs, processors="tokenize")
         return [sentence for document in documents for sentence in document.sentences]
 
     def _annotate(self, processors: str, sentences: Sequence[Any]) -> list[Any]:
+        """Run these processors on sentences that are already divided into words."""
         import stanza
 
         document = stanza.Document([])
@@ -91,29 +101,40 @@ class Parser:
 
 @lru_cache(maxsize=1)
 def load_parser(folder: Path, checksum: str = "", split: bool = True) -> Parser:
-    """Once in a process. The `checksum` tells new models in the same folder from the old."""
+    """Load the models once in a process. The `checksum` tells new ones in the same folder apart."""
     return Parser(folder, split)
 
 
 def parse_sentence(text: str, models: Path | None) -> tuple[Tree, DependencyTree]:
-    """Both trees of `text`, which is taken as one sentence and not filtered."""
+    """Give both trees of `text`, which is taken as one sentence and is not filtered."""
     if not has_models(models):
         raise InputError(how_to_get(models))
     if not text.split():
-        raise InputError("the sentence has no words")
+        raise InputError("the sentence has no words. Type one in English.")
     dropped: Counter[str] = Counter()
     parser = load_parser(models_folder(models), split=False)
-    if not (parses := parser.parse([" ".join(text.split())], MAX_WORDS, False, dropped)):
-        too_long = f"it has more than {MAX_WORDS} words, or a huge word"
-        reason = too_long if dropped["too_long"] else "Stanza gives no trees that can be written"
-        raise InputError(f"cannot parse {text[:60]!r}: {reason}")
-    return replace(parses[0].tree, words=parses[0].tree.surface), parses[0].dependencies
+    parses = parser.parse([" ".join(text.split())], MAX_WORDS, filtered=False, dropped=dropped)
+    if dropped["too_long"]:
+        raise InputError(
+            f"cannot parse {text[:60]!r}: it has more than {MAX_WORDS} words, or a huge word. "
+            "Shorten it."
+        )
+    if not parses:
+        raise InputError(
+            f"cannot parse {text[:60]!r}: Stanza gives no usable trees for it. Reword it, or leave "
+            "out any unusual symbols."
+        )
+    tree = parses[0].tree
+    return replace(tree, words=tree.surface), parses[0].dependencies
 
 
 def _in_halves(
     work: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], dropped: Counter[str]
 ) -> list[Any]:
-    """One bad item fails a whole call of Stanza, so a failed call is tried again in halves."""
+    """Do the work on all the items but those that make it fail, which are counted as `dropped`.
+
+    One bad item fails a whole call of Stanza, so a failed call is tried again in halves.
+    """
     if not items:
         return []
     try:
@@ -130,12 +151,12 @@ def _in_halves(
 
 
 def written(sentence: Any) -> Parse | None:
-    """None if our readers would take either text for other words than the sentence's."""
+    """Write both trees of one of Stanza's sentences, unless they would read back as other words."""
     brackets = _bracketed(sentence.constituency) + "\n"
-    rows = [
-        f"{i}\t{w.text}\t_\t{w.upos or 'X'}\t{w.xpos or '_'}\t_\t{w.head}\t{w.deprel}\t_\t_\n"
-        for i, w in enumerate(sentence.words, 1)
-    ]
+    rows = []
+    for number, word in enumerate(sentence.words, 1):
+        tags = f"{word.upos or 'X'}\t{word.xpos or '_'}"
+        rows.append(f"{number}\t{word.text}\t_\t{tags}\t_\t{word.head}\t{word.deprel}\t_\t_\n")
     conllu = "".join(rows) + "\n"
     try:
         tree = parse_tree(brackets)
@@ -147,6 +168,8 @@ def written(sentence: Any) -> Parse | None:
 
 
 def _bracketed(node: Any) -> str:
-    """Stanza's own printing can be ambiguous."""
+    """Write one of Stanza's trees as brackets. Its own way of printing them can be ambiguous."""
     label: str = node.label.replace("(", "-LRB-").replace(")", "-RRB-")
-    return f"({label} {' '.join(map(_bracketed, node.children))})" if node.children else label
+    if not node.children:
+        return label
+    return f"({label} {' '.join(map(_bracketed, node.children))})"

@@ -1,1 +1,1 @@
-"""A strict streaming reader for each format of treebank."""
+"""Each format of treebank has a strict, streaming reader. Start reading at `treebank.py`."""

@@ -1,4 +1,4 @@
-"""Which leaves of a bracketed tree are words, and which part of a leaf is the word.
+"""These rules tell which leaves of a bracketed tree are words, and which part of each is the word.
 
 Treebanks with ID nodes (Keyaki, the Penn historical corpora) have conventions of their own.
 """
@@ -6,17 +6,15 @@ Treebanks with ID nodes (Keyaki, the Penn historical corpora) have conventions o
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from treebias.core.errors import FormatError
-from treebias.core.trees import (
-    Tree,
-    place_of,
-)
-from treebias.data.trees.rare import refusal
-from treebias.engine import limits
+from treebias.core.trees import Tree, place_of
+from treebias.data.trees.refusals import cannot_read
 
-# Nodes about the text: page numbers, speakers, a query's results; with IDs also stage directions.
+WRAPPERS = {"", "ROOT", "TOP", "S1", "VROOT"}  # the labels of a top node that is no phrase
+
+# These nodes hold notes about the text, such as page numbers, speakers and stage directions.
 _NOTES = {"CODE", "CODING", "METADATA", "VERSION"}
 _NOTES_BESIDE_IDS = _NOTES | {"META", "COMMENT", "LB", "BREAK"}
 _PHRASE = re.compile(r"S|SBARQ?|SQ|SINV|PRN|FRAG|NX|(?:WH?)?(?:[NVPICQ]|ADJ|ADV|UC|NUM)P")
@@ -34,16 +32,18 @@ _CLAUSE_OPENERS = {"C", "COMP", "IN", "SCONJ", "TO", "WDT", "WP", "WRB"}  # 0 is
 _REMARK = re.compile(r"\{[A-Z]+[:_].*\}")  # {COM:list_omitted}
 _NUMERALS = {"NUM", "CD", "N", "NPR", "SYM", "LS", "FW", "X"}
 
-_TREES_AHEAD = 50
+_TREES_AHEAD = 50  # these are looked at to tell whether a file annotates its words
 _LETTER = re.compile(r"[^\W\d_]")
-_GLUE, _IN_WORDS = "/|#^~@:;=[{", "-_+"  # the last also join the parts of ordinary words
-# How the historical corpora mark where they have split a word: maður$ $inn, smith@ @s.
+# Annotation is glued to a word with one of these. The second kind occurs in ordinary words too.
+_GLUE = "/|#^~@:;=[{"
+_GLUE_IN_WORDS = "-_+"
+# The historical corpora mark where they have split a word, as in maður$ $inn and smith@ @s.
 _SPLIT = re.compile(r"(?<=[^\W\d])([$@])(\n(?:.*\n)*?)\1(?=.)")
 _EMENDED = re.compile(r"^\$(?=[^\W\d]|')")
 
 
 def is_note(label: str, has_id: bool) -> bool:
-    """Whether nothing below a node with this label is a word of the sentence."""
+    """Tell whether nothing below a node with this label is a word of the sentence."""
     return label in (_NOTES_BESIDE_IDS if has_id else _NOTES)
 
 
@@ -56,7 +56,7 @@ def are_words(words: Sequence[str], tags: Sequence[str], has_id: bool) -> list[b
 
 
 def _is_word(word: str, tag: str, has_id: bool, is_withheld: bool) -> bool:
-    """Spelling alone never decides, since * and 0 can be words.
+    """Tell whether a leaf is a word. Its spelling alone never decides, since * and 0 can be words.
 
     Without a -NONE- tag, an empty element stands straight under a phrase, or under the tag of the
     word that is left out.
@@ -88,69 +88,102 @@ def _spells_empty_element(starred: str) -> bool:
     return name == name.upper() or name.lower() in _SILENT_NAMES
 
 
-def bare_words(trees: Iterator[Tree | None], has_ids: bool) -> Iterator[Tree | None]:
-    """Without what a file glues to its words. One word cannot show that, but many can."""
-    head: list[Tree | None] = []
+def without_annotation(trees: Iterator[Tree | None], has_ids: bool) -> Iterator[Tree | None]:
+    """Yield a file's trees without the lemmas and marks that it glues to its words.
+
+    One word cannot show whether a file does that, so its first trees are looked at together.
+    """
+    first_trees: list[Tree | None] = []
     fault = None
     try:
-        head.extend(islice(trees, _TREES_AHEAD))
+        first_trees.extend(islice(trees, _TREES_AHEAD))
     except FormatError as error:
-        fault = error
-    has_lemmas = _has_lemmas([tree for tree in head if tree], has_ids)
-    for part in (head, trees):
-        for tree in part:
-            if tree and has_ids:
-                words = _SPLIT.sub(r"\2", "\n".join(_bare(word, has_lemmas) for word in tree.words))
-                bare = (_EMENDED.sub("", own) for own in words.split("\n"))
-                tree = replace(tree, words=tuple(bare))
-            yield tree
-        if fault:
-            raise fault
+        fault = error  # it waits, since the trees before it are sound, or show a better cause
+        trees = iter(())
+    sample = [tree for tree in first_trees if tree]
+    _refuse_other_formats(sample)
+    has_lemmas = _has_hyphenated_lemmas(sample, has_ids)
+    for tree in chain(first_trees, trees):
+        if tree and has_ids:
+            tree = replace(tree, words=_bare_words(tree.words, has_lemmas))
+        yield tree
+    if fault:
+        raise fault
 
 
-def _has_lemmas(trees: Sequence[Tree], has_ids: bool) -> bool:
-    """Whether they are IcePaHC's word-lemma. Any other such habit is refused."""
+def _refuse_other_formats(trees: Sequence[Tree]) -> None:
+    """Refuse the formats that look like Penn brackets, but whose leaves are not plain words."""
     for tree in trees:
         if set(tree.tags) == {"ORTHO"} or ("ORTHO" in tree.tags and "LEMMA" in tree.tags):
-            raise refusal("deep", *place_of(tree))
-    for tree in (tree for tree in trees if tree.words[0][0].isdecimal()):
-        places = [word.partition("=")[0] for word in tree.words]
-        is_numbered = set(places) == set(map(str, range(len(places))))
-        is_shuffled = len(places) > 2 and sorted(places, key=lambda p: (len(p), p)) != places
-        if is_numbered and (is_shuffled or all("=" in word for word in tree.words)):
-            raise refusal("discbracket", *place_of(tree))
-    words = [w for tree in trees for w in tree.words if w.isalpha() or _LETTER.search(w)]
-    mixed = [word for word in words if not word.isalpha()]
-    for glue in _IN_WORDS + _GLUE:
-        glued = [w for w in mixed if glue in w and _LETTER.search(w[1:].partition(glue)[2])]
-        is_usual = glue in _GLUE and len(glued) >= max(3, 0.8 * len(words))
-        if is_usual or sum(_is_annotated(w, glue) for w in glued) >= max(2, 0.3 * len(words)):
-            if has_ids and (glue == "-" or "@l=" in glued[0]):
-                return "@l=" not in glued[0]
-            detail = f"the words have annotation after {glue}, as in {glued[0][:40]!r}; cut it off"
-            first = next(tree for tree in trees if glued[0] in tree.words)
-            raise FormatError(*place_of(first), "glued_annotation", detail)
+            raise cannot_read("deep", *place_of(tree))
+    for tree in trees:
+        if tree.words[0][0].isdecimal() and _has_numbered_leaves(tree):
+            raise cannot_read("discbracket", *place_of(tree))
+
+
+def _has_numbered_leaves(tree: Tree) -> bool:
+    """Tell whether the leaves give their positions, as `0=Ann 1=sings` and `0 2 1` do."""
+    positions = [word.partition("=")[0] for word in tree.words]
+    in_order = [str(position) for position in range(len(positions))]
+    if set(positions) != set(in_order):
+        return False
+    is_shuffled = len(positions) > 2 and positions != in_order
+    return is_shuffled or all("=" in word for word in tree.words)
+
+
+def _has_hyphenated_lemmas(trees: Sequence[Tree], has_ids: bool) -> bool:
+    """Tell whether the leaves are written as word-lemma, as IcePaHC's are.
+
+    We can also cut off word@l=lemma. Any other annotation on many of the words is refused.
+    """
+    leaves = (word for tree in trees for word in tree.words)
+    words = [word for word in leaves if word.isalpha() or _LETTER.search(word)]
+    with_signs = [word for word in words if not word.isalpha()]
+    for glue in _GLUE_IN_WORDS + _GLUE:
+        glued = [
+            word
+            for word in with_signs
+            if glue in word and _LETTER.search(word[1:].partition(glue)[2])
+        ]
+        most_are_glued = glue in _GLUE and len(glued) >= max(3, 0.8 * len(words))
+        annotated = sum(_looks_annotated(word, glue) for word in glued)
+        if not most_are_glued and annotated < max(2, 0.3 * len(words)):
+            continue
+        example = glued[0]
+        if has_ids and "@l=" in example:
+            return False
+        if has_ids and glue == "-":
+            return True
+        detail = (
+            f"the words have annotation after {glue}, as in {example[:40]!r}; cut it off, so that "
+            "each leaf holds only its word"
+        )
+        tree = next(tree for tree in trees if example in tree.words)
+        raise FormatError(*place_of(tree), "glued_annotation", detail)
     return False
 
 
-def _is_annotated(word: str, glue: str) -> bool:
-    """With a tag, or with a lemma, which mostly starts as its word does."""
-    start, *_, end = word.split(glue)
+def _looks_annotated(word: str, glue: str) -> bool:
+    """Tell whether a tag or a lemma follows the glue. A lemma mostly starts as its word does."""
     if glue == "@":
         return "@l=" in word
-    return (end.isupper() and start.islower()) or start[:2].lower() == end[:2].lower() != ""
+    before, *_, after = word.split(glue)
+    is_tag = after.isupper() and before.islower()
+    return is_tag or before[:2].lower() == after[:2].lower() != ""
 
 
-def _bare(word: str, has_lemma: bool) -> str:
-    if has_lemma and (hyphens := [i for i, c in enumerate(word[:-1]) if c == "-" and i]):
-        word = word[: hyphens[len(hyphens) // 2]]  # a word's own hyphens are in its lemma too
-    return (word.partition("@l=")[0] or word).replace("<dash/>", "-")
+def _bare_words(words: Sequence[str], has_lemmas: bool) -> tuple[str, ...]:
+    """Remove the lemmas, and the marks of split and emended words, from one sentence."""
+    one_on_each_line = "\n".join(_without_lemma(word, has_lemmas) for word in words)
+    unmarked = _SPLIT.sub(r"\2", one_on_each_line).split("\n")
+    return tuple(_EMENDED.sub("", word) for word in unmarked)
 
 
-WRAPPERS = {"", "ROOT", "TOP", "S1", "VROOT"}  # labels of a top node that is no phrase
-
-
-def too_large(file: str, line: int) -> FormatError:
-    most = f"{limits.WORDS:,} words, {limits.LEVELS:,} levels or {limits.BRACKETS:,} brackets"
-    detail = f"the tree that starts here has more than {most}, or is never closed"
-    return FormatError(file, line, "too_large", detail)
+def _without_lemma(word: str, has_hyphenated_lemma: bool) -> str:
+    if has_hyphenated_lemma:
+        hyphens = [place for place in range(1, len(word) - 1) if word[place] == "-"]
+        if hyphens:
+            # A hyphen in the word is in its lemma too, so the middle one divides the two.
+            word = word[: hyphens[len(hyphens) // 2]]
+    word = word.partition("@l=")[0] or word
+    return word.replace("<dash/>", "-")

@@ -1,4 +1,4 @@
-"""The files that lie in a corpus's folder and are no part of it."""
+"""A stray is a file that lies in a corpus's folder but is no part of the corpus."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from treebias.engine.jobs.messages import note
 
-_ABOUT = re.compile(
+_ABOUT_THE_CORPUS = re.compile(
     r"(?:(?i:read[ _-]?me|readme[-_][^.]*|licen[cs]e)"
     r"|\d*(?:README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|CITATION|CONTRIBUTING)"
     r"(?:[-_](?:[^.]|\.\d)*)?)"
@@ -15,32 +15,37 @@ _ABOUT = re.compile(
 _LITTER = re.compile(
     r"thumbs\.db|desktop\.ini|icon\r|#.*#|~\$.*|.*(?:~|\.(?:bak|swp|tmp|crdownload))", re.I
 )
-# What a copy adds to a name. Without the original beside it, it is the only file of its kind.
+# These are added to the name of a copy. A file is a stray only if its original lies beside it.
 _COPY = re.compile(r"\.(?:gz|orig|old|save)$| (?:- )?\(?copy(?: \(?\d+)?\)?(?=\.|$)", re.I)
 
 
 def is_litter(path: Path) -> bool:
-    """Whether an editor or a file manager left it there."""
+    """Tell whether an editor or a file manager left this file behind."""
     return bool(_LITTER.fullmatch(path.name))
 
 
 def strays_among(paths: Collection[Path]) -> set[Path]:
-    """Those that their names give away: litter, notes about the corpus, and second copies."""
-    known = set(paths)
-
-    def is_copy(path: Path) -> bool:
-        return (name := _COPY.sub("", path.name, 1)) != path.name and path.parent / name in known
-
-    return {p for p in paths if is_litter(p) or _ABOUT.fullmatch(p.name) or is_copy(p)}
+    """Find the files that are named like litter, like notes about the corpus, or like copies."""
+    present = set(paths)
+    strays = set()
+    for path in paths:
+        original_name = _COPY.sub("", path.name, count=1)
+        is_copy = original_name != path.name and path.parent / original_name in present
+        if is_copy or is_litter(path) or _ABOUT_THE_CORPUS.fullmatch(path.name):
+            strays.add(path)
+    return strays
 
 
 def last_suffix(path: Path) -> str:
-    """In lower case, and before any .gz."""
+    """Give a file's extension in lower case, ignoring any .gz, so that a.MRG.gz has .mrg."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def note_skipped(folder: Path, reason: str, paths: Sequence[Path]) -> None:
-    if paths:
-        names = ", ".join(path.relative_to(folder).as_posix().strip() for path in paths[:3])
-        more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
-        note(f"{folder}: skipped, as {reason}: {names}{more}")
+    """Tell the user which files of a folder are not read, and why. The first three are named."""
+    if not paths:
+        return
+    names = ", ".join(path.relative_to(folder).as_posix().strip() for path in paths[:3])
+    if len(paths) > 3:
+        names += f" and {len(paths) - 3} more"
+    note(f"{folder}: skipped, as {reason}: {names}")

@@ -1,4 +1,4 @@
-"""The splits of text with a paragraph on each line: a user's own, or BabyLM's as it is released."""
+"""This splits text with a paragraph on each line, which is a user's, or BabyLM's as released."""
 
 import filecmp
 import re
@@ -19,7 +19,7 @@ from treebias.data.corpora.splits import (
     splits_in,
     unclear_splits,
 )
-from treebias.data.corpora.text_files import each_file, text_files
+from treebias.data.corpora.text_files import each_file, no_text, text_files
 from treebias.engine.jobs.messages import note
 
 Parts = dict[Split, list[Part[str]]]
@@ -29,7 +29,7 @@ _TRACK = re.compile(r"(?<![a-z\d])(10|100)m(?![a-z])", re.I)  # as in train_10M
 _UNIT = "lines"
 
 
-def own_parts(sources: Sequence[UsersSource]) -> list[Parts]:
+def split_sources(sources: Sequence[UsersSource]) -> list[Parts]:
     """Give each source's splits. Sources such as train.zip and test.zip are one corpus together."""
     paths = [source for source in sources if isinstance(source, Path)]
     named = [source for source in sources if not isinstance(source, Path)]
@@ -50,12 +50,14 @@ def own_parts(sources: Sequence[UsersSource]) -> list[Parts]:
 
 
 def _split_as_named(named: FilesBySplit) -> Parts:
+    """Make the three parts from the files and folders that the user has named for each."""
     files = {split: [file for path in named[split] for file in _files(path)] for split in named}
     refuse_shared(files)  # again, for the links inside folders
     return _divided(named["train"][0], files)
 
 
 def _split_alone(source: Path) -> Parts:
+    """Split one file, folder or zip by the names of its files, or else at its end."""
     files = _files(source)
     # A file's own name counts, and a zip's. A folder called test may be just a place to try things.
     top = source.parent if source.is_file() else source
@@ -91,7 +93,9 @@ def _split_together(sources: Sequence[Path]) -> dict[Path, Parts]:
         cause = f"this is named as {split} data, but no other source is named as training data"
         raise unclear_splits(held_out[0], cause)
     first, *others = names
-    return {first: _divided_file_by_file(first, groups)} | {source: {} for source in others}
+    parts: dict[Path, Parts] = {source: {} for source in others}
+    parts[first] = _divided_file_by_file(first, groups)
+    return parts
 
 
 def _divided(source: Path, files: FilesBySplit) -> Parts:
@@ -101,9 +105,9 @@ def _divided(source: Path, files: FilesBySplit) -> Parts:
 def _divided_file_by_file(source: Path, files: FilesBySplit) -> Parts:
     """Make the three parts. A split without files takes a twentieth of each training file."""
     missing = [split for split in SPLITS if split not in files]
-    parts: Parts = {
-        split: [] if split in missing else [Part(_lines, files[split])] for split in SPLITS
-    }
+    parts: Parts = {split: [] for split in SPLITS}
+    for split in files:
+        parts[split] = [Part(_lines, files[split])]
     if not missing:
         return parts
 
@@ -114,7 +118,7 @@ def _divided_file_by_file(source: Path, files: FilesBySplit) -> Parts:
         if cut["train"].is_empty():  # the file is too short to give anything up
             parts["train"].append(whole)
             continue
-        ends = [cut["validation"], cut["test"]][-len(missing) :]
+        ends = [cut["validation"], cut["test"]] if len(missing) == 2 else [cut["test"]]
         parts["train"].append(replace(whole, stop=ends[0].start))
         for split, end in zip(missing, ends, strict=True):
             parts[split].append(end)
@@ -125,22 +129,31 @@ def _divided_file_by_file(source: Path, files: FilesBySplit) -> Parts:
 
 
 def _refuse_copied_test(parts: Sequence[Parts]) -> None:
+    """Refuse a test part that is a single file, with the same bytes as a training file."""
+
     def files_of(split: Split) -> set[Path]:
         return {file for source in parts for part in source.get(split, []) for file in part.files}
 
     test_files = files_of("test")
-    if len(test_files) != 1 or not (test := test_files.pop()).is_file():
+    if len(test_files) != 1:
         return
-    for other in files_of("train") - {test}:
-        if other.is_file() and filecmp.cmp(test, other, shallow=False):
-            raise InputError(f"{test}: the test text is a copy of {other}, which is trained on")
+    (test_file,) = test_files
+    if not test_file.is_file():  # it lies in a zip
+        return
+    for other in files_of("train") - {test_file}:
+        if other.is_file() and filecmp.cmp(test_file, other, shallow=False):
+            raise InputError(
+                f"{test_file}: the test text is a copy of {other}, which is trained on. Test on "
+                "other text, or leave the test file out to have the training text's end held out."
+            )
 
 
 def _files(source: Path) -> list[Path]:
+    """List a source's text files. If it has both of BabyLM's tracks, the smaller is left out."""
     files = text_files(source)
     if Part(_lines, files).is_empty():
-        raise InputError(f"{source}: there is no text here")
-    tracks = {f: set(_TRACK.findall(f.relative_to(source).as_posix())) for f in files}
+        raise no_text(source)
+    tracks = {file: set(_TRACK.findall(file.relative_to(source).as_posix())) for file in files}
     if {"10"} not in tracks.values() or {"100"} not in tracks.values():
         return files
     note(f"{source}: holds the 10M and the 100M words; taking the 100M")
@@ -148,4 +161,5 @@ def _files(source: Path) -> list[Path]:
 
 
 def _lines(paths: Sequence[Path]) -> Iterator[str]:
+    """Yield the lines of these files that are not blank, without the spaces at their ends."""
     return each_file(paths, lambda lines, _: filter(None, map(str.strip, lines)))

@@ -1,15 +1,16 @@
-"""Formats that treebias does not read: telling each by its start, and how to convert it."""
+"""All readers refuse trees that are too large, and formats that treebias knows but cannot read."""
 
 import re
 from typing import NamedTuple
 
 from treebias.core.errors import FormatError
+from treebias.engine import limits
 
 
 class _Format(NamedTuple):
     name: str
-    advice: str
-    start: str = "(?!)"
+    advice: str  # on how to convert it
+    start: str | None = None  # a pattern, if the start of a file is enough to recognise the format
 
 
 _TO_TIGER = "`treetools-cli transform IN OUT --src-format {} --dest-format tigerxml`"
@@ -51,19 +52,33 @@ _FORMATS = {
         r'(?:\[\s*)*\{\s*"[^\n]*?"\s*:|\[(?:\s*\[)*\s*"[^\n]*?"\s*[,\]]',
     ),
     "xml": _Format(
-        "XML or HTML, and no TIGER-XML treebank",
+        "HTML, or XML other than TIGER-XML",
         "write its trees as brackets or CoNLL-U, or its text as plain text",
         r"(?i:<\?xml|<!doctype|<html|<doc id=)",
     ),
 }
 
 
-def refusal(key: str, file: str, line: int = 1) -> FormatError:
-    name, advice, _ = _FORMATS[key]
-    return FormatError(file, line, "unknown_format", f"this is {name}, which is not read; {advice}")
-
-
-def rare_format(head: str) -> str | None:
-    """The key of the one that starts so."""
+def unreadable_format(head: str) -> str | None:
+    """Give the key of the format that starts with this text, if it is one that we cannot read."""
     head = head.lstrip().replace("\r", "")
-    return next((key for key, own in _FORMATS.items() if re.match(own.start, head)), None)
+    for key, known in _FORMATS.items():
+        if known.start and re.match(known.start, head):
+            return key
+    return None
+
+
+def cannot_read(key: str, file: str, line: int = 1) -> FormatError:
+    """Make the error that names a format which we cannot read, and says how to convert it."""
+    name, advice, _ = _FORMATS[key]
+    detail = f"this is {name}, which treebias cannot read; {advice}"
+    return FormatError(file, line, "unknown_format", detail)
+
+
+def too_large(file: str, line: int) -> FormatError:
+    """Make the error for a tree that passes one of the limits."""
+    detail = (
+        f"the tree that starts here has more than {limits.WORDS:,} words, {limits.LEVELS:,} levels "
+        f"or {limits.BRACKETS:,} brackets; check that it is closed, and that it holds one sentence"
+    )
+    return FormatError(file, line, "too_large", detail)
