@@ -82,7 +82,8 @@ def test_evaluating(name, given):
     result = json.loads(given(CASES[name]["command"]).stdout)["blimp"]
     for field in {"score", "items", "too_long"} & right.keys():
         assert result[field] == pytest.approx(right[field], abs=0.005)
-    assert list(result["groups"]) == right.get("groups", list(result["groups"]))
+    if "groups" in right:
+        assert list(result["groups"]) == right["groups"]
     assert result["unknown"] == (4 if name == "unknown_a" else 0)
     if tokens := right.get("tokens_of_first_sentence"):
         assert load_scorer(name).tokenizer.tokenize("The otters sleep here.") == tokens

@@ -7,6 +7,7 @@ from support import conllu, listed
 from treebias.api import InputError, read_treebank
 from treebias.data.corpora.catalogue import CATALOGUE
 from treebias.data.corpora.locate import corpus_files, is_here, split_files
+from treebias.data.corpora.punctuation import punctuation_tags
 from treebias.data.corpora.text import load_text
 from treebias.data.corpora.treebanks import evaluation_trees, split_treebank, treebank_parts
 
@@ -63,11 +64,22 @@ def test_the_two_english_treebanks_hold_the_same_sentences_in_each_split():
         assert [t.words for t in trees[split]] == [t.words for t in dependencies[split]]
 
 
-@pytest.mark.parametrize(
-    ("language", "count"), [("german", 15918), ("japanese", 9494), ("korean", 6339)]
-)
-def test_the_conll_x_treebanks_read(language, count):
-    assert sum(1 for _ in read_treebank(f"{language}-dependencies")) == count
+SENTENCES = {
+    "ptb-sample": 3914,
+    "ptb-sample-dependencies": 3914,
+    "sinica": 10_000,
+    "smultron": 86,
+    "german-dependencies": 15_918,
+    "japanese-dependencies": 9494,
+    "korean-dependencies": 6339,
+}
+
+
+@pytest.mark.parametrize("name", [name for name in CATALOGUE if CATALOGUE[name].punctuation])
+def test_a_treebank_reads_whole_and_a_users_copy_gets_the_catalogues_punctuation(name):
+    trees = list(read_treebank(name))
+    assert len(trees) == SENTENCES[name]
+    assert punctuation_tags("my/copy", trees) == punctuation_tags(name, []) != frozenset()
 
 
 def test_no_paragraph_of_any_length_leaks_into_the_held_out_text(text):
@@ -81,7 +93,9 @@ def test_no_paragraph_of_any_length_leaks_into_the_held_out_text(text):
 def test_the_text_is_plain_prose(text):
     everything = "\n".join(text.paragraphs["train"])
     assert 1.8e6 < text.words("train") < 2.2e6
-    assert not re.search(r"/nn\b|``|; ;|\? \?|Project Gutenberg|\r", everything)
+    assert not re.search(r"/nn\b", everything)
+    for leftover in ("``", "; ;", "? ?", "Project Gutenberg", "\r"):
+        assert everything.count(leftover) == 0
 
 
 def test_own_files_are_split_by_their_names(tmp_path):

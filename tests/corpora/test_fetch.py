@@ -1,4 +1,4 @@
-"""Fetching, against a server on this machine and a made-up package."""
+"""A made-up package is fetched from a server on this machine."""
 
 import io
 import os
@@ -65,7 +65,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture(autouse=True)
 def server(tmp_path, monkeypatch):
-    """Stands in for NLTK's host, on a machine with an empty cache and no conda."""
+    """Stand in for NLTK's host, on a machine with an empty cache and no conda."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.replies, server.requests = [], []
         server.url = f"http://127.0.0.1:{server.server_port}/"
@@ -83,7 +83,7 @@ def server(tmp_path, monkeypatch):
 
 @pytest.fixture
 def conda(tmp_path, monkeypatch):
-    """A `micromamba` that lays out the made-up package as conda-forge's nltk_data would."""
+    """Put a `micromamba` on PATH that lays out the made-up package as conda-forge would."""
     if os.name == "nt":
         pytest.skip("the stand-in is a script with a #! line")
     program = tmp_path / "bin" / "micromamba"
@@ -257,7 +257,7 @@ def test_a_package_with_a_host_of_its_own_comes_file_by_file(server):
 
 @pytest.fixture
 def waits(monkeypatch):
-    """The pauses before a request is sent again, which are noted and not taken."""
+    """List the pauses before a request is sent again. They are noted, and not taken."""
     monkeypatch.setattr("urllib3.util.retry.time", clock := Mock())
     return lambda: [call.args[0] for call in clock.sleep.call_args_list]
 

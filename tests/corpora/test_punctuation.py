@@ -1,19 +1,11 @@
 import pytest
 
 from treebias.api import FormatError, parse_tree, read_treebank
-from treebias.data.corpora.catalogue import CATALOGUE
-from treebias.data.corpora.locate import corpus_files
 from treebias.data.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
 
 
 def recognised(leaves):
     return punctuation_tags("mine.mrg", [parse_tree(f"(S (N word) {leaves})")])
-
-
-@pytest.mark.parametrize("name", [name for name in CATALOGUE if CATALOGUE[name].punctuation])
-def test_a_users_copy_gets_the_catalogues_tags(name):
-    copy = {"test": corpus_files(CATALOGUE[name])}
-    assert punctuation_tags(copy, read_treebank(copy)) == punctuation_tags(name, []) != frozenset()
 
 
 @pytest.mark.parametrize(
@@ -36,8 +28,6 @@ def test_words_written_as_signs_are_not_punctuation():
 @pytest.mark.parametrize(
     ("path", "tags"),
     [
-        ("gum/const", "$ '' , -LRB- -RRB- . : HYPH ``"),
-        ("treebanks/ja_keyaki", "PU QUOT -LRB- -RRB-"),
         ("treebanks/ud", "PUNCT"),
         ("treebanks/de_konvens2022_autoparsed/express_3.parsed", "$. $, $["),
     ],

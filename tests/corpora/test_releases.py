@@ -1,4 +1,4 @@
-"""Fetching from OSF, against a server on this machine that answers as osfclient expects OSF to."""
+"""Releases are fetched from servers on this machine, which stand in for OSF and Hugging Face."""
 
 import hashlib
 import json
@@ -66,11 +66,8 @@ class Osf(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def server(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Osf) as server:
-        server.url, server.requests, server.served = (
-            f"http://127.0.0.1:{server.server_port}",
-            [],
-            {},
-        )
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.requests, server.served = [], {}
         server.files = {f"{SUPPLEMENT}/{name}.jsonl": PAIR for name in "abcde"}
         server.files |= {"evaluation_data/fast_eval/a.jsonl": PAIR, "text_data/dev.zip": b"large"}
         monkeypatch.setattr("treebias.data.corpora.releases.OSF_API", f"{server.url}/")
@@ -165,7 +162,7 @@ def hub(tmp_path):
         yield hub
 
 
-def test_a_half_finished_download_from_the_hub_is_never_taken_for_the_whole(hub):
+def test_a_half_finished_or_damaged_download_from_the_hub_is_never_taken_for_the_whole(hub):
     for failing in ({"/b.test": 404}, {"/api/datasets/BabyLM-community/BabyLM-Test": 503}):
         hub.failing.clear()
         hub.failing.update(failing)
@@ -177,9 +174,6 @@ def test_a_half_finished_download_from_the_hub_is_never_taken_for_the_whole(hub)
     assert listed("babylm-2026-10m") == HUB_TEXT
     assert sum(path.endswith("/a.test") for path in hub.fetched) == 1
 
-
-def test_a_damaged_file_from_the_hub_is_fetched_again(hub):
-    hub.fetch("babylm-2026-10m")
     (RELEASES["babylm-2026-10m"].folder / "BabyLM-dev" / "a.dev").write_bytes(b"a.deX")
     assert hub.fetch("babylm-2026-10m").returncode == 0
     assert listed("babylm-2026-10m") == HUB_TEXT

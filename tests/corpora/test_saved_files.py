@@ -1,4 +1,4 @@
-"""Every reader, on files and folders as people save them."""
+"""Every reader is tried on files and folders as people save them."""
 
 import bz2
 import gzip

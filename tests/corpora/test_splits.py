@@ -1,4 +1,4 @@
-"""Penn Treebank folders, named splits, and the part of a treebank that is scored."""
+"""These test Penn Treebank folders, named splits, and which part of a treebank is scored."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Wikipedia, through Hugging Face's real client and a server on this machine."""
+"""Wikipedia is read through Hugging Face's real client, from a server on this machine."""
 
 import hashlib
 import json
@@ -43,37 +43,28 @@ def as_the_hub(body):
     return {"X-Repo-Commit": REVISION, "ETag": f'"{hashlib.sha256(body).hexdigest()}"'}
 
 
-def test_files_come_one_at_a_time_and_only_once(tmp_path):
+def test_files_come_one_at_a_time_and_again_only_if_they_have_changed(tmp_path):
     texts = {FIRST: ["a", "b\n\nc"], SECOND: ["d", "é"]}
     files = {URL + name: parquet(tmp_path / name, texts[name]).read_bytes() for name in texts}
     with serving(files, as_the_hub) as server:
 
-        def read(n):
+        def read(articles):
             # The client reads its address as it is imported.
             hub = {"HF_ENDPOINT": server.url, "HF_HOME": tmp_path / "hub", "HF_HUB_OFFLINE": 0}
-            return run([sys.executable, "-c", READ, n], TREEBIAS_DATA_SOURCE="auto", **hub)
+            return run([sys.executable, "-c", READ, articles], TREEBIAS_DATA_SOURCE="auto", **hub)
 
         assert json.loads(read(2).stdout) == texts[FIRST]
         assert [path.name for path in wikipedia.files_here()] == [FIRST]
+
         failed = read(5)
-    assert [path for path in server.fetched if path in files] == list(files)
-    assert "InputError: cannot get wikipedia" in failed.stderr
-    assert f"https://huggingface.co{URL}{THIRD} and put it in {wikipedia.folder()}" in failed.stderr
-    assert list(islice(wikipedia.articles(), 4)) == texts[FIRST] + texts[SECOND]
+        assert [path for path in server.fetched if path in files] == list(files)
+        assert "InputError: cannot get wikipedia" in failed.stderr
+        assert f"https://huggingface.co{URL}{THIRD}" in failed.stderr
+        assert str(wikipedia.folder()) in failed.stderr
+        assert list(islice(wikipedia.articles(), 4)) == texts[FIRST] + texts[SECOND]
 
-
-def test_a_downloaded_file_that_has_changed_is_not_read(tmp_path):
-    files = {URL + FIRST: parquet(tmp_path / FIRST, ["owls"]).read_bytes()}
-    with serving(files, as_the_hub) as server:
-
-        def read():
-            hub = {"HF_ENDPOINT": server.url, "HF_HOME": tmp_path / "hub", "HF_HUB_OFFLINE": 0}
-            done = run([sys.executable, "-c", READ, 1], TREEBIAS_DATA_SOURCE="auto", **hub)
-            return json.loads(done.stdout)
-
-        assert read() == ["owls"]
-        parquet(wikipedia.files_here()[0], ["mice"])
-        assert read() == ["owls"]
+        parquet(wikipedia.files_here()[0], ["changed"])
+        assert json.loads(read(2).stdout) == texts[FIRST]
 
 
 def test_files_put_there_by_hand_count_and_a_gap_is_not_skipped():

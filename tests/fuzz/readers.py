@@ -80,9 +80,9 @@ def predicted(data, folder):
 def tasks(data, folder):
     """The first byte chooses the task."""
     task = TASKS[data[0]] if data and data[0] < len(TASKS) else "reading"
-    read = read_task(task, [saved(folder / f"{task}.valid.jsonl", data[1:])], None)
-    assert read.items and read.digest
-    json.dumps([item.content for item in read.items], ensure_ascii=False).encode()
+    loaded = read_task(task, [saved(folder / f"{task}.valid.jsonl", data[1:])], None)
+    assert loaded.items and loaded.digest
+    json.dumps([item.content for item in loaded.items], ensure_ascii=False).encode()
 
 
 def raw_text(data, folder):

@@ -1,4 +1,4 @@
-"""Raw text as paragraphs."""
+"""Raw text is read as paragraphs."""
 
 import gzip
 import textwrap

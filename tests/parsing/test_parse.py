@@ -1,4 +1,4 @@
-"""From raw text to treebanks, with the real Stanza and tiny models."""
+"""Raw text becomes treebanks, with the real Stanza and tiny models."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ FORMALISMS = ("constituency", "dependency")
 
 
 def prose(n, each=3):
-    """n paragraphs that pass the filter."""
+    """Give n paragraphs that pass the filter."""
     plain = [s for s in unseen_sentences(900) if FILTER.fullmatch(s) and '"' not in s]
     return [" ".join(plain[each * i : each * (i + 1)]) for i in range(n)]
 
@@ -46,7 +46,7 @@ def saved(path, lines):
 
 
 def letters(folder):
-    """Both treebanks' words, which must be the same, without the spaces."""
+    """Give each sentence without its spaces, and check that both treebanks have the same."""
     trees, arcs = (read_treebank(folder, formalism) for formalism in FORMALISMS)
     sentences = [tree.surface for tree in trees]
     assert sentences == [tree.words for tree in arcs]
@@ -59,7 +59,7 @@ def joined(lines):
 
 @pytest.fixture
 def ran(monkeypatch):
-    """The jobs that were run. They run in this process, as each worker would import Stanza anew."""
+    """List the jobs that are run. They run here, as each worker would import Stanza anew."""
     jobs_run = []
 
     def run_here(jobs):
@@ -97,7 +97,7 @@ def test_the_filter():
 
 
 def as_stanza_gives(tree, heads):
-    """A sentence with these trees."""
+    """Make a sentence that has these trees, in the form that Stanza gives it."""
     nodes = [
         [SimpleNamespace(label=tag, children=[SimpleNamespace(label=word, children=[])])]
         for tag, word in zip(tree.tags, tree.words, strict=True)

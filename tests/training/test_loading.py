@@ -13,7 +13,8 @@ from transformers import BertConfig, BertForPreTraining
 from support import ROOT, tiny_model
 from treebias.api import InputError, evaluate, extract_trees
 from treebias.data.models.source import keyed_model, source_of
-from treebias.engine.jobs.scheduler import run_jobs
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.workspace import Workspace
 from treebias.engine.study.study import Study
 from treebias.presets.scales import get_scale
 from treebias.pretraining.task_grid import score_model
@@ -207,7 +208,7 @@ def test_a_model_that_is_replaced_while_its_job_waits_is_not_cached(model, data)
     assert job.key
     tiny_model(model, flat=True)
     with pytest.raises(InputError, match=r"model.* changed"):
-        run_jobs([job])
+        Workspace(jobs_dir(), job).run()
 
 
 def test_a_hub_models_key_holds_its_commit(monkeypatch):

@@ -1,4 +1,4 @@
-"""Leaves that are no words, what is glued to words, and formats that are refused by name."""
+"""Only the words of a tree are kept, and a format that cannot be read is refused by name."""
 
 import pytest
 

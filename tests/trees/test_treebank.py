@@ -6,6 +6,7 @@ import pytest
 
 from support import TREEBIAS, conllu, read_text
 from treebias.api import FormatError, InputError, read_treebank
+from treebias.data.corpora.punctuation import punctuation_tags
 
 
 def test_a_folder_is_read_in_order_and_its_stray_files_are_named(tmp_path, capsys):
@@ -72,12 +73,15 @@ def test_gum_has_the_same_sentences_in_both_layers(real_data):
     dependencies = list(read_treebank(real_data / "gum", "dependency"))
     assert (len(trees), sum(len(tree.words) for tree in trees)) == (14_485, 249_578)
     assert [len(tree.words) for tree in trees] == [len(tree.words) for tree in dependencies]
+    tags = {"$", "''", ",", "-LRB-", "-RRB-", ".", ":", "HYPH", "``"}
+    assert punctuation_tags(real_data / "gum", trees) == tags
 
 
 def test_keyaki_reads_without_ids_or_empty_elements(real_data):
     trees = list(read_treebank(real_data / "treebanks" / "ja_keyaki"))
     assert len(trees) == 1_917
     assert not [w for t in trees for w in t.words if w.startswith("*") or "wikipedia_" in w]
+    assert punctuation_tags(real_data, trees) == {"PU", "QUOT", "-LRB-", "-RRB-"}
 
 
 @pytest.mark.parametrize(

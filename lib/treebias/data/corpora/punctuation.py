@@ -15,7 +15,7 @@ from treebias.data.corpora.words import mask_of
 # Among a treebank's punctuation tags, this says that marks count under any tag. No tag has spaces.
 BY_SPELLING = "any mark, by its spelling"
 
-# These are from Chinese, Japanese, French, Arabic, Polish, Swedish, newer English and universal tagsets.
+# These are Chinese, Japanese, French, Arabic, Polish, Swedish, newer English and universal tags.
 _KNOWN = CATALOGUE["ptb-sample"].punctuation | {
     "PU", "PUNC", "PUNCT", "PONCT", "interp", "MAD", "MID", "PAD", "HYPH", "NFP",
 }  # fmt: skip
