@@ -45,7 +45,7 @@ def punctuation_tags(source: TreebankSource, sentences: Iterable[Sentence]) -> f
     if withheld and not tags and not any(words_by_tag.values()):
         detail = (
             "the words are withheld and no tag is a known one, so punctuation cannot be found; "
-            "give punctuation marks the tag PUNCT"
+            "tag it as PUNCT, or name its tags with the audit's --punctuation"
         )
         raise FormatError(*place_of(withheld), "missing_word", detail)
 
