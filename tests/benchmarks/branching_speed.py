@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from treebias.api import audit
-from treebias.branching.chance import by_length
 from treebias.branching.chance_work import score_parsers
 from treebias.branching.languages import Language
+from treebias.core.extraction import by_length
 from treebias.core.features import random_values
 from treebias.core.parsers import PARSERS
 from treebias.core.scoring import Scoring
@@ -33,7 +33,9 @@ def timed(work):
 
 def decoding(name, lengths):
     parser, plain, rng = PARSERS[name], plain_parsers.BY_NAME[name], np.random.default_rng(0)
-    groups = [random_values(parser.takes, len(own), n, rng) for n, own in by_length(lengths)]
+    groups = [
+        random_values(parser.takes, len(numbers), n, rng) for n, numbers in by_length(lengths)
+    ]
     as_lists = [matrix for group in groups for matrix in group.tolist()]
 
     def decode():

@@ -13,21 +13,25 @@ ARCHITECTURES = {
 
 @pytest.fixture(scope="session")
 def folders(tmp_path_factory):
-    """A tiny model of each kind."""
+    return save_tiny_models(tmp_path_factory)
+
+
+def save_tiny_models(tmp_path_factory):
+    """Save a tiny model of each kind, and give their folders."""
     import torch
 
-    from treebias.branching.work import new_model
+    from treebias.branching.training import new_model
     from treebias.core.text import train_tokenizer, train_wordpiece
     from treebias.data.models.saving import save_model
 
-    found = {}
+    saved = {}
     for kind, architecture in ARCHITECTURES.items():
         tokenizer = (
             train_wordpiece(TEXT, 90) if "bert" in kind else train_tokenizer(TEXT, 290, True)
         )
-        found[kind] = tmp_path_factory.mktemp(kind)
+        saved[kind] = tmp_path_factory.mktemp(kind)
         model = new_model(kind.removeprefix("modern"), architecture, tokenizer, seed=0)
         for weight in model.parameters():  # so that attention is far from even
             weight.data += 0.3 * torch.randn_like(weight)
-        save_model(model, tokenizer, found[kind])
-    return found
+        save_model(model, tokenizer, saved[kind])
+    return saved

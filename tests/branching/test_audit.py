@@ -115,7 +115,7 @@ def test_a_file_that_cannot_be_loaded_is_named(tiny, own_files, text):
     ("role", "others", "where"),
     [
         ("parser", {"takes": "scores"}, "given scores for 7 words"),
-        ("feature", {"weights": "hidden"}, "given hidden weights for 7 words"),
+        ("feature", {"weights": "hidden"}, "given hidden activations for 7 words"),
         ("model", {}, r"on sentence 1 \(.*gold.mrg:1\)"),
         ("extractor", {}, r"on sentence 1 \(.*gold.mrg:1\)"),
     ],

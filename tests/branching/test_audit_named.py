@@ -186,8 +186,8 @@ def test_zeroed_features_are_computed_again(splits, folders, cache):
 @pytest.mark.parametrize(
     ("module", "old", "new", "is_stale"),
     [
-        ("branching.models", 'pooling == "first"', 'pooling == "last"', True),
-        ("branching.features", "np.abs(", "np.square(", True),
+        ("core.activations", 'pooling == "first"', 'pooling == "last"', True),
+        ("core.features", "np.abs(", "np.square(", True),
         ("branching.audit.result", "95% interval", "interval", False),
     ],
 )
@@ -306,8 +306,8 @@ def test_a_sentence_is_drawn_with_its_map_and_its_trees(splits, folders):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"layer": 3}, "layer here: 3. Choose from: 1, 2"),
-        ({"head": 5}, "head here: 5"),
+        ({"layer": 3}, "no layer 3. Choose from: 1, 2"),
+        ({"head": 5}, "no head 5"),
         ({"head": "first"}, "head must be a whole number"),
         ({"sentences": 0}, "sentences must be at least 1"),
         ({"pooling": "max"}, "pooling"),

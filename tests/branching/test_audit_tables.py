@@ -9,8 +9,8 @@ import pytest
 from support import english, treebias
 from treebias import branching
 from treebias.api import InputError, audit, audit_all, read_treebank
-from treebias.core.brackets import Brackets
-from treebias.core.gold import counted
+from treebias.branching.borrowing import draw_borrowers, lend
+from treebias.core.brackets import Brackets, counted
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def test_a_borrowed_tree_is_another_sentences_of_the_same_length():
         lengths,
     )
     for seed in range(5):
-        borrowed = trees.lent_to(trees.borrowers(np.random.default_rng(seed)))
+        borrowed = lend(trees, draw_borrowers(trees.lengths, np.random.default_rng(seed)))
         lenders = [trees.trees().index(tree) for tree in borrowed.trees()]
         assert [lengths[n] for n in lenders] == lengths
         assert [n for n, lender in enumerate(lenders) if n == lender] == [3]

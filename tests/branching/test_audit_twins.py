@@ -11,7 +11,7 @@ from transformers import AutoModel
 from branching.conftest import ARCHITECTURES
 from support import ROOT
 from treebias.api import InputError, audit, extract_trees
-from treebias.branching.work import new_model
+from treebias.branching.training import new_model
 from treebias.core.settings import Architecture, LstmArchitecture
 from treebias.core.text import train_tokenizer, train_wordpiece
 from treebias.data.models.saving import save_model

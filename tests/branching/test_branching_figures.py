@@ -51,14 +51,15 @@ def test_gaps_over_seeds_have_a_t_interval_unless_there_is_one_seed():
 @pytest.fixture
 def drawn(monkeypatch):
     """The plain texts that drawing a figure puts on the page."""
-    found = []
+    plain_texts = []
 
     def note(renderer, context, x, y, text, font, angle, ismath=False, mtext=None):
-        found.extend([] if ismath else [text])
+        if not ismath:
+            plain_texts.append(text)
 
     def texts_of(figure):
         FigureCanvasAgg(figure).draw()
-        return found
+        return plain_texts
 
     monkeypatch.setattr(RendererAgg, "draw_text", note)
     return texts_of
@@ -81,8 +82,8 @@ def test_an_audits_plot_has_the_parsers_name(drawn, treebank, name):
         return dist(distances)
 
     parser.__name__ = name
-    found = audit(treebank, parser=parser, takes="distances", seeds=1)
-    assert f"{name} on random distances" in drawn(found.plot())
+    result = audit(treebank, parser=parser, takes="distances", seeds=1)
+    assert f"{name} on random distances" in drawn(result.plot())
 
 
 def test_an_audits_plot_leaves_the_callers_style_alone(treebank):

@@ -10,14 +10,15 @@ from tokenizers import Tokenizer
 from support import made_up
 from treebias.api import extract_trees
 from treebias.branching.experiments import Experiments
-from treebias.branching.extraction import Choice, scores_of
 from treebias.branching.figures import gap_table
+from treebias.branching.gold import Gold
 from treebias.branching.grid import MODELS, ModelGrid
 from treebias.branching.languages import Language
 from treebias.branching.models import LanguageModel
-from treebias.branching.work import new_model
+from treebias.branching.training import new_model
+from treebias.core.activations import model_gap
 from treebias.core.brackets import Brackets
-from treebias.core.gold import Gold
+from treebias.core.extraction import Choice, scores_of
 from treebias.core.parsers import PARSERS
 from treebias.core.scoring import Scoring
 from treebias.core.settings import Architecture
@@ -110,14 +111,22 @@ def test_each_direction_chooses_on_validation_and_reports_on_test(grid, done, si
     assert len(test) < len(grid.gold["test"])
 
 
+def test_the_core_alone_measures_the_jobs_gap(grid, done):
+    model, twin = (LanguageModel.load(done[side][0].output) for side in ("original", "reversed"))
+    gap = model_gap(model, twin, grid.gold["validation"], grid.gold["test"], "mart")
+    rows = pd.DataFrame(done["extract"][1].tables["extraction"])
+    row = rows.set_index(["method", "protocol", "level"]).loc["mart", "evalb", "corpus"]
+    assert gap.rounded() == dict(row[list(gap._fields)])
+
+
 def test_a_model_from_a_folder_counts_by_its_files_and_has_no_gap(grid, done, tmp_path):
     job = grid.pretrained_job(str(done["original"][0].output))
     assert job.key != grid.pretrained_job(str(done["reversed"][0].output)).key
     rows = Workspace(tmp_path, job).run().tables["pretrained"]
-    for own, paired in zip(rows, done["extract"][1].tables["extraction"], strict=True):
-        assert own["low"] < own["f1"] == paired["original"] < own["high"]
-        assert str(Choice(*(own[name] for name in Choice._fields))) == paired["original_choice"]
-        assert own["gap"] == ""
+    for alone, paired in zip(rows, done["extract"][1].tables["extraction"], strict=True):
+        assert alone["low"] < alone["f1"] == paired["original"] < alone["high"]
+        assert str(Choice(*(alone[name] for name in Choice._fields))) == paired["original_choice"]
+        assert alone["gap"] == ""
 
 
 def test_a_masked_model_has_a_gap_by_its_mirror_twin_and_only_mart_a_verdict(penn, tmp_path):
@@ -210,7 +219,7 @@ def test_the_second_papers_settings_do_not_mark_the_firsts_jobs():
 
 def test_pooling_changes_the_extraction_and_not_the_training(grid):
     other = ModelGrid(grid.scale, grid.treebank, pooling="last")
-    first, second = (own.extraction_job("bert", 0) for own in (grid, other))
+    first, second = grid.extraction_job("bert", 0), other.extraction_job("bert", 0)
     assert first.key != second.key
     assert first.identity["parents"] == second.identity["parents"]
 
@@ -264,8 +273,9 @@ def test_one_language_decides_whether_marts_sign_is_right_bs(
     monkeypatch.setattr(Gold, "can_judge", property(lambda gold: True))  # these treebanks are tiny
 
     def tables_of(job):
-        own = {"mart": mart, "right": right} if job.labels["condition"] == "Odd" else {}
-        gaps = dict.fromkeys(PARSERS, 10) | own
+        gaps = dict.fromkeys(PARSERS, 10)
+        if job.labels["condition"] == "Odd":
+            gaps |= {"mart": mart, "right": right}
         rows = [{"name": n, "gap": g, "low": g - 1, "high": g + 1} for n, g in gaps.items()]
         return {"chance": [row | {"draws": "independent"} for row in rows]}
 

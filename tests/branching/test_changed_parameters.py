@@ -31,7 +31,7 @@ def test_english_alone_settles_no_claim_about_every_language(says):
     text = says("3.3a", **ENGLISH_ALONE)
     verdicts = says.names["claims"].set_index("claim").verdict
     assert verdicts["MART's gap has RIGHT-B's sign in every language"] == "not run"
-    assert "With these parameters, the table has no rows." in text
+    assert "no rows" in text
     assert "Empty DataFrame" not in text
     assert "1 seeds" not in text
     depths = says.names["depths"]

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from treebias.branching.extraction_work import gap_by_block
 from treebias.branching.seeds import gap_over_seeds, gate, seeds_needed
-from treebias.core.scoring import gap_by_block, gap_of_terms
+from treebias.core.scoring import gap_of_terms
 from treebias.engine.study.claims import crossed_interval, t_interval
 
 
@@ -17,7 +18,7 @@ def gaps(rng, seeds, by_seed, by_sentences, mean=0.0):
 
 def as_rows(table):
     return pd.DataFrame(
-        {"gap": table.mean(axis=1), "blocks": [" ".join(map(str, own)) for own in table]}
+        {"gap": table.mean(axis=1), "blocks": [" ".join(map(str, seed)) for seed in table]}
     )
 
 
@@ -49,8 +50,8 @@ def test_the_blocks_have_the_gap_as_their_mean_and_its_error_as_their_spread(sen
 def test_so_many_seeds_give_a_verdict_about_four_times_in_five(effect):
     rng = np.random.default_rng(1)
     needed = int(seeds_needed(as_rows(gaps(rng, 300, 1.5, 0.1)), effect)["seeds needed"])
-    found = [crossed_interval(gaps(rng, needed, 1.5, 0.1, effect)) for _ in range(100)]
-    power = np.mean([low > 0 if effect else low > -1 and high < 1 for _, low, high in found])
+    intervals = [crossed_interval(gaps(rng, needed, 1.5, 0.1, effect)) for _ in range(100)]
+    power = np.mean([low > 0 if effect else low > -1 and high < 1 for _, low, high in intervals])
     assert 0.68 < power < 0.95
 
 

@@ -21,7 +21,7 @@ import atheris
 with atheris.instrument_imports(include=["treebias"]):
     from treebias.branching.audit.predictions import read_predicted
     from treebias.branching.audit.sample import Sample
-    from treebias.branching.user_functions import check_tree
+    from treebias.branching.user_trees import check_tree
     from treebias.core.errors import FormatError, InputError
     from treebias.core.trees import Tree
     from treebias.data.corpora.text import load_text

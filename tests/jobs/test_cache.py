@@ -7,8 +7,8 @@ import pytest
 
 from treebias.engine.jobs.cache import Cache
 
-MODULE = "treebias.branching.extraction"
-EDIT = ("branching.features", "np.abs(", "np.square(")
+MODULE = "treebias.core.extraction"
+EDIT = ("core.features", "np.abs(", "np.square(")
 
 
 def test_any_changed_or_missing_byte_makes_an_entry_count_as_missing(tmp_path):

@@ -30,9 +30,9 @@ def test_a_work_covers_all_that_another_tool_finds_it_importing_and_no_presentat
     ("module", "old", "new", "stale"),
     [
         ("training.transfer", "weight.detach().cpu()", "3 * weight.detach().cpu()", [PRETRAIN]),
-        ("branching.parsers", "partial(_by_rule, MART)", "partial(_by_rule, COO)", [PARSE]),
-        ("branching.parsers", "# sentence, start, end", "# three columns\n\n", []),
-        ("branching.parsers", "The paper's RIGHT-B.", "Always to the right.", []),
+        ("core.parsers", "partial(_by_rule, MART)", "partial(_by_rule, COO)", [PARSE]),
+        ("core.parsers", "# it multiplies two sums", "# three columns\n\n", []),
+        ("core.parsers", "which is Li et al.'s baseline RIGHT-B.", "Always to the right.", []),
         ("branching.figures", "axes.set(xlabel=label)", "axes.set(ylabel=label)", []),
     ],
 )

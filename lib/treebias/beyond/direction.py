@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching.grid import DIRECTIONS, ModelGrid
+from treebias.branching.gold import DIRECTIONS
+from treebias.branching.grid import ModelGrid
 from treebias.core.scoring import Scoring
 from treebias.data.corpora.locate import TreebankSource
 from treebias.engine.jobs.job import Job

@@ -1,4 +1,4 @@
-"""Li et al.'s branching gap: features, parsers and bracket F1. Only `models` imports torch.
+"""This package has Li et al.'s experiments and the audit. Their methods are in `treebias.core`.
 
 The names below are public. A tree is a set of half-open spans, the whole sentence among them.
 """

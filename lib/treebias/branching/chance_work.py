@@ -1,16 +1,17 @@
-"""Li et al.'s Tables 2 and 3: the work of scoring trees from random scores and weights."""
+"""These jobs score parsers and features on random numbers, for Li et al.'s Tables 2 and 3."""
 
-from treebias.branching.chance import Chance, Feature
-from treebias.core.brackets import Floats
+from treebias.branching.exact import SPAN_CHANCES, expected_gap
+from treebias.core.brackets import Floats, GoldTrees
+from treebias.core.extraction import Chance, Feature, chance_gaps
 from treebias.core.features import DISTANCES, with_right_bias
-from treebias.core.gold import Gold
 from treebias.core.parsers import PARSERS
-from treebias.core.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap, gap_of
+from treebias.core.scoring import Gap, Scoring
 from treebias.engine.jobs.job import Row, Tables
 from treebias.engine.jobs.workspace import Workspace
 
 
-def score_parsers(space: Workspace, gold: Gold, scoring: Scoring, seeds: int) -> Tables:
+def score_parsers(space: Workspace, gold: GoldTrees, scoring: Scoring, seeds: int) -> Tables:
+    """Measure the gap of every parser on random scores."""
     rows = []
     for name, parser in PARSERS.items():
         gaps = chance_gaps(Chance(parser), gold, scoring, seeds)
@@ -22,30 +23,25 @@ def score_parsers(space: Workspace, gold: Gold, scoring: Scoring, seeds: int) ->
 
 def score_features(
     space: Workspace,
-    gold: Gold,
+    gold: GoldTrees,
     scoring: Scoring,
     seeds: int,
     chosen: list[tuple[str, str]],
     right_bias: float,
 ) -> Tables:
-    def rows(weights: str, distance: str) -> list[Row]:
-        def scores(values: Floats) -> Floats:
-            return with_right_bias(DISTANCES[distance](values), right_bias)
-
-        chance = Chance(PARSERS["dist"], Feature(weights, scores))
-        return _rows(f"{weights} {distance}", chance_gaps(chance, gold, scoring, seeds))
-
-    return {"chance": [row for feature in chosen for row in rows(*feature)]}
+    """Measure the gap of DIST behind each `chosen` pair of random activations and a distance."""
+    rows = []
+    for activations, distance in chosen:
+        chance = Chance(PARSERS["dist"], _feature(activations, distance, right_bias))
+        rows += _rows(f"{activations} {distance}", chance_gaps(chance, gold, scoring, seeds))
+    return {"chance": rows}
 
 
-def chance_gaps(chance: Chance, gold: Gold, scoring: Scoring, seeds: int) -> dict[str, Gap]:
-    """With draws for L′ that are independent of L's, and with their mirror image."""
-    lengths, gaps = gold.brackets.lengths, {}
-    original = scoring.counts(gold.brackets, chance.original(lengths, seeds))
-    for draws in ("independent", "mirrored"):
-        trees = chance.reversed(lengths, seeds, draws == "mirrored")
-        gaps[draws] = gap_of(original, scoring.counts(gold.reversed.brackets, trees), scoring)
-    return gaps
+def _feature(activations: str, distance: str, right_bias: float) -> Feature:
+    def scores(values: Floats) -> Floats:
+        return with_right_bias(DISTANCES[distance](values), right_bias)
+
+    return Feature(activations, scores)
 
 
 def _rows(name: str, gaps: dict[str, Gap]) -> list[Row]:

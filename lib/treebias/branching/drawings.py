@@ -7,8 +7,7 @@ from string import ascii_lowercase
 import numpy as np
 
 from treebias.branching.chance import Asymmetry
-from treebias.core.brackets import Floats, Span, mirror, reverse
-from treebias.core.gold import counted
+from treebias.core.brackets import Floats, Span, counted, mirror, reverse
 from treebias.core.trees import Phrase, Tree
 from treebias.show.figures import DIRECTION_COLOURS
 from treebias.show.svg import FAINT, INK, Canvas, text_width

@@ -1,4 +1,4 @@
-"""Li et al.'s experiments, each with its claims. Gaps are in points of F1."""
+"""Defining Li et al.'s experiments, each with its claims. Gaps are in points of F1."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -10,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from treebias.branching.grid import DIRECTIONS, FEATURES, MODELS, ModelGrid
+from treebias.branching.exact import expected_gap
+from treebias.branching.gold import DIRECTIONS, Gold
+from treebias.branching.grid import FEATURES, MODELS, ModelGrid
 from treebias.branching.languages import Language, load_languages, shown_name
 from treebias.branching.seeds import MARGIN, gap_over_seeds, gate
-from treebias.core.gold import Gold
 from treebias.core.parsers import PARSERS
-from treebias.core.scoring import Scoring, expected_gap
+from treebias.core.scoring import Scoring
 from treebias.data.corpora.language import ENGLISH, HOW_TO_SAY, UNKNOWN, language_of
 from treebias.data.corpora.treebanks import TreebankSource
 from treebias.engine.study.claims import OURS, Claim, Interval, above_zero, below_zero, within
@@ -26,13 +27,15 @@ from treebias.engine.study.study import Experiment, Jobs, Study
 from treebias.engine.values import base_names
 from treebias.presets.scales import Scale
 
+_REAL_BERT, _REAL_GPT2 = "google-bert/bert-base-cased", "openai-community/gpt2"
 STORED_PRETRAINED = (
-    "google-bert/bert-base-cased",
+    _REAL_BERT,
     "FacebookAI/roberta-base",
     "distilbert/distilbert-base-uncased",
-    "openai-community/gpt2",
+    _REAL_GPT2,
 )
 
+# A claim's sign is 1 for a bias to the right, -1 to the left, 0 for none, and None for a small one.
 _LEANS = {1: "leans right", -1: "leans left", 0: "has no bias", None: "leans little"}
 _RULES = {1: above_zero, -1: below_zero, 0: within(MARGIN), None: within(4.41)}
 _LITTLE = "Within 4.41 points of zero, the least that the paper calls a lean in Table 1."
@@ -48,7 +51,7 @@ _claim = partial(Claim, paper="Li et al.", section="3.3")
 
 @dataclass(frozen=True)
 class Experiments:
-    """Li et al.'s experiments under a notebook's parameters, and their rows beside the paper's."""
+    """This builds Li et al.'s experiments, and sets their results beside the paper's."""
 
     scale: Scale
     treebank: TreebankSource = "ptb-sample"
@@ -62,7 +65,9 @@ class Experiments:
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
-        return cls(**{f.name: parameters[f.name] for f in fields(cls) if f.name in parameters})
+        """Take the options from a notebook's parameters, and ignore its other parameters."""
+        names = [option.name for option in fields(cls)]
+        return cls(**{name: parameters[name] for name in names if name in parameters})
 
     @cached_property
     def grid(self) -> ModelGrid:
@@ -84,158 +89,175 @@ class Experiments:
 
     @property
     def counted(self) -> str:
-        """How brackets are counted, for captions."""
+        """Say how brackets are counted, for captions."""
         return self.scoring.title(self.keep_punctuation)
 
     @property
     def draws(self) -> str:
+        """Say how the random numbers of L′ relate to those of L."""
         return "mirrored" if self.mirrored else "independent"
 
     # Trained models
 
     def twins(self) -> Experiment:
-        """Each model, trained on L and on L′."""
+        """Define the training of each model on L and on L′."""
 
         def jobs(seed: int) -> Jobs:
-            return {m: [self.grid.training_job(m, d, seed) for d in DIRECTIONS] for m in MODELS}
+            return {
+                model: [self.grid.training_job(model, direction, seed) for direction in DIRECTIONS]
+                for model in MODELS
+            }
 
         seeds, changes = self.scale.stored_lm_seeds, self.grid.own_changes(extracts=False)
         return Experiment(self.scale, jobs, seeds, changes=changes)
 
     def methods(self) -> Experiment:
-        """Table 1. The paper calls four gaps a lean, and BERT's other two lower than those."""
+        """Define Table 1. The paper calls four of its gaps a bias, and BERT's other two smaller."""
 
-        def claim(study: Study, model: str, method: str, gap: float) -> Claim:
-            text = f"{MODELS[model]} with {PARSERS[method].name}"
-            note = _SAMPLE * ((model, method) == ("bert", "mart"))
-            own = _claim(text, section="3.2", published=f"{gap:+.2f}", note=note)
-            if model == "gpt2" or method == "mart":
-                return self._over_seeds(study, own, model, method, int(np.sign(gap)))
-            return self._over_seeds(study, replace(own, note=_LITTLE), model, method, None)
+        def claim_on(study: Study, model: str, method: str, gap: float) -> Claim:
+            subject = f"{MODELS[model]} with {PARSERS[method].name}"
+            claim = _claim(subject, section="3.2", published=f"{gap:+.2f}")
+            if model == "bert" and method != "mart":
+                return self._over_seeds(study, replace(claim, note=_LITTLE), model, method, None)
+            if model == "bert":
+                claim = replace(claim, note=_SAMPLE)
+            return self._over_seeds(study, claim, model, method, int(np.sign(gap)))
 
         table = published("li_table1")[["model", "method", "gap"]].to_numpy()
-        return replace(self.models(), claims=lambda study: [claim(study, *row) for row in table])
-
-    def models(self) -> Experiment:
-        """Table 4: trees from the twins, and from the untrained model that both started as."""
-
-        def jobs(seed: int) -> Jobs:
-            own = (self.grid.extraction_job(m, seed, t) for t in (True, False) for m in MODELS)
-            return {str(job.labels["condition"]): job for job in own}
-
-        def claim(study: Study, model: str, sign: int) -> Claim:
-            gap = published("li_table4").gap[model]
-            own = _claim(f"{MODELS[model]} itself", published=f"{gap:+.2f}")
-            return self._over_seeds(study, own, model, "hidden-dist", sign)
 
         def claims(study: Study) -> list[Claim]:
-            return [claim(study, "bert", 0), claim(study, "gpt2", -1), claim(study, "lstm", 1)]
+            return [claim_on(study, model, method, gap) for model, method, gap in table]
+
+        return replace(self.models(), claims=claims)
+
+    def models(self) -> Experiment:
+        """Define Table 4, on the trees of the twins and of their shared initialisation."""
+
+        def jobs(seed: int) -> Jobs:
+            by_condition = {}
+            for trained, model in product((True, False), MODELS):
+                job = self.grid.extraction_job(model, seed, trained)
+                by_condition[str(job.labels["condition"])] = job
+            return by_condition
+
+        def claim_on(study: Study, model: str, sign: int) -> Claim:
+            gap = published("li_table4").gap[model]
+            claim = _claim(f"{MODELS[model]} itself", published=f"{gap:+.2f}")
+            return self._over_seeds(study, claim, model, "hidden-dist", sign)
+
+        def claims(study: Study) -> list[Claim]:
+            signs = {"bert": 0, "gpt2": -1, "lstm": 1}
+            return [claim_on(study, model, sign) for model, sign in signs.items()]
 
         seeds = self.scale.stored_lm_seeds
         return Experiment(self.scale, jobs, seeds, claims, changes=self.grid.own_changes())
 
     def pretrained(self, names: Sequence[str]) -> Experiment:
-        """Trees from Hugging Face models, beside the stored ones. Only these are ever loaded."""
+        """Define the extraction of trees from these Hugging Face models.
+
+        The results of `STORED_PRETRAINED` are shown beside them, but those are never loaded.
+        """
 
         def jobs(names: Sequence[str], asks_hub: bool, seed: int) -> Jobs:
-            shown = [base_names(name) for name in names]  # two folders may both be called `final`
-            shown = [f"{s} ({n})" if shown.count(s) > 1 else s for n, s in enumerate(shown, 1)]
-            return {
-                state + title: self.grid.pretrained_job(name, asks_hub and not is_dry(), not state)
-                for state in ("", "untrained ")
-                for title, name in zip(shown, names, strict=True)
-            }
+            asks_hub = asks_hub and not is_dry()
+            by_condition = {}
+            for trained in (True, False):
+                for title, name in zip(_titles(names), names, strict=True):
+                    job = self.grid.pretrained_job(name, asks_hub, trained)
+                    by_condition[_marked(title, trained)] = job
+            return by_condition
 
         def claims(study: Study) -> list[Claim]:
-            """Only MART's gap is not zero by construction, so only it gets a verdict."""
+            """Judge MART alone, because the other methods' gaps are zero by construction."""
             rows, gold = self.by_model(study), self.grid.gold["test"]
-            theirs = published("li_table1").set_index(["model", "method"]).gap["bert", "mart"]
-            found = []
-            for index, row in (
-                rows[rows.trained & rows.gap.notna()].query("method == 'mart'").iterrows()
-            ):
-                claim = _claim(
-                    f"{row.model} with MART", Interval(row.gap, row.low, row.high), section="3.2"
-                )
-                is_theirs = row.condition == STORED_PRETRAINED[0]
-                about: dict[str, Any] = (
-                    {"published": f"{theirs:+.2f}"} if is_theirs else {"paper": OURS}
-                )
-                claim = replace(claim, rows=[rows.loc[[index]]], note=_MIRROR, **about)
-                found.append(self._leans(claim, 1, gold))
-            return found
+            paper_gap = published("li_table1").set_index(["model", "method"]).gap["bert", "mart"]
+            judged = rows[rows.trained & rows.gap.notna() & (rows.method == "mart")]
+            on_mart = []
+            for index, row in judged.iterrows():
+                gap = Interval(row.gap, row.low, row.high)
+                claim = _claim(f"{row.model} with MART", gap, section="3.2")
+                claim = replace(claim, rows=[rows.loc[[index]]], note=_MIRROR)
+                if row.condition == _REAL_BERT:
+                    claim = replace(claim, published=f"{paper_gap:+.2f}")
+                else:
+                    claim = replace(claim, paper=OURS)
+                on_mart.append(self._leans(claim, 1, gold))
+            return on_mart
 
-        own, stored = partial(jobs, names, True), partial(jobs, STORED_PRETRAINED, False)
-        return Experiment(self.scale, own, 0, claims, stored, self.grid.own_changes())
+        asked, stored = partial(jobs, names, True), partial(jobs, STORED_PRETRAINED, False)
+        return Experiment(self.scale, asked, 0, claims, stored, self.grid.own_changes())
 
     def by_model(self, study: Study) -> pd.DataFrame:
-        """Of `pretrained`: a named row for each model and method, with its mirror twin's gap."""
+        """Give a named row for each `pretrained` model and method, with its mirror twin's gap."""
         rows = study.table("pretrained", **vars(self.scoring))
-        numbers = {
+        as_in_a_gap = {
             "f1": "original",
             "reversed": "reversed",
             "gap": "gap",
             "gap_low": "low",
             "gap_high": "high",
         }
-        gaps = rows.reindex(columns=list(numbers)).rename(columns=numbers)
-        rows = _named(rows.assign(**gaps.apply(pd.to_numeric, errors="coerce").astype(float)))
+        gaps = _numbers(rows, list(as_in_a_gap)).rename(columns=as_in_a_gap)
+        rows = _named(rows.assign(**gaps))
         rows["is_zero"] = (rows.low == 0) & (rows.high == 0)
         if self.language != ENGLISH:
             return rows
-        theirs = published("li_table1").replace(
-            {"model": {"bert": STORED_PRETRAINED[0], "gpt2": STORED_PRETRAINED[-1]}}
-        )
-        return rows.join(
-            _as_published(theirs.set_index(["model", "method"])), on=["condition", "method"]
-        )
+        real_names = {"bert": _REAL_BERT, "gpt2": _REAL_GPT2}
+        table_1 = published("li_table1").replace({"model": real_names})
+        table_1 = table_1.set_index(["model", "method"])
+        return rows.join(_as_published(table_1), on=["condition", "method"])
 
     @staticmethod
     def real_maps() -> dict[str, Any]:
-        """What bert-base-cased computes for the invented sentence, by the method that reads it."""
-        (record,) = (
-            own
-            for own in own_records("laptop").values()
-            if own.labels == {"condition": STORED_PRETRAINED[0], "changes": ""}
-        )
+        """Give what bert-base-cased computes for the invented sentence, for each method."""
+        labels = {"condition": _REAL_BERT, "changes": ""}
+        [record] = [record for record in own_records("laptop").values() if record.labels == labels]
         return {
             str(row["method"]): np.array(json.loads(str(row["map"])))
             for row in record.tables["example"]
         }
 
     def own_f1(self, study: Study, sample: str) -> pd.DataFrame:
-        """Of `pretrained`: F1 and own F1 on `all` sentences, or on the `short` ones of impact."""
+        """Give the `pretrained` models' F1 and own F1, on `all` sentences or the `short` ones."""
         rows = study.table("own", sample=sample, **vars(self.scoring))
-        own = rows.reindex(columns=["own", "own_low", "own_high"])
-        return _named(rows.assign(**own.apply(pd.to_numeric, errors="coerce").astype(float)))
+        return _named(rows.assign(**_numbers(rows, ["own", "own_low", "own_high"])))
 
     def by_seed(self, study: Study, models: Sequence[str], methods: Sequence[str]) -> pd.DataFrame:
-        """A named row for each seed, model and method: trained first, and then untrained."""
+        """Give a named row for each seed, model and method, with the trained models first."""
         parts = []
-        for state, method, model in product(("", "untrained "), methods, models):
-            parser = f", {PARSERS[method].name}" if method in PARSERS else ""
-            if len(rows := self._extracted(study, state + model, method)):
-                parts.append(rows.assign(name=state + MODELS[model] + parser, trained=not state))
-        theirs = pd.concat([published("li_table1"), published("li_table4").reset_index()])
-        theirs = theirs.fillna({"method": "hidden-dist"}).set_index(["model", "method"])
+        for trained, method, model in product((True, False), methods, models):
+            name = _marked(MODELS[model], trained)
+            if method in PARSERS:
+                name += f", {PARSERS[method].name}"
+            rows = self._extracted(study, _marked(model, trained), method)
+            if len(rows):
+                parts.append(rows.assign(name=name, trained=trained))
         rows = pd.concat(parts, ignore_index=True)
         if self.language != ENGLISH:
             return rows
-        return rows.join(_as_published(theirs), on=["condition", "method"])
+        return rows.join(_as_published(_tables_1_and_4()), on=["condition", "method"])
 
     def baselines(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Of rows from `by_seed` or `over_seeds`: F1 on L, and on which sentences."""
-        columns = {"name": "method", "sentences": "sentences", "left out": "left out"}
-        columns |= {"original": "F1 on L", "own": "own F1", "random": "RANDOM", "right": "RIGHT-B"}
+        """Tabulate F1 on L beside the baselines', from the rows of `by_seed` or `over_seeds`."""
+        headings = {
+            "name": "method",
+            "sentences": "sentences",
+            "left out": "left out",
+            "original": "F1 on L",
+            "own": "own F1",
+            "random": "RANDOM",
+            "right": "RIGHT-B",
+        }
         rows = rows.assign(**{"left out": len(self.grid.gold["test"]) - rows.sentences})
-        return rows.reindex(columns=list(columns)).rename(columns=columns).round(2)
+        return rows.reindex(columns=list(headings)).rename(columns=headings).round(2)
 
     def random_row(self) -> pd.DataFrame:
-        """The last row of Table 4: RANDOM's exact expectation on the test sentences."""
+        """Give the last row of Table 4, which is RANDOM's exact expectation on the test trees."""
         gap = expected_gap("random", self.grid.gold["test"], self.scoring)
-        theirs = _as_published(published("li_table4")).loc["random"]
-        theirs = theirs if self.language == ENGLISH else {}
-        return pd.DataFrame([gap]).assign(name="RANDOM", **theirs)
+        row = pd.DataFrame([gap]).assign(name="RANDOM")
+        if self.language != ENGLISH:
+            return row
+        return row.assign(**_as_published(published("li_table4")).loc["random"])
 
     def _extracted(self, study: Study, condition: str, method: str) -> pd.DataFrame:
         return study.table("extraction", condition=condition, method=method, **vars(self.scoring))
@@ -243,6 +265,7 @@ class Experiments:
     def _over_seeds(
         self, study: Study, claim: Claim, model: str, method: str, sign: int | None
     ) -> Claim:
+        """Rest a claim on a trained model's gap over all its seeds, if any have been run."""
         rows = self._extracted(study, model, method)
         if len(rows):
             learned = gate(study.table("curves", condition=model), MODELS[model], model == "bert")
@@ -252,18 +275,19 @@ class Experiments:
         return self._leans(claim, sign, self.grid.gold["test"])
 
     def _leans(self, claim: Claim, sign: int | None, gold: Gold) -> Claim:
-        """To lean right is to have a gap on RIGHT-B's side of zero."""
+        """Complete a claim with the direction of its bias, and with the rule that judges it.
+
+        A bias to the right is a gap on the same side of zero as RIGHT-B's.
+        """
         claim = replace(claim, text=f"{claim.text} {_LEANS[sign]}", measure=f"gap; {self.counted}")
-        if (
-            sign
-            and claim.contrast is not None
-            and expected_gap("right", gold, self.scoring).gap < 0
-        ):
-            claim, sign = replace(claim, note=f"{claim.note} {_TURNED}".strip()), -sign
+        was_run = claim.contrast is not None
+        if sign and was_run and expected_gap("right", gold, self.scoring).gap < 0:
+            claim = replace(claim, note=f"{claim.note} {_TURNED}".strip())
+            sign = -sign
         return self.in_english(replace(claim, rule=_RULES[sign]))
 
     def in_english(self, claim: Claim) -> Claim:
-        """The paper makes it of English, so on another language it is a question of ours."""
+        """Turn the paper's claim on English into a question of ours, if the language is another."""
         if self.language == ENGLISH:
             return claim
         text = f"{claim.text}, in {shown_name(self.treebank)}"
@@ -273,57 +297,69 @@ class Experiments:
     # Random scores
 
     def parsers(self) -> Experiment:
-        """Table 2: every parser on random scores, in each language."""
+        """Define Table 2, which tests every parser on random scores in each language."""
 
         def claims(study: Study) -> list[Claim]:
             signs = {"mart": 1, "coo": 1, "dist": 0, "attnspan": 0}
-            leans = [self._in_english(study, PARSERS[n].name, n, s) for n, s in signs.items()]
-            return [*leans, self._same_sign(study), self._german(study)]
+            on_parsers = [
+                self._on_main_language(study, PARSERS[name].name, name, sign)
+                for name, sign in signs.items()
+            ]
+            return [*on_parsers, self._same_sign(study), self._german(study)]
 
         return self._by_chance("parsers", claims)
 
     def features(self) -> Experiment:
-        """Table 3: every feature on random weights, in front of DIST, in each language."""
+        """Define Table 3, which tests every feature on random activations, in front of DIST."""
 
         def claims(study: Study) -> list[Claim]:
+            signs = {"hidden": 0, "prefix-attention": 1, "full-attention": 0}
             return [
-                self._in_english(study, f"the {weights} feature", f"{weights} {distance}", sign)
-                for (weights, distance), sign in zip(FEATURES, (0, 1, 0), strict=True)
+                self._on_main_language(
+                    study, f"the {kind} feature", f"{kind} {distance}", signs[kind]
+                )
+                for kind, distance in FEATURES
             ]
 
         return self._by_chance("features", claims)
 
     def by_language(self, study: Study) -> pd.DataFrame:
-        """A named row for each language, parser or feature, and way to draw."""
+        """Give a named row for each language, each parser or feature, and each way to draw."""
         rows = self._chance(study).rename(columns={"condition": "language"})
         rows = rows.join(_as_published(_tables_2_and_3()), on=["name", "language"])
-        names = [PARSERS[n].name if n in PARSERS else n.replace(" ", ", ") for n in rows.name]
+        names = [
+            PARSERS[name].name if name in PARSERS else name.replace(" ", ", ") for name in rows.name
+        ]
         return rows.assign(name=names)
-
-    def _chance(self, study: Study, **wanted: str) -> pd.DataFrame:
-        """With no intervals where the sentences are too few."""
-        rows = study.table("chance", **wanted)
-        too_few = [own.name for own in self.languages if not own.gold.can_judge]
-        rows.loc[rows.condition.isin(too_few), ["low", "high"]] = np.nan
-        return rows
 
     @property
     def main(self) -> str:
-        """The name of `treebank`'s language: English, or else the treebank's own."""
+        """Name the language of `treebank`, which is English or else is called by the treebank."""
         return self.languages[0].name
 
     @property
-    def _english(self) -> Gold:
+    def _main_gold(self) -> Gold:
         return self.languages[0].scored(self.keep_punctuation)
 
+    def _chance(self, study: Study, **wanted: str) -> pd.DataFrame:
+        """Give the gaps on random numbers, with no interval where the sentences are too few."""
+        rows = study.table("chance", **wanted)
+        too_few = [language.name for language in self.languages if not language.gold.can_judge]
+        rows.loc[rows.condition.isin(too_few), ["low", "high"]] = np.nan
+        return rows
+
     def _by_chance(self, factor: str, claims: Callable[[Study], list[Claim]]) -> Experiment:
-        jobs = {own.name: self.grid.chance_job(factor, own, self.scoring) for own in self.languages}
-        changes = self.grid.own_changes(derived=self._english.derived)
+        jobs = {
+            language.name: self.grid.chance_job(factor, language, self.scoring)
+            for language in self.languages
+        }
+        changes = self.grid.own_changes(derived=self._main_gold.derived)
         return Experiment(self.scale, lambda seed: jobs, claims=claims, changes=changes)
 
-    def _in_english(self, study: Study, subject: str, name: str, sign: int) -> Claim:
+    def _on_main_language(self, study: Study, subject: str, name: str, sign: int) -> Claim:
+        """Make the claim that the parser or feature of this `name` has a bias of this sign."""
         claim = _claim(subject, published=f"{_tables_2_and_3().gap[name, ENGLISH]:+.2f}")
-        return self._leans(self._on_gap(study, claim, name, self.main), sign, self._english)
+        return self._leans(self._on_gap(study, claim, name, self.main), sign, self._main_gold)
 
     def _german(self, study: Study) -> Claim:
         gap = _tables_2_and_3().gap["right", "German"]
@@ -335,48 +371,78 @@ class Experiments:
         return claim
 
     def _same_sign(self, study: Study) -> Claim:
-        """Judged by the language that comes closest to breaking it."""
+        """Make the claim on every language, and judge it by the one that is nearest to failing."""
         claim = _claim("MART's gap has RIGHT-B's sign in every language", published="in all three")
+        if len(study.conditions) < 2:
+            return claim
 
-        def judged_in(language: str) -> tuple[tuple[bool, float], Claim]:
-            mart, right = (self._on_gap(study, claim, n, language) for n in ("mart", "right"))
-            rule = _RULES[sign := 1 if right.contrast.mean > 0 else -1]
-            margin = min(sign * end for own in (mart, right) for end in own.contrast[1:])
-            own = replace(
+        claims, safety = {}, {}
+        for language in study.conditions:
+            mart = self._on_gap(study, claim, "mart", language)
+            right = self._on_gap(study, claim, "right", language)
+            sign = 1 if right.contrast.mean > 0 else -1
+            rule = _RULES[sign]
+            ends = [mart.contrast.low, mart.contrast.high, right.contrast.low, right.contrast.high]
+            is_standing = rule(mart.contrast) != "reversed"
+            safety[language] = (is_standing, min(sign * end for end in ends))
+            claims[language] = replace(
                 mart,
+                # If RIGHT-B's gap has no clear sign, MART's has nothing to agree with.
                 rule=rule if rule(right.contrast) == "holds" else lambda gap: "undecided",
                 rows=[study.table("chance")],
                 note=f"MART's gap in the closest case: {language}.",
             )
-            return (rule(mart.contrast) != "reversed", margin), own
-
-        if len(study.conditions) < 2:
-            return claim
-        return min(map(judged_in, study.conditions), key=lambda case: case[0])[1]
+        return claims[min(safety, key=safety.__getitem__)]
 
     def _on_gap(self, study: Study, claim: Claim, name: str, language: str) -> Claim:
+        """Rest a claim on the gap that one parser or feature has in one language."""
         rows = self._chance(study, condition=language, name=name, draws=self.draws)
         gap = Interval(*rows[["gap", "low", "high"]].iloc[0])
         measure, draws = f"gap; {self.counted}", self.scale.random_seeds
         return replace(claim, contrast=gap, rows=[rows], measure=measure, draws=draws)
 
 
-def _named(rows: pd.DataFrame) -> pd.DataFrame:
-    """With a pretrained `model`'s short name, its `way` to a tree, and whether it is `trained`."""
-    methods = rows.get("method", rows.condition)
-    model = [own.removeprefix("untrained ").rpartition("/")[2] for own in rows.condition]
-    way = [PARSERS[own].name if own in PARSERS else "DIST on states" for own in methods]
-    trained = np.array([not own.startswith("untrained ") for own in rows.condition], bool)
-    names = [
-        f"{'' if t else 'untrained '}{m}, {w}" for t, m, w in zip(trained, model, way, strict=True)
+def _marked(name: str, trained: bool) -> str:
+    return name if trained else f"untrained {name}"
+
+
+def _titles(names: Sequence[str]) -> list[str]:
+    """Cut paths to their last part, and number any that then agree, such as two called `final`."""
+    short_names = [base_names(name) for name in names]
+    return [
+        f"{name} ({number})" if short_names.count(name) > 1 else name
+        for number, name in enumerate(short_names, 1)
     ]
-    return rows.assign(method=methods, model=model, way=way, trained=trained, name=names)
+
+
+def _numbers(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Give these columns as floats, with NaN where a cell is blank or a column is missing."""
+    return rows.reindex(columns=columns).apply(pd.to_numeric, errors="coerce").astype(float)
+
+
+def _named(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add each pretrained `model`'s short name, its `way` to a tree, and if it is `trained`."""
+    methods = rows.get("method", rows.condition)  # a table without rows has no such column
+    trained = np.array([not name.startswith("untrained ") for name in rows.condition], bool)
+    models = [name.removeprefix("untrained ").rpartition("/")[2] for name in rows.condition]
+    ways = [PARSERS[method].name if method in PARSERS else "DIST on states" for method in methods]
+    names = [
+        _marked(f"{model}, {way}", is_trained)
+        for model, way, is_trained in zip(models, ways, trained, strict=True)
+    ]
+    return rows.assign(method=methods, model=models, way=ways, trained=trained, name=names)
+
+
+def _tables_1_and_4() -> pd.DataFrame:
+    """Give the paper's results on models, by model and method. Table 4 has DIST on states."""
+    rows = pd.concat([published("li_table1"), published("li_table4").reset_index()])
+    return rows.fillna({"method": "hidden-dist"}).set_index(["model", "method"])
 
 
 def _tables_2_and_3() -> pd.DataFrame:
-    """By language and by our name for the row, which adds the distance to a feature."""
+    """Give the paper's results on random numbers, by our name for the row and by language."""
     rows = pd.concat([published("li_table2"), published("li_table3")])
-    rows = rows.rename({weights: f"{weights} {distance}" for weights, distance in FEATURES})
+    rows = rows.rename({kind: f"{kind} {distance}" for kind, distance in FEATURES})
     return rows.set_index("language", append=True)
 
 

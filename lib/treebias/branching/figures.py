@@ -1,4 +1,7 @@
-"""Gaps as plots and tables. Rows have a `name`, the fields of a `Gap`, and maybe `published`."""
+"""Showing gaps as plots and tables.
+
+The rows that these take have a `name`, the fields of a `Gap`, and perhaps the `published` figures.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -18,25 +21,20 @@ _SIDES = {"original": "L", "reversed": "L′"}
 
 
 def over_seeds(seeds: pd.DataFrame) -> pd.DataFrame:
-    """From a row for each `name` and seed, a row for each name: means, and the gap's interval."""
-    rows = [
-        dict(own.iloc[0])
-        | dict(own.reindex(columns=[*_SIDES, "own"]).apply(pd.to_numeric, errors="coerce").mean())
-        | dict(zip(("gap", "low", "high"), gap_over_seeds(own), strict=True))
-        for _, own in seeds.groupby("name", sort=False)
-    ]
+    """Reduce the rows of each `name` to one, with the means over seeds and the gap's interval."""
+    rows = []
+    for _, of_name in seeds.groupby("name", sort=False):
+        f1s = of_name.reindex(columns=[*_SIDES, "own"]).apply(pd.to_numeric, errors="coerce")
+        gap, low, high = gap_over_seeds(of_name)
+        row = dict(of_name.iloc[0]) | dict(f1s.mean())
+        rows.append(row | {"gap": gap, "low": low, "high": high})
     return pd.DataFrame(rows)
 
 
 def gap_table(rows: pd.DataFrame, first: str, *others: str) -> pd.DataFrame:
-    """Named gaps under the heading `first`, then any published figures, then `others` columns."""
+    """Tabulate the names under the heading `first`, then our gaps, the paper's, and `others`."""
     table = pd.DataFrame({first: rows.name, "L": rows.original, "L′": rows.reversed})
-    table["gap (95% interval)"] = [
-        "0 by construction"
-        if getattr(r, "is_zero", False) is True
-        else interval_text(r.gap, r.low, r.high)
-        for r in rows.itertuples()
-    ]
+    table["gap (95% interval)"] = [_gap_text(row) for row in rows.itertuples()]
     if "published" in rows:
         table[["published L", "published L′"]] = rows[["published L", "published L′"]]
         table["published gap"] = ["" if pd.isna(gap) else f"{gap:+.2f}" for gap in rows.published]
@@ -44,32 +42,34 @@ def gap_table(rows: pd.DataFrame, first: str, *others: str) -> pd.DataFrame:
 
 
 def plot_gaps(rows: pd.DataFrame, seeds: pd.DataFrame | None = None) -> Figure:
-    """F1 on L and on L′ beside each named gap, with a small dot for each row of `seeds`."""
-    figure, (left, right) = new_figure(2, 1.35 + 0.36 * len(rows), sharey=True, width_ratios=[2, 3])
+    """Plot F1 on L and on L′ beside each named gap, with a small dot for each row of `seeds`."""
+    height = 1.35 + 0.36 * len(rows)
+    figure, (f1_axes, gap_axes) = new_figure(2, height, sharey=True, width_ratios=[2, 3])
     places, marks = range(len(rows)), []
-    left.hlines(places, rows.original, rows.reversed, color="#BBBBBB", lw=1.5, zorder=0.9)
+    f1_axes.hlines(places, rows.original, rows.reversed, color="#BBBBBB", lw=1.5, zorder=0.9)
+    # The second dot is smaller, so that both can be seen where the two F1s are equal.
     for (side, colour), size in zip(DIRECTION_COLOURS.items(), (75, 28), strict=True):
-        marks.append(left.scatter(rows[side], places, size, colour, label=_SIDES[side]))
-    left.set(xlabel="F1", xlim=(0, 1 + 1.08 * rows[list(_SIDES)].max(axis=None)))
-    left.grid(axis="y", visible=False)
+        marks.append(f1_axes.scatter(rows[side], places, size, colour, label=_SIDES[side]))
+    f1_axes.set(xlabel="F1", xlim=(0, 1 + 1.08 * rows[list(_SIDES)].max(axis=None)))
+    f1_axes.grid(axis="y", visible=False)
     if seeds is not None:
-        below = seeds.name.map({name: y + 0.25 for y, name in enumerate(rows.name)})
-        right.scatter(seeds.gap, below, s=12, color=_INK, alpha=0.45, lw=0)
-    marks += _mark_gaps(right, rows, list(rows.name), "branching gap (points of F1)")
+        just_below = seeds.name.map({name: place + 0.25 for place, name in enumerate(rows.name)})
+        gap_axes.scatter(seeds.gap, just_below, s=12, color=_INK, alpha=0.45, lw=0)
+    marks += _mark_gaps(gap_axes, rows, list(rows.name), "branching gap (points of F1)")
     figure.legend(handles=marks, loc="outside upper center", ncols=4, frameon=False)
     return figure
 
 
 def plot_languages(rows: pd.DataFrame) -> Figure:
-    """Gaps in a panel for each `name`, with a row for each `language`."""
-    names, languages = (list(rows[column].unique()) for column in ("name", "language"))
+    """Plot the gaps in a panel for each `name`, with a row for each `language`."""
+    names, languages = list(rows.name.unique()), list(rows.language.unique())
     figure, panels = new_figure(len(names), 1.5 + 0.34 * len(languages), sharex=True, sharey=True)
-    marks = []
+    legends = []
     for axes, name in zip(panels, names, strict=True):
-        own = rows[rows.name == name].set_index("language").loc[languages]
-        marks.append(_mark_gaps(axes, own, languages, "gap"))
+        of_name = rows[rows.name == name].set_index("language").loc[languages]
+        legends.append(_mark_gaps(axes, of_name, languages, "gap"))
         axes.set(title=name)
-    figure.legend(handles=max(marks, key=len), loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(handles=max(legends, key=len), loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 
@@ -80,54 +80,61 @@ def plot_example(
     gold: Iterable[Span],
     trees: Sequence[Iterable[Span]],
 ) -> Figure:
-    """A map of what a model computed, beside the gold tree and its `trees` on L and on L′.
+    """Plot a map of what a model computed, beside the gold tree and its `trees` on L and on L′.
 
     The tree of L′ is turned back, so that all three stand over the same words.
     """
-    n, gold = len(words), set(gold)
-    figure, _ = new_figure(1, 3.6 + 0.06 * n)
+    length, gold = len(words), set(gold)
+    figure, _ = new_figure(1, 3.6 + 0.06 * length)
     figure.clear()
-    figure.set_figwidth(max(9, 0.45 * n))
+    figure.set_figwidth(max(9, 0.45 * length))
     grid = figure.add_gridspec(1 + len(trees), 2, width_ratios=[4, 5], wspace=0.08)
-    left = figure.add_subplot(grid[:, 0])
-    norm = PowerNorm(
-        0.5 if title.startswith(("attention", "accumulated")) else 1
-    )  # a few take most
-    figure.colorbar(
-        left.imshow(values, cmap="Blues", aspect="auto", norm=norm), ax=left, shrink=0.6
-    )
-    left.set_yticks(range(n), words, fontsize=8)
-    left.set_xticks(range(n), words, fontsize=8, rotation=90)
-    left.set_title(title, fontsize="medium")
-    left.grid(False)
-    names = {
-        "gold": _INK,
-        "on L": DIRECTION_COLOURS["original"],
-        "on L′, turned back": DIRECTION_COLOURS["reversed"],
-    }
-    shown = [gold, *({(i, j) for i, j in own} for own in trees)]
-    shown[2:] = [mirror(own, n) for own in shown[2:]]
-    for row, (spans, (name, colour)) in enumerate(zip(shown, names.items(), strict=False)):
-        _plot_tree(axes := figure.add_subplot(grid[row, 1]), n, spans, colour)
-        found = len({(i, j) for i, j in spans & gold if 1 < j - i < n})
-        axes.set_title(
-            f"{name}: {found} in common with gold" if row else name,
-            loc="left",
-            fontsize="medium",
-            color=colour,
-        )
-    axes.set_xticks(range(n), words, fontsize=8, rotation=90 * (n > 8))
+    _plot_map(figure, figure.add_subplot(grid[:, 0]), words, values, title)
+
+    panels = [("gold", gold, _INK)]
+    for side, tree in zip(_SIDES, trees, strict=False):
+        spans = {(start, end) for start, end in tree}
+        name = "on L"
+        if side == "reversed":
+            name, spans = "on L′, turned back", mirror(spans, length)
+        matches = sum(1 < end - start < length for start, end in spans & gold)
+        panels.append((f"{name}: {matches} in common with gold", spans, DIRECTION_COLOURS[side]))
+    for row, (heading, spans, colour) in enumerate(panels):
+        axes = figure.add_subplot(grid[row, 1])
+        _plot_tree(axes, length, spans, colour)
+        axes.set_title(heading, loc="left", fontsize="medium", color=colour)
+    axes.set_xticks(range(length), words, fontsize=8, rotation=90 if length > 8 else 0)
     return figure
 
 
+def _gap_text(row: Any) -> str:
+    if getattr(row, "is_zero", False) is True:  # it is NaN in rows that were joined from elsewhere
+        return "0 by construction"
+    return interval_text(row.gap, row.low, row.high)
+
+
+def _plot_map(figure: Figure, axes: Any, words: Sequence[str], values: Floats, title: str) -> None:
+    # A few words take most of the attention, so its colours follow the square root.
+    is_attention = title.startswith(("attention", "accumulated"))
+    norm = PowerNorm(0.5 if is_attention else 1)
+    image = axes.imshow(values, cmap="Blues", aspect="auto", norm=norm)
+    figure.colorbar(image, ax=axes, shrink=0.6)
+    axes.set_yticks(range(len(words)), words, fontsize=8)
+    axes.set_xticks(range(len(words)), words, fontsize=8, rotation=90)
+    axes.set_title(title, fontsize="medium")
+    axes.grid(False)
+
+
 def _plot_tree(axes: Any, words: int, spans: set[Span], colour: str) -> None:
-    tops = {word: (float(word), 0) for word in range(words)}  # of what starts there so far
+    """Draw a tree from its words upward, joining the narrowest spans first."""
+    # For each word, this has the top of the largest phrase so far that starts there.
+    tops = {word: (float(word), 0) for word in range(words)}
     for start, end in sorted(spans, key=lambda span: span[1] - span[0]):
         children = [tops.pop(word) for word in range(start, end) if word in tops]
-        x, height = (
-            (children[0][0] + children[-1][0]) / 2,
-            max(y for _, y in children) + (end > start + 1),
-        )
+        x = (children[0][0] + children[-1][0]) / 2
+        height = max(child_height for _, child_height in children)
+        if end - start > 1:
+            height += 1
         for child_x, child_height in children:
             axes.plot([child_x, child_x, x], [child_height, height, height], color=colour, lw=1.3)
         tops[start] = x, height
@@ -136,7 +143,7 @@ def _plot_tree(axes: Any, words: int, spans: set[Span], colour: str) -> None:
 
 
 def _mark_gaps(axes: Any, rows: pd.DataFrame, names: list[str], label: str) -> list[Any]:
-    """Returns the marks for a legend."""
+    """Draw each gap with its interval and the published one, and return the marks for a legend."""
     places = range(len(rows))
     axes.hlines(places, rows.low, rows.high, color=_INK, lw=2.5)
     axes.plot(rows.gap, places, "o", color=_INK, markersize=7)

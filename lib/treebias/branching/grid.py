@@ -1,10 +1,12 @@
-"""Li et al.'s grid: twins trained on L and on L′, their trees, and the jobs on random scores."""
+"""Building Li et al.'s jobs: twins trained on L and on L′, their trees, and random scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from treebias.branching import chance_work, extraction_work, work
+from treebias.branching.gold import DIRECTIONS, Gold
 from treebias.branching.languages import DEFAULT_TREEBANKS, Language
-from treebias.core.gold import Gold
 from treebias.core.scoring import Scoring
 from treebias.core.settings import (
     RECIPES,
@@ -22,16 +24,14 @@ from treebias.data.corpora.text import Text, load_text
 from treebias.data.corpora.treebanks import TreebankSource, split_treebank
 from treebias.data.corpora.words import Sentences, with_words
 from treebias.data.models.source import keyed_model
-from treebias.data.trees.brackets import parse_tree
-from treebias.engine.jobs.job import Job, training_needs
+from treebias.engine.jobs.job import Job, Tables, training_needs
 from treebias.engine.study.missing import or_absent, require
 from treebias.engine.values import base_names, joined
 from treebias.presets.scales import Scale, settings_like
 
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
-DIRECTIONS = ("original", "reversed")
 
-# The paper's three features, and then their other distances.
+# A feature is a kind of activations with a distance. The first three are those of the paper.
 FEATURES = [("hidden", "l2"), ("prefix-attention", "hellinger"), ("full-attention", "hellinger")]
 OTHER_FEATURES = [
     ("hidden", "l1"),
@@ -41,14 +41,13 @@ OTHER_FEATURES = [
     ("full-attention", "jensen-shannon"),
 ]
 
-# An invented sentence, whose maps and trees are kept from each pretrained model.
-EXAMPLE = parse_tree(
-    "(S (NP (DT The) (JJ old) (NN ferry)) (VP (VBD left) (NP (DT the) (NN harbor)) "
-    "(PP (IN at) (NN dawn))))"
-)
+_CHANCE_WORK: dict[str, Callable[..., Tables]] = {
+    "parsers": chance_work.score_parsers,
+    "features": chance_work.score_features,
+}
 
-_WORK, _EXTRACTION = "treebias.branching.work", "treebias.branching.extraction_work"
-_TRANSFORMER = (
+# These settings bear on both transformers, and not on the LSTM.
+_TRANSFORMER_SETTINGS = (
     "lm_layers",
     "lm_width",
     "lm_heads",
@@ -57,7 +56,8 @@ _TRANSFORMER = (
     "lm_batch",
     "lm_optimizer",
 )
-_OF_TRAINING = (
+# A setting whose name ends in one of these has no bearing on an untrained model.
+_TRAINING_ONLY = (
     "steps",
     "rate",
     "batch",
@@ -71,7 +71,7 @@ _OF_TRAINING = (
 
 @dataclass(eq=False)
 class ModelGrid:
-    """The jobs of one scale and treebank. Building them reads the corpora, and trains nothing."""
+    """This builds the jobs of one scale and treebank. It reads the corpora, but trains nothing."""
 
     scale: Scale
     treebank: TreebankSource
@@ -82,11 +82,12 @@ class ModelGrid:
     @cached_property
     def splits(self) -> dict[Split, list[Sentence]]:
         require(self.treebank)
-        return {split: [*with_words(own)] for split, own in split_treebank(self.treebank).items()}
+        parts = split_treebank(self.treebank)
+        return {split: list(with_words(trees)) for split, trees in parts.items()}
 
     @cached_property
     def gold(self) -> dict[str, Gold]:
-        """The validation and test trees."""
+        """Give the validation and test trees, ready for scoring."""
         everything = (sentence for part in self.splits.values() for sentence in part)
         tags = frozenset() if self.keep_punctuation else punctuation_tags(self.treebank, everything)
         return {split: Gold.of(self.splits[split], tags) for split in ("validation", "test")}
@@ -106,46 +107,58 @@ class ModelGrid:
         )
 
     def architecture(self, model: str) -> Architecture | LstmArchitecture:
-        s = self.scale
+        scale = self.scale
         if model == "lstm":
-            size = (s.lstm_layers, s.lstm_width, s.lstm_hidden)
-            return LstmArchitecture(*size, s.lstm_context, s.lstm_carry, s.lstm_dropout)
-        shape = (s.lm_layers, s.lm_width, s.lm_heads, s.lm_context, s.lm_dropout)
-        is_modern = model == "bert" and s.bert_encoder == "modernbert"
-        return RotaryArchitecture(*shape, mlp=2) if is_modern else Architecture(*shape)
+            size = (scale.lstm_layers, scale.lstm_width, scale.lstm_hidden)
+            return LstmArchitecture(*size, scale.lstm_context, scale.lstm_carry, scale.lstm_dropout)
+        size = (scale.lm_layers, scale.lm_width, scale.lm_heads)
+        if model == "bert" and scale.bert_encoder == "modernbert":
+            return RotaryArchitecture(*size, scale.lm_context, scale.lm_dropout, mlp=2)
+        return Architecture(*size, scale.lm_context, scale.lm_dropout)
 
     def recipe(self, model: str) -> AnyRecipe:
-        s = self.scale
-        batch = s.lstm_batch if model == "lstm" else s.lm_batch
-        size = (getattr(s, f"{model}_steps"), batch, getattr(s, f"{model}_rate"))
-        optimizer = s.lstm_optimizer if model == "lstm" else s.lm_optimizer
+        scale = self.scale
+        steps, rate = getattr(scale, f"{model}_steps"), getattr(scale, f"{model}_rate")
+        batch = scale.lstm_batch if model == "lstm" else scale.lm_batch
+        optimizer = scale.lstm_optimizer if model == "lstm" else scale.lm_optimizer
         if optimizer == "averaged-sgd":
-            return AveragingRecipe(*size, s.lm_evaluations, s.precision)
-        return RECIPES[optimizer](*size, s.lm_warmup, 0.98, 1e-6, s.lm_evaluations, s.precision)
+            return AveragingRecipe(steps, batch, rate, scale.lm_evaluations, scale.precision)
+        return RECIPES[optimizer](
+            steps,
+            batch,
+            rate,
+            scale.lm_warmup,
+            beta2=0.98,
+            epsilon=1e-6,
+            evaluations=scale.lm_evaluations,
+            precision=scale.precision,
+        )
 
     def corpus_job(self, model: str) -> Job:
-        """The tokenizer that both directions share, and their tokens. The LSTM has GPT-2's."""
+        """Build the job that makes both directions' tokenizer and tokens. The LSTM uses GPT-2's."""
         kind = "bert" if model == "bert" else "gpt2"
         changes = self._changes(["lm_text", f"{kind}_vocabulary"])
         return Job(
             kind="corpus",
             version=1,
-            function=f"{_WORK}:prepare_corpus",
+            function=work.prepare_corpus,
             settings={"kind": kind, "vocabulary": self._vocabulary(kind)},
             data={"text": or_absent(lambda: self.text), "sentences": self.sentences},
             labels={"condition": kind, "changes": changes},
         )
 
     def training_job(self, model: str, direction: str, seed: int) -> Job:
+        """Build the job that trains one model on the `original` or the `reversed` language."""
         architecture, recipe = self.architecture(model), self.recipe(model)
         settings: dict[str, object] = {"model": model, "architecture": architecture, "seed": seed}
-        if model == "bert" and self.scale.bert_masking != 0.15:  # the paper's is in no key
+        # The usual share of masked tokens is left out of the key, so stored results still match.
+        if model == "bert" and self.scale.bert_masking != 0.15:
             settings["masking"] = self.scale.bert_masking
         labels = {"condition": model, "direction": direction}
         return Job(
             kind="language-model",
             version=1,
-            function=f"{_WORK}:train_model",
+            function=work.train_model,
             settings=settings | {"recipe": recipe, "direction": direction},
             parents={"corpus": self.corpus_job(model)},
             labels={**labels, "seed": seed, "changes": self._changes(self._bearing(model))},
@@ -153,13 +166,15 @@ class ModelGrid:
         )
 
     def extraction_job(self, model: str, seed: int, trained: bool = True) -> Job:
-        """An untrained model has the weights that both trained ones started from."""
-        bearing = self._bearing(model) + settings_like("impact_*") * (model == "bert")
+        """Build the job that measures the gaps of two twins, or of their shared initialisation."""
+        bearing = self._bearing(model)
+        if model == "bert":
+            bearing += settings_like("impact_*")
         job = Job(
             kind="extract",
             version=1,
-            function=f"{_EXTRACTION}:from_trained",
-            settings=self._extraction_settings(model == "bert"),
+            function=extraction_work.from_trained,
+            settings=self._extraction_settings(masks=model == "bert"),
             data=self.gold,
             parents={
                 direction: self.training_job(model, direction, seed) for direction in DIRECTIONS
@@ -170,44 +185,47 @@ class ModelGrid:
         )
         if trained:
             return job
-        start = {"model": model, "architecture": self.architecture(model), "seed": seed}
-        bearing = [name for name in bearing if not name.endswith(_OF_TRAINING)]
+        initialisation = {"model": model, "architecture": self.architecture(model), "seed": seed}
+        bearing = [name for name in bearing if not name.endswith(_TRAINING_ONLY)]
+        changes = self._changes(bearing, extracts=True)
         return replace(
             job,
-            function=f"{_EXTRACTION}:from_untrained",
-            settings={**job.settings, **start},
+            function=extraction_work.from_untrained,
+            settings={**job.settings, **initialisation},
             parents={"corpus": self.corpus_job(model)},
-            labels=job.labels
-            | {"condition": f"untrained {model}", "changes": self._changes(bearing, True)},
+            labels=job.labels | {"condition": f"untrained {model}", "changes": changes},
         )
 
     def pretrained_job(self, name: str, asks_hub: bool = False, trained: bool = True) -> Job:
-        """A Hugging Face model counts by its name and commit, and a folder by its files."""
-        settings, data = keyed_model(name, asks_hub)
-        changes = self._changes(settings_like("impact_*"), True)
+        """Build the job that scores the trees of someone else's model.
+
+        In the key, a Hugging Face model counts by its name and commit, and a folder by its files.
+        """
+        model_settings, model_files = keyed_model(name, asks_hub)
+        settings = self._extraction_settings(masks=True) | model_settings
+        condition = base_names(name)
+        if not trained:
+            settings["untrained"] = True
+            condition = f"untrained {condition}"
+        changes = self._changes(settings_like("impact_*"), extracts=True)
         return Job(
             kind="pretrained",
             version=1,
-            function=f"{_EXTRACTION}:from_pretrained",
-            settings=self._extraction_settings(True)
-            | settings
-            | ({} if trained else {"untrained": True}),
-            data={**self.gold, **data},
-            labels={
-                "condition": "untrained " * (not trained) + base_names(name),
-                "changes": changes,
-            },
-            own=bool(data) or "revision" in settings,
+            function=extraction_work.from_pretrained,
+            settings=settings,
+            data={**self.gold, **model_files},
+            labels={"condition": condition, "changes": changes},
+            own=bool(model_files) or "revision" in model_settings,
             memory=4e9,
             gpus=1,
         )
 
     def chance_job(self, factor: str, language: Language, scoring: Scoring) -> Job:
-        """The gaps of all `parsers` on random scores, or of all `features` on random weights."""
-        settings = {"scoring": scoring, "seeds": self.scale.random_seeds}
+        """Build the job that tests all the `parsers`, or all the `features`, on random numbers."""
+        settings: dict[str, object] = {"scoring": scoring, "seeds": self.scale.random_seeds}
         if factor == "features":
-            chosen = FEATURES + OTHER_FEATURES * language.is_main
-            settings |= {"chosen": chosen, "right_bias": self.right_bias}
+            settings["chosen"] = FEATURES + OTHER_FEATURES if language.is_main else FEATURES
+            settings["right_bias"] = self.right_bias
         changes = joined(
             self.scale.changes(["random_seeds"]),
             _treebank_change(language.source, ENGLISH if language.is_main else language.name),
@@ -217,20 +235,25 @@ class ModelGrid:
         return Job(
             kind=factor,
             version=1,
-            function=f"treebias.branching.chance_work:score_{factor}",
+            function=_CHANCE_WORK[factor],
             settings=settings,
             data={"gold": language.scored(self.keep_punctuation)},
             labels={"condition": language.name, "changes": changes},
         )
 
     def own_changes(self, extracts: bool = True, derived: bool | None = None) -> str:
-        """What differs from the usual besides the scale's settings, in training or extraction."""
+        """Describe what is unusual about this grid, apart from the scale's settings.
+
+        Options that bear only on trees are named only for a job that `extracts` them.
+        """
         if derived is None:
             derived = isinstance(self.splits["test"][0], DependencyTree)
-        options = _unusual(self, "pooling", "right_bias", "keep_punctuation") * extracts
-        return joined(
-            _treebank_change(self.treebank, ENGLISH), "derived phrases" * derived, *options
-        )
+        changes = [_treebank_change(self.treebank, ENGLISH)]
+        if derived:
+            changes.append("derived phrases")
+        if extracts:
+            changes += _unusual(self, "pooling", "right_bias", "keep_punctuation")
+        return joined(*changes)
 
     def _vocabulary(self, model: str) -> int:
         return self.scale.bert_vocabulary if model == "bert" else self.scale.gpt2_vocabulary
@@ -240,21 +263,28 @@ class ModelGrid:
         return {"pooling": self.pooling, "right_bias": self.right_bias, "sample": sample}
 
     def _bearing(self, model: str) -> list[str]:
-        """The settings that bear on a model's training."""
-        own = ("gpt2_vocabulary",) if model == "lstm" else _TRANSFORMER
-        return settings_like(
-            "precision", "lm_text", "lm_warmup", "lm_evaluations", f"{model}_*", *own
-        )
+        """List the settings that bear on a model's training."""
+        of_all_models = ("precision", "lm_text", "lm_warmup", "lm_evaluations")
+        shared = ("gpt2_vocabulary",) if model == "lstm" else _TRANSFORMER_SETTINGS
+        return settings_like(*of_all_models, f"{model}_*", *shared)
 
     def _changes(self, bearing: list[str], extracts: bool = False) -> str:
+        """Describe how a job differs from the usual one, given the settings that bear on it."""
         return joined(self.scale.changes(bearing), self.own_changes(extracts))
 
 
 def _treebank_change(source: TreebankSource, language: str) -> str:
-    return f"treebank={base_names(source)}" * (source != DEFAULT_TREEBANKS.get(language))
+    """Name the treebank, unless it is the usual one for its language."""
+    if source == DEFAULT_TREEBANKS.get(language):
+        return ""
+    return f"treebank={base_names(source)}"
 
 
 def _unusual(options: ModelGrid | Scoring, *names: str) -> list[str]:
-    """Those of these fields that are not at their default."""
-    values = {name: getattr(options, name) for name in names}
-    return [f"{n}={value}" for n, value in values.items() if value != getattr(type(options), n)]
+    """List as `name=value` those of these fields that are not at their default."""
+    changes = []
+    for name in names:
+        value, default = getattr(options, name), getattr(type(options), name)
+        if value != default:
+            changes.append(f"{name}={value}")
+    return changes

@@ -1,19 +1,19 @@
-"""The languages of Li et al.'s Tables 2 and 3, and their gold trees."""
+"""Loading the gold trees of the languages in Li et al.'s Tables 2 and 3."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from treebias.branching.chance import Chance, by_length
-from treebias.branching.chance_work import chance_gaps
+from treebias.branching.exact import SPAN_CHANCES, expected_gap
+from treebias.branching.gold import Gold
 from treebias.branching.user_functions import Function, find_parser
-from treebias.core.brackets import Floats, Span
+from treebias.core.brackets import Floats, Span, counted
+from treebias.core.extraction import Chance, by_length, chance_gaps
 from treebias.core.features import random_values
-from treebias.core.gold import Gold, counted
 from treebias.core.parsers import PARSERS
 from treebias.core.sampling import random_for
-from treebias.core.scoring import SPAN_CHANCES, Gap, Scoring, expected_gap
+from treebias.core.scoring import Gap, Scoring
 from treebias.core.trees import Phrase, Sentence
 from treebias.data.corpora.language import ENGLISH
 from treebias.data.corpora.punctuation import punctuation_tags
@@ -34,17 +34,18 @@ _SEEDS = 10  # of random scores, for a parser whose gap has no closed form
 
 @dataclass(frozen=True)
 class Language:
-    """The gold trees of a language, with their punctuation and without."""
+    """This holds the gold trees of a language, with their punctuation and without."""
 
     name: str
     source: TreebankSource
-    part: str  # which of the treebank's files
+    part: str  # it says which of the treebank's files were read
     gold: Gold
     with_punctuation: Gold
     is_main: bool = False  # it is the notebook's `treebank`, whatever its language
 
     @classmethod
     def load(cls, name: str, source: TreebankSource) -> "Language":
+        """Read a treebank's trees for evaluation, and give them the name of their language."""
         require(source)
         return cls.of(name, *evaluation_trees(source), source)
 
@@ -52,6 +53,7 @@ class Language:
     def of(
         cls, name: str, sentences: Sequence[Sentence], part: str = "", source: TreebankSource = ""
     ) -> "Language":
+        """Make a language from sentences that have already been read."""
         gold = Gold.of(sentences, punctuation_tags(source, sentences))
         if gold.derived and "derived" not in name and name != ENGLISH:
             name += ", derived"
@@ -62,7 +64,7 @@ class Language:
 
     @property
     def phrases(self) -> list[tuple[Phrase, ...]]:
-        """For each sentence, those that are scored. The first is the whole sentence."""
+        """List each sentence's phrases that are scored. The first is the whole sentence."""
         return [counted(tree) for tree in self.gold.trees]
 
     def gap(
@@ -72,24 +74,25 @@ class Language:
 
         It is exact for `right`, `left`, `random`, `dist` and `coo`. Any other gets mirrored draws.
         """
-        found = find_parser(parser, None, None)
+        chosen = find_parser(parser, None, None)
         gold, scoring = self.scored(keep_punctuation), Scoring(protocol, level)
-        if name := next((name for name in SPAN_CHANCES if PARSERS[name] is found), None):
-            gap = expected_gap(name, gold, scoring)
+        exact_names = [name for name in SPAN_CHANCES if PARSERS[name] is chosen]
+        if exact_names:
+            gap = expected_gap(exact_names[0], gold, scoring)
         else:
-            gap = chance_gaps(Chance(found), gold, scoring, _SEEDS)["mirrored"]
+            gap = chance_gaps(Chance(chosen), gold, scoring, _SEEDS)["mirrored"]
         return gap if self.gold.can_judge else gap.unjudged()
 
     def random_trees(
         self, parser: Function, seeds: int, keep_punctuation: bool
     ) -> Iterator[list[set[Span]]]:
-        """For each seed, the trees that Table 2 scores on L."""
+        """Yield for each seed the trees that Table 2 scores on L."""
         lengths = self.scored(keep_punctuation).brackets.lengths
         chance = Chance(find_parser(parser, None, None))
         return (brackets.trees() for brackets in chance.original(lengths, seeds))
 
     def random_weights(self, kind: str, seeds: int, keep_punctuation: bool) -> Iterator[Floats]:
-        """For each sentence, shortest first, an array with a row of weights for each seed."""
+        """Yield random activations for each sentence, shortest first, with a row for each seed."""
         rng = random_for(0, "distance by position")
         for words, numbers in by_length(self.scored(keep_punctuation).brackets.lengths):
             draws = [random_values(kind, len(numbers), words, rng) for _ in range(seeds)]
@@ -112,7 +115,8 @@ def load_languages(
     languages: list[Language] = []
     for name, source in {main_name: main, **others}.items():
         language = replace(Language.load(name, source), is_main=not languages)
-        if language.name != name and language.name in others:  # marking it as derived made a twin
+        # Marking it as derived may have given it the name of another language in the table.
+        if language.name != name and language.name in others:
             language = replace(language, name=f"{name} (derived)")
         languages.append(language)
     return languages

@@ -1,4 +1,4 @@
-"""How well a model predicts a sentence. That takes its head, which `LanguageModel` leaves off."""
+"""Measuring how well a model predicts a sentence, with the head that `LanguageModel` leaves off."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,8 @@ import transformers
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from treebias.branching.models import LanguageModel, Words
+from treebias.branching.models import LanguageModel
+from treebias.core.activations import Words
 from treebias.data.models.saving import load_lstm
 from treebias.data.models.source import LSTM_FILE
 
@@ -21,20 +22,23 @@ _TURNS = 3  # A masked model predicts every third token at once.
 
 def load_loss(model: LanguageModel) -> Callable[[Words], float] | None:
     """Return a function from words to nats per token, or None if the model has no head."""
-    if (network := _with_head(model)) is None:
+    network = _with_head(model)
+    if network is None:
         return None
     loss = _next_token_loss if model.is_causal else _masked_loss
     return partial(loss, network.to(model.device).eval(), model)
 
 
 def _with_head(model: LanguageModel) -> Any:
+    """Load the model again with its head, or give None if it was saved without one."""
     if (Path(model.source) / LSTM_FILE).exists():
         return load_lstm(Path(model.source))
-    if not model.is_causal and not model.can_mask:
+    if model.is_causal:
+        loader = transformers.AutoModelForCausalLM
+    elif model.can_mask:
+        loader = transformers.AutoModelForMaskedLM
+    else:
         return None
-    loader = (
-        transformers.AutoModelForCausalLM if model.is_causal else transformers.AutoModelForMaskedLM
-    )
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # it would list the weights that are not needed
     try:
@@ -71,5 +75,6 @@ def _masked_loss(network: Any, model: LanguageModel, words: Words) -> float:
 
 def _encoded(model: LanguageModel, words: Words) -> tuple[Tensor, Tensor]:
     """Return the tokens, and whether each is part of one of the words."""
-    tokens, owners = model.encode([START, *words], special_tokens=True)
-    return torch.tensor(tokens, device=model.device), torch.tensor(owners > 0, device=model.device)
+    tokens, word_of_token = model.encode([START, *words], special_tokens=True)
+    is_text = word_of_token > 0  # word 0 is START
+    return torch.tensor(tokens, device=model.device), torch.tensor(is_text, device=model.device)

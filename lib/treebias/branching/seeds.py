@@ -1,4 +1,4 @@
-"""Trained models over seeds: their gap, how many seeds it needs, and whether they learned."""
+"""Judging trained models over seeds: their gap, the seeds that it needs, and what they learned."""
 
 import math
 
@@ -9,36 +9,45 @@ from scipy.special import stdtr, stdtrit
 from treebias.core.brackets import Floats
 from treebias.engine.study.claims import OPEN, Interval, crossed_interval
 
-POWER, MARGIN = 0.8, 1.0  # "no bias" is a gap within this many points of zero
+POWER = 0.8  # the chance of a verdict that an experiment should have
+MARGIN = 1.0  # "no bias" is a gap within this many points of zero
 _MOST_SEEDS = 1000
 
 
 def gap_over_seeds(rows: pd.DataFrame) -> Interval:
-    """Of one method's rows in the table `extraction`."""
+    """Give the mean gap and its interval, from one method's rows in the table `extraction`."""
     mean, low, high = crossed_interval(_by_block(rows))
-    gap = float(rows.gap.mean())  # which has more digits
+    gap = float(rows.gap.mean())  # this has more digits than the mean of the blocks
     return Interval(gap, gap + low - mean, gap + high - mean)
 
 
 def seeds_needed(rows: pd.DataFrame, effect: float) -> dict[str, float]:
-    """For a verdict four times in five, if the true gap is `effect`. With 0, that of "no bias".
+    """Estimate how many seeds give a verdict four times in five, if the true gap is `effect`.
 
-    More seeds do not shrink the error that comes from the sentences, so no number may be enough.
+    With an effect of 0, the verdict is that of "no bias". More seeds do not shrink the error that
+    comes from the sentences, so it may be that no number is enough.
     """
-    table = _by_block(rows)
-    seeds, blocks = table.shape
-    by_seed = table.mean(axis=1).var(ddof=1)
-    rest = table - table.mean(axis=0) - table.mean(axis=1, keepdims=True) + table.mean()
-    noise = np.square(rest).sum() / (seeds - 1) / blocks**2
-    by_sentence = max(0.0, table.mean(axis=0).var() / blocks - noise / seeds)
+    gaps = _by_block(rows)
+    seeds, blocks = gaps.shape
+    seed_variance = gaps.mean(axis=1).var(ddof=1)
+    residuals = gaps - gaps.mean(axis=0) - gaps.mean(axis=1, keepdims=True) + gaps.mean()
+    noise = np.square(residuals).sum() / (seeds - 1) / blocks**2
+    sentence_variance = max(0.0, gaps.mean(axis=0).var() / blocks - noise / seeds)
 
-    n = np.arange(2, _MOST_SEEDS + 1)
-    error = np.sqrt(by_seed / n + by_sentence) + 1e-9
-    half = stdtrit(n - 1, 0.975) * np.sqrt((by_seed + 2 * noise) / n + by_sentence)  # as resampled
-    power = stdtr(n - 1, ((abs(effect) or MARGIN) - half) / error)
-    enough = n[(power if effect else 2 * power - 1) >= POWER]
-    spreads = {"by seed": math.sqrt(by_seed), "by sentences": math.sqrt(by_sentence)}
-    return spreads | {"seeds needed": float(enough[0]) if len(enough) else math.inf}
+    counts = np.arange(2, _MOST_SEEDS + 1)
+    true_error = np.sqrt(seed_variance / counts + sentence_variance) + 1e-9
+    resampled_error = np.sqrt((seed_variance + 2 * noise) / counts + sentence_variance)
+    half_width = stdtrit(counts - 1, 0.975) * resampled_error
+    if effect:
+        power = stdtr(counts - 1, (abs(effect) - half_width) / true_error)
+    else:  # both ends of the interval must lie within the margin
+        power = 2 * stdtr(counts - 1, (MARGIN - half_width) / true_error) - 1
+    enough = counts[power >= POWER]
+    return {
+        "by seed": math.sqrt(seed_variance),
+        "by sentences": math.sqrt(sentence_variance),
+        "seeds needed": float(enough[0]) if len(enough) else math.inf,
+    }
 
 
 def gate(curves: pd.DataFrame, model: str, is_masked: bool) -> str:
@@ -53,6 +62,7 @@ def gate(curves: pd.DataFrame, model: str, is_masked: bool) -> str:
 
 
 def _by_block(rows: pd.DataFrame) -> Floats:
-    """(seeds, blocks of sentences). A job that gives no `blocks` counts its sentences as one."""
+    """Give the gaps as (seeds, blocks of sentences). Rows without `blocks` have a single block."""
     has_blocks = "blocks" in rows and rows.blocks.notna().all()
-    return np.array([str(own).split() for own in (rows.blocks if has_blocks else rows.gap)], float)
+    cells = rows.blocks if has_blocks else rows.gap
+    return np.array([str(cell).split() for cell in cells], float)

@@ -9,8 +9,8 @@ from treebias.core.errors import InputError
 from treebias.core.trees import Tree
 from treebias.data.trees.brackets import read_untagged
 
-_SAFE = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
-# What parsers write in the place of a rare word or a number.
+_BRACKET_ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
+# Parsers write one of these in the place of a rare word or a number.
 _STAND_IN = re.compile(
     r"N|NUM|(?i:[_@]*unk(?:nown(?=[_@]))?(?:[-_@]\S*)?|[<\[](?:unk|num)\S*[>\]])"
 )
@@ -19,53 +19,60 @@ _QUOTES = re.compile("``|''|[“”]")
 
 
 def tree_in_text(text: str, words: Sequence[str]) -> Tree:
-    """One bracketed tree, read with labels or without: whichever comes closer to these words."""
-    lines, wanted = text.split("\n"), comparable(words)
-    labelled, bare = ([*read_untagged(enumerate(lines, 1), "<tree>", x)] for x in (True, False))
-    if len(bare) != 1:
-        raise InputError(f"expected one tree, not {len(bare)}")
-    return max(*labelled, *bare, key=lambda tree: shared_words(comparable(tree.words), wanted))
+    """Read one bracketed tree, with labels or without, whichever comes closer to these words."""
+    lines = list(enumerate(text.split("\n"), 1))
+    with_labels = list(read_untagged(iter(lines), "<tree>", True))
+    without_labels = list(read_untagged(iter(lines), "<tree>", False))
+    if len(without_labels) != 1:
+        raise InputError(f"the text must hold one bracketed tree, but has {len(without_labels)}")
+    gold_words = comparable(words)
+    readings = [*with_labels, *without_labels]
+    return max(readings, key=lambda tree: shared_words(comparable(tree.words), gold_words))
 
 
-def difference(found: Sequence[str], wanted: Sequence[str]) -> str:
-    """The first word that differs, or nothing."""
-    for place, (predicted, gold) in enumerate(
-        zip_longest(comparable(found), comparable(wanted)), 1
-    ):
-        if predicted is None or gold is None or not _stands_for(predicted, gold):
-            has = "is missing" if predicted is None else f"is {predicted!r}"
-            return (
-                f"word {place} {has}, where the gold {'ends' if gold is None else f'has {gold!r}'}"
-            )
+def difference(predicted_words: Sequence[str], gold_words: Sequence[str]) -> str:
+    """Describe the first word that differs, or give an empty text if none does."""
+    pairs = zip_longest(comparable(predicted_words), comparable(gold_words))
+    for place, (predicted, gold) in enumerate(pairs, 1):
+        if predicted is None:
+            return f"word {place} is missing, where the gold has {gold!r}"
+        if gold is None:
+            return f"word {place} is {predicted!r}, where the gold ends"
+        if not _stands_for(predicted, gold):
+            return f"word {place} is {predicted!r}, where the gold has {gold!r}"
     return ""
 
 
-def are_same_words(found: Sequence[str], wanted: Sequence[str]) -> bool:
-    return len(found) == len(wanted) and all(map(_stands_for, found, wanted))
+def are_same_words(predicted_words: Sequence[str], gold_words: Sequence[str]) -> bool:
+    """Tell whether two sentences differ in nothing but the ways that parsers respell words."""
+    if len(predicted_words) != len(gold_words):
+        return False
+    return all(map(_stands_for, predicted_words, gold_words))
 
 
-def _stands_for(predicted: str, gold: str) -> bool:
-    """Parsers write words in lower case, with other quotes, and with N or zeros for numbers."""
-    if predicted == gold or _STAND_IN.fullmatch(predicted):
-        return True
-    predicted, gold = (_QUOTES.sub('"', word).casefold() for word in (predicted, gold))
-    if len(parts := _NUMBER.split(gold)) == 1:
-        return predicted == gold
-    spelt = (re.escape(part) for part in parts)
-    pattern = "".join(f"(?:{part}|[n0#.,:]+)" if i % 2 else part for i, part in enumerate(spelt))
-    return bool(re.fullmatch(pattern, predicted))
-
-
-def shared_words(found: Sequence[str], wanted: Sequence[str]) -> int:
-    return sum(map(_stands_for, found, wanted))
+def shared_words(predicted_words: Sequence[str], gold_words: Sequence[str]) -> int:
+    """Count the places at which two sentences have the same word."""
+    return sum(map(_stands_for, predicted_words, gold_words))
 
 
 def comparable(words: Sequence[str]) -> tuple[str, ...]:
-    """For comparing: a tool may give é back as e and an accent, or the other way round."""
+    """Give the words in one Unicode form, since a tool may give é back as e and an accent."""
     return tuple(normalize("NFC", word) for word in unescaped(words))
 
 
 def unescaped(words: Sequence[str]) -> tuple[str, ...]:
-    """Without treebank escapes, but for those that a line of words or a bracketed tree needs."""
+    """Undo the treebank's escapes, except those that a line of words or a bracketed tree needs."""
     surface = Tree(tuple(words), (), ()).surface
-    return tuple(re.sub(r"\s", "_", word).translate(_SAFE) for word in surface)
+    return tuple(re.sub(r"\s", "_", word).translate(_BRACKET_ESCAPES) for word in surface)
+
+
+def _stands_for(predicted: str, gold: str) -> bool:
+    """Tell whether a word is the gold one, allowing for case, quotes, and N or 0 for numbers."""
+    if predicted == gold or _STAND_IN.fullmatch(predicted):
+        return True
+    predicted, gold = (_QUOTES.sub('"', word).casefold() for word in (predicted, gold))
+    parts = [re.escape(part) for part in _NUMBER.split(gold)]  # every second part is a number
+    if len(parts) == 1:
+        return predicted == gold
+    parts[1::2] = [f"(?:{number}|[n0#.,:]+)" for number in parts[1::2]]
+    return bool(re.fullmatch("".join(parts), predicted))

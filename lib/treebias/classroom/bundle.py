@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from treebias import __version__
-from treebias.branching.grid import DIRECTIONS, MODELS, ModelGrid
+from treebias.branching.gold import DIRECTIONS
+from treebias.branching.grid import MODELS, ModelGrid
 from treebias.core.errors import FormatError, InputError
 from treebias.data.corpora.catalogue import CATALOGUE
 from treebias.data.corpora.fetch import fetch, is_cached

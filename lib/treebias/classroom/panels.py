@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from treebias.branching.drawings import draw_parses, draw_reversal
+from treebias.branching.gold import Gold
 from treebias.core.brackets import Brackets, mirror
 from treebias.core.errors import InputError
 from treebias.core.features import mirror_values, random_values
-from treebias.core.gold import Gold
 from treebias.core.parsers import PARSERS
 from treebias.core.sampling import random_for
 from treebias.core.shape_batches import draw_ids

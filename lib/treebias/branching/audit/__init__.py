@@ -25,14 +25,13 @@ from treebias.branching.audit.predictions import export, read_predicted
 from treebias.branching.audit.result import Audit
 from treebias.branching.audit.sample import Sample
 from treebias.branching.audit.scores import Scores
-from treebias.branching.chance import Chance
-from treebias.branching.extraction import ALL_HEADS
+from treebias.branching.gold import Gold
 from treebias.branching.user_functions import Function, Own
-from treebias.core.brackets import Brackets, Floats, Span
+from treebias.core.brackets import Brackets, Floats, Rows, Span
 from treebias.core.errors import InputError, unknown_name
+from treebias.core.extraction import ALL_HEADS, Chance
 from treebias.core.features import POOLINGS, RANDOM_WIDTH
-from treebias.core.gold import Gold
-from treebias.core.parsers import PARSERS, Parser, Rows, as_numbers
+from treebias.core.parsers import PARSERS, Parser, as_numbers
 from treebias.core.sampling import random_for
 from treebias.core.scoring import Gap, Scoring
 from treebias.data.corpora.splits import SPLIT_NAMES

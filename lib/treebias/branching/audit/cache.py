@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import safetensors.numpy
 
-from treebias.branching.extraction import Features, from_weights
-from treebias.branching.models import LanguageModel, Words
+from treebias.branching.models import LanguageModel
+from treebias.core.activations import Words
 from treebias.core.errors import InputError
+from treebias.core.extraction import Features, from_activations
 from treebias.engine.jobs.cache import Cache
 from treebias.engine.jobs.files import digest
 from treebias.engine.jobs.paths import cache_dir
@@ -30,7 +31,7 @@ def computed(
         return
     for number, weights in model.read(sentences, pooling):
         if kind in (SCORES, SCORES_FOR_MART):
-            yield number, from_weights(weights, for_mart=kind == SCORES_FOR_MART)
+            yield number, from_activations(weights, for_mart=kind == SCORES_FOR_MART)
         elif kind == HIDDEN:
             yield number, {kind: weights.hidden[:, None]}
         elif weights.attention is None:

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching import extraction
 from treebias.branching.audit.cache import ATTENTION, HIDDEN, IMPACT, computed
 from treebias.branching.audit.method import PROBE, Method
-from treebias.branching.extraction import ALL_HEADS, Choice
-from treebias.branching.models import LanguageModel, Words
+from treebias.branching.models import LanguageModel
 from treebias.branching.user_functions import Function
+from treebias.core import extraction
+from treebias.core.activations import Words
 from treebias.core.brackets import Span
 from treebias.core.errors import InputError, unknown_name
+from treebias.core.extraction import ALL_HEADS, Choice
 from treebias.core.features import DISTANCES
 
 _KINDS = {HIDDEN: HIDDEN, ATTENTION: ATTENTION, "accumulated": ATTENTION, IMPACT: IMPACT}

@@ -7,12 +7,12 @@ from typing import Any
 from treebias.branching import chance, user_functions
 from treebias.branching.audit.sample import Sample
 from treebias.branching.audit.scores import Scores
-from treebias.branching.chance import Chance
+from treebias.branching.gold import Gold
 from treebias.branching.user_functions import Function, Own
-from treebias.core.brackets import Brackets, Floats, Span
+from treebias.core.brackets import Brackets, Floats, Rows, Span
 from treebias.core.errors import InputError
-from treebias.core.gold import Gold
-from treebias.core.parsers import PARSERS, Parser, Rows, as_numbers
+from treebias.core.extraction import Chance
+from treebias.core.parsers import PARSERS, Parser, as_numbers
 from treebias.core.sampling import random_for
 from treebias.core.scoring import Gap, Scoring
 
@@ -137,8 +137,8 @@ def _through(model: Own, gold: Gold, way: Chance, fair: Parser, step: int) -> li
     def scores(result: Any, words: Sequence[str]) -> Floats:
         if not (feature := way.feature):
             return user_functions.as_kind(result, way.parser.takes, len(words))[None]
-        weights = user_functions.as_kind(result, feature.weights, len(words), feature.width)
-        if feature.weights.endswith("attention") and weights.min() < 0:
+        weights = user_functions.as_kind(result, feature.activations, len(words), feature.width)
+        if feature.activations.endswith("attention") and weights.min() < 0:
             raise InputError("attention cannot be negative; give it after the softmax")
         return as_numbers(feature.scores(weights[None]), "the feature's result")
 

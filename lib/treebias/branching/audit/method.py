@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching import extraction
 from treebias.branching.audit.cache import ATTENTION, HIDDEN, IMPACT, SCORES, SCORES_FOR_MART
 from treebias.branching.audit.factors import check_fit, fair_parser
-from treebias.branching.extraction import Choice, Features
 from treebias.branching.models import LanguageModel
-from treebias.branching.user_functions import Function, find_feature, find_parser
+from treebias.branching.user_functions import Function, find_feature, find_parser, fitting
+from treebias.core import extraction
 from treebias.core.errors import InputError, unknown_name
-from treebias.core.features import ATTENTION_DISTANCES, STATE_DISTANCES, WEIGHTS
+from treebias.core.extraction import Choice, Features
+from treebias.core.features import ACTIVATIONS, ATTENTION_DISTANCES, STATE_DISTANCES
 
 PROBE = ("a", "b")  # a sentence that shows which layers and heads a model has
 
@@ -31,7 +31,7 @@ class Method:
         feature: Function | None,
         weights: str | None,
     ) -> None:
-        if weights not in (None, ATTENTION, *WEIGHTS):
+        if weights not in (None, ATTENTION, *ACTIVATIONS):
             raise unknown_name("weights", weights, [HIDDEN, ATTENTION, IMPACT])
         attention = "prefix-attention" if model.is_causal else "full-attention"
         if weights and weights.endswith("-attention"):
@@ -95,7 +95,7 @@ class Method:
             )
         if self._distance:
             wanted["distance"] = self._distance
-        return extraction.fitting(possible, **wanted)
+        return fitting(possible, **wanted)
 
     def _kind_to_compute(self, model: LanguageModel) -> str:
         if not self.is_ours or self.weights == IMPACT:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from treebias.branching import extraction
 from treebias.branching.audit import twins
 from treebias.branching.audit.cache import HIDDEN, IMPACT, FeatureCache
 from treebias.branching.audit.factors import MODEL, MODEL_OR_FEATURE
@@ -13,13 +12,13 @@ from treebias.branching.audit.labels import label_of
 from treebias.branching.audit.method import PROBE, Method
 from treebias.branching.audit.sample import PART, Sample
 from treebias.branching.audit.scores import Scores
-from treebias.branching.chance import Chance
-from treebias.branching.extraction import Choice, Features, Sweep
+from treebias.branching.gold import Gold
 from treebias.branching.models import LanguageModel
 from treebias.branching.user_functions import Function
-from treebias.core.brackets import Brackets
+from treebias.core import extraction
+from treebias.core.brackets import Brackets, counted
 from treebias.core.errors import InputError
-from treebias.core.gold import Gold, counted
+from treebias.core.extraction import Chance, Choice, Features, Sweep
 from treebias.core.parsers import Parser, is_blind
 from treebias.core.sampling import evenly
 from treebias.core.scoring import Scoring

@@ -15,9 +15,8 @@ from treebias.branching.spelling import (
     shared_words,
     unescaped,
 )
-from treebias.core.brackets import Span
+from treebias.core.brackets import Span, counted, prune
 from treebias.core.errors import FormatError, InputError
-from treebias.core.gold import counted, prune
 from treebias.core.trees import Sentence, place_of
 from treebias.data.trees.brackets import NO_BREAK, read_untagged
 from treebias.data.trees.treebank import Treebank

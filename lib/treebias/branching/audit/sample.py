@@ -5,8 +5,8 @@ from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
 from treebias.branching.audit.scores import Scores, mark_of
+from treebias.branching.gold import Gold, scored_trees
 from treebias.core.errors import InputError
-from treebias.core.gold import Gold, scored_trees
 from treebias.core.sampling import in_batches
 from treebias.core.trees import DependencyTree, Sentence
 from treebias.data.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags

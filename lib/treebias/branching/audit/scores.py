@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from treebias.branching.audit.intervals import FEWEST, FEWEST_GROUPS, Estimate
-from treebias.core.brackets import Brackets, Floats, Ints
-from treebias.core.gold import Gold, counted
+from treebias.branching.borrowing import borrowed_and_lent
+from treebias.branching.gold import Gold
+from treebias.core.brackets import Brackets, Floats, Ints, counted
 from treebias.core.scoring import Gap, Scoring
 from treebias.core.trees import Tree
 
@@ -41,7 +42,7 @@ class Scores:
         trees = self._add_side("original", gold, original)
         self._add_side("reversed", gold.reversed, reversed_)
         if self.reads:
-            borrowed, lent = self.scoring.borrowed_and_lent(gold.brackets, trees)
+            borrowed, lent = borrowed_and_lent(self.scoring, gold.brackets, trees)
         else:
             borrowed = lent = np.full((2, len(gold)), np.nan)
         self._terms["borrowed"].append(borrowed)

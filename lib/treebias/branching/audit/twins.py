@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treebias.branching.models import LanguageModel, Words
+from treebias.branching.models import LanguageModel
 from treebias.branching.prediction import START, load_loss
+from treebias.core.activations import Words
 from treebias.core.errors import InputError
 from treebias.core.sampling import evenly
 

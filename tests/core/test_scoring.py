@@ -9,16 +9,11 @@ from PYEVALB import parser as evalb_parser
 from PYEVALB.scorer import Scorer
 
 from support import bare_trees, bracketed, dependency_trees, english
-from treebias.api import audit
-from treebias.branching import mirror, reverse
-from treebias.branching.chance import Chance
-from treebias.branching.chance_work import chance_gaps
-from treebias.core.brackets import Brackets
-from treebias.core.errors import InputError
-from treebias.core.gold import Gold, prune
+from treebias.branching.exact import expected_gap
+from treebias.core.brackets import Brackets, GoldTrees, mirror, prune, reverse
+from treebias.core.extraction import Chance, chance_gaps
 from treebias.core.parsers import PARSERS
-from treebias.core.scoring import Counts, Scoring, expected_gap, gap_of
-from treebias.core.trees import DependencyTree
+from treebias.core.scoring import Counts, Scoring, gap_of
 from treebias.data.corpora.treebanks import read_treebank
 from treebias.data.trees.brackets import parse_tree
 
@@ -26,7 +21,8 @@ SENTENCE = "(S (NP (D the) (N owl)) (VP (VP (V ate) (NP (N mice)))) (. .))"
 
 
 def gold_of(*texts):
-    return Gold.of([parse_tree(text) for text in texts], ["."])
+    trees = map(parse_tree, texts)
+    return GoldTrees([prune(tree, [tag != "." for tag in tree.tags]) for tree in trees])
 
 
 def backwards(bare):
@@ -47,10 +43,10 @@ def test_a_chain_keeps_its_order_and_words_their_tags():
 
 
 @pytest.mark.parametrize(("protocol", "counts"), [("evalb", (2, 3, 5)), ("standard", (1, 2, 2))])
-def test_each_protocol_counts_by_its_own_rules(protocol, counts):
+def test_each_protocol_counts_by_its_rules(protocol, counts):
     predicted = Brackets.of([[(0, 4), (1, 4), (2, 4)]], [4])
-    found = Scoring(protocol).counts(gold_of(SENTENCE).brackets, [predicted])
-    assert tuple(part.item() for part in found) == counts
+    counted = Scoring(protocol).counts(gold_of(SENTENCE).brackets, [predicted])
+    assert tuple(part.item() for part in counted) == counts
 
 
 def test_corpus_and_sentence_level_differ():
@@ -66,25 +62,10 @@ def test_corpus_and_sentence_level_differ():
     assert f1("standard", "sentence") == pytest.approx((50 + 100) / 2)
 
 
-def test_recall_by_label(tmp_path):
-    (path := tmp_path / "gold.mrg").write_text(SENTENCE)
-    evalb, standard = (
-        audit(path, parser="right", seeds=1, protocol=protocol).recall().to_numpy().tolist()
-        for protocol in ("evalb", "standard")
-    )
-    assert evalb == [["NP", 2, 0, 50], ["VP", 2, 100, 0], ["S", 1, 100, 100]]
-    assert standard == [["VP", 2, 100, 0], ["NP", 1, 0, 100]]
-
-
 def test_the_whole_sentence_counts_once_under_a_root_with_several_children():
     assert len(gold_of("( (NP (D a) (N b)) (V c))").brackets.rows) == 2
     assert len(gold_of("( (S (N a) (V c)) (. .))").brackets.rows) == 1
     assert repr(gold_of(SENTENCE.replace("(D the)", "")).trees[0].spans) == "[(1, 3)]"
-
-
-def test_nothing_to_score_is_an_error():
-    with pytest.raises(InputError, match="no sentence has two words"):
-        gold_of("(S (N owls) (. .))")
 
 
 @given(dependency_trees())
@@ -99,11 +80,6 @@ def test_derived_phrases_are_the_contiguous_subtrees(tree):
     places = [{sum(kept[:word]) for word in words if kept[word]} for words in below]
     expected = {(min(p), max(p) + 1) for p in places if len(p) > 1 and max(p) - min(p) < len(p)}
     assert sorted((i, j) for _, i, j in prune(tree, kept).phrases[1:]) == sorted(expected)
-
-
-def test_derived_trees_say_so():
-    tree = DependencyTree(("a", "b", "."), (2, 0, 2), ("N", "V", "."))
-    assert (Gold.of([tree], ["."]).derived, gold_of(SENTENCE).derived) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -140,18 +116,20 @@ def test_evalb_counts_are_an_independent_scorers_on_real_trees():
     gold = english().gold.only(range(len(trees))).brackets
     (predicted,) = Chance(PARSERS["mart"]).original(gold.lengths, 1)
 
-    theirs = []
+    evalb_counts = []
     for number, (text, spans) in enumerate(zip(trees, predicted.trees(), strict=True)):
-        ours = "".join(
+        predicted_text = "".join(
             "(X " * sum(i == w for i, _ in spans)
             + "(T w)"
             + ")" * sum(j == w + 1 for _, j in spans)
             for w in range(gold.lengths[number])
         )
-        result = Scorer().score_trees(*map(evalb_parser.create_from_bracket_string, (text, ours)))
-        theirs.append([result.matched_brackets, result.test_brackets, result.gold_brackets])
-    assert len(theirs) > 500
-    assert np.concatenate(Scoring().counts(gold, [predicted])).T.tolist() == theirs
+        result = Scorer().score_trees(
+            *map(evalb_parser.create_from_bracket_string, (text, predicted_text))
+        )
+        evalb_counts.append([result.matched_brackets, result.test_brackets, result.gold_brackets])
+    assert len(evalb_counts) > 500
+    assert np.concatenate(Scoring().counts(gold, [predicted])).T.tolist() == evalb_counts
 
 
 def test_the_interval_covers_the_true_gap_95_times_in_100_and_is_paired():
