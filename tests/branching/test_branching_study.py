@@ -34,6 +34,7 @@ from treebias.presets.scales import SETTINGS, get_scale
 from treebias.pretraining.grid import PRETRAINING_SETTINGS, Grid
 
 TINY = {"gpt2_steps": 4, "gpt2_vocabulary": 1000, "lm_context": 64}
+USUAL_SCALE = get_scale("smoke", {"decoder": "rotary"})
 
 
 @pytest.fixture(scope="module")
@@ -191,20 +192,25 @@ def changed(scale, name):
     return others.get(name) or value * 2 or (1 if type(value) is int else 0.1)
 
 
+def jobs_at(grid, scale):
+    """Build all the jobs of one seed at another scale, from the corpora that the grid has read."""
+    other = copy(grid)
+    other.scale = scale
+    return with_ancestors(other.extraction_job(m, 0, t) for m in MODELS for t in (True, False))
+
+
+@pytest.fixture(scope="module")
+def usual_jobs(grid):
+    grid.extraction_job("bert", 0)  # this reads the corpora, which the copies then share
+    return jobs_at(grid, USUAL_SCALE)
+
+
 @pytest.mark.parametrize(
     "name", [n for n in SETTINGS if not n.endswith(("text", "treebank")) or "context" in n]
 )
-def test_a_job_is_labelled_as_changed_just_when_its_key_changes(grid, name):
-    def jobs(scale):
-        other = copy(grid)
-        other.scale = scale
-        return with_ancestors(other.extraction_job(m, 0, t) for m in MODELS for t in (True, False))
-
-    grid.extraction_job("bert", 0)  # reads the corpora, once
-    scale = get_scale("smoke", {"decoder": "rotary"})
-    for usual, job in zip(
-        jobs(scale), jobs(scale.changed(**{name: changed(scale, name)})), strict=True
-    ):
+def test_a_job_is_labelled_as_changed_just_when_its_key_changes(grid, usual_jobs, name):
+    scale = USUAL_SCALE.changed(**{name: changed(USUAL_SCALE, name)})
+    for usual, job in zip(usual_jobs, jobs_at(grid, scale), strict=True):
         assert (job.key != usual.key) == (name in job.labels["changes"]), job.title
 
 
