@@ -44,7 +44,7 @@ def own_jobs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process and in an empty folder."""
+    """Run the command in this process and in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
 
@@ -59,18 +59,21 @@ def command(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def edit_code(tmp_path, monkeypatch):
-    """Makes a module look edited, by default before this process started. Its file stays."""
+    """Make a module look as if lines had been added to it. Its file stays as it is.
+
+    By default they were added before this process started, and else `while_running`.
+    """
+
+    original_sources = dict(code._SOURCES)
 
     def forget():
         code.code_digest.cache_clear()
         code._parsed.cache_clear()
 
-    def edit(module, old, new, while_running=False):
+    def edit(module, *, adding="EDITED = True", while_running=False):
         name = f"treebias.{module}"
-        source = code._FILES[name].read_bytes()
-        assert old.encode() in source
         edited = tmp_path / f"{name}.py"
-        edited.write_bytes(source.replace(old.encode(), new.encode()))
+        edited.write_bytes(original_sources[name] + f"\n{adding}\n".encode())
         monkeypatch.setitem(code._FILES, name, edited)
         if not while_running:
             monkeypatch.setitem(code._SOURCES, name, edited.read_bytes())
@@ -89,7 +92,7 @@ def real_data():
 
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
-    """A copy of the project, which the commands that a test starts will use."""
+    """Make a copy of the project, which the commands that a test starts will use."""
     folder = copy_project(tmp_path / "a clone")
     monkeypatch.setenv("PYTHONPATH", f"{folder / 'lib'}{os.pathsep}{ROOT / 'tests'}")
     return folder
@@ -97,7 +100,7 @@ def clone(tmp_path, monkeypatch):
 
 @pytest.fixture
 def toy_clone(clone):
-    """With two notebooks of toy jobs in place of ours, and an empty store."""
+    """Make a clone with two notebooks of toy jobs in place of ours, and an empty store."""
     for part in ("notebooks", "data/results", "figures"):
         shutil.rmtree(clone / part)
     for name in ("1_first", "2_second"):
@@ -107,7 +110,7 @@ def toy_clone(clone):
 
 @pytest.fixture
 def says(tmp_path, monkeypatch, capsys):
-    """Runs a notebook's cells in this process, at the smoke scale, beside two small treebanks."""
+    """Run a notebook's cells in this process, at the smoke scale, beside two small treebanks."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "own.mrg").write_text(TREE * 20)
     (tmp_path / "own.conllu").write_text(conllu(2, 3, 0, 5, 3) * 20)

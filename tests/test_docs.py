@@ -7,8 +7,9 @@ import pytest
 
 from support import ROOT
 from treebias.api import compare_pretraining
-from treebias.engine.study import tolerances
 from treebias.engine.study.store import stored_at
+from treebias.presets import tolerances
+from treebias.presets.scales import SCALES
 from treebias.run.notebooks import find_notebooks
 from treebias.show.tables import interval_text
 
@@ -42,7 +43,7 @@ def test_the_readme_gives_the_stored_results():
 
 def test_each_other_interval_in_the_readme_leads_to_its_notebook_rows_and_commits():
     """nbval holds the notebooks to the store, and this holds `evidence.csv` to both."""
-    records = stored_at("smoke") | stored_at("short-context")
+    records = stored_at(SCALES["smoke"]) | stored_at(SCALES["short-context"])
     notebooks = {own.name: own.path.read_text("utf-8") for own in find_notebooks()}
     traced = {}
     for row in pd.read_csv(ROOT / "data" / "results" / "evidence.csv").dropna().itertuples():

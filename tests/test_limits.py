@@ -7,6 +7,7 @@ import pytest
 
 from support import ROOT, run
 from treebias.engine import limits
+from treebias.presets.scales import MOST_RATE_TRIALS
 
 AUDIT = ["audit", "long.mrg", "--parser"]
 RUN = ["run", "--scale", "smoke", "--only", "4.1", "-p"]
@@ -57,8 +58,9 @@ def test_each_refusal_needs_less_than_a_gigabyte(tmp_path):
     assert [said for said in CASES if said not in done.stderr] == []
 
 
-def test_the_manual_has_each_limit_in_one_table():
-    table = (ROOT / "docs" / "interface.md").read_text("utf-8").split("## Limits")[1]
-    listed = re.findall(r"\| ([\d,]+) \|\n", table.split("\n## ")[0])
-    own = [value for name, value in vars(limits).items() if name.isupper()]
-    assert listed == [f"{value:,}" for value in own]
+def test_the_manual_states_each_limit_and_no_other():
+    manual = (ROOT / "docs" / "interface.md").read_text("utf-8")
+    section = manual.partition("# Limits")[2].partition("\n#")[0]
+    stated = [int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", section)]
+    in_force = [value for name, value in vars(limits).items() if name.isupper()]
+    assert sorted(stated) == sorted([*in_force, MOST_RATE_TRIALS])

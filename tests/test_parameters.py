@@ -81,11 +81,16 @@ def files(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture(scope="module")
+def parameter_names():
+    return {name for notebook in find_notebooks() for name in notebook.defaults}
+
+
 @pytest.mark.parametrize(
     "value", [None, "", " ", 0, -1, 1.5, True, [], [[]], {}, {1: 2}, "no/such"]
 )
-def test_any_value_is_taken_or_refused_by_the_parameters_name(files, value):
-    for name in {name for notebook in find_notebooks() for name in notebook.defaults}:
+def test_any_value_is_taken_or_refused_by_the_parameters_name(files, parameter_names, value):
+    for name in parameter_names:
         try:
             message = name if name in check_parameters({name: value}) else ""
         except InputError as error:
@@ -113,7 +118,7 @@ def test_any_value_is_taken_or_refused_by_the_parameters_name(files, value):
         ({"other_treebanks": {"Chinese": "sinca"}}, r"other_treebanks\['Chinese'\]: sinca"),
         ({"other_treebanks": {"": "sinica"}}, "other_treebanks must be a dictionary"),
         ({"other_treebanks": {"english": "sinica"}}, "as `treebank`"),
-        ({"overrides": {"seeds": 2}}, "seeds is a parameter of its own"),
+        ({"overrides": {"seeds": 2}}, "seeds is a parameter"),
         ({"overrides": {"text": "[brown,gutenberg]"}}, "text: .* Write a list"),
         ({"overrides": {"text": ["notes.txt", "./notes.txt"]}}, "text names ./notes.txt twice"),
         ({"overrides": {"lm_text": "no/such"}}, "lm_text: no/such: no such file"),

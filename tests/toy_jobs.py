@@ -11,13 +11,21 @@ import psutil
 
 from treebias.core.errors import InputError
 from treebias.engine.jobs.job import Job
+from treebias.engine.jobs.paths import jobs_dir
 
 
-def toy(value, function="add", **parents):
-    return Job("toy", 1, f"toy_jobs:{function}", {"value": value}, parents=parents)
+def toy(value, function=None, **parents):
+    """Make a job for one of the functions below, which by default is `add`."""
+    return Job("toy", 1, function or add, {"value": value}, parents=parents)
+
+
+def ran():
+    """List the value of each job that has got as far as `add`, in sorted order."""
+    return sorted(map(int, (jobs_dir() / "log").read_bytes().split()))
 
 
 def add(space, value):
+    """Add the value to the parents' totals, and note in a log that this has run."""
     total = value + sum(
         int((space.parent(name) / "total").read_bytes()) for name in space.job.parents
     )
@@ -35,7 +43,7 @@ def total(space, value):
 
 
 def meet(space, value):
-    """Finishes only if its partner, 0 or 1, runs at the same time."""
+    """Finish only if its partner, 0 or 1, runs at the same time."""
     Path(space.root, f"here {value}").touch()
     for _ in range(600):
         if Path(space.root, f"here {1 - value}").exists():
@@ -73,7 +81,7 @@ def die(space, value):
 
 
 def learn(space, value):
-    """Trains the model that `value` names, and gives its curve and the sum of its weights."""
+    """Train the model that `value` names, and give its curve and the sum of its weights."""
     import toy_training
     from treebias.engine.training import train_in
 
@@ -110,10 +118,10 @@ def place(space, value):
 
 
 def learn_and_be_killed(space, value):
-    """As `learn`, but the first try is killed after a checkpoint."""
+    """Do as `learn` does, but be killed after a checkpoint at the first try."""
     from treebias.engine.checkpoint import Checkpoint
 
-    def report(share):
+    def report(share, status=""):
         if share > 0.5 and not (space.scratch / "tried").exists():
             (space.scratch / "tried").touch()
             psutil.Process().kill()
@@ -137,7 +145,7 @@ def refuse(space, value):
 
 
 def learn_halfway(space, value):
-    """Leaves an LSTM's checkpoint of step 4 at the path `value`."""
+    """Leave an LSTM's checkpoint of step 4 at the path `value`."""
     import toy_training
     from treebias.core.loop import train
     from treebias.engine.checkpoint import Checkpoint
@@ -160,7 +168,7 @@ def learn_halfway(space, value):
 
 
 def sums(scale):
-    """An experiment of two arms on two seeds, where `b` is trained on from `a`."""
+    """Make an experiment of two arms on two seeds, where `b` is trained on from `a`."""
     from dataclasses import replace
 
     from treebias.engine.study.claims import Claim, above_zero
@@ -168,9 +176,9 @@ def sums(scale):
 
     def jobs(seed):
         a = replace(
-            toy(10 + seed, "total"), labels={"condition": "a", "seed": seed}, steps=5, tokens=50
+            toy(10 + seed, total), labels={"condition": "a", "seed": seed}, steps=5, tokens=50
         )
-        b = replace(toy(20 + seed, "total", parent=a), labels={"condition": "b", "seed": seed})
+        b = replace(toy(20 + seed, total, parent=a), labels={"condition": "b", "seed": seed})
         return {"a": a, "b": b}
 
     def claims(study):
@@ -181,13 +189,13 @@ def sums(scale):
 
 
 def toy_notebook(name):
-    """Its cells. `last` is a parameter that the library does not know."""
+    """Give the cells of a notebook of `sums`. The library does not know its parameter `last`."""
     shared = ["scale", "overrides", "seeds", "recompute", "treebank", "out_dir"]
     return [
         'scale = "laptop"\noverrides = {}\nseeds = None\nrecompute = False\n'
         'treebank = "ptb-sample"\nout_dir = None\nlast = "pass"',
         "from toy_jobs import sums\nfrom treebias.notebook import Lesson\n"
-        f"lesson = Lesson({name!r}, {', '.join(f'{own}={own}' for own in shared)})\n"
+        f"lesson = Lesson({name!r}, {', '.join(f'{key}={key}' for key in shared)})\n"
         "study = lesson.study(sums(lesson.scale))",
         'lesson.table("sums", study.table("sums"), f"On {treebank}.")\n'
         """lesson.figure("dot", '<svg xmlns="http://www.w3.org/2000/svg"/>', "A dot.")\n"""
@@ -198,6 +206,6 @@ def toy_notebook(name):
 
 
 def devices(space, value):
-    """Reports which GPUs this process may see, and which device it is told to use."""
+    """Report which GPUs this process may see, and which device it is told to use."""
     visible, device = (os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "TREEBIAS_DEVICE"))
     return {"devices": [{"visible": str(visible), "device": str(device)}]}

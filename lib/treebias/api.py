@@ -17,7 +17,6 @@ from treebias.data.models.source import check_model
 from treebias.data.parsing.corpus import parse_text
 from treebias.data.trees.brackets import parse_tree
 from treebias.engine.study.study import Study
-from treebias.engine.study.sweep import read_runs
 from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.suite import evaluate
 from treebias.parameters import check_parameters
@@ -25,6 +24,7 @@ from treebias.pretraining.arms import ARMS
 from treebias.pretraining.comparison import Comparison, compare
 from treebias.pretraining.encodings import Encoding
 from treebias.pretraining.grid import Grid
+from treebias.run.reading import read_runs
 
 __all__ = [
     "Audit",

@@ -1,7 +1,8 @@
 """The parameters that notebooks take, checked the same way however a notebook is started."""
 
 import os
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Self
 
@@ -47,41 +48,56 @@ _MAX_SEED = 2**32 - 1
 
 
 def _seeds(value: Any) -> list[int]:
-    if type(seeds := literal(value)) is int and seeds > limits.SEEDS:
-        raise InputError(f"seeds is a count, up to {limits.SEEDS:,}; for one seed, write [{seeds}]")
-    seeds = range(seeds) if type(seeds) is int else seeds
-    if isinstance(seeds, Sized) and len(seeds) > limits.SEEDS:
-        raise InputError(f"seeds may be up to {limits.SEEDS:,} seeds, not {len(seeds):,}")
-    seeds = [*map(literal, seeds)] if isinstance(seeds, list | tuple | range) else []
-    is_whole = all(type(seed) is int and 0 <= seed <= _MAX_SEED for seed in seeds)
-    if not is_whole or not 0 < len(seeds) == len(set(seeds)):
-        raise Wanted("a count such as 5, or distinct seeds such as [0, 3]")
+    """Accept a count of seeds, or a list of them."""
+    given = literal(value)
+    if type(given) is int:
+        if given > limits.SEEDS:
+            raise InputError(
+                f"seeds is a count, up to {limits.SEEDS:,}; for one seed, write [{given}]"
+            )
+        given = range(given)
+    wrong = Wanted("a count such as 5, or distinct seeds such as [0, 3]")
+    if not isinstance(given, list | tuple | range):
+        raise wrong
+    if len(given) > limits.SEEDS:
+        raise InputError(f"seeds may be up to {limits.SEEDS:,} seeds, not {len(given):,}")
+    seeds = [literal(seed) for seed in given]
+    are_whole = all(type(seed) is int and 0 <= seed <= _MAX_SEED for seed in seeds)
+    if not seeds or not are_whole or len(set(seeds)) < len(seeds):
+        raise wrong
     return seeds
 
 
 def _overrides(value: Any) -> dict[str, Any]:
-    if not isinstance(given := literal(value), Mapping) or any(type(k) is not str for k in given):
+    given = literal(value)
+    if not isinstance(given, Mapping) or any(type(name) is not str for name in given):
         raise Wanted('a dictionary such as {"layers": 3}')
-    for setting in given.keys() & Parameters.model_fields:
-        raise InputError(f"{setting} is a parameter of its own, and does not go in overrides")
-    return {k: own if isinstance(own, str) else literal(own) for k, own in given.items()}
+    overrides = {}
+    for name, setting in given.items():
+        if name in Parameters.model_fields:
+            raise InputError(f"{name} is a parameter, so give it by itself and not in overrides")
+        # Text is left for the scale to read, since only that knows whether it is a name.
+        overrides[name] = setting if isinstance(setting, str) else literal(setting)
+    return overrides
 
 
 def _folder(value: Any) -> Path:
     folder = Path(as_name(value, "a folder")).expanduser().absolute()
-    if not (nearest := _nearest(folder)).is_dir():
+    nearest = _nearest(folder)
+    if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, where a folder is needed")
     return folder
 
 
 def _nearest(path: Path) -> Path:
-    """As much of the path as exists."""
+    """Give as much of the path as exists."""
     return next((place for place in (path, *path.parents) if place.exists()), path)
 
 
 def _writable(folder: Path) -> Path:
-    if not os.access(nearest := _nearest(folder), os.W_OK):
-        raise InputError(f"you may not write in {nearest}")
+    nearest = _nearest(folder)
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"you may not write in {nearest}. Choose another folder.")
     return folder
 
 
@@ -92,8 +108,9 @@ def _has_tasks(folder: Path) -> Path:
 
 
 def _sentence(text: str) -> str:
-    """Each word may lie at a depth of its own, and so need an id of its own."""
-    if (words := len(text.split())) > STRUCTURE_VOCABULARY:
+    """Refuse a sentence with more words than there are ids, since each word may need one."""
+    words = len(text.split())
+    if words > STRUCTURE_VOCABULARY:
         raise InputError(f"sentence may have up to {STRUCTURE_VOCABULARY} words, not {words:,}")
     return text
 
@@ -104,6 +121,7 @@ def _tree(text: str) -> str:
 
 
 def _heads(value: Any) -> Any:
+    """Accept a list of heads, or a text such as `2 0 2`."""
     heads = literal(value)
     return str(heads).split() if type(heads) in (str, int) else heads
 
@@ -116,7 +134,7 @@ def _model(value: Any) -> str:
 
 
 def _models(names: tuple[str, ...]) -> list[str]:
-    """Each once, though it be named in two ways."""
+    """Check the models, and keep only the first name of one that is named in two ways."""
     models: dict[str, str] = {}
     for name in names:
         models.setdefault(check_model(name), name)
@@ -124,42 +142,56 @@ def _models(names: tuple[str, ...]) -> list[str]:
 
 
 def _arms(names: tuple[str, ...]) -> list[str]:
-    """With `none` first, since every arm is set against it."""
-    grid = Grid(SCALES["smoke"], arms := list(dict.fromkeys([NO_PRETRAINING, *names])))
+    """Check the arms, and put `none` first, since every arm is compared with it."""
+    arms = list(dict.fromkeys([NO_PRETRAINING, *names]))
+    grid = Grid(SCALES["smoke"], arms)  # this loads a user's encodings
     if len(arms) == 1:
-        raise InputError("name an arm to set against none")
-    for name in (name for name, own in grid.arms.items() if ENCODINGS.get(name, own) != own):
-        raise InputError(f"{name!r} is the paper's arm, so give your Encoding another name")
+        raise InputError("name an arm, such as arc, to compare with none (no pretraining)")
+    for name, encoding in grid.arms.items():
+        if name in ENCODINGS and ENCODINGS[name] != encoding:
+            raise InputError(f"{name!r} is the paper's arm, so give your Encoding another name")
     return arms
 
 
+def _starts_like_a_dictionary(value: Any) -> bool:
+    return str(value).lstrip().startswith("{")
+
+
 def _pairs(value: Any) -> PairsSource:
-    source = literal(value) if str(value).lstrip().startswith("{") else value
+    source = literal(value) if _starts_like_a_dictionary(value) else value
     if not isinstance(source, Mapping):
         source = as_name(source, "a file or folder")
-        if source.lstrip().startswith("{") and not Path(source).exists():
+        if _starts_like_a_dictionary(source) and not Path(source).exists():
             raise Wanted('a path, or a dictionary such as {"path": "my.csv", "group": "kind"}')
-    load_pairs(source := absolute_source(source))
-    return source
+    absolute = absolute_source(source)
+    load_pairs(absolute)
+    return absolute
 
 
 def _glue(value: Any) -> Any:
-    """True stands for all seven tasks."""
-    if not isinstance(flag := literal(value), bool | str | list | tuple):
+    """Accept the names of some tasks, true for all seven, or false for none."""
+    given = literal(value)
+    if given is True:
+        return list(GLUE_TASKS)
+    if given is False:
+        return []
+    if not isinstance(given, str | list | tuple):
         raise Wanted('true, false, or a list such as ["rte"]')
-    return list(GLUE_TASKS) * flag if isinstance(flag, bool) else value
+    return value
 
 
 def _some_of(choices: Any, kind: str) -> AfterValidator:
-    known = Annotated[str, one_of(choices, kind)]
-    return AfterValidator(lambda names: [check("", known, name) for name in dict.fromkeys(names)])
+    """Make a check that every name in a list is among the `choices`. It drops repeated names."""
+    choice = Annotated[str, one_of(choices, kind)]
+    return AfterValidator(lambda names: [check("", choice, name) for name in dict.fromkeys(names)])
 
 
 def _treebank(value: Any) -> TreebankSource:
-    """A folder called 2024 stays a name."""
-    source = literal(value) if str(value).lstrip().startswith("{") else value
-    source = as_name(source) if isinstance(source, PurePath) or type(source) is int else source
-    is_name = isinstance(source, str) and source.strip() and not source.lstrip().startswith("{")
+    """Accept a catalogue name, a path or named splits. A folder called 2024 stays a name."""
+    source = literal(value) if _starts_like_a_dictionary(value) else value
+    if isinstance(source, PurePath) or type(source) is int:
+        source = as_name(source)
+    is_name = isinstance(source, str) and source.strip() and not _starts_like_a_dictionary(source)
     if not is_name and not isinstance(source, Mapping):
         raise Wanted('a name, a path, or splits such as {"test": "a.mrg"}')
     check_treebank(source)
@@ -167,39 +199,47 @@ def _treebank(value: Any) -> TreebankSource:
 
 
 def _treebanks(value: Any) -> dict[str, TreebankSource]:
-    named = literal(value)
-    if not isinstance(named, Mapping) or not all(type(k) is str and k.strip() for k in named):
+    by_language = literal(value)
+    if not isinstance(by_language, Mapping) or not all(
+        type(language) is str and language.strip() for language in by_language
+    ):
         raise Wanted('a dictionary such as {"Chinese": "sinica"}')
-    if ENGLISH in (language.strip().title() for language in named):
+    if ENGLISH in (language.strip().title() for language in by_language):
         raise InputError("give the English treebank as `treebank`")
-    return {k: check(f"other_treebanks[{k!r}]", _Treebank, own) for k, own in named.items()}
+    return {
+        language: check(f"other_treebanks[{language!r}]", _Treebank, treebank)
+        for language, treebank in by_language.items()
+    }
 
 
 def _check_sources(scale: Scale) -> None:
-    """That the data which a scale names are known or there, without reading them."""
-
-    def about(setting: str, test: Any, value: Any) -> None:
-        check(setting, Annotated[Any, AfterValidator(test)], value)
-
-    for kind in ("constituency", "dependency"):
-        if isinstance(treebank := scale.treebank(kind), Mapping):
-            about(f"{kind}_treebank", lambda given: check_treebank(given, ["train"]), treebank)
-        elif treebank != wikipedia.NAME:
-            about(
-                f"{kind}_treebank",
-                lambda own, kind=kind: locate(own, kind, also=[wikipedia.NAME]),
-                treebank,
-            )
-    about("text_tokenizer", check_source, scale.text_tokenizer)
+    """Check that the data which a scale names are known or are there, without reading them."""
+    for formalism in ("constituency", "dependency"):
+        test = partial(_check_training_treebank, formalism)
+        _check_setting(f"{formalism}_treebank", test, scale.treebank(formalism))
+    _check_setting("text_tokenizer", check_source, scale.text_tokenizer)
     for setting in ("text", "lm_text"):
-        seen = set()
+        paths = set()
         for source in scale.texts(setting):
-            about(setting, check_text, source)
+            _check_setting(setting, check_text, source)
             if isinstance(source, Mapping):
                 continue
-            if (place := Path(source).expanduser().resolve()) in seen:
-                raise InputError(f"{setting} names {source} twice")
-            seen.add(place)
+            path = Path(source).expanduser().resolve()
+            if path in paths:
+                raise InputError(f"{setting} names {source} twice. Keep one of them.")
+            paths.add(path)
+
+
+def _check_setting(setting: str, test: Callable[[Any], object], value: Any) -> None:
+    """Run a test on a value, and name the setting in any error."""
+    check(setting, Annotated[Any, AfterValidator(test)], value)
+
+
+def _check_training_treebank(formalism: str, treebank: Any) -> None:
+    if isinstance(treebank, Mapping):
+        check_treebank(treebank, ["train"])
+    elif treebank != wikipedia.NAME:
+        locate(treebank, formalism, also=[wikipedia.NAME])
 
 
 _OrNone = BeforeValidator(lambda value: None if literal(value) is None else value)
@@ -209,7 +249,7 @@ _Treebank = Annotated[Any, BeforeValidator(_treebank)]
 
 
 class Parameters(Checked, frozen=True):
-    """Each notebook says what its own mean, and has its own defaults."""
+    """These are all the parameters. Each notebook explains those that it takes."""
 
     scale: Annotated[Name, one_of(SCALES)] = "laptop"
     overrides: Annotated[Any, BeforeValidator(_overrides)] = None
@@ -257,7 +297,7 @@ class Parameters(Checked, frozen=True):
 
 
 def check_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Each value in its proper type. `scale` becomes a `Scale`, with `overrides` applied."""
+    """Give each value in its proper type. `scale` becomes a `Scale`, with its `overrides`."""
     parameters = Parameters(**given)
     checked = {name: getattr(parameters, name) for name in given}
     if "scale" in checked:

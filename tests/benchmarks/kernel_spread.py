@@ -13,6 +13,7 @@ import pandas as pd
 from treebias.engine.jobs.job import Job
 from treebias.engine.study.drift import compare
 from treebias.engine.study.store import Store
+from treebias.presets.scales import get_scale
 
 
 def main(scale: str, *runs: str) -> None:
@@ -22,7 +23,7 @@ def main(scale: str, *runs: str) -> None:
         jobs = [Job("", 1, "", {}, labels=own.labels) for own in records.values()]
         for job, key in zip(jobs, records, strict=True):
             vars(job)["key"] = key
-        drifts.append(compare(jobs, records, scale))
+        drifts.append(compare(jobs, records, get_scale(scale)))
     rows = pd.concat(drifts, ignore_index=True)
     print(rows.groupby(["kind", "tolerance", "unit"])["off by"].agg(["size", "max"]).to_string())
 

@@ -30,7 +30,8 @@ from treebias.data.token_files import load_tokens, save_tokens
 from treebias.engine.devices import best_device
 from treebias.engine.jobs.local import in_worker
 from treebias.engine.jobs.provenance import provenance
-from treebias.presets.scales import PAPER_RECIPE, get_scale
+from treebias.presets.preset_values import PAPER_RECIPE
+from treebias.presets.scales import get_scale
 from treebias.pretraining.encodings import ENCODINGS
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.structure import Structure

@@ -184,18 +184,14 @@ def test_zeroed_features_are_computed_again(splits, folders, cache):
 
 
 @pytest.mark.parametrize(
-    ("module", "old", "new", "is_stale"),
-    [
-        ("branching.models", 'pooling == "first"', 'pooling == "last"', True),
-        ("branching.features", "np.abs(", "np.square(", True),
-        ("branching.audit.result", "95% interval", "interval", False),
-    ],
+    ("module", "is_stale"),
+    [("branching.models", True), ("core.features", True), ("branching.audit.result", False)],
 )
 def test_features_are_computed_again_when_their_code_changes(
-    splits, folders, passes, edit_code, module, old, new, is_stale
+    splits, folders, passes, edit_code, module, is_stale
 ):
     audit(splits, model=folders["bert"], **QUICK)
-    edit_code(module, old, new)
+    edit_code(module)
     passes.clear()
     audit(splits, model=folders["bert"], **QUICK)
     assert (len(passes) > 40) == is_stale

@@ -164,7 +164,7 @@ def test_a_broken_parser_does_not_reproduce_table_2(tmp_path, monkeypatch):
     job = ModelGrid(get_scale("laptop"), "ptb-sample").chance_job("parsers", german, Scoring())
 
     def failures(folder):
-        drift = compare([job], {job.key: Workspace(folder, job).run()}, "laptop")
+        drift = compare([job], {job.key: Workspace(folder, job).run()}, get_scale("laptop"))
         return set(drift.row[drift.status != "agrees"])
 
     assert not failures(tmp_path / "whole")

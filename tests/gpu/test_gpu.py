@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from support import ROOT, tiny_model
-from toy_jobs import toy
+from toy_jobs import learn, learn_and_be_killed, toy
 from toy_training import MODELS, RECIPE, counting, fingerprint, setup
 from treebias.api import evaluate
 from treebias.branching.models import LanguageModel
@@ -72,7 +72,7 @@ def test_training_ends_where_the_cpus_does(on, name, optimizer, precision):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_killed_job_resumes_to_the_numbers_of_an_unbroken_one(on, name):
-    job = replace(toy((name, 0.2), "learn_and_be_killed"), gpus=1)
+    job = replace(toy((name, 0.2), learn_and_be_killed), gpus=1)
     with pytest.raises(JobError, match="was killed"):
         on(DEVICE, numbers, job)
     found, provenance = on(DEVICE, numbers, job)
@@ -84,7 +84,7 @@ def test_a_killed_job_resumes_to_the_numbers_of_an_unbroken_one(on, name):
 @pytest.mark.parametrize("name", MODELS)
 def test_two_processes_give_the_numbers_of_one(on, name, monkeypatch):
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
-    found, provenance = on(DEVICE, numbers, replace(toy((name, 0.0), "learn"), gpus=7))
+    found, provenance = on(DEVICE, numbers, replace(toy((name, 0.0), learn), gpus=7))
     assert provenance["processes"] == 2
     assert found == pytest.approx(on("cpu", trained, name, RECIPE), rel=2e-3, abs=2e-3)
 

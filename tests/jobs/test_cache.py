@@ -8,7 +8,7 @@ import pytest
 from treebias.engine.jobs.cache import Cache
 
 MODULE = "treebias.branching.extraction"
-EDIT = ("branching.features", "np.abs(", "np.square(")
+IMPORTED = "core.features"  # by that module
 
 
 def test_any_changed_or_missing_byte_makes_an_entry_count_as_missing(tmp_path):
@@ -35,7 +35,7 @@ def test_a_whole_entry_under_another_entrys_name_is_not_used(tmp_path):
 
 def test_other_code_replaces_an_entry_and_does_not_read_it(tmp_path, edit_code):
     Cache(tmp_path / "cache", MODULE).write("owls", b"old")
-    edit_code(*EDIT)
+    edit_code(IMPORTED)
     cache = Cache(tmp_path / "cache", MODULE)
     assert cache.read("owls") is None
     cache.write("owls", b"new")
@@ -45,7 +45,7 @@ def test_other_code_replaces_an_entry_and_does_not_read_it(tmp_path, edit_code):
 def test_code_that_is_edited_under_a_running_process_neither_reads_nor_writes(tmp_path, edit_code):
     before = Cache(tmp_path / "cache", MODULE)
     before.write("owls", b"old")
-    edit_code(*EDIT, while_running=True)
+    edit_code(IMPORTED, while_running=True)
     after = Cache(tmp_path / "cache", MODULE)
     after.write("owls", b"unknown")
     assert (after.read("owls"), before.read("owls")) == (None, b"old")

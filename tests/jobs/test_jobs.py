@@ -7,18 +7,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from toy_jobs import toy
+from toy_jobs import die, fail_once, meet, ran, slow, toy
 from treebias.core.errors import InputError
 from treebias.engine.jobs import files, hardware
 from treebias.engine.jobs.files import replacing
-from treebias.engine.jobs.job import JobError
+from treebias.engine.jobs.job import JobError, Record
+from treebias.engine.jobs.origins import ANY_FINISHED, FORCE_SETTING, PRESENT_CODE, Origins
 from treebias.engine.jobs.paths import jobs_dir
-from treebias.engine.jobs.scheduler import RERUN_SETTING, run_jobs, survey
+from treebias.engine.jobs.scheduler import run_jobs, survey
 from treebias.engine.jobs.workspace import CHECKPOINT, Workspace
 
 
-def ran():
-    return sorted(map(int, (jobs_dir() / "log").read_bytes().split()))
+def finish(job):
+    """Do a job in this process, which is quicker than starting a worker."""
+    return Workspace(jobs_dir(), job).run()
 
 
 def test_the_key_hashes_what_the_result_depends_on_and_nothing_else():
@@ -31,7 +33,7 @@ def test_the_key_hashes_what_the_result_depends_on_and_nothing_else():
         replace(job, data={"text": SimpleNamespace(digest="b")}),
     ]
     assert len({j.key for j in [job, *changed]}) == 6
-    assert replace(job, labels={"seed": 1}, tokens=9, function="moved:add").key == job.key
+    assert replace(job, labels={"seed": 1}, tokens=9, function=slow).key == job.key
 
 
 def test_parents_run_first_and_nothing_runs_twice(capsys):
@@ -45,27 +47,27 @@ def test_parents_run_first_and_nothing_runs_twice(capsys):
 
 
 def test_a_reused_job_has_the_labels_of_the_run_that_asks_for_it():
-    run_jobs([replace(toy(1), labels={"changes": "width=8"})])
+    finish(replace(toy(1), labels={"changes": "width=8"}))
     (record,) = run_jobs([replace(toy(1), labels={"changes": ""})]).values()
     assert (record.labels, ran()) == ({"changes": ""}, [1])
 
 
 def test_jobs_run_side_by_side_on_one_thread_each(monkeypatch):
     monkeypatch.setenv("TREEBIAS_WORKERS", "2")
-    records = run_jobs([toy(0, "meet"), toy(1, "meet")])
+    records = run_jobs([toy(0, meet), toy(1, meet)])
     assert [record.tables["sums"][0]["threads"] for record in records.values()] == ["1", "1"]
 
 
 def test_a_forced_run_redoes_each_job_once(monkeypatch):
-    run_jobs([toy(1)])
-    monkeypatch.setenv(RERUN_SETTING, "this run")
+    finish(toy(1))
+    monkeypatch.setenv(FORCE_SETTING, "this run")
     run_jobs([toy(1)])
     run_jobs([toy(1)])
     assert ran() == [1, 1]
 
 
 def test_a_failure_loses_neither_other_jobs_nor_its_own_progress():
-    jobs = [toy(3, parent=toy(1, "fail_once")), toy(2)]
+    jobs = [toy(3, parent=toy(1, fail_once)), toy(2)]
     with pytest.raises(JobError, match="toy: ZeroDivisionError: on purpose"):
         run_jobs(jobs)
     assert ran() == [2]
@@ -76,7 +78,7 @@ def test_a_failure_loses_neither_other_jobs_nor_its_own_progress():
 def test_a_killed_worker_takes_no_other_job_with_it(monkeypatch):
     monkeypatch.setenv("TREEBIAS_WORKERS", "2")
     with pytest.raises(JobError, match="was killed"):
-        run_jobs([toy(1, "die"), toy(2, "slow"), toy(3), toy(4)])
+        run_jobs([toy(1, die), toy(2, slow), toy(3), toy(4)])
     assert ran() == [2, 3, 4]
 
 
@@ -88,7 +90,7 @@ def test_the_longest_chain_starts_first(monkeypatch):
 
 def test_each_worker_gets_a_gpu_of_its_own(monkeypatch):
     monkeypatch.setattr(hardware, "local_gpus", lambda: ["3", "5"])
-    records = run_jobs([replace(toy(value, "meet"), gpus=1) for value in (0, 1)])
+    records = run_jobs([replace(toy(value, meet), gpus=1) for value in (0, 1)])
     assert {record.tables["sums"][0]["gpu"] for record in records.values()} == {"3", "5"}
     monkeypatch.setenv("TREEBIAS_PROCESSES", "3")
     with pytest.raises(InputError, match="3 processes need a GPU each"):
@@ -96,10 +98,10 @@ def test_each_worker_gets_a_gpu_of_its_own(monkeypatch):
 
 
 def test_a_forced_job_resumes_within_its_run(monkeypatch):
-    monkeypatch.setenv(RERUN_SETTING, "one")
+    monkeypatch.setenv(FORCE_SETTING, "one")
     with pytest.raises(JobError):
-        run_jobs([toy(1, "fail_once")])
-    run_jobs([toy(1, "fail_once")])
+        run_jobs([toy(1, fail_once)])
+    run_jobs([toy(1, fail_once)])
     assert ran() == [1]
 
 
@@ -112,7 +114,7 @@ def test_a_forced_job_resumes_within_its_run(monkeypatch):
     ],
 )
 def test_a_damaged_job_runs_again(file, damage, capsys):
-    run_jobs([toy(1)])
+    finish(toy(1))
     path = jobs_dir() / toy(1).key / file
     path.write_bytes(damage(path.read_bytes()))
     run_jobs([toy(1)])
@@ -124,17 +126,17 @@ def test_a_forced_job_that_stops_leaves_the_earlier_result_whole():
     earlier = Workspace(jobs_dir(), toy(1))
     record = earlier.run()
     (earlier.output / "stray").touch()
-    forced = Workspace(jobs_dir(), toy(1, "fail_once"), "this run")
+    forced = Workspace(jobs_dir(), toy(1, fail_once), Origins(forced_run="this run"))
     with pytest.raises(ZeroDivisionError):
         forced.run()
     assert (earlier.record(), forced.record()) == (record, None)
-    assert forced.run() == replace(forced, rerun="").record()
+    assert forced.run() == replace(forced, origins=ANY_FINISHED).record()
     assert ran() == [1, 1]
     assert [path.name for path in forced.output.iterdir()] == ["total"]
 
 
 def test_a_job_from_a_newer_treebias_is_not_overwritten():
-    run_jobs([toy(1)])
+    finish(toy(1))
     path = jobs_dir() / toy(1).key / "job.json"
     path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 99'))
     with pytest.raises(InputError, match="newer treebias"):
@@ -142,7 +144,7 @@ def test_a_job_from_a_newer_treebias_is_not_overwritten():
 
 
 def test_two_runs_share_a_folder():
-    jobs = [toy(value, "slow") for value in range(3)]
+    jobs = [toy(value, slow) for value in range(3)]
     with ThreadPoolExecutor(2) as runs:
         first, second = runs.map(run_jobs, [jobs, jobs])
     assert first == second
@@ -195,14 +197,14 @@ def use_code(monkeypatch):
     return use
 
 
-def test_another_codes_result_is_found_but_is_not_fresh_and_a_renewal_redoes_it(use_code):
+def test_another_codes_result_is_found_but_is_not_fresh_and_can_be_redone(use_code):
     use_code("old")
     assert Workspace(jobs_dir(), toy(1)).run().is_fresh
     use_code("new")
     assert not Workspace(jobs_dir(), toy(1)).run().is_fresh
     assert ran() == [1]
-    assert Workspace(jobs_dir(), toy(1), renew=True).run().is_fresh
-    assert Workspace(jobs_dir(), toy(1), renew=True).run().is_fresh
+    assert Workspace(jobs_dir(), toy(1), PRESENT_CODE).run().is_fresh
+    assert Workspace(jobs_dir(), toy(1), PRESENT_CODE).run().is_fresh
     assert ran() == [1, 1]
 
 
@@ -212,13 +214,13 @@ def test_what_is_built_on_another_codes_result_is_not_fresh(use_code):
     use_code("new")
     child = Workspace(jobs_dir(), toy(2, parent=toy(1)))
     assert not child.run().is_fresh
-    Workspace(jobs_dir(), toy(1), renew=True).run()
+    Workspace(jobs_dir(), toy(1), PRESENT_CODE).run()
     assert not child.record().is_fresh
 
 
 @pytest.mark.parametrize(("code", "is_fresh"), [("old", True), ("new", False)])
 def test_nor_is_what_resumes_from_another_codes_checkpoint(use_code, code, is_fresh):
-    space = Workspace(jobs_dir(), toy(1, "fail_once"))
+    space = Workspace(jobs_dir(), toy(1, fail_once))
     use_code("old")
     with pytest.raises(ZeroDivisionError):
         space.run()
@@ -227,23 +229,49 @@ def test_nor_is_what_resumes_from_another_codes_checkpoint(use_code, code, is_fr
     assert space.run().is_fresh == is_fresh
 
 
-def test_a_renewal_does_not_resume_another_codes_work(use_code):
+def test_a_run_that_needs_the_present_code_resumes_no_other_codes_work(use_code):
     for code in ("old", "new"):
         use_code(code)
         with pytest.raises(ZeroDivisionError):  # it fails only at a first try
-            Workspace(jobs_dir(), toy(1, "fail_once"), renew=True).run()
+            Workspace(jobs_dir(), toy(1, fail_once), PRESENT_CODE).run()
 
 
-def test_a_job_whose_rows_are_known_runs_only_if_its_files_are_needed():
+def test_a_stored_job_runs_only_if_its_files_are_needed():
     parent, child = toy(1), toy(2, parent=toy(1))
-    assert survey([parent], known=[parent.key]) == ({}, [])
-    assert [own.job.key for own in survey([child], known=[parent.key])[1]] == [
-        parent.key,
-        child.key,
-    ]
-    Workspace(jobs_dir(), parent).run(), Workspace(jobs_dir(), child).run()
+    origins = Origins({parent.key: Record({}, {}, {}, {})})
+
+    def waiting(job):
+        return [space.job.key for space in survey([job], origins)[1]]
+
+    assert survey([parent], origins) == ({}, [])
+    assert waiting(child) == [parent.key, child.key]
+    finish(parent)
+    finish(child)
     (jobs_dir() / parent.key / "job.json").unlink()
-    assert survey([child], known=[parent.key])[1] == []
+    assert waiting(child) == []
+
+
+@pytest.mark.parametrize(
+    ("choose", "again", "is_cheap", "done_with"),
+    [
+        (Origins.for_reading, False, True, ["stored", "of other code"]),
+        (Origins.for_reading, True, True, []),
+        (Origins.for_reading, True, False, ["of other code"]),
+        (Origins.for_storing, False, True, ["stored"]),
+        (Origins.for_storing, False, False, ["stored", "of other code"]),
+        (Origins.for_storing, True, True, []),
+    ],
+)
+def test_what_is_left_to_compute_follows_from_the_origins(
+    use_code, choose, again, is_cheap, done_with
+):
+    jobs = {"stored": toy(1), "of other code": toy(2)}
+    use_code("old")
+    finish(jobs["of other code"])
+    use_code("new")
+    origins = choose({jobs["stored"].key: Record({}, {}, {}, {})}, again, is_cheap)
+    waiting = [space.job for space in survey(jobs.values(), origins)[1]]
+    assert [name for name, job in jobs.items() if job not in waiting] == done_with
 
 
 def test_each_job_is_told_as_it_ends_and_whole_seeds_come_first(monkeypatch):

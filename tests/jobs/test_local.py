@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import pytest
 
-from toy_jobs import toy
+from toy_jobs import devices, not_a_number, place, share, toy
 from treebias.cli.options import place_jobs
 from treebias.core.errors import InputError
 from treebias.engine.jobs import hardware
@@ -21,7 +21,7 @@ from treebias.presets.scales import get_scale
 
 def test_the_first_gives_the_record_and_waits_for_no_partner_that_failed(monkeypatch):
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
-    good, bad = (replace(toy(value, "share"), gpus=2) for value in (0, 1))
+    good, bad = (replace(toy(value, share), gpus=2) for value in (0, 1))
     with pytest.raises(JobError, match="ZeroDivisionError: on purpose"):
         run_jobs([bad])
     assert run_jobs([good])[good.key].tables == {"ranks": [{"rank": "0"}]}
@@ -30,13 +30,13 @@ def test_the_first_gives_the_record_and_waits_for_no_partner_that_failed(monkeyp
 def test_each_process_takes_the_one_gpu_that_it_sees(monkeypatch):
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
     monkeypatch.setattr(hardware, "local_gpus", lambda: ["5", "7"])
-    run_jobs([replace(toy(0, "place"), gpus=2)])
+    run_jobs([replace(toy(0, place), gpus=2)])
     assert {path.name for path in jobs_dir().glob("* takes *")} == {"5 takes 0", "7 takes 0"}
 
 
 @pytest.fixture
 def cards(tmp_path, monkeypatch):
-    """Mocks GPUs that each raise the given error, or work, in the process that probes them."""
+    """Mock GPUs that each raise the given error, or work, in the process that probes them."""
 
     def install(*errors):
         (tmp_path / "torch.py").write_text(
@@ -65,7 +65,7 @@ def test_a_gpu_that_is_counted_but_runs_nothing_is_passed_over(cards, capsys):
 
 
 def devices_at(scale):
-    job = replace(toy(0, "devices"), gpus=1)
+    job = replace(toy(0, devices), gpus=1)
     study = Study(Experiment(get_scale(scale), lambda seed: {"toy": job}))
     return study.local[job.key].tables["devices"][0]
 
@@ -117,5 +117,5 @@ def test_a_file_system_without_locks_is_refused(tmp_path, monkeypatch, number):
 
 def test_a_number_that_is_not_finite_is_never_cached():
     with pytest.raises(InputError, match="its table sums must be finite"):
-        run_jobs([toy(0, "not_a_number")])
+        run_jobs([toy(0, not_a_number)])
     assert not list(jobs_dir().glob("*/job.json"))

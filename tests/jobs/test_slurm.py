@@ -12,11 +12,22 @@ import pytest
 
 from mock_slurm import COMMANDS
 from support import ROOT, wait_for
-from toy_jobs import toy
+from toy_jobs import (
+    devices,
+    die,
+    fail_once,
+    learn,
+    meet,
+    ran,
+    refuse,
+    slow,
+    stubborn,
+    toy,
+    wait_to_be_requeued,
+)
 from treebias.core.errors import InputError
 from treebias.engine.jobs import hardware, slurm
 from treebias.engine.jobs.job import JobError
-from treebias.engine.jobs.paths import jobs_dir
 from treebias.engine.jobs.sbatch import sbatch_options
 from treebias.engine.jobs.scheduler import run_jobs, workspaces
 from treebias.engine.jobs.slurm import Slurm
@@ -43,12 +54,8 @@ def cluster(tmp_path, monkeypatch):
         monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
 
 
-def ran():
-    return sorted(map(int, (jobs_dir() / "log").read_bytes().split()))
-
-
 def script_of(space):
-    """Named by Slurm's number for the job."""
+    """Find the job's script, whose name starts with Slurm's number for the job."""
     (script,) = (space.folder / "slurm").glob("*_submission.sh")
     return script
 
@@ -56,7 +63,7 @@ def script_of(space):
 def test_failed_jobs_are_explained_and_lose_no_other():
     child = toy(10, parent=toy(1))
     with pytest.raises(JobError) as failure:
-        run_jobs([toy(2, "die"), toy(4, parent=toy(3, "refuse")), toy(5, "fail_once"), child])
+        run_jobs([toy(2, die), toy(4, parent=toy(3, refuse)), toy(5, fail_once), child])
     causes = ("a.txt:3: on purpose", "its log is in", "ZeroDivisionError: on purpose")
     assert [cause for cause in causes if cause not in str(failure.value)] == []
     assert ran() == [1, 10]
@@ -65,7 +72,7 @@ def test_failed_jobs_are_explained_and_lose_no_other():
 
 def test_what_slurm_refuses_is_bad_input(monkeypatch):
     monkeypatch.setenv("TREEBIAS_SLURM", '{"partition": "nowhere"}')
-    with pytest.raises(InputError, match=r"invalid partition.*2 more failed so"):
+    with pytest.raises(InputError, match=r"invalid partition.*2 more failed"):
         run_jobs([toy(1), toy(2), toy(3)])
 
 
@@ -73,7 +80,7 @@ def test_what_slurm_refuses_is_bad_input(monkeypatch):
 def test_a_stopped_job_is_requeued_and_resumes(cause):
     if cause == "pre-emption" and not IS_REAL:
         pytest.skip("Slurm itself requeues these, so it takes a real one")
-    (space,) = workspaces([toy(1, "wait_to_be_requeued")])
+    (space,) = workspaces([toy(1, wait_to_be_requeued)])
     with ThreadPoolExecutor(1) as pool:
         run = pool.submit(run_jobs, [space.job])
         wait_for((space.scratch / "tried").exists)
@@ -85,7 +92,7 @@ def test_a_stopped_job_is_requeued_and_resumes(cause):
 
 
 def test_a_new_run_adopts_the_jobs_of_a_killed_one():
-    jobs = [toy(0, "meet"), toy(1, "meet")]
+    jobs = [toy(0, meet), toy(1, meet)]
     (first,) = workspaces(jobs[:1])
     killed = Slurm(jobs, {})
     assert (killed.start(first), killed.ended()) == (True, [])
@@ -97,7 +104,7 @@ def test_a_new_run_adopts_the_jobs_of_a_killed_one():
 
 @pytest.mark.slow
 def test_two_tasks_share_a_model(monkeypatch):
-    job = replace(toy(("gpt2", 0.0), "learn"), gpus=7)
+    job = replace(toy(("gpt2", 0.0), learn), gpus=7)
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
     assert run_jobs([job])[job.key].provenance["processes"] == 2
 
@@ -105,7 +112,7 @@ def test_two_tasks_share_a_model(monkeypatch):
 @pytest.mark.skipif(IS_REAL, reason="a real limit needs an accounting database")
 def test_jobs_beyond_a_limit_on_submissions_wait_their_turn(monkeypatch, capsys):
     monkeypatch.setenv("SBATCH_MOCK_LIMIT", "1")
-    run_jobs([toy(1, "slow"), toy(2)])
+    run_jobs([toy(1, slow), toy(2)])
     assert ran() == [1, 2]
     assert capsys.readouterr().err.count("takes no more jobs") == 1
 
@@ -130,8 +137,8 @@ def test_each_job_asks_for_the_gpus_that_it_can_use(monkeypatch):
     monkeypatch.setenv("TREEBIAS_NODES", "2")
     jobs = [replace(toy(1), gpus=gpus) for gpus in (0, 1, 3, 512)]
 
-    def asked(name, **own):
-        return [sbatch_options(job, own).get(name) for job in jobs]
+    def asked(name, **given):
+        return [sbatch_options(job, given).get(name) for job in jobs]
 
     assert [hardware.nodes(job) for job in jobs] == [1, 1, 1, 2]
     assert asked("gpus_per_node") == [None, "1", "3", "4"]
@@ -146,7 +153,7 @@ def test_each_job_asks_for_the_gpus_that_it_can_use(monkeypatch):
 def test_a_job_must_use_the_gpu_that_it_asked_for_and_others_see_none(monkeypatch):
     monkeypatch.setenv("TREEBIAS_DEVICE", "auto")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    jobs = [replace(toy(gpus, "devices"), gpus=gpus) for gpus in (0, 1)]
+    jobs = [replace(toy(gpus, devices), gpus=gpus) for gpus in (0, 1)]
     records = run_jobs(jobs)
     assert [records[job.key].tables["devices"][0] for job in jobs] == [
         {"visible": "-1", "device": "cpu"},
@@ -156,16 +163,16 @@ def test_a_job_must_use_the_gpu_that_it_asked_for_and_others_see_none(monkeypatc
 
 def test_options_that_only_look_like_ours_pass_whole(monkeypatch):
     monkeypatch.setenv("TREEBIAS_DEVICE", "auto")
-    own = {"gres": "scratch:100,gpu:a100:8", "gres_flags": "enforce-binding", "mem_bind": "local"}
-    own |= {"cpus_per_gpu": "8", "mem_per_gpu": "9G"}
-    on_gpu, on_cpu = (sbatch_options(replace(toy(1), gpus=gpus), own) for gpus in (1, 0))
+    given = {"gres": "scratch:100,gpu:a100:8", "gres_flags": "enforce-binding", "mem_bind": "local"}
+    given |= {"cpus_per_gpu": "8", "mem_per_gpu": "9G"}
+    on_gpu, on_cpu = (sbatch_options(replace(toy(1), gpus=gpus), given) for gpus in (1, 0))
     usual = {"requeue": True, "time": 720, "mem_bind": "local"}
-    assert on_gpu == usual | own | {"gres": "gpu:a100:1,scratch:100"}
+    assert on_gpu == usual | given | {"gres": "gpu:a100:1,scratch:100"}
     assert on_cpu == usual | {"gres": "scratch:100", "cpus_per_task": 1, "mem": "3G"}
 
 
 def test_a_time_limit_ends_a_job_that_catches_every_error():
-    (space,) = workspaces([toy(1, "stubborn")])
+    (space,) = workspaces([toy(1, stubborn)])
     with ThreadPoolExecutor(1) as pool, pytest.MonkeyPatch.context() as patch:
         patch.setenv("TREEBIAS_SLURM", '{"time": 5}')  # submitit then takes any signal for it
         run = pool.submit(run_jobs, [space.job])

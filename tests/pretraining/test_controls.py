@@ -104,7 +104,7 @@ def test_every_run_is_a_model_of_ours_and_is_stored_with_its_labels(grid):
     jobs = with_ancestors(job for study in studies for _, job in study.jobs(0))
     stored = studies[0].stored
     assert len({job.title for job in jobs}) == len(jobs)
-    assert all(stored[job.key].labels == job.labels and not job.is_own for job in jobs)
+    assert all(stored[job.key].labels == job.labels and not job.rests_on_user_input for job in jobs)
     assert {seeds for study in studies for seeds in study.verdicts().seeds} == {2}
     for name, pairs in QUESTIONS.items():
         keys = [[grid.jobs(run, 0)[-1].key for run in pair] for pair in pairs(grid.scale)]

@@ -112,7 +112,7 @@ def test_an_arm_with_its_own_treebank_is_that_treebanks_job_under_its_own_name(t
     assert own.scale.shown("dependency_treebank") == "a@b.conllu"
     assert discreet()(f"{path}:3") == "a@b.conllu:3"
     assert usual.key != own.key == Grid(scale).finetuning_job("arc", 1).key
-    assert (own.labels, own.is_own) == (
+    assert (own.labels, own.rests_on_user_input) == (
         {"condition": "arc@a@b.conllu", "seed": 1, "changes": ""},
         True,
     )

@@ -192,7 +192,7 @@ def test_a_large_treebank_is_encoded_once_by_jobs_and_anew_where_it_changes(
     assert loaded(replace(arc, shape=lambda tree: [0] * 3)) == ([54], [])
     save(folder, {"17.conllu": conllu(0, 1)})
     assert loaded(arc) == ([24, 24, 22], ["1"])
-    edit_code("core.encodings", "in sorted(events)]", "in events]")
+    edit_code("core.encodings")
     assert loaded(arc)[1] == ["3"]
 
 

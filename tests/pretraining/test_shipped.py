@@ -6,14 +6,14 @@ import pytest
 from transformers import AutoModelForCausalLM
 
 from support import ROOT
-from treebias.engine.study.store import stored_at
+from treebias.engine.study.store import own_records
 from treebias.pretraining.shipped import SHIPPED, job_behind, shipped_model
 
 
 @pytest.mark.parametrize("arm", SHIPPED)
 def test_a_shipped_model_has_the_stored_test_loss_of_its_job(arm):
     job = job_behind(arm)
-    *_, stored = stored_at("workstation")[job.key].tables["structure"]
+    *_, stored = own_records("workstation")[job.key].tables["structure"]
     model = AutoModelForCausalLM.from_pretrained(shipped_model(arm))
     loss = job.data["structure"].held_out("test", 512, 500).loss(model)
     assert (stored["split"], stored["loss"]) == ("test", pytest.approx(loss, abs=1e-4))

@@ -71,7 +71,7 @@ def test_a_stored_model_without_scores_is_trained_again_only_on_request(folder):
     assert set(unasked.verdicts().verdict) == {"not run"}
     asked = scored(grid, folder).wanted
     assert [job.labels["seed"] for job in asked] == sorted([*range(5)] * 2)
-    assert all(job.own for job in asked)
+    assert all(job.has_user_input for job in asked)
 
 
 def test_a_rerun_of_blimp_alone_is_checked_and_shows_every_stored_column(grid, monkeypatch):
@@ -80,7 +80,7 @@ def test_a_rerun_of_blimp_alone_is_checked_and_shows_every_stored_column(grid, m
     items = blimp.data["items"]
     monkeypatch.setattr(task_grid, "load_task", lambda task, *_: items if task == "blimp" else "no")
     rerun = scored(grid, recompute=True)
-    assert [(j.labels["task"], j.labels["seed"], j.own) for j in rerun.wanted] == [
+    assert [(j.labels["task"], j.labels["seed"], j.has_user_input) for j in rerun.wanted] == [
         ("blimp", 0, False)
     ] * 12  # each arm's, and with it the trigram's
     jobs = [job for job in with_ancestors(rerun.wanted) if job.key in rerun.stored]

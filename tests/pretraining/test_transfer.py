@@ -102,7 +102,7 @@ def test_a_jobs_key_follows_what_the_function_does(grid, tmp_path):
         job("all"),
     ]
     assert len({usual.key, *(other.key for other in others)}) == 1 + len(others)
-    assert usual.is_own
+    assert usual.rests_on_user_input
     assert usual.parents["pretrained"].key == job("all").parents["pretrained"].key
     assert job(shrink_and_perturb, "none").key == job("all", "none").key
 
@@ -142,7 +142,7 @@ def test_a_users_encoding_works_in_a_control_as_ours_do(tmp_path):
         jobs = grid.ask({"all of it is better": (Run(arm), partly)}).jobs(0)
         assert list(jobs) == ["mine", "mine, MLPs only"]
         assert jobs["mine, MLPs only"][-1].key == expected.key
-        assert jobs["mine"][-1].is_own
+        assert jobs["mine"][-1].rests_on_user_input
     with pytest.raises(InputError, match="two are called 'arc'"):
         grid.of(Run(Encoding("arc", "dependency", depth_shape)))
 
@@ -151,4 +151,4 @@ def test_a_users_encoding_works_in_a_control_as_ours_do(tmp_path):
 def test_any_grid_takes_the_arm_of_a_control_by_its_name(arm):
     job = Grid(get_scale("smoke"), [arm]).finetuning_job(arm, 0)
     assert job.key == ControlGrid("smoke").finetuning_job(arm, 0).key
-    assert not job.is_own
+    assert not job.rests_on_user_input

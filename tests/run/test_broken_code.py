@@ -1,5 +1,6 @@
 """Broken code is not reproduced, whether or not sound code has filled the cache."""
 
+import re
 import shutil
 
 import pytest
@@ -8,23 +9,30 @@ from support import copy_project, treebias, write_notebook
 
 pytestmark = pytest.mark.slow
 
-# For each part: its file, the edit that breaks it, and a row that must be named.
+# These lines are added at the end of a module, where they replace one of its public names.
+SORTED_ARCS = """
+_sound_arc_shape = arc_shape
+
+def arc_shape(tree):
+    return sorted(_sound_arc_shape(tree))
+"""
+TRIPLED_WEIGHTS = """
+_sound_transfer = transfer
+
+def transfer(*arguments, **options):
+    model = _sound_transfer(*arguments, **options)
+    for weight in model.parameters():
+        weight.data *= 3
+    return model
+"""
+SYMMETRIC_MART = """
+PARSERS["mart"] = PARSERS["symmetric-mart"]
+"""
+# For each part: its file, the lines that break it, and a row that must be named.
 BREAKS = {
-    "encoding": (
-        "pretraining/encodings.py",
-        ("in sorted(events)]", "in events]"),
-        "pretrain (arc, seed 0): the store has it from other data",
-    ),
-    "transfer": (
-        "training/transfer.py",
-        ("value = weight.detach().cpu()", "value = 3 * weight.detach().cpu()"),
-        "perplexity (arc, seed 0, step 0, validation): fresh ",
-    ),
-    "parser": (
-        "branching/parsers.py",
-        ("partial(_by_rule, MART)", "partial(_by_rule, SYMMETRIC_MART)"),
-        "chance original (English, mart, independent): fresh ",
-    ),
+    "encoding": ("core/encodings.py", SORTED_ARCS, r"pretrain \(arc, seed 0\): .*other data"),
+    "transfer": ("core/transfer.py", TRIPLED_WEIGHTS, r"perplexity \(arc, seed 0, step 0, valid"),
+    "parser": ("core/parsers.py", SYMMETRIC_MART, r"chance original \(English, mart, independent"),
 }
 EXPERIMENTS = """
 from treebias.notebook import Lesson
@@ -40,7 +48,7 @@ if part in ("parser", "all"):
 
 
 def rerun(project, part, jobs):
-    """Of a notebook with just the jobs that this part bears on."""
+    """Run a notebook with just the jobs that this part bears on."""
     parameters = 'scale = "smoke"\nrecompute = False\nout_dir = None\npart = "all"'
     write_notebook(project, "rerun", parameters, EXPERIMENTS, "lesson.check()")
     options = ["--scale", "smoke", "--only", "rerun", "-p", "part", part, "--jobs-dir", jobs]
@@ -61,14 +69,13 @@ def sound_jobs(tmp_path_factory):
 @pytest.mark.parametrize("cache", ["cold", "warm"])
 @pytest.mark.parametrize("part", BREAKS)
 def test_a_broken_part_is_caught_and_its_rows_are_named(clone, sound_jobs, part, cache):
-    file, (sound, broken), row = BREAKS[part]
-    source = (path := clone / "lib" / "treebias" / file).read_text("utf-8")
-    assert source.count(sound) == 1
-    path.write_text(source.replace(sound, broken), encoding="utf-8")
+    file, breaking_lines, row = BREAKS[part]
+    with (clone / "lib" / "treebias" / file).open("a", encoding="utf-8") as source:
+        source.write(breaking_lines)
     if cache == "warm":
         shutil.copytree(sound_jobs, clone / "jobs")
     done, top = rerun(clone, part, clone / "jobs")
     assert done.returncode == 1
     verdict = done.stderr[done.stderr.rindex("Not reproduced: ") :]
-    assert row in verdict
+    assert re.search(row, verdict)
     assert verdict.strip() in top

@@ -1,6 +1,7 @@
 """`treebias run` and plain papermill at `smoke` scale, really training."""
 
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -30,6 +31,11 @@ def smoke(folder, *options, **settings):
 
 def table(folder, name):
     return pd.read_csv(folder / "runs" / "smoke" / "tables" / f"{name}.csv")
+
+
+def copy_jobs(source, target, but):
+    """Let the run in `target` start with the jobs of the run in `source`, but for some."""
+    shutil.copytree(source / "jobs", target / "jobs", ignore=shutil.ignore_patterns(but))
 
 
 def snapshot(*folders):
@@ -90,8 +96,8 @@ def test_it_reproduces_every_kind_of_stored_number(first_run):
 
 def test_no_file_of_the_run_shows_a_folder_of_this_machine(first_run):
     files = snapshot(first_run / "runs" / "smoke")
-    folders = [str(own).encode() for own in (first_run.parent, ROOT, cache_dir())]
-    assert [path for path, data in files.items() if any(own in data for own in folders)] == []
+    for folder in (first_run.parent, ROOT, cache_dir()):
+        assert [path for path, data in files.items() if str(folder).encode() in data] == []
 
 
 def test_one_fresh_seed_leaves_the_claims_to_the_stored_seeds(first_run):
@@ -168,18 +174,20 @@ study = lesson.study(replicate(Grid(lesson.scale, ["random", "nested"]), "4.2"))
 
 @pytest.fixture
 def short(clone):
-    """The options that run 4.2's first claim alone."""
+    """Give the options that run 4.2's first claim alone."""
     parameters = 'scale = "smoke"\noverrides = {}\nrecompute = False\nout_dir = None'
     shown = 'lesson.share("perplexity", study.table("perplexity")), lesson.claims(study, "")'
     write_notebook(clone, "short", parameters, ONE_CLAIM, shown, "lesson.check()")
     return ["--only", "short"]
 
 
-def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path, short):
+def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path, first_run, short):
     options = [*short, "-p", "text_steps", "1000", "-p", "dropout", "0.1"]
     whole, broken = tmp_path / "whole", tmp_path / "broken"
-    whole.mkdir(), broken.mkdir()
+    copy_jobs(first_run, whole, but="finetune-*")
     smoke(whole, *options)
+    records = Store(whole / "runs" / "smoke" / "results").records
+    copy_jobs(whole, broken, but=next(key for key in records if key.startswith("finetune-")))
 
     command = [*TREEBIAS, "run", "--scale", "smoke", "--jobs-dir", "jobs", *options]
     with subprocess.Popen(command, cwd=broken, stderr=subprocess.DEVNULL) as process:
@@ -200,8 +208,10 @@ def test_a_killed_run_resumes_to_the_numbers_of_an_unbroken_one(tmp_path, short)
     assert set(table(broken, "claims").source.dropna()) == {"fresh"}
 
 
-def test_a_diverging_job_stops_the_run_with_its_cause(tmp_path, short):
-    done = treebias("run", "--scale", "smoke", *short, "-p", "text_rate", "1e30", cwd=tmp_path)
+def test_a_diverging_job_stops_the_run_with_its_cause(tmp_path, first_run, short):
+    copy_jobs(first_run, tmp_path, but="finetune-*")
+    options = [*short, "--jobs-dir", "jobs", "-p", "text_rate", "1e30"]
+    done = treebias("run", "--scale", "smoke", *options, cwd=tmp_path)
     assert done.returncode == 1
     # Which arm fails first depends on the order of the jobs.
     job = r"finetune \(condition \w+, seed 0, changes text_rate=1e\+30\)"

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from support import ROOT, contents, earlier_folders, run, treebias, write_notebook
+from toy_jobs import ran
 from treebias.api import read_runs
 from treebias.core.errors import InputError
 from treebias.engine.jobs.paths import jobs_dir
@@ -14,10 +15,6 @@ from treebias.engine.study.store import Store
 from treebias.run.notebooks import find_notebooks, notebooks_to_open
 from treebias.run.plan import plan_run
 from treebias.run.runner import check_folder
-
-
-def ran():
-    return sorted(map(int, (jobs_dir() / "log").read_bytes().split()))
 
 
 @pytest.mark.slow
@@ -66,11 +63,11 @@ def test_a_notebooks_own_failed_check_fails_the_run(toy_clone):
 
 def test_plain_papermill_refuses_to_overwrite_a_users_file(toy_clone):
     (toy_clone / "out" / "tables").mkdir(parents=True)
-    (mine := toy_clone / "out" / "tables" / "1_sums.csv").write_bytes(b"mine")
+    (users_file := toy_clone / "out" / "tables" / "1_sums.csv").write_bytes(b"mine")
     options = ["notebooks/1_first.ipynb", "done.ipynb", "-p", "out_dir", "out"]
     done = run([sys.executable, "-m", "papermill", *options], cwd=toy_clone)
     assert "1_sums.csv: not from a treebias run" in done.stderr
-    assert (done.returncode, mine.read_bytes(), jobs_dir().exists()) == (1, b"mine", False)
+    assert (done.returncode, users_file.read_bytes(), jobs_dir().exists()) == (1, b"mine", False)
 
 
 def test_a_failed_run_sends_on_no_private_folder_and_no_password(toy_clone):

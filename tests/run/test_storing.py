@@ -1,12 +1,13 @@
 """Results reach the store piece by piece, and nothing that is there is redone unasked."""
 
 import shutil
-import time
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from support import treebias
+from toy_jobs import ran
 from treebias.core.errors import InputError
 from treebias.engine.jobs.job import JobError, Record
 from treebias.engine.jobs.paths import jobs_dir
@@ -30,11 +31,8 @@ def store(*conditions, force=False, **given):
 
 
 def stored():
-    return {tuple(own.labels.values()): own for own in Store.of_scale("laptop").records.values()}
-
-
-def ran():
-    return sorted(map(int, (jobs_dir() / "log").read_bytes().split()))
+    records = Store.of_scale("laptop").records.values()
+    return {tuple(record.labels.values()): record for record in records}
 
 
 def test_one_arm_and_seed_is_stored_by_itself_and_the_rest_later(project):
@@ -55,19 +53,21 @@ def test_a_stored_job_is_trained_again_only_when_asked_and_replaced_only_by_forc
     assert not jobs_dir().exists()
     assert (store("b", seeds="1", recompute="true"), ran()) == (1, [10, 20])
     assert stored()["a", 0] == before
-    time.sleep(1)  # a record's time is in seconds
+    dated = replace(before, provenance=before.provenance | {"finished": "long ago"})
+    (key,) = (key for key, record in Store.of_scale("laptop").records.items() if record == before)
+    Store.of_scale("laptop").merge({key: dated}, overwrite=True)
     with forced(True):
         assert store("a", seeds="1", force=True) == 1
-    assert stored()["a", 0].provenance != before.provenance
+    assert (stored()["a", 0].provenance["finished"] != "long ago", ran()) == (True, [10, 10, 20])
 
 
 def test_each_job_is_stored_as_it_ends_though_a_later_one_fails(project, monkeypatch):
-    def stop_after_one(jobs, renew, known, finished):
+    def stop_after_one(jobs, origins, finished):
         def tell(key, record):
             finished(key, record)
             raise JobError("stopped")
 
-        whole(jobs, renew, known, tell)
+        whole(jobs, origins, tell)
 
     whole = storing.run_jobs
     monkeypatch.setenv("TREEBIAS_WORKERS", "1")

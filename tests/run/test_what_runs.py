@@ -12,7 +12,7 @@ from support import run, treebias, write_notebook
 from treebias.core.errors import InputError
 from treebias.engine.study.folder import Folder
 from treebias.parameters import check_parameters
-from treebias.run.notebooks import notebooks_to_open
+from treebias.run.notebooks import find_notebooks, notebooks_to_open
 from treebias.run.plan import plan_run
 
 
@@ -23,12 +23,14 @@ def papermill(folder, name, *options):
 
 @pytest.mark.parametrize("place", [".", "treebias-notebooks"])
 def test_the_readers_copies_run_where_they_are(tmp_path, monkeypatch, place):
+    ours = [notebook.name for notebook in find_notebooks()]
     monkeypatch.chdir(tmp_path)
     copies = notebooks_to_open(tmp_path / place)
     shutil.copytree(copies / "branching", tmp_path / place / "runs" / "notebooks")
     (copies / "Untitled.ipynb").write_text("")
     notebooks = list(plan_run({}, []).parameters)
-    assert [own.path.is_relative_to(copies) for own in notebooks] == [True] * 18
+    assert [notebook.name for notebook in notebooks] == ours
+    assert all(notebook.path.is_relative_to(copies) for notebook in notebooks)
 
 
 @pytest.mark.slow
@@ -76,7 +78,7 @@ def test_a_run_refuses_a_name_that_none_of_its_notebooks_uses(name, only):
 
 def test_each_paper_gets_its_own_settings():
     plan = plan_run({"layers": "3", "lm_layers": "4"}, ["4.1", "3.3c"])
-    assert [own["overrides"] for own in plan.parameters.values()] == [
+    assert [parameters["overrides"] for parameters in plan.parameters.values()] == [
         {"layers": 3},
         {"lm_layers": 4},
     ]
@@ -126,10 +128,11 @@ def test_a_notebooks_own_parameters_reach_it_whatever_their_names(tmp_path, monk
     monkeypatch.chdir(tmp_path)
     write_notebook(tmp_path, "01_mine", "width = 5\nencoding = 'utf-8'\ntag = ''", "")
     given = {"width": "16", "tag": "1.10", "encoding": "latin-1"}
-    (own,) = plan_run(given, ["notebooks/01_mine.ipynb"]).parameters.values()
-    assert own == {"width": 16, "tag": "1.10", "encoding": "latin-1"}
-    ours, own = plan_run({"width": "16"}, ["4.1", "notebooks/01_mine.ipynb"]).parameters.values()
-    assert (ours["overrides"], own) == ({"width": 16}, {"width": 16})
+    (private,) = plan_run(given, ["notebooks/01_mine.ipynb"]).parameters.values()
+    assert private == {"width": 16, "tag": "1.10", "encoding": "latin-1"}
+    plan = plan_run({"width": "16"}, ["4.1", "notebooks/01_mine.ipynb"])
+    ours, private = plan.parameters.values()
+    assert (ours["overrides"], private) == ({"width": 16}, {"width": 16})
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from treebias.engine.study.store import Store
 
 FIRST = {"index.html": "1", "tables/a.csv": "1", "tables/tasks.csv": "1", "rows/a/b.csv": "1"}
 SECOND = {"index.html": "2", "tables/a.csv": "2", "figures/a.png": "2"}
+TABLES = ["text", "perplexity"]
 
 
 def records(*keys):
@@ -37,7 +38,7 @@ def test_a_run_moves_all_of_the_last_one_aside_and_leaves_the_users_files(tmp_pa
     assert earlier == [FIRST | {"tables/a.csv": "my edit"}, SECOND]
 
 
-def test_a_runs_results_are_its_own(tmp_path):
+def test_a_runs_results_hold_no_earlier_runs(tmp_path):
     for key in "ab":
         Folder(tmp_path).publish(FIRST, records(key))
     assert Store(tmp_path / "results").records == records("b")
@@ -59,7 +60,7 @@ def test_notebooks_share_a_folder_and_each_replaces_only_its_own_files(tmp_path)
 def test_notebooks_that_write_at_the_same_time_lose_nothing(tmp_path):
     def write(name):
         for number in range(5):
-            Folder(tmp_path, name).check([f"{name}_*"])
+            Folder(tmp_path, name).check([f"{name}_*"], TABLES)
             Folder(tmp_path, name).publish({f"{name}_1": ""}, records(f"{name}{number}"))
 
     with ThreadPoolExecutor() as threads:
@@ -96,10 +97,10 @@ def test_a_file_that_is_edited_while_its_notebook_is_open_is_kept(tmp_path, edit
 def test_a_users_file_with_one_of_our_names_is_refused_before_a_run(tmp_path, name):
     Folder(tmp_path).publish({"tables/y_1.csv": "", "results/mine.csv": ""})
     (tmp_path / "tables" / "mine.csv").touch()
-    Folder(tmp_path).check(["tables/x_*.csv"])
+    Folder(tmp_path).check(["tables/x_*.csv"], TABLES)
     (tmp_path / name).touch()
     with pytest.raises(InputError, match=f"{name[-7:]}: not from a treebias run"):
-        Folder(tmp_path).check(["tables/x_*.csv"])
+        Folder(tmp_path).check(["tables/x_*.csv"], TABLES)
 
 
 def test_one_that_appears_during_a_run_is_set_aside(tmp_path):
@@ -153,7 +154,7 @@ def test_an_accident_at_any_step_leaves_the_folder_as_it_was(
 def test_a_folder_of_the_first_release_moves_aside_whole(tmp_path):
     shutil.copytree(ROOT / "tests" / "release" / "fixtures" / "run", out := tmp_path / "run")
     before = contents(out)
-    Folder(out).check(before)
+    Folder(out).check(before, TABLES)
     Folder(out).publish(SECOND)
     assert len(before) > 5
     assert (contents(out), contents(earlier_folders(out)[0])) == (SECOND, before)
@@ -164,7 +165,7 @@ def test_so_does_a_folder_whose_list_has_format_2(tmp_path):
     Folder(tmp_path).publish(old)
     listed = {name: [file_digest(tmp_path / "index.new.html")] for name in [*old, "gone.csv"]}
     (tmp_path / ".treebias" / "files.json").write_text(json.dumps({"format": 2, "files": listed}))
-    Folder(tmp_path).check(old)
+    Folder(tmp_path).check(old, TABLES)
     Folder(tmp_path).publish(SECOND)
     assert (contents(tmp_path), contents(earlier_folders(tmp_path)[0])) == (SECOND, old)
 
@@ -182,7 +183,7 @@ def test_a_damaged_or_newer_list_is_refused(tmp_path):
     path = tmp_path / ".treebias" / "files.json"
     path.write_bytes(path.read_bytes().replace(b"files", b"fjles"))
     with pytest.raises(FormatError, match=r"files\.json:1: damaged"):
-        Folder(tmp_path).check([])
+        Folder(tmp_path).check([], TABLES)
     path.write_bytes(b'{"format": 4}')
     with pytest.raises(InputError, match="newer treebias"):
         Folder(tmp_path).publish({"a": "2"})

@@ -84,7 +84,7 @@ def test_a_newer_format_is_refused_and_not_merged_into(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "scale", [own.parent.name for own in sorted(ROOT.glob("data/results/*/jobs.json"))]
+    "scale", [path.parent.name for path in sorted(ROOT.glob("data/results/*/jobs.json"))]
 )
 def test_each_stored_job_names_its_commit(scale):
     commits = {record.provenance["commit"] for record in Store.of_scale(scale).records.values()}

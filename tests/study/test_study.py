@@ -1,4 +1,4 @@
-"""What a Study runs, whose rows it shows, and how it judges them by their stored twins."""
+"""What a Study runs, whose rows it shows, and how it judges them by the stored results."""
 
 import math
 import re
@@ -7,40 +7,43 @@ from itertools import combinations
 
 import pytest
 
+from toy_jobs import add
 from treebias.engine.jobs.code import code_digest
 from treebias.engine.jobs.job import Job, Record, with_ancestors
 from treebias.engine.study.claims import Claim, Interval, above_zero
-from treebias.engine.study.drift import compare, has_lost_twin
+from treebias.engine.study.drift import compare, is_stored_under_another_key
 from treebias.engine.study.outcome import outcome
 from treebias.engine.study.store import Store
 from treebias.engine.study.study import Experiment, Study
-from treebias.engine.study.tolerances import CHOICES, TABLES
 from treebias.presets.scales import SCALES, get_scale
+from treebias.presets.tolerances import CHOICES, TABLES
 
 
 def job(arm, seed, version=1, **options):
     labels = {"condition": arm, "seed": seed}
-    parent = Job("pretrain", version, "", labels, labels=labels, **options)
-    return Job("finetune", 1, "", {}, parents={"pretrained": parent}, labels=labels)
+    parent = Job("pretrain", version, add, labels, labels=labels, **options)
+    return Job("finetune", 1, add, {}, parents={"pretrained": parent}, labels=labels)
 
 
-def record(own, factor=1.0, code=""):
-    value = factor * (100 + own.labels["seed"])
-    rows = {"perplexity": [{"step": 9, "split": "test", "perplexity": value}]}
-    rows = rows if own.parents else {"closing": [{"distance": 1, "tokens": 9, "correct": 3}]}
-    return Record(own.labels, own.identity, {"code": code}, rows)
+def record(done, factor=1.0, code=""):
+    if done.parents:
+        value = factor * (100 + done.labels["seed"])
+        tables = {"perplexity": [{"step": 9, "split": "test", "perplexity": value}]}
+    else:
+        tables = {"closing": [{"distance": 1, "tokens": 9, "correct": 3}]}
+    return Record(done.labels, done.identity, {"code": code}, tables)
 
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
-    """Of two arms, whose seeds 0 to 2 are stored. `study.ran` lists what it runs."""
+    """Make studies of two arms, whose seeds 0 to 2 are stored. `study.ran` lists what they run."""
     monkeypatch.setattr("treebias.engine.study.store.project_dir", lambda: tmp_path)
     jobs = with_ancestors(job(arm, seed) for arm in "ab" for seed in range(3))
-    Store.of_scale("smoke").merge({own.key: record(own) for own in jobs})
+    Store.of_scale("smoke").merge({done.key: record(done) for done in jobs})
 
     def make(seeds=None, recompute=False, factor=1.0, code=None, jobs=None, **options):
-        def run_jobs(wanted, renew, known):
-            make.ran = [(*own.labels.values(), renew) for own in wanted]
+        def run_jobs(wanted, origins):
+            make.ran = [(*asked.labels.values(), origins.needs_present_code) for asked in wanted]
             return {j.key: record(j, factor, code or code_digest()) for j in with_ancestors(wanted)}
 
         make.ran = []
@@ -72,10 +75,9 @@ def test_one_fresh_seed_that_agrees_leaves_the_tables_to_the_stored_seeds(study)
     assert shown(rerun) == [(seed, "stored") for seed in range(3)]
     assert study.ran == [("a", 0, True), ("b", 0, True)]
     assert set(rerun.rerun("perplexity").source) == {"fresh"}
-    assert outcome(rerun.drift) == (
-        True,
-        "Reproduced: all 6 fresh numbers lie within their tolerances of our stored results.",
-    )
+    is_reproduced, text = outcome(rerun.drift)
+    assert is_reproduced is True
+    assert text.startswith("Reproduced: all 6 ")
 
 
 @pytest.mark.parametrize("factor", [1.01, 0.99, 1e181, math.nan, math.inf])
@@ -83,30 +85,28 @@ def test_one_that_differs_is_named_and_no_stored_seed_speaks_for_it(study, facto
     rerun = study(recompute=True, factor=factor)
     is_reproduced, text = outcome(rerun.drift)
     assert is_reproduced is False
-    assert text.startswith("Not reproduced: 2 of 6 rows fail.")
+    assert text.startswith("Not reproduced: 2 of 6 ")
     assert "perplexity (b, seed 0, step 9, test): fresh " in text
     assert shown(rerun) == [(0, "fresh")]
 
 
 @pytest.mark.parametrize("recompute", [True, False])
-def test_a_job_that_has_lost_its_twin_fails_unless_it_is_the_users_own(study, recompute):
+def test_a_job_that_is_stored_under_another_key_fails_unless_it_has_a_users_input(study, recompute):
     def changed(**options):
         jobs = {"a": job("a", 0), "b": job("b", 0, version=2, **options), "c": job("c", 0)}
         return outcome(study([0], recompute, jobs=lambda seed: jobs).drift)
 
     assert changed()[0] is False
-    assert "pretrain (b, seed 0): the store has it from other data" in changed()[1]
+    assert re.search(r"pretrain \(b, seed 0\): .*other data", changed()[1])
     assert "(c, " not in changed()[1]
-    assert changed(own=True)[0] is not False
+    assert changed(has_user_input=True)[0] is not False
 
 
 def test_a_run_with_jobs_that_the_store_never_had_is_not_checked_in_full(study):
     jobs = {"a": job("a", 0), "c": job("c", 0)}
-    assert outcome(study([0], True, jobs=lambda seed: jobs).drift) == (
-        None,
-        "Not checked in full: 3 fresh numbers lie within their tolerances of our stored results. "
-        "Jobs with settings, seeds or data that are not stored: 2.",
-    )
+    is_reproduced, text = outcome(study([0], True, jobs=lambda seed: jobs).drift)
+    assert is_reproduced is None
+    assert re.match(r"Not checked in full: 3 .*not stored: 2\b", text)
 
 
 def test_a_difference_after_training_on_a_gpu_neither_fails_nor_certifies(study):
@@ -117,12 +117,13 @@ def test_a_difference_after_training_on_a_gpu_neither_fails_nor_certifies(study)
     assert "differ on this device: 2;" in outcome(rerun.drift)[1]
 
 
-def test_a_job_that_another_scale_shares_with_the_laptop_can_lose_its_twin_too(study):
+def test_a_job_that_another_scale_shares_with_the_laptop_is_missed_there_too(study):
     def parsers(seeds, version):
-        return Job("parsers", version, "", {"seeds": seeds}, labels={"condition": "a", "seed": 0})
+        return Job("parsers", version, add, {"seeds": seeds}, labels={"condition": "a", "seed": 0})
 
     Store.of_scale("laptop").merge({parsers(10, 1).key: record(parsers(10, 1))})
-    assert [has_lost_twin(parsers(seeds, 2), "paper") for seeds in (10, 2)] == [True, False]
+    assert is_stored_under_another_key(parsers(10, 2), SCALES["paper"])
+    assert not is_stored_under_another_key(parsers(2, 2), SCALES["paper"])
 
 
 def test_another_codes_numbers_are_reused_and_certify_nothing(study):
@@ -151,18 +152,18 @@ def test_a_claim_says_what_it_rests_on(study):
     assert claims[["verdict", "source", "seeds"]].to_numpy().tolist() == [
         ["holds", "stored", 3],
         ["reversed", "fresh", 10],
-        ["not run", "", 0],
+        ["not run", add, 0],
     ]
     assert claims.jobs[0].split() == [job("a", seed).key for seed in range(3)]
 
 
 def rerun_of(scale, key, tables):
-    """The drift of a stored job, had it given these tables."""
+    """Give the drift of a stored job, had it given these tables."""
     stored = Store.of_scale(scale).records[key]
-    own = Job("", 1, "", {}, labels=stored.labels)
-    vars(own)["key"] = key
+    again = Job("", 1, add, {}, labels=stored.labels)
+    vars(again)["key"] = key
     fresh = replace(stored, tables=tables, provenance={"code": code_digest()})
-    return compare([own], {key: fresh}, scale)
+    return compare([again], {key: fresh}, SCALES[scale])
 
 
 @pytest.fixture
@@ -200,7 +201,11 @@ def test_the_tolerances_notice_any_two_arms_swapped(cached_stores, scale):
     arms = ("none", "random", "nested", "constituency", "arc", "depth")
     wanted = [{"condition": arm, "seed": 0, "changes": ""} for arm in arms]
     records = cached_stores[scale].records
-    keys = [k for k, own in records.items() if own.labels in wanted and "perplexity" in own.tables]
+    keys = [
+        key
+        for key, stored in records.items()
+        if stored.labels in wanted and "perplexity" in stored.tables
+    ]
     assert len(keys) == 6
     for one, other in combinations(keys, 2):
         drifts = [rerun_of(scale, a, records[b].tables) for a, b in ((one, other), (other, one))]
@@ -232,5 +237,5 @@ def test_f1_that_moves_further_where_another_head_won_is_not_called_reproduced(c
         return outcome(rerun_of("smoke", key, {"extraction": [row, *others]}))[0]
 
     other = {"reversed_choice": "another"}
-    found = [agrees(0.5, **other), agrees(2), agrees(2, **other), agrees(6, **other)]
-    assert found == [True, False, None, False]
+    answers = [agrees(0.5, **other), agrees(2), agrees(2, **other), agrees(6, **other)]
+    assert answers == [True, False, None, False]

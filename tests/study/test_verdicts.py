@@ -8,26 +8,26 @@ import pytest
 from support import ROOT
 from treebias.engine.jobs.code import code_digest
 from treebias.engine.jobs.job import with_ancestors
-from treebias.engine.study import claims, tolerances
+from treebias.engine.study import claims
 from treebias.engine.study.outcome import NotReproduced
-from treebias.engine.study.store import stored_at
 from treebias.engine.study.verdicts import compare_verdicts
 from treebias.notebook import Lesson
 from treebias.notebook.lesson import OTHER_SETTINGS
 from treebias.notebook.pretraining import Grid, Table1, replicate
+from treebias.presets import tolerances
 from treebias.pretraining import comparison
 from treebias.run.notebooks import find_notebooks
 
 
 @pytest.fixture
 def rerun(monkeypatch, capsys):
-    """Checks notebook 4.1 as if it had been trained again, and gives its outcome."""
+    """Check notebook 4.1 as if it had been trained again, and give its outcome."""
 
     def rerun(arc_times=1.0, **parameters):
-        def run_jobs(wanted, renew, known):
-            found = {}
+        def run_jobs(wanted, origins):
+            records = {}
             for job in with_ancestors(wanted):
-                record = stored_at("laptop")[job.key]
+                record = origins.stored[job.key]
                 tables = dict(record.tables)
                 if job.labels.get("condition") == "arc" and "perplexity" in tables:
                     rows = tables["perplexity"]
@@ -35,8 +35,8 @@ def rerun(monkeypatch, capsys):
                         row | {"perplexity": row["perplexity"] * arc_times} for row in rows
                     ]
                 provenance = record.provenance | {"code": code_digest()}
-                found[job.key] = replace(record, tables=tables, provenance=provenance)
-            return found
+                records[job.key] = replace(record, tables=tables, provenance=provenance)
+            return records
 
         monkeypatch.setattr("treebias.engine.study.study.run_jobs", run_jobs)
         monkeypatch.setattr("treebias.pretraining.task_grid.load_task", lambda *_: "not here")
@@ -114,8 +114,8 @@ def test_every_verdict_of_the_committed_notebooks_that_rests_on_jobs_is_stored()
 
 def test_another_number_of_seeds_still_checks_the_stored_intervals():
     lesson = Lesson("pretraining/4.1", scale="laptop", seeds=3)
-    found = compare_verdicts(lesson.study(replicate(Grid(lesson.scale), "4.1")))
-    assert list(found.status) == ["agrees"] * 6
+    compared = compare_verdicts(lesson.study(replicate(Grid(lesson.scale), "4.1")))
+    assert list(compared.status) == ["agrees"] * 6
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from accidents import outcomes
-from toy_jobs import toy
+from toy_jobs import fail_once, toy
 from treebias.engine.checkpoint import Checkpoint
 from treebias.engine.jobs.paths import jobs_dir
 from treebias.engine.jobs.workspace import Workspace
@@ -29,7 +29,7 @@ def test_a_checkpoint_survives_a_full_disk_and_a_kill_while_it_is_written(is_kil
     """Past the limit a write fails, or by default the system kills the writer."""
     import resource
 
-    space, weights = Workspace(jobs_dir(), toy(1, "fail_once")), torch.ones(10**5)
+    space, weights = Workspace(jobs_dir(), toy(1, fail_once)), torch.ones(10**5)
     checkpoint = Checkpoint(space.scratch / "state", "key")
     checkpoint.save({"step": 1})
 

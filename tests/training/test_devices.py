@@ -5,22 +5,17 @@ from dataclasses import replace
 import pytest
 import torch
 
-from toy_jobs import toy
+from toy_jobs import learn, learn_halfway, toy
 from toy_training import MODELS, counting, fingerprint, setup
-from treebias.core import devices
 from treebias.core.devices import blocks_that_fit
 from treebias.core.errors import InputError
+from treebias.engine import devices
 from treebias.engine.checkpoint import Checkpoint
 from treebias.engine.devices import best_device
 from treebias.engine.jobs.scheduler import run_jobs
 from treebias.engine.training import train_with_bar
 from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
-    monkeypatch.setenv("TREEBIAS_DEVICE", "cpu")
 
 
 def trained(name, dropout=0.0, precision="fp32", **options):
@@ -53,8 +48,8 @@ def test_only_what_would_not_fit_is_divided():
 @pytest.mark.slow
 def test_two_processes_give_the_loss_of_one_which_can_resume_what_they_began(tmp_path, monkeypatch):
     cases = [(name, dropout) for name in MODELS for dropout in (0.0, 0.2)]
-    jobs = [replace(toy(case, "learn"), gpus=7) for case in cases]
-    halfway = replace(toy(str(tmp_path / "state"), "learn_halfway"), gpus=7)
+    jobs = [replace(toy(case, learn), gpus=7) for case in cases]
+    halfway = replace(toy(str(tmp_path / "state"), learn_halfway), gpus=7)
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
     records = run_jobs([*jobs, halfway])
     for (name, dropout), job in zip(cases, jobs, strict=True):
@@ -82,7 +77,7 @@ def test_what_the_device_cannot_do_is_refused(monkeypatch):
 
 @pytest.fixture
 def cards(monkeypatch):
-    """Mocks GPUs that each raise the given error, or work. Returns a list of those touched."""
+    """Mock GPUs that each raise the given error, or work, and list those that are touched."""
 
     def install(*errors):
         touched = []

@@ -197,7 +197,7 @@ class ModelGrid:
                 "condition": "untrained " * (not trained) + base_names(name),
                 "changes": changes,
             },
-            own=bool(data) or "revision" in settings,
+            has_user_input=bool(data) or "revision" in settings,
             memory=4e9,
             gpus=1,
         )

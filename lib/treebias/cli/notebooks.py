@@ -69,7 +69,7 @@ def run(
     place_jobs(workers, jobs, device, slurm, sbatch, sharing)
     plan = plan_run(_given(parameter, scale=scale, out_dir=out), only or [], recompute=not update)
     check_folder(plan)
-    with forced(force), devices_for(plan.scale.name):
+    with forced(force), devices_for(plan.scale):
         if dry:
             print(dry_run(plan))
             return
@@ -119,7 +119,7 @@ def store(
     sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
     place_jobs(workers, jobs, device, slurm, sbatch, sharing)
     plan = plan_run(_given(parameter, scale=scale), only or [], recompute=False)
-    with forced(force), devices_for(plan.scale.name):
+    with forced(force), devices_for(plan.scale):
         if source:
             count = store_from(source.expanduser(), plan.scale.name, force)
         else:

@@ -16,7 +16,7 @@ _IS_FOLDER = 0x10  # among a zip entry's attributes; torch would read it as left
 
 
 class Checkpoint:
-    """`key` stands for the run's settings; a file written under other settings is refused."""
+    """This saves a run every few `seconds`, and refuses a file of other settings than `key`."""
 
     def __init__(self, path: Path, key: str, seconds: float = 5.0) -> None:
         self.path, self.key, self.seconds = path, key, seconds
@@ -28,7 +28,7 @@ class Checkpoint:
         return time.monotonic() >= self._next
 
     def save(self, state: dict[str, Any]) -> None:
-        """If the disk is full, the last checkpoint stays and training goes on."""
+        """Save the state. If the disk is full, the last checkpoint stays and training goes on."""
         began = time.monotonic()
         try:
             with replacing(self.path) as temporary:
@@ -43,12 +43,11 @@ class Checkpoint:
         self._next = now + max(self.seconds, 50 * (now - began))
 
     def load(self) -> dict[str, Any] | None:
+        """Give the saved state, or None if there is none or it is damaged."""
         if not self.path.exists():
             return None
         try:
-            with zipfile.ZipFile(self.path) as archive:  # torch.load checks no checksums
-                if archive.testzip() or any(f.external_attr & _IS_FOLDER for f in archive.filelist):
-                    raise zipfile.BadZipFile
+            _check_archive(self.path)
             saved = torch.load(self.path, map_location="cpu", weights_only=True)
         except (PermissionError, MemoryError):
             raise
@@ -57,7 +56,17 @@ class Checkpoint:
             return None
         check_format(self.path, saved["format"], FORMAT)
         if saved["key"] != self.key:
-            raise InputError(f"{self.path}: this checkpoint belongs to other settings")
+            raise InputError(
+                f"{self.path}: this checkpoint belongs to other settings. Delete it to start over."
+            )
         self.resumed = True
         state: dict[str, Any] = saved["state"]
         return state
+
+
+def _check_archive(path: Path) -> None:
+    """Raise an error if the zip file is damaged, since torch.load checks no checksums."""
+    with zipfile.ZipFile(path) as archive:
+        has_folder = any(entry.external_attr & _IS_FOLDER for entry in archive.filelist)
+        if archive.testzip() or has_folder:
+            raise zipfile.BadZipFile

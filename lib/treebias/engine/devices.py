@@ -21,7 +21,7 @@ def best_device() -> torch.device:
         return torch.device("cpu")
     if wanted == "mps":
         if not torch.backends.mps.is_available():
-            raise InputError("the device mps was asked for, and PyTorch finds none here")
+            raise InputError(f"The device mps was asked for, and PyTorch finds none. {USE_THE_CPU}")
         return torch.device("mps")
 
     # Unlike `is_available`, this also counts a card whose driver is too old, so we can say so.

@@ -34,12 +34,14 @@ _NOT_TEXT = {
 
 
 def read_lines(path: Path) -> Lines:
+    """Yield each line of a file with its number, which counts from 1."""
     with opened(path) as stream:
         yield from split_lines(stream, path)
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[BufferedReader]:
+    """Open a file as `unpacked` bytes, and name it if that fails."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -50,31 +52,37 @@ def opened(path: Path) -> Iterator[BufferedReader]:
 
 @contextmanager
 def unpacked(file: IO[bytes], path: Path) -> Iterator[BufferedReader]:
-    """The bytes, without any gzip. Their head can be peeked at, since a pipe opens only once."""
+    """Give the bytes without any gzip. One can peek at their head, as a pipe opens only once."""
     stream: BufferedReader = BufferedReader(cast(RawIOBase, file), HEAD_BYTES)
-    if is_gzip := stream.peek().startswith(b"\x1f\x8b"):
+    is_gzip = stream.peek().startswith(b"\x1f\x8b")
+    if is_gzip:
         stream = BufferedReader(cast(RawIOBase, gzip.open(stream)), HEAD_BYTES)  # noqa: SIM115
     try:
         try:
             yield stream
         except FormatError:
             # Damage unpacks as nonsense, and only the checksum at the end tells the true cause.
-            while (is_gzip or isinstance(file, ZipExtFile)) and stream.read(HEAD_BYTES):
-                pass
+            if is_gzip or isinstance(file, ZipExtFile):
+                while stream.read(HEAD_BYTES):
+                    pass
             raise
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         if not is_gzip:
             raise
-        raise FormatError(str(path), 1, "damaged_gzip", f"cut off or corrupt ({error})") from None
+        detail = f"cut off or corrupt ({error}); copy or download the file again"
+        raise FormatError(str(path), 1, "damaged_gzip", detail) from None
 
 
 def head_of(stream: BufferedReader) -> str:
-    """Enough to tell the format, even in an encoding that will be refused."""
+    """Give enough of the text to tell its format, even in an encoding that will be refused."""
     return stream.peek().replace(b"\0", b"").decode("utf-8-sig", errors="ignore")
 
 
 def split_lines(stream: BufferedReader, path: Path) -> Lines:
-    """Lines without their LF, CRLF or CR. Nothing else ends a line: U+2028 may be in a word."""
+    """Yield each line's number, and its text without LF, CRLF or CR.
+
+    Nothing else ends a line, since a character such as U+2028 may be in a word.
+    """
     for start, kind in _NOT_TEXT.items():
         if stream.peek().startswith(start):
             raise FormatError(str(path), 1, "not_text", f"this is {kind}")
@@ -104,7 +112,7 @@ def _not_utf8(line: bytes, place: int, path: Path, number: int) -> FormatError:
 
 
 def walk(folder: Path, strict: bool = True) -> list[Path]:
-    """The files below `folder` that are not hidden, in the same order on every system.
+    """List the files below `folder` that are not hidden, in the same order on every system.
 
     A folder that cannot be listed is an error only if `strict`.
     """
@@ -113,12 +121,13 @@ def walk(folder: Path, strict: bool = True) -> list[Path]:
         if strict:
             raise InputError(f"{error.filename}: {error.strerror}")
 
-    found, seen = [], set()
+    files, seen = [], set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
+        real = Path(parent).resolve()
+        if real in seen:  # a link has led back here
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(HIDDEN))
-        found += [Path(parent, name) for name in names if not name.startswith(HIDDEN)]
-    return sorted(found, key=lambda path: path.parts)
+        files += [Path(parent, name) for name in names if not name.startswith(HIDDEN)]
+    return sorted(files, key=lambda path: path.parts)

@@ -63,7 +63,8 @@ def train_in(
     )
     if space.assisting:
         raise Assisted
-    if (processes := int(os.environ.get("WORLD_SIZE", 1))) > 1:
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    if processes > 1:
         space.details["processes"] = processes
     note_device(space, next(model.parameters()).device)
     if checkpoint.resumed:
@@ -72,6 +73,7 @@ def train_in(
 
 
 def note_device(space: Workspace, device: torch.device) -> None:
+    """Add the device and the number of threads to a job's provenance."""
     space.details["device"] = torch.cuda.get_device_name() if device.type == "cuda" else device.type
     space.details["threads"] = torch.get_num_threads()
 

@@ -14,9 +14,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdap
 
 from treebias.core.errors import FormatError, InputError, unknown_name
 
-PRIVATE: list[
-    Any
-] = []  # paths that a user's code gave, which a run hides as it does its parameters
+# The paths that a user's code gave. A run hides them, as it does those among its parameters.
+PRIVATE: list[Any] = []
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _WANTED = {  # by pydantic's type of error
@@ -37,11 +36,11 @@ _WANTED = {  # by pydantic's type of error
 
 
 class Wanted(ValueError):
-    """Raised by a check that does not know its value's name: says what the value must be."""
+    """A check that does not know its value's name raises this, to say what the value must be."""
 
 
 class Checked(BaseModel, frozen=True, extra="forbid"):
-    """Values that are checked as they are given. A wrong one raises an InputError that names it."""
+    """Its values are checked as they are given. A wrong one raises an InputError that names it."""
 
     def __init__(self, **given: Any) -> None:
         try:
@@ -51,7 +50,7 @@ class Checked(BaseModel, frozen=True, extra="forbid"):
 
 
 def check(name: str, kind: Any, value: object) -> Any:
-    """One `value` as that `kind`, or an InputError."""
+    """Give the `value` as that `kind` of value, or raise an InputError with its `name`."""
     try:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
@@ -59,48 +58,57 @@ def check(name: str, kind: Any, value: object) -> Any:
 
 
 def whole_number(name: str, value: object, least: int = 1, most: int | None = None) -> int:
-    """As a plain `int`, since one of NumPy's cannot enter a job's key."""
+    """Check a whole number, and give it as an `int`, since NumPy's cannot enter a job's key."""
     return int(check(name, Annotated[Whole, Field(ge=least, le=most)], value))
 
 
 def literal(value: Any) -> Any:
-    """What a value spells: `-p` passes `false` as text, and a loop over `np.arange` no `int`."""
+    """Give the plain Python value that a text spells, or that a NumPy value holds.
+
+    `-p` passes `false` as text, and a loop over `np.arange` gives no `int`. Any other is kept.
+    """
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, str):
+        text = value.strip()
+        if text.lower() in _WORDS:
+            return _WORDS[text.lower()]
         with suppress(ValueError, SyntaxError, TypeError):
-            text = value.strip()
-            return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+            return ast.literal_eval(text)
     return value
 
 
 def one_of(choices: Collection[str], kind: str = "") -> AfterValidator:
-    def known(value: str, about: Any) -> str:
+    """Make a check that a name is among the `choices`. Its error points to the nearest one."""
+
+    def check_name(value: str, field: Any) -> str:
         if value not in choices:
-            raise unknown_name(kind or about.field_name, value, choices)
+            raise unknown_name(kind or field.field_name, value, choices)
         return value
 
-    return AfterValidator(known)
+    return AfterValidator(check_name)
 
 
 def once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Values by name, of which none may be given two."""
+    """Gather values by their names, and refuse a name that is given two different values."""
     given: dict[str, Any] = {}
     for name, value in pairs:
         if given.setdefault(name, value) != value:
-            raise InputError(f"{name} is given twice, as {given[name]!r} and as {value!r}")
+            raise InputError(
+                f"{name} is given twice, as {given[name]!r} and as {value!r}. Keep one of them."
+            )
     return given
 
 
 def joined(*parts: object) -> str:
-    """With commas between those that are not empty."""
+    """Join the parts that are not empty with commas."""
     return ", ".join(filter(None, map(str, parts)))
 
 
 def base_names(value: Any) -> Any:
-    """With every path cut to its last part, since what a run writes is sent to other people."""
+    """Cut every path in a value to its last part, since what a run writes goes to other people."""
     if isinstance(value, Mapping):
-        return {key: base_names(own) for key, own in value.items()}
+        return {key: base_names(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(map(base_names, value))
     if isinstance(value, str | PurePath) and str(value):
@@ -112,35 +120,55 @@ def base_names(value: Any) -> Any:
 
 
 def as_name(value: Any, wanted: str = "a name") -> str:
-    """papermill makes a number of a folder called 2024, and also of 2026_12_29, which is lost."""
-    if type(value) is float or (type(value) is int and value > 999 and value // 100 != 20):
+    """Give a name or a path as text. `wanted` describes it, in case it is refused.
+
+    papermill makes a number of a folder called 2024, which can be turned back. It also makes one of
+    2026_12_29, which cannot.
+    """
+    is_whole = type(value) is int
+    may_have_lost_underscores = is_whole and value > 999 and not 2000 <= value <= 2099
+    if type(value) is float or may_have_lost_underscores:
         raise Wanted(f"{wanted} (if papermill made a number of a path, start that with ./)")
-    if not (isinstance(value, str | PurePath) or type(value) is int) or not str(value).strip():
+    if not (is_whole or isinstance(value, str | PurePath)) or not str(value).strip():
         raise Wanted(wanted)
     return str(value)
 
 
-def as_names(value: Any) -> Any:
-    names = literal(value) if str(value).startswith("[") else value
-    names = [*map(as_name, names if isinstance(names, list | tuple) else [names])]
-    for name in names:  # such as `a,b`, or what a shell leaves of `["a","b"]`
-        if (name.startswith("[") or "," in name) and not Path(name).expanduser().exists():
-            parts = filter(None, (part.strip(" '\"") for part in name.strip("[]").split(",")))
-            spelt = json.dumps([*parts], ensure_ascii=False)
+def as_names(value: Any) -> list[str]:
+    """Give a list of names, from one name, from a list, or from a text that spells a list."""
+    names = [as_name(name) for name in as_list(value)]
+    for name in names:
+        # This catches `a,b`, and what a shell leaves of `["a","b"]`.
+        looks_like_a_list = name.startswith("[") or "," in name
+        if looks_like_a_list and not Path(name).expanduser().exists():
+            parts = [part.strip(" '\"") for part in name.strip("[]").split(",")]
+            spelt = json.dumps([part for part in parts if part], ensure_ascii=False)
             advice = f"Write a list as {spelt}, and in a shell as '{spelt}'"
-            raise InputError(f"{name!r} is no name. {advice}")
+            raise InputError(f"{name!r} is not one name. {advice}")
     return names
 
 
+def as_list(value: Any) -> list[Any]:
+    """Give a list of the items in a list, in a text that spells one, or of the one value."""
+    if str(value).startswith("["):
+        value = literal(value)
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def _refusal(error: ValidationError, name: str = "", known: Collection[str] = ()) -> InputError:
+    """Put pydantic's first complaint into our words. `known` are the names that may be given."""
     fault = error.errors()[0]
-    name, context = name or str(next(iter(fault["loc"]), "")), fault.get("ctx", {})
+    if not name and fault["loc"]:
+        name = str(fault["loc"][0])
+    context = fault.get("ctx", {})
     cause = context.get("error")
     if fault["type"] == "extra_forbidden":
         return unknown_name("parameter", name, known)
-    if isinstance(cause, InputError):  # callers read a FormatError's file and line
-        is_named = isinstance(cause, FormatError) or f"{name} " in str(cause)
-        return cause if is_named or not name else InputError(f"{name}: {cause}")
+    if isinstance(cause, FormatError):  # callers read its file and line
+        return cause
+    if isinstance(cause, InputError):
+        lacks_the_name = name and f"{name} " not in str(cause)
+        return InputError(f"{name}: {cause}") if lacks_the_name else cause
     wanted = cause or _WANTED.get(fault["type"], "of another kind").format(**context)
     return InputError(f"{name} must be {wanted}, not {fault['input']!r}")
 
@@ -150,5 +178,6 @@ Whole = Annotated[int, Field(strict=True), Spelt]
 Count = Annotated[Whole, Field(ge=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), Spelt]
 Flag = Annotated[bool, Field(strict=True), Spelt]
+# pydantic might take the second parameter of `as_name` for one that it is to fill.
 Name = Annotated[str, BeforeValidator(lambda value: as_name(value))]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]

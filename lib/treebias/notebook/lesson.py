@@ -28,6 +28,7 @@ from treebias.engine.study.verdicts import compare_verdicts
 from treebias.notebook.methods import compared
 from treebias.parameters import Parameters, check_parameters
 from treebias.presets.scales import SETTINGS, Scale, get_scale, settings_like, settings_of
+from treebias.presets.tolerances import TABLES
 from treebias.show import tables
 from treebias.show.display import as_caption, as_image, as_paragraph, show, show_table
 from treebias.show.manuscript import as_pdf
@@ -71,7 +72,7 @@ class Lesson:
         self._page, self._out = Page(), None
         if out := self.parameters.get("out_dir"):
             self._out = Folder(out, self._prefix)
-            self._out.check(file_patterns(name))
+            self._out.check(file_patterns(name), TABLES)
         self._hide = discreet(parameters)
         self._page_claims: list[str] = []  # those that the page makes, beside its experiments'
 

@@ -1,1 +1,1 @@
-"""The settings of both papers, and the presets that give each of them a value."""
+"""The settings of both papers, the presets that give each a value, and their tolerances."""

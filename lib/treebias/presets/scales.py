@@ -1,8 +1,10 @@
-"""Scales: frozen, validated presets that choose the size of every experiment."""
+"""A scale gives every setting a value, and so chooses the size of every experiment.
+
+This file has the settings and their checks. `preset_values.py` has the values of each preset.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping
 from fnmatch import fnmatchcase
-from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -21,6 +23,7 @@ from treebias.engine.values import (
     Number,
     Wanted,
     Whole,
+    as_list,
     as_name,
     as_names,
     base_names,
@@ -28,6 +31,10 @@ from treebias.engine.values import (
     literal,
     one_of,
 )
+from treebias.presets.preset_values import PAPER_RECIPE, PRESETS
+from treebias.presets.tolerances import ScaleTolerances
+
+MOST_RATE_TRIALS = 32
 
 
 def _setting(laptop: Any, about: str, **bounds: Any) -> Any:
@@ -35,23 +42,24 @@ def _setting(laptop: Any, about: str, **bounds: Any) -> Any:
 
 
 def _as_text(treebank: Any) -> Any:
-    """Named splits are held as text, so that a scale stays hashable."""
+    """Turn named splits into text, so that a scale stays hashable. Any other value is kept."""
     if not isinstance(treebank, Mapping):
         return treebank
-    return repr(
-        {
-            str(split): [*map(str, files)] if isinstance(files, list | tuple) else str(files)
-            for split, files in treebank.items()
-        }
-    )
+    splits: dict[str, str | list[str]] = {}
+    for split, files in treebank.items():
+        if isinstance(files, list | tuple):
+            splits[str(split)] = [str(file) for file in files]
+        else:
+            splits[str(split)] = str(files)
+    return repr(splits)
 
 
 def _as_texts(given: Any) -> list[str]:
     """Accept one source of text or a list of them. Each is a name, a path or named splits."""
-    sources = literal(given) if str(given).startswith("[") else given
     texts = []
-    for source in sources if isinstance(sources, list | tuple) else [sources]:
-        if isinstance(splits := _unpacked(source), Mapping):
+    for source in as_list(given):
+        splits = _unpacked(source)
+        if isinstance(splits, Mapping):
             texts.append(_as_text(splits))
         elif str(source).startswith("{") and not Path(str(source)).exists():
             raise Wanted('a name, a path, or splits such as {"train": "a.txt", "test": "b.txt"}')
@@ -85,15 +93,22 @@ _LIMITS = {
     "*_steps": limits.STEPS,
     "*_epochs": limits.EPOCHS,
     "*evaluations": limits.EVALUATIONS,
-    "text_rate_trials": limits.RATE_TRIALS,
+    "text_rate_trials": MOST_RATE_TRIALS,
     "random_seeds": limits.SEEDS,
 }
 
 
 class Scale(Checked, frozen=True):
-    """The defaults are `laptop`'s. Every field with a description can be overridden."""
+    """This holds a value for every setting. The defaults are those of `laptop`.
+
+    A field with a description is a setting, which a user can override. The others describe the
+    preset itself.
+    """
 
     name: str = "laptop"
+    is_cheap: bool = False  # then a rerun also redoes the jobs that other code has finished
+    needs_gpu: bool = False
+    shared_store: str = "laptop"  # jobs that a scale has in common with that one are stored there
     stored_seeds: int = 5  # for Ju et al.
     stored_lm_seeds: int = 14  # for Li et al.: the most that a claim needed, by the first three
     stored_control_seeds: int = 3  # for the questions that the papers leave open
@@ -232,11 +247,16 @@ class Scale(Checked, frozen=True):
     impact_words: Whole = _setting(15, "most words in such a sentence", ge=2)
 
     @model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def _check_limits(self) -> Self:
         for pattern, most in _LIMITS.items():
             for name in settings_like(pattern):
-                if (value := getattr(self, name)) > most:
+                value = getattr(self, name)
+                if value > most:
                     raise InputError(f"{name} must be at most {most:,}, not {value}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_models(self) -> Self:
         for prefix in ("", "lm_"):
             width, heads = getattr(self, f"{prefix}width"), getattr(self, f"{prefix}heads")
             if width % heads:
@@ -244,15 +264,31 @@ class Scale(Checked, frozen=True):
                     f"{prefix}width ({width}) must be a multiple of {prefix}heads ({heads})"
                 )
         if self.decoder == "gpt2" and self.mlp != 4:
-            raise InputError("mlp is 4 in GPT-2, and another size needs the decoder rotary")
+            raise InputError("mlp is 4 in GPT-2. For another size, set decoder to rotary.")
         if self.decoder == "rotary" and self.width // self.heads % 2:
-            raise InputError("a rotary decoder needs width / heads to be even")
+            raise InputError(
+                f"a rotary decoder needs width / heads to be even, and it is "
+                f"{self.width // self.heads}. Change one of them."
+            )
         if self.bert_encoder == "modernbert" and self.lm_width // self.lm_heads % 2:
-            raise InputError("modernbert needs lm_width / lm_heads to be even")
+            raise InputError(
+                f"modernbert needs lm_width / lm_heads to be even, and it is "
+                f"{self.lm_width // self.lm_heads}. Change one of them."
+            )
         if self.decoder == "rotary" and self.transfer == "positions":
-            raise InputError("a rotary decoder has no positions to transfer")
+            raise InputError(
+                "a rotary decoder has no positions to transfer. "
+                "Set decoder to gpt2, or transfer another part."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_training(self) -> Self:
         if self.structure_first_ids > self.structure_vocabulary:
-            raise InputError("structure_first_ids must be at most structure_vocabulary")
+            raise InputError(
+                f"structure_first_ids ({self.structure_first_ids}) must be at most "
+                f"structure_vocabulary ({self.structure_vocabulary})"
+            )
         first = self.structure_first_context
         if first == 1 or (0 < first < self.context and self.context % first):
             raise InputError(
@@ -261,33 +297,47 @@ class Scale(Checked, frozen=True):
             )
         if bool(self.text_steps) == bool(self.text_epochs):
             raise InputError(
-                "one of text_steps and text_epochs must be at least 1, and the other 0"
+                "finetuning goes either by steps or by epochs, so one of text_steps and "
+                "text_epochs must be at least 1, and the other 0"
             )
         return self
 
     def changed(self, **settings: Any) -> Self:
-        for name in settings.keys() - SETTINGS:
-            raise unknown_name("setting", name, SETTINGS)
-        for one, other in permutations(["text_steps", "text_epochs"]):
-            if literal(settings.get(one)):  # naming one sets the other aside
-                settings.setdefault(other, 0)
+        """Give a checked copy with these settings, and with any others that must follow them."""
+        for name in settings:
+            if name not in SETTINGS:
+                raise unknown_name("setting", name, SETTINGS)
+        if literal(settings.get("text_steps")):
+            settings.setdefault("text_epochs", 0)
+        if literal(settings.get("text_epochs")):
+            settings.setdefault("text_steps", 0)
         if settings.get("decoder") == "gpt2":
             settings.setdefault("mlp", 4)
-        # What was tuned for one decoder and optimiser says nothing of another.
-        is_alike = all(
-            settings.get(n, own) == own for n, own in self if n in ("decoder", "text_optimizer")
-        )
-        settings["tuned"] = tuple(own for own in self.tuned if is_alike and own[1] not in settings)
-        return type(self)(**dict(self) | settings)
+        values = dict(self) | settings
+        if (values["decoder"], values["text_optimizer"]) == (self.decoder, self.text_optimizer):
+            values["tuned"] = tuple(
+                (arm, name, value) for arm, name, value in self.tuned if name not in settings
+            )
+        else:  # what was tuned for one decoder and optimiser says nothing of another
+            values["tuned"] = ()
+        return type(self)(**values)
 
     def of_arm(self, arm: str) -> Self:
-        """With the values that were tuned for it."""
-        return self.model_copy(update={name: v for own, name, v in self.tuned if own == arm})
+        """Give a copy with the values that were tuned for this arm."""
+        tuned = {name: value for tuned_arm, name, value in self.tuned if tuned_arm == arm}
+        return self.model_copy(update=tuned)
 
     def paper_recipe(self) -> dict[str, Any]:
-        """Ju et al.'s, with as many weights: GPT-2's MLP is four widths, so maybe fewer blocks."""
+        """Give the settings for Ju et al.'s architecture and optimiser, with as many weights.
+
+        GPT-2's MLP is four widths in size, so its model may have fewer blocks than this scale's.
+        """
         layers = max(1, round(self.layers * (2 + self.mlp) / 6))
         return PAPER_RECIPE | {"layers": layers, "text_rate": self.paper_rate}
+
+    @property
+    def tolerances(self) -> ScaleTolerances:
+        return ScaleTolerances(self.name)
 
     def treebank(self, formalism: str) -> TreebankSource:
         source: TreebankSource = _unpacked(getattr(self, f"{formalism}_treebank"))
@@ -305,10 +355,12 @@ class Scale(Checked, frozen=True):
         return shown_value(setting, getattr(self, setting))
 
     def changes(self, among: Iterable[str] | None = None) -> str:
-        """How this differs from its preset, in all settings or `among` some."""
-        names, preset = SETTINGS if among is None else set(among), SCALES[self.name]
+        """Say how this differs from its preset, in all settings or `among` some."""
+        names = set(SETTINGS if among is None else among)
+        preset = SCALES[self.name]
         changed = {name for name in names if getattr(self, name) != getattr(preset, name)}
-        changed |= {name for _, name, _ in {*preset.tuned} - {*self.tuned} if name in names}
+        # An override that equals the preset's value still takes the place of the tuned ones.
+        changed |= {name for _, name, _ in set(preset.tuned) - set(self.tuned) if name in names}
         changed.discard("language")  # it describes the data, and changes no job
         return joined(*(f"{name}={self.shown(name)}" for name in SETTINGS if name in changed))
 
@@ -327,218 +379,41 @@ def shown_value(setting: str, value: Any) -> Any:
 
 
 def _unpacked(value: Any) -> Any:
-    return splits if isinstance(splits := literal(value), dict) else value
+    """Turn text that spells named splits back into a dictionary. Other values stay as they are."""
+    splits = literal(value)
+    return splits if isinstance(splits, dict) else value
 
 
-# Ju et al.'s model and optimiser, and those that we tuned for a CPU. Rates suit a small model.
-PAPER_RECIPE: dict[str, Any] = {
-    "decoder": "gpt2",
-    "mlp": 4,
-    "initialisation": "gpt2",
-    "structure_first_ids": 0,
-    "structure_first_context": 0,
-    "structure_optimizer": "adamw",
-    "structure_rate": 3e-3,
-    "structure_warmup": 0.2,
-    "text_optimizer": "adamw",
-    "text_rate": 3e-3,
-    "text_attention_share": 1.0,
-    "text_warmup": 0.05,
+SETTINGS = {
+    name: field.description for name, field in Scale.model_fields.items() if field.description
 }
+# The architecture and optimiser that we tuned for a CPU, in place of the paper's.
 TUNED_RECIPE = {name: Scale.model_fields[name].default for name in PAPER_RECIPE}
-
-# Li et al.'s BERT and its masking, under AdamW.
-_LI_RECIPE = {"bert_encoder": "bert", "bert_masking": 0.15, "lm_optimizer": "adamw"}
-
-_SMOKE: dict[str, Any] = (
-    PAPER_RECIPE
-    | _LI_RECIPE
-    | {
-        "tuned": (),
-        "stored_seeds": 2,
-        "stored_lm_seeds": 2,
-        "stored_control_seeds": 2,
-        "text": ("brown",),
-        "width": 32,
-        "heads": 2,
-        "context": 32,
-        "structure_steps": 30,
-        "text_vocabulary": 512,
-        "text_steps": 30,
-        "text_rate": 3e-3,
-        "text_warmup": 0.2,
-        "evaluations": 3,
-        "validation_tokens": 2048,
-        "task_sample": 5,
-        "glue_rows": 64,
-        "glue_epochs": 1,
-        "random_seeds": 2,
-        "lm_text": ("brown",),
-        "lm_width": 32,
-        "lm_heads": 2,
-        "lm_context": 48,
-        "lm_evaluations": 2,
-        "lm_warmup": 0.2,
-        "bert_rate": 2e-3,
-        "gpt2_rate": 3e-3,
-        "lstm_layers": 3,
-        "lstm_dropout": 0.25,
-        "lstm_optimizer": "adamw",
-        "lstm_rate": 1e-2,
-        "bert_vocabulary": 512,
-        "bert_steps": 30,
-        "gpt2_vocabulary": 512,
-        "gpt2_steps": 30,
-        "lstm_width": 32,
-        "lstm_hidden": 32,
-        "lstm_steps": 30,
-        "impact_sentences": 8,
-        "impact_words": 8,
-    }
-)
-
-# Deep enough, and trained for long enough, to learn the brackets and to beat the trigram.
-# Li et al.'s models are the laptop's.
-_SHORT_CONTEXT: dict[str, Any] = {
-    "stored_control_seeds": 5,
-    "paper_rate": 6e-3,
-    "tuned": (("random", "text_rate", 2e-2),),
-    "layers": 6,
-    "mlp": 2,
-    "initialisation": "mimetic",
-    "structure_first_ids": 6,
-    "structure_steps": 6000,
-    "structure_rate": 6e-3,
-    "text_steps": 3200,
-    "evaluations": 10,
-}
-
-_SEARCHED = ("text_rate", "text_attention_share", "transfer")
-# Each arm's best stored try. An arm that has had none yet has the values of `none`.
-_WORKSTATION_SEARCH = {
-    "none": (1e-2, 1.0, "all"),
-    "random": (1e-2, 1.0, "attention"),
-    "nested": (1e-2, 1.0, "all"),
-    "constituency": (1e-2, 1.0, "all"),
-    "arc": (1e-2, 1.0, "attention"),
-    "depth": (1e-2, 1.0, "all"),
-    "copying": (1e-2, 1.0, "attention"),
-    "hu-dyck": (1e-2, 1.0, "all"),
-}
-
-# The same models and numbers of tokens, in blocks that are long enough to hold something to copy.
-_WORKSTATION: dict[str, Any] = _SHORT_CONTEXT | {
-    "further_arms": ("copying", "hu-dyck"),
-    "searched_shares": (1.0, 0.5, 0.25, 0.1),
-    "tuned": tuple(
-        (arm, setting, value)
-        for arm, values in _WORKSTATION_SEARCH.items()
-        for setting, value in zip(_SEARCHED, values, strict=True)
-    ),
-    "context": 512,
-    "structure_first_context": 64,
-    "structure_batch": 2,
-    "text_batch": 2,
-    "text_probes": True,
-}
-
-# The papers' settings. Li et al. give no steps, batches or rates, so BERT's and GPT-2's are ours.
-_PAPER: dict[str, Any] = (
-    PAPER_RECIPE
-    | _LI_RECIPE
-    | {
-        "tuned": (),
-        "stored_seeds": 1,
-        "stored_lm_seeds": 1,
-        "stored_control_seeds": 1,
-        "precision": "bf16",
-        "constituency_treebank": "wikipedia",
-        "dependency_treebank": "wikipedia",
-        "text": ("babylm-100m",),
-        "layers": 12,
-        "width": 768,
-        "heads": 12,
-        "context": 512,
-        "dropout": 0.1,
-        "structure_steps": 5000,
-        "structure_batch": 512,
-        "structure_rate": 6e-4,
-        "text_tokenizer": "openai-community/gpt2",
-        "text_vocabulary": 50_257,
-        "text_separator": "none",
-        "text_steps": 0,
-        "text_epochs": 5,
-        "text_batch": 128,
-        "text_rate": 4e-4,
-        "evaluations": 20,
-        "validation_tokens": 2**20,
-        "task_epochs": 2,
-        "task_sample": 1_000_000,
-        "glue_rows": 1_000_000,
-        "glue_epochs": 30,
-        "glue_rate": 3e-5,
-        "lm_text": ("wikipedia",),
-        "lm_layers": 12,
-        "lm_width": 768,
-        "lm_heads": 12,
-        "lm_context": 512,
-        "lm_dropout": 0.1,
-        "lm_batch": 32,
-        "lm_warmup": 0.05,
-        "lm_evaluations": 40,  # for the LSTM, about one for each epoch of 30M tokens
-        "bert_vocabulary": 22_000,
-        "bert_steps": 200_000,
-        "bert_rate": 1e-4,
-        "gpt2_vocabulary": 35_000,
-        "gpt2_steps": 40_000,
-        "gpt2_rate": 2.5e-4,
-        "lstm_layers": 3,
-        "lstm_width": 400,
-        "lstm_hidden": 1150,
-        "lstm_context": 70,
-        "lstm_carry": 64,
-        "lstm_dropout": 1.0,
-        "lstm_batch": 80,
-        "lstm_steps": 220_000,
-        "lstm_optimizer": "averaged-sgd",
-        "lstm_rate": 30.0,
-        "impact_sentences": 1_000_000,
-        "impact_words": 10_000,
-    }
-)
-
-
-SETTINGS = {name: own.description for name, own in Scale.model_fields.items() if own.description}
 
 
 def settings_like(*patterns: str) -> list[str]:
-    """The settings whose names match, with `*` for any letters."""
-    return [name for name in SETTINGS if any(fnmatchcase(name, p) for p in patterns)]
+    """List the settings whose names match any of the patterns, where `*` stands for any letters."""
+    return [name for name in SETTINGS if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
 
 def settings_of(notebook: str) -> list[str]:
-    """Those that bear on a notebook, or on a folder of them."""
-    of_li = settings_like("random_seeds", "lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")
-    of_ju = [name for name in SETTINGS if name not in of_li]
+    """List the settings that bear on a notebook, or on a folder of notebooks."""
+    of_models = settings_like("lm_*", "bert_*", "gpt2_*", "lstm_*", "impact_*")  # Li et al.'s
+    folder = notebook.partition("/")[0]
     if notebook.startswith(("branching/3.3a", "branching/3.3b")):  # these train nothing
         return ["language", "random_seeds"]
-    papers = {
-        "pretraining": of_ju,
-        "branching": ["language", "precision", *(name for name in of_li if name != "random_seeds")],
-    }
-    return papers.get(notebook.partition("/")[0], list(SETTINGS))
+    if folder == "branching":
+        return ["language", "precision", *of_models]
+    if folder == "pretraining":
+        return [name for name in SETTINGS if name not in ("random_seeds", *of_models)]
+    return list(SETTINGS)
 
 
-SCALES = {
-    "smoke": Scale(name="smoke", **_SMOKE),
-    "laptop": Scale(),
-    "short-context": Scale(name="short-context", **_SHORT_CONTEXT),
-    "workstation": Scale(name="workstation", **_WORKSTATION),
-    "paper": Scale(name="paper", **_PAPER),
-}
+SCALES = {name: Scale(name=name, **values) for name, values in PRESETS.items()}
 
 
 def get_scale(name: str, overrides: Mapping[str, Any] | None = None) -> Scale:
+    """Give the preset of this name, with the `overrides` applied and checked."""
     if not isinstance(name, str) or name not in SCALES:
         raise unknown_name("scale", name, SCALES)
     return SCALES[name].changed(**overrides or {})

@@ -242,7 +242,7 @@ class Grid:
             settings=settings,
             data={"structure": or_absent(lambda: self.structure(arm), arm)},
             labels=self._labels(arm, seed, unused),
-            own=self.arms[arm] not in self.ours.values(),
+            has_user_input=self.arms[arm] not in self.ours.values(),
             scale=scale,
             **training_needs(_architecture(scale), recipe, vocabulary),
         )
@@ -321,7 +321,7 @@ class Grid:
             data=data,
             parents=parents,
             labels=self._labels(arm, seed),
-            own=bool(data),
+            has_user_input=bool(data),
             scale=scale,
             **training_needs(_architecture(scale), likely, scale.text_vocabulary),
         )

@@ -40,7 +40,7 @@ def relearning_job(grid: Grid, model: Job, language: str) -> Job:
         data=pretraining.data,
         parents={"model": model},
         labels=labels | {"language": language, "after": model.kind},
-        own=pretraining.own,
+        has_user_input=pretraining.has_user_input,
         **training_needs(usual["architecture"], recipe, usual["vocabulary"]),
     )
 

@@ -74,7 +74,7 @@ def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
 
 def _best_stored_rate(grid: Grid, arm: str, rates: list[float], settings: Settings) -> float:
     """Give the rate whose stored try did best on validation text, or the preset's if none is."""
-    stored, perplexities = stored_at(grid.scale.name), {}
+    stored, perplexities = stored_at(grid.scale), {}
     for rate in rates:
         record = stored.get(grid.trial_job(arm, SEED, text_rate=rate, **settings).key)
         rows = record.tables.get("perplexity", []) if record else []

@@ -20,6 +20,7 @@ from treebias.data.shards import Shards, in_shards, keep
 from treebias.engine.jobs.files import digest
 from treebias.engine.jobs.hardware import devices_for
 from treebias.engine.jobs.job import Data, Job, Tables
+from treebias.engine.jobs.origins import PRESENT_CODE
 from treebias.engine.jobs.paths import jobs_dir
 from treebias.engine.jobs.scheduler import run_jobs, survey
 from treebias.engine.jobs.workspace import Workspace
@@ -100,7 +101,7 @@ def treebank_of(scale: Scale, encoding: Encoding) -> TreebankSource:
         return treebank
     if is_dry() and not is_wikipedia_parsed(scale.wikipedia_words, scale.stanza_folder):
         raise lacks(f"Stanza's trees of {scale.wikipedia_words:,} words of wikipedia")
-    with devices_for(scale.name):
+    with devices_for(scale):
         return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
 
 
@@ -182,9 +183,9 @@ class _Trees:
 
 
 def _written_by(jobs: list[Job]) -> Shards:
-    if is_dry() and survey(jobs, renew=True)[1]:
+    if is_dry() and survey(jobs, PRESENT_CODE)[1]:
         raise lacks(f"the shapes of {jobs[0].labels['condition']}")
-    records = run_jobs(jobs, renew=True)  # older code's shapes would pass for this code's
+    records = run_jobs(jobs, PRESENT_CODE)  # older code's shapes would pass for this code's
     rows = [
         (job, row) for job in jobs for row in records[job.key].tables["shards"] if row["tokens"]
     ]

@@ -125,7 +125,7 @@ class _Tasks:
         self.sizes = {task: scale.glue_rows if task in GLUE_TASKS else sample for task in ALL_TASKS}
         self.items: dict[str, Data] = dict.fromkeys(ALL_TASKS, Absent(""))
         self.here: set[str] = set()
-        for record in stored_at(scale.name).values():
+        for record in stored_at(scale).values():
             task, identity = str(record.labels.get("task")), record.identity
             is_alike = task in self.sizes and identity["settings"]["sample"] == self.sizes[task]
             if is_alike and not is_superseded(record):
@@ -168,7 +168,7 @@ class _Tasks:
                 settings=settings,
                 data={**scoring.data, "items": items},
                 labels=scoring.labels | {"task": task},
-                own=task not in ours or bool(scoring.data) or "revision" in settings,
+                has_user_input=task not in ours or bool(scoring.data) or "revision" in settings,
                 memory=1.5e9 + (60 if task in GLUE_TASKS else 8) * weights,
                 gpus=1,
             )

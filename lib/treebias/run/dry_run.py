@@ -7,8 +7,6 @@ from treebias.engine.jobs.job import Job, with_ancestors
 from treebias.engine.jobs.messages import aligned
 from treebias.engine.jobs.scheduler import survey
 from treebias.engine.study.missing import Missing, dry
-from treebias.engine.study.store import stored_at
-from treebias.engine.study.study import CHEAP_SCALES
 from treebias.engine.values import joined
 from treebias.run.plan import Plan
 
@@ -23,8 +21,7 @@ def dry_run(plan: Plan) -> str:
                     jobs += [job for seed in study.run_seeds for _, job in study.jobs(seed)]
             except Missing:
                 uncounted.append(notebook.name)
-    known = () if plan.recompute else stored_at(plan.scale.name)
-    done, waiting = survey(jobs, plan.recompute and plan.scale.name in CHEAP_SCALES, known)
+    done, waiting = survey(jobs, plan.origins)
     states = dict.fromkeys(done, "done")
     states |= {own.job.key: "begun" if own.progress() else "to run" for own in waiting}
 

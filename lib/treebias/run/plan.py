@@ -1,13 +1,14 @@
 """What a run was asked for: its notebooks, their checked parameters, and their studies."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from treebias.core.errors import InputError, unknown_name
 from treebias.engine.jobs.messages import note
+from treebias.engine.jobs.origins import Origins
+from treebias.engine.study.store import stored_at
 from treebias.engine.study.study import Study
 from treebias.engine.values import literal
 from treebias.notebook.lesson import file_prefix
@@ -15,9 +16,13 @@ from treebias.parameters import Parameters, check_parameters
 from treebias.presets.scales import SETTINGS, Scale, settings_of
 from treebias.run.notebooks import Notebook, find_notebooks, left_out, readers_copies
 
+_RUN_PARAMETERS = ("scale", "overrides", "recompute", "out_dir")  # the same in any notebook
+
 
 @dataclass(frozen=True)
 class Plan:
+    """This holds all that a run is to do, after its names and values have been checked."""
+
     scale: Scale
     out: Path
     parameters: dict[Notebook, dict[str, Any]]  # in reading order
@@ -26,116 +31,180 @@ class Plan:
 
     @property
     def asked(self) -> dict[Notebook, dict[str, Any]]:
-        return {n: own for n, own in self.parameters.items() if n not in self.unasked}
+        """Give the parameters of the notebooks whose jobs the run is to do."""
+        return {
+            notebook: parameters
+            for notebook, parameters in self.parameters.items()
+            if notebook not in self.unasked
+        }
+
+    @property
+    def origins(self) -> Origins:
+        return Origins.for_reading(stored_at(self.scale), self.recompute, self.scale.is_cheap)
 
     def studies(self) -> list[Study]:
-        return [study for notebook, own in self.asked.items() for study in notebook.studies(own)]
+        return [
+            study
+            for notebook, parameters in self.asked.items()
+            for study in notebook.studies(parameters)
+        ]
 
 
 def plan_run(given: Mapping[str, str], only: Sequence[str], recompute: bool = True) -> Plan:
-    """Check names and types before any work. `given` holds parameters and settings."""
-    find = partial(find_notebooks, root=readers_copies())
-    notebooks = find(only)
-    known = dict.fromkeys(name for notebook in notebooks for name in notebook.defaults)
-    for name in given:
-        if name not in {*known, *SETTINGS, "scale", "recompute", "out_dir"}:
-            if takers := [n.name for n in find() if name in n.defaults]:
-                raise InputError(f"{name} is a parameter of {takers[0]}, which --only leaves out")
-            raise unknown_name("parameter", name, [*known, *SETTINGS])
+    """Choose the notebooks, and check all names and values before any work.
 
+    `given` holds parameters and settings as a shell gave them, and `only` the names of notebooks.
+    """
+    notebooks = _find(only)
+    _refuse_unknown(given, notebooks)
     _refuse_namesakes(notebooks)
-    for copy in () if only else left_out(readers_copies()):
-        note(f"{copy.name} gives another name to its Lesson, so it runs only if --only names it.")
-    private: dict[Notebook, dict[str, Any]] = {
-        n: {
-            k: v if type(n.defaults[k]) is str else literal(v)
-            for k, v in given.items()
-            if _is_private(n, k)
-        }
-        for n in notebooks
-    }
-    given = {
-        name: text
-        for name, text in given.items()
-        if not any(name in own for own in private.values())
-        or any(_shares(n, name) for n in notebooks)
-    }
+    if not only:
+        for copy in left_out(readers_copies()):
+            note(f"{copy.name} gives another name to its Lesson, so it runs only with --only.")
 
-    values: dict[str, Any] = {"scale": "laptop", "overrides": {}, "recompute": recompute}
-    values |= {name: text for name, text in given.items() if name not in SETTINGS}
-    settings = {name: text for name, text in given.items() if name in SETTINGS}
-    settings |= {name: literal(text) for name, text in settings.items() if text.startswith("{")}
-    values["overrides"] = check_parameters({"overrides": values["overrides"]})["overrides"]
-    for name in values["overrides"].keys() & settings.keys():
-        raise InputError(f"{name} is given twice, by itself and in overrides")
-    values["overrides"] |= settings
-    for name in values["overrides"].keys() & SETTINGS.keys():
-        if not any(name in settings_of(notebook.name) for notebook in notebooks):
-            raise InputError(f"{name} is a setting of notebooks that --only leaves out")
-    if values["scale"] == "paper":
-        values.setdefault("glue", True)  # one of Table 1's columns
-    values.setdefault("out_dir", Path("runs", values["scale"]))
-    values = check_parameters(values)
-    scale, out = values["scale"], values.pop("out_dir")
-    overrides = {name: getattr(scale, name) for name in values["overrides"]}
-    values |= {"scale": scale.name, "overrides": overrides}
-    values = {name: _as_json(value) for name, value in values.items()}
+    common = {name: text for name, text in given.items() if _is_common(name, notebooks)}
+    scale, out, values = _checked(common, notebooks, recompute)
+    parameters = {notebook: _parameters_of(notebook, values, given) for notebook in notebooks}
 
-    parameters = {
-        n: {k: v for k, v in values.items() if k in n.defaults} | private[n] for n in notebooks
-    }
-    for notebook, own in parameters.items():
-        if "overrides" in own:
-            bearing = settings_of(notebook.name)
-            own["overrides"] = {k: v for k, v in own["overrides"].items() if k in bearing}
-        check_parameters(
-            {k: v for k, v in (notebook.defaults | own).items() if not _is_private(notebook, k)}
-        )
-    asks_for_all = scale.name == "smoke" or ("recompute" in given and values["recompute"])
-    unasked = [] if asks_for_all else _unasked(notebooks, only, given, find)
-    parameters |= {notebook: {} for notebook in unasked}
+    asks_for_all = scale.name == "smoke" or ("recompute" in common and values["recompute"])
+    unasked = [] if asks_for_all else _unasked(notebooks, only, common)
+    for notebook in unasked:
+        parameters[notebook] = {}
     return Plan(scale, out, parameters, values["recompute"], unasked)
 
 
-def _is_private(notebook: Notebook, name: str) -> bool:
-    """Whether it declares a parameter with a meaning of its own, which we cannot check."""
-    ours = (
-        Parameters.model_fields
-        if notebook.has_lesson
-        else ("scale", "overrides", "recompute", "out_dir")
-    )
-    return name in notebook.defaults and name not in ours
+def _find(only: Sequence[str] = ()) -> list[Notebook]:
+    return find_notebooks(only, root=readers_copies())
 
 
-def _shares(notebook: Notebook, name: str) -> bool:
-    """Whether it takes this name in our meaning."""
-    is_setting = "overrides" in notebook.defaults and name in settings_of(notebook.name)
-    return is_setting or (name in notebook.defaults and not _is_private(notebook, name))
+def _refuse_unknown(names: Iterable[str], notebooks: Sequence[Notebook]) -> None:
+    """Refuse a name that is neither a setting nor a parameter of these notebooks."""
+    known = dict.fromkeys(name for notebook in notebooks for name in notebook.defaults)
+    for name in names:
+        if name in (*known, *SETTINGS, "scale", "recompute", "out_dir"):
+            continue
+        takers = [notebook.name for notebook in _find() if name in notebook.defaults]
+        if takers:
+            raise InputError(
+                f"{name} is a parameter of {takers[0]}, which --only leaves out. "
+                f"Add that notebook, or leave out {name}."
+            )
+        raise unknown_name("parameter", name, [*known, *SETTINGS])
 
 
 def _refuse_namesakes(notebooks: Sequence[Notebook]) -> None:
-    firsts: dict[str, Notebook] = {}
-    for own in notebooks:
-        if (first := firsts.setdefault(prefix := file_prefix(own.lesson_name), own)) != own:
-            raise InputError(f"{first.name} and {own.name} would both write {prefix}_…; rename one")
+    """Refuse two notebooks whose files would have the same names."""
+    by_prefix: dict[str, Notebook] = {}
+    for notebook in notebooks:
+        prefix = file_prefix(notebook.lesson_name)
+        first = by_prefix.setdefault(prefix, notebook)
+        if first != notebook:
+            raise InputError(
+                f"{first.name} and {notebook.name} would both write {prefix}_…; rename one"
+            )
+
+
+def _is_private(notebook: Notebook, name: str) -> bool:
+    """Tell whether the notebook gives this parameter a meaning that we cannot check."""
+    checked = Parameters.model_fields if notebook.has_lesson else _RUN_PARAMETERS
+    return name in notebook.defaults and name not in checked
+
+
+def _is_common(name: str, notebooks: Sequence[Notebook]) -> bool:
+    """Tell whether a name has its usual meaning in this run, and not only a private one."""
+    for notebook in notebooks:
+        is_setting = "overrides" in notebook.defaults and name in settings_of(notebook.name)
+        if is_setting or (name in notebook.defaults and not _is_private(notebook, name)):
+            return True
+    return not any(_is_private(notebook, name) for notebook in notebooks)
+
+
+def _checked(
+    given: Mapping[str, str], notebooks: Sequence[Notebook], recompute: bool
+) -> tuple[Scale, Path, dict[str, Any]]:
+    """Check what is given, and give the run's scale, its folder, and its parameters as JSON."""
+    values: dict[str, Any] = {"scale": "laptop", "recompute": recompute}
+    values |= {name: text for name, text in given.items() if name not in SETTINGS}
+    values["overrides"] = _overrides(given, notebooks)
+    if values["scale"] == "paper":
+        values.setdefault("glue", True)  # one of Table 1's columns
+    values.setdefault("out_dir", Path("runs", values["scale"]))
+
+    values = check_parameters(values)
+    scale, out = values["scale"], values.pop("out_dir")
+    values["scale"] = scale.name
+    values["overrides"] = {name: getattr(scale, name) for name in values["overrides"]}
+    return scale, out, _as_json(values)
+
+
+def _overrides(given: Mapping[str, str], notebooks: Sequence[Notebook]) -> dict[str, Any]:
+    """Gather the settings that are given in `overrides`, and those that are given by themselves."""
+    checked = check_parameters({"overrides": given.get("overrides", {})})
+    overrides: dict[str, Any] = checked["overrides"]
+    for name, text in given.items():
+        if name not in SETTINGS:
+            continue
+        if name in overrides:
+            raise InputError(
+                f"{name} is given twice, by itself and in overrides. Keep one of them."
+            )
+        overrides[name] = literal(text) if text.startswith("{") else text
+    used = {name for notebook in notebooks for name in settings_of(notebook.name)}
+    for name in overrides:
+        if name in SETTINGS and name not in used:
+            raise InputError(
+                f"{name} is a setting of notebooks that --only leaves out, so it would do nothing"
+            )
+    return overrides
+
+
+def _parameters_of(
+    notebook: Notebook, values: Mapping[str, Any], given: Mapping[str, str]
+) -> dict[str, Any]:
+    """Pick those of the run's checked `values` that a notebook takes, and add its private ones."""
+    parameters = {name: value for name, value in values.items() if name in notebook.defaults}
+    if "overrides" in parameters:
+        settings = settings_of(notebook.name)
+        parameters["overrides"] = {
+            name: value for name, value in parameters["overrides"].items() if name in settings
+        }
+    for name, text in given.items():
+        if _is_private(notebook, name):
+            takes_text = type(notebook.defaults[name]) is str
+            parameters[name] = text if takes_text else literal(text)
+
+    # A value must also fit the notebook's other defaults, as a sentence must fit its heads.
+    in_effect = notebook.defaults | parameters
+    check_parameters(
+        {name: value for name, value in in_effect.items() if not _is_private(notebook, name)}
+    )
+    return parameters
 
 
 def _as_json(value: Any) -> Any:
-    """papermill writes parameters into a cell, and into the notebook's JSON."""
+    """Turn paths into text and tuples into lists, since papermill writes parameters as JSON."""
     if isinstance(value, Mapping):
-        return {name: _as_json(own) for name, own in value.items()}
-    return str(value) if isinstance(value, Path) else [*value] if type(value) is tuple else value
+        return {name: _as_json(part) for name, part in value.items()}
+    if isinstance(value, Path):
+        return str(value)
+    if type(value) is tuple:
+        return list(value)
+    return value
 
 
 def _unasked(
-    notebooks: list[Notebook],
-    only: Sequence[str],
-    given: Iterable[str],
-    find: Callable[..., list[Notebook]],
+    notebooks: Sequence[Notebook], only: Sequence[str], given: Iterable[str]
 ) -> list[Notebook]:
-    """Those beyond the papers take hours, so they wait to be named, or given a parameter."""
+    """List the notebooks beyond the papers that nothing has asked for, since they take hours.
+
+    A name in `only`, or a `given` parameter, asks for them if it concerns no other notebook.
+    """
     beyond = [notebook for notebook in notebooks if notebook.is_beyond_the_papers]
-    selections = [find([name]) for name in only]
-    selections += [[n for n in find() if name in n.defaults] for name in given]
-    asked = {notebook for own in selections if set(own) <= set(beyond) for notebook in own}
+    selections = [_find([name]) for name in only]
+    for name in given:
+        selections.append([notebook for notebook in _find() if name in notebook.defaults])
+    asked: set[Notebook] = set()
+    for selection in selections:
+        if set(selection) <= set(beyond):
+            asked.update(selection)
     return [notebook for notebook in beyond if notebook not in asked]

@@ -14,14 +14,16 @@ from treebias.core.errors import TreebiasError
 from treebias.engine.jobs.job import JobError, with_ancestors
 from treebias.engine.jobs.local import side_by_side
 from treebias.engine.jobs.messages import note
-from treebias.engine.jobs.scheduler import RERUN_SETTING, run_jobs
+from treebias.engine.jobs.origins import FORCE_SETTING
+from treebias.engine.jobs.scheduler import run_jobs
 from treebias.engine.study.folder import FAILED, Folder
 from treebias.engine.study.missing import Absent, dry
 from treebias.engine.study.outcome import NotReproduced, outcome
-from treebias.engine.study.store import Store, stored_at
-from treebias.engine.study.study import CHEAP_SCALES, Study
+from treebias.engine.study.store import Store
+from treebias.engine.study.study import Study
 from treebias.engine.study.sweep import ROWS
 from treebias.notebook.lesson import file_patterns
+from treebias.presets.tolerances import TABLES
 from treebias.run.book import build_book
 from treebias.run.notebooks import Notebook, NotebookError, environment, sendable
 from treebias.run.outputs import report_plain_outputs
@@ -33,15 +35,18 @@ _NOTEBOOKS_AT_ONCE = 2  # each holds a gigabyte, and this may be a cluster's log
 
 
 def check_folder(plan: Plan) -> None:
-    executed = [f"notebooks/{n.name}.{kind}" for n in plan.parameters for kind in ("ipynb", "html")]
-    shown = [pattern for own in plan.parameters for pattern in file_patterns(own.lesson_name)]
-    Folder(plan.out).check([*RUN_FILES, "notebooks/index.html", *executed, *shown])
+    """Refuse the run's folder if it has someone else's file where the run would write."""
+    patterns = [*RUN_FILES, "notebooks/index.html"]
+    for notebook in plan.parameters:
+        patterns += [f"notebooks/{notebook.name}.ipynb", f"notebooks/{notebook.name}.html"]
+        patterns += file_patterns(notebook.lesson_name)
+    Folder(plan.out).check(patterns, TABLES)
 
 
 @contextmanager
 def forced(force: bool) -> Iterator[None]:
-    """Within this, each job is done once more, in whichever process it is asked for."""
-    settings = {RERUN_SETTING: uuid.uuid4().hex} if force else {}
+    """Set up a run. With `force`, each job is done once more, whichever process asks for it."""
+    settings = {FORCE_SETTING: uuid.uuid4().hex} if force else {}
     if not sys.stderr.isatty():
         settings["TQDM_MININTERVAL"] = "30"  # a kernel cannot tell that it writes to a log file
     try:
@@ -61,12 +66,13 @@ def execute_run(plan: Plan) -> Report:
 
 
 def _report(plan: Plan, draft: Path) -> Report:
+    """Do the jobs and execute the notebooks. A failure ends that, and goes into the report."""
     report = Report(plan.scale, draft)
     try:
         report.drift = [study.drift for study in do_jobs(plan)]
         # With broken code, a notebook that was only to read the store might train for hours.
         is_broken = any(outcome(drift)[0] is False for drift in report.drift)
-        # Only if their jobs are done, so that the notebooks start no workers of their own.
+        # Notebooks run side by side only if their jobs are done, or each would start workers.
         at_once = _NOTEBOOKS_AT_ONCE if plan.recompute else 1
         notebooks = plan.asked if is_broken else plan.parameters
         execute_notebooks(notebooks, draft, report.executions, at_once)
@@ -76,9 +82,8 @@ def _report(plan: Plan, draft: Path) -> Report:
 
 
 def do_jobs(plan: Plan) -> list[Study]:
-    """Those of all notebooks together, so that no worker idles while a notebook waits for one."""
-    known = () if plan.recompute else stored_at(plan.scale.name)
-    run = partial(run_jobs, renew=plan.recompute and plan.scale.name in CHEAP_SCALES, known=known)
+    """Do the jobs of all notebooks together, so that no worker idles, and give their studies."""
+    run = partial(run_jobs, origins=plan.origins)
     try:
         studies = plan.studies()
         jobs = [job for study in studies for job in study.wanted]
@@ -97,10 +102,10 @@ def do_jobs(plan: Plan) -> list[Study]:
 def execute_notebooks(
     parameters: Mapping[Notebook, dict[str, Any]], out: Path, done: list[Execution], at_once: int
 ) -> None:
-    """Each goes into `done` as it ends, and the first that fails stops the rest."""
+    """Execute the notebooks, and add each to `done` as it ends. One that fails stops the rest."""
     calls = [
-        partial(_execute, f"[{number}/{len(parameters)}]", notebook, own, out)
-        for number, (notebook, own) in enumerate(parameters.items(), 1)
+        partial(_execute, f"[{number}/{len(parameters)}]", notebook, parameters[notebook], out)
+        for number, notebook in enumerate(parameters, 1)
     ]
     with closing(side_by_side(calls, at_once)) as outcomes:
         for execution, error in outcomes:
@@ -113,11 +118,12 @@ def _execute(
     place: str, notebook: Notebook, parameters: dict[str, Any], out: Path
 ) -> tuple[Execution, NotebookError | None]:
     note(f"{place} {notebook.name}")
-    executed, began, failure = out / "notebooks" / f"{notebook.name}.ipynb", time.monotonic(), None
-    saves = {"out_dir": str(out)} if "out_dir" in notebook.defaults else {}
-    mismatch = ""
+    if "out_dir" in notebook.defaults:
+        parameters = parameters | {"out_dir": str(out)}
+    began = time.monotonic()
+    mismatch, failure = "", None
     try:
-        notebook.execute(executed, parameters | saves)
+        notebook.execute(out / "notebooks" / f"{notebook.name}.ipynb", parameters)
     except NotReproduced as error:  # from its last cell, so it has shown all that it has
         mismatch = str(error)
     except NotebookError as error:
@@ -126,11 +132,14 @@ def _execute(
 
 
 def _publish(report: Report, plan: Plan) -> None:
-    draft, folders = report.folder, [notebook.path.parent for notebook in plan.parameters]
-    hide = discreet([*plan.parameters.values()], folders, draft, plan.out)
+    """Move the draft into the run's folder, without the paths that are private to this machine."""
+    draft = report.folder
+    notebook_folders = [notebook.path.parent for notebook in plan.parameters]
+    hide = discreet(list(plan.parameters.values()), notebook_folders, draft, plan.out)
     executed = {}
     for notebook, *_ in report.executions:
-        if (path := draft / "notebooks" / f"{notebook.name}.ipynb").exists():
+        path = draft / "notebooks" / f"{notebook.name}.ipynb"
+        if path.exists():
             executed[notebook] = sendable(path, plan.parameters[notebook], hide)
             report_plain_outputs(executed[notebook], notebook, draft)
 

@@ -1,1 +1,1 @@
-"""Keyed, resumable jobs on local processes; paths and atomic writes."""
+"""Keyed, resumable jobs, on this machine or on Slurm. Start reading at `job.py`."""

@@ -11,7 +11,7 @@ _CHECKSUM_BYTES = 32
 
 
 class Cache:
-    """A folder with one file for each set of inputs. `module` is the code that computes them.
+    """This keeps a file for each set of inputs. `module` names the code that computes the content.
 
     A file starts with a checksum of its inputs, its code and its content together. So one that is
     damaged, misplaced or left by other code counts as missing, and is written again.

@@ -16,7 +16,7 @@ _WORK = ".changing"
 
 
 class Change:
-    """What is to happen to a folder's files. Each is named by its path below the folder."""
+    """This gathers what is to happen to a folder's files, which are named by their paths in it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -38,7 +38,7 @@ class Change:
         if not self._arriving:
             return
         # All the old files leave before a new one arrives, so the two are never seen together.
-        moves = [*self._leaving.items()]
+        moves = list(self._leaving.items())
         moves += [(f"{_WORK}/new/{name}", name) for name in self._arriving]
         write_json(_list_of_moves(self._folder), FORMAT, {"moves": moves})
         for source, target in moves:
@@ -80,7 +80,8 @@ def as_bytes(content: bytes | str) -> bytes:
 
 
 def _undo(folder: Path) -> None:
-    if (path := _list_of_moves(folder)).exists():
+    path = _list_of_moves(folder)
+    if path.exists():
         for source, target in reversed(read_json(path, FORMAT)["moves"]):
             was_moved = (folder / target).exists() and not (folder / source).exists()
             if was_moved and is_inside(source) and is_inside(target):

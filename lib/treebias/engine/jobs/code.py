@@ -56,14 +56,14 @@ def is_edited(*names: str) -> bool:
 
 def imported_by(names: Iterable[str]) -> set[str]:
     """Return the library's modules among these, with all that they import, at any depth."""
-    found: set[str] = set()
+    reached: set[str] = set()
     waiting = [name.partition(":")[0] for name in names]
     while waiting:
         module = waiting.pop()
-        if module in _SOURCES and module not in found:
-            found.add(module)
+        if module in _SOURCES and module not in reached:
+            reached.add(module)
             waiting += _parsed(module).imports
-    return found
+    return reached
 
 
 def modules_within(value: Any) -> set[str]:
@@ -78,8 +78,9 @@ def modules_within(value: Any) -> set[str]:
 
 @cache
 def versions() -> dict[str, str]:
-    ours = {"treebias": __version__, "python": platform.python_version()}
-    return ours | {name: metadata.version(name) for name in _LIBRARIES}
+    """Give the versions of treebias, of Python, and of the libraries that bear on results."""
+    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    return {"treebias": __version__, "python": platform.python_version(), **libraries}
 
 
 class _ModuleFinder(cloudpickle.Pickler):  # type: ignore[misc]
@@ -99,6 +100,7 @@ class _ModuleFinder(cloudpickle.Pickler):  # type: ignore[misc]
 
 @cache
 def _parsed(module: str) -> _Module:
+    """Digest one module's code without its docstrings, and list what it imports."""
     tree = ast.parse(_SOURCES[module], _FILES[module])
     imports: set[str] = set()
     for node in ast.walk(tree):
@@ -106,8 +108,10 @@ def _parsed(module: str) -> _Module:
             imports.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             # In `from a import b`, b may be a module too. The library has no relative imports.
-            imports.update([str(node.module), *(f"{node.module}.{a.name}" for a in node.names)])
+            imports.add(str(node.module))
+            imports.update(f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             has_docstring = ast.get_docstring(node, clean=False) is not None
-            node.body = node.body[1:] if has_docstring else node.body
+            if has_docstring:
+                del node.body[0]
     return _Module(hashlib.sha256(ast.dump(tree).encode()).hexdigest(), imports)

@@ -10,16 +10,18 @@ from typing import Any
 def definition_of(function: Any, callers: tuple[Any, ...] = ()) -> list[Any]:
     """Describe a function by its bytecode, the plain values that it uses, and its module's helpers.
 
-    Comments, line numbers and the name of its file are left out.
+    Comments, line numbers and the name of its file are left out. `callers` stops a recursion.
     """
     if isinstance(function, partial):
         given = [*function.args, *chain.from_iterable(function.keywords.items())]
         return [definition_of(function.func), *map(_plain_text, given)]
     if not isinstance(function, FunctionType) or function in callers:
         return []
-    outer = inspect.getclosurevars(function)
-    used = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    used += [value for _, value in sorted((dict(outer.globals) | dict(outer.nonlocals)).items())]
+    closure = inspect.getclosurevars(function)
+    outer_values = dict(closure.globals) | dict(closure.nonlocals)
+    used = list(function.__defaults__ or ())
+    used += (function.__kwdefaults__ or {}).values()
+    used += [outer_values[name] for name in sorted(outer_values)]
     helpers = [value for value in used if getattr(value, "__module__", "") == function.__module__]
     described = [definition_of(helper, (*callers, function)) for helper in helpers]
     return [_plain_text(function.__code__), *map(_plain_text, used), *described]

@@ -19,7 +19,7 @@ from treebias.engine.jobs.messages import note
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """A full disk raises an error that names no file."""
+    """Put this path into any system error that names no file, as that of a full disk does."""
     try:
         yield
     except OSError as error:
@@ -30,7 +30,7 @@ def naming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` only once it is written in full."""
+    """Give a temporary path, which takes the place of `path` once it is written in full."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
@@ -44,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def move(source: Path, target: Path) -> None:
-    """Windows replaces no file that is open, so this gives a reader time to finish."""
+    """Rename a file. Windows replaces none that is open, so a reader is given time to finish."""
     for pause in (0.01, 0.1, 0.5, 1, 2, 0):
         try:
             source.replace(target)
@@ -57,7 +57,10 @@ def move(source: Path, target: Path) -> None:
 
 @contextmanager
 def locked(folder: Path, waiting: str = "") -> Iterator[None]:
-    """Hold the folder against other processes. The system frees the lock if this one is killed."""
+    """Hold the folder against other processes, and show the note `waiting` if one has it now.
+
+    The system frees the lock if this process is killed.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     # filelock's fallback is a marker file, which a job that moves to another node cannot reclaim.
     lock = FileLock(folder / ".lock", fallback_to_soft=False)
@@ -96,22 +99,23 @@ def as_json(version: int, content: Mapping[str, Any]) -> str:
 
 
 def read_json(path: Path, version: int) -> dict[str, Any]:
-    """A file from `write_json`. Raises FormatError if it is damaged."""
+    """Read a file that `write_json` wrote, and refuse one that is damaged or of a newer format."""
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:
-        raise FormatError(str(path), getattr(error, "lineno", 1), "damaged", str(error)) from None
+        detail = f"this is not valid JSON ({error}); restore the file"
+        raise FormatError(str(path), getattr(error, "lineno", 1), "damaged", detail) from None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
-        raise FormatError(str(path), 1, "damaged", "it has no format version")
+        raise FormatError(str(path), 1, "damaged", "it has no format version; restore the file")
     check_format(path, content.pop("format"), version)
     return content
 
 
-def check_format(path: Path, found: int, known: int) -> None:
-    if found > known:
+def check_format(path: Path, version: int, newest_known: int) -> None:
+    if version > newest_known:
         raise InputError(
-            f"{path}: written in format {found} by a newer treebias; this one reads up to "
-            f"format {known}. Upgrade treebias to open it."
+            f"{path}: written in format {version} by a newer treebias; this one reads up to "
+            f"format {newest_known}. Upgrade treebias to open it."
         )
 
 
@@ -121,5 +125,5 @@ def file_digest(path: Path) -> str:
 
 
 def digest(value: object) -> str:
-    """The SHA-256 of a JSON value, the same on every platform."""
+    """Give the SHA-256 of a JSON value, which is the same on every platform."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import Protocol
 
 from treebias.core.errors import InputError, unknown_name
 from treebias.engine import limits
@@ -38,8 +39,15 @@ print(json.dumps(errors))
 _scale_needs_gpu = ContextVar("scale_needs_gpu", default=False)
 
 
+class _Scale(Protocol):
+    @property
+    def needs_gpu(self) -> bool: ...
+
+
 def count(setting: str, default: int, most: int = limits.WORKERS) -> int:
-    if not (value := os.environ.get(setting)):
+    """Read a positive whole number from the environment variable `setting`."""
+    value = os.environ.get(setting)
+    if not value:
         return default
     if not value.isdecimal() or not 1 <= int(value) <= most:
         raise InputError(f"{setting} must be a whole number from 1 up to {most:,}, not {value!r}")
@@ -47,7 +55,8 @@ def count(setting: str, default: int, most: int = limits.WORKERS) -> int:
 
 
 def chosen_device() -> str:
-    if (device := os.environ.get("TREEBIAS_DEVICE") or "auto") not in DEVICES:
+    device = os.environ.get("TREEBIAS_DEVICE") or "auto"
+    if device not in DEVICES:
         raise unknown_name("TREEBIAS_DEVICE", device, DEVICES)
     return device
 
@@ -57,11 +66,12 @@ def threads() -> int:
 
 
 def processes(job: Job) -> int:
-    """How many share the job on each machine."""
+    """Count the processes that share the job on each machine."""
     return min(count("TREEBIAS_PROCESSES", 1), max(1, job.gpus))
 
 
 def nodes(job: Job) -> int:
+    """Count the machines that share the job."""
     return min(count("TREEBIAS_NODES", 1), max(1, job.gpus) // processes(job))
 
 
@@ -70,7 +80,7 @@ def worker_environment() -> dict[str, str]:
 
 
 def device_environment(has_gpu: bool) -> dict[str, str]:
-    """A process that is given a GPU must use it, and any other process must see none.
+    """Give the variables that make a process use its GPU or, if it has none, see none.
 
     PyTorch's optimisers touch a visible card at every step, even for a model on the CPU.
     """
@@ -80,9 +90,9 @@ def device_environment(has_gpu: bool) -> dict[str, str]:
 
 
 @contextmanager
-def devices_for(scale_name: str) -> Iterator[None]:
-    """Within this, the `paper` scale's jobs do not fall back to the CPU, where they take months."""
-    before = _scale_needs_gpu.set(scale_name == "paper")
+def devices_for(scale: _Scale) -> Iterator[None]:
+    """Within this, a scale that needs a GPU does not fall back to the CPU, which takes months."""
+    before = _scale_needs_gpu.set(scale.needs_gpu)
     try:
         yield
     finally:
@@ -102,26 +112,27 @@ def local_gpus() -> list[str]:
     working = [number for number, error in enumerate(errors) if error is None]
     if not working:
         problem = gpu_problem(errors[0] if errors else None)
+        if device == "cuda":
+            raise InputError(f"The device cuda was asked for. {problem} {USE_THE_CPU}")
         if is_required:
-            asker = (
-                "The device cuda was asked for" if device == "cuda" else "This scale needs a GPU"
-            )
-            raise InputError(f"{asker}. {problem} {USE_THE_CPU}")
+            raise InputError(f"This scale needs a GPU. {problem} {USE_THE_CPU}")
         if errors:
             note(f"{problem} The CPU is used.")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [visible.split(",")[number] if visible else str(number) for number in working]
+    if visible:
+        return [visible.split(",")[number] for number in working]
+    return [str(number) for number in working]
 
 
 def gpu_problem(error: str | None) -> str:
     """Explain the error that PyTorch raised on a GPU or, without an error, that it found no GPU."""
     if error is None:
         return "PyTorch finds no GPU here. If there is one, this may be a build for CPUs only."
-    said = error.strip().partition("\n")[0]
-    if "memory" in said or "busy" in said:
-        return f"Another program holds the GPU ({said})."
+    first_line = error.strip().partition("\n")[0]
+    if "memory" in first_line or "busy" in first_line:
+        return f"Another program holds the GPU ({first_line})."
     advice = "install another, as with `make install TORCH=cu126`"
-    return f"This build of PyTorch cannot use the GPU ({said}); {advice}."
+    return f"This build of PyTorch cannot use the GPU ({first_line}); {advice}."
 
 
 @cache

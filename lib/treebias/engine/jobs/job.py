@@ -20,7 +20,7 @@ class JobError(TreebiasError):
 
 
 class Data(Protocol):
-    """Input data, which counts by its content and not by where it came from."""
+    """A job's input data count by their content, and not by where they came from."""
 
     @property
     def digest(self) -> str: ...
@@ -28,6 +28,12 @@ class Data(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """This describes one piece of costly work. Making a Job runs nothing.
+
+    Its kind, version, settings, data and parents make its `key`. The engine knows four labels, by
+    which it sorts and names rows: `condition`, `seed`, `task`, and `changes` from the usual.
+    """
+
     kind: str
     version: int  # raised whenever a change to the code changes this kind's results
     function: Callable[..., Tables] | str  # takes a Workspace, then the settings and data by name
@@ -35,7 +41,7 @@ class Job:
     data: Mapping[str, Data] = field(default_factory=dict)
     parents: Mapping[str, "Job"] = field(default_factory=dict)
     labels: Row = field(default_factory=dict)  # for people, such as condition and seed; not keyed
-    own: bool = False  # it reads a user's function or files, whatever its labels say
+    has_user_input: bool = False  # it reads a user's function or files, whatever its labels say
     may_diverge: bool = False  # it is a trial, which then has no rows and loses
     scale: Any = None  # the settings that it was made from, where they may not be the run's
     # For the dry run, and for placing the job:
@@ -47,7 +53,7 @@ class Job:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """Everything that enters the key."""
+        """Give everything that enters the key."""
         return {
             "kind": self.kind,
             "version": self.version,
@@ -61,26 +67,32 @@ class Job:
         return f"{self.kind}-{digest(self.identity)[:16]}"
 
     @property
-    def is_own(self) -> bool:
-        return self.own or any(parent.is_own for parent in self.parents.values())
+    def rests_on_user_input(self) -> bool:
+        """Tell whether this job, or any that it builds on, reads a user's function or files."""
+        parents = self.parents.values()
+        return self.has_user_input or any(parent.rests_on_user_input for parent in parents)
 
     @property
     def functions(self) -> set[str]:
-        """The names of the functions that do its work, and the work of all that it builds on."""
+        """Name the functions that do the work of this job and of all that it builds on."""
         return {_name_of(job.function) for job in with_ancestors([self])}
 
     def sources(self) -> list[str]:
-        """Name the code behind its result: those functions, and what else their inputs bring."""
+        """Name the code behind the result: the `functions`, and what else their inputs bring."""
         inputs = [(dict(job.settings), dict(job.data)) for job in with_ancestors([self])]
         return sorted(self.functions | (modules_within(inputs) - imported_by(self.functions)))
 
     def changed_data(self) -> list[str]:
-        """Those that no longer have the digests in its key. A job may start long after that."""
-        anew = {name: replace(own) for name, own in self.data.items() if is_dataclass(own)}  # type: ignore[type-var]
-        return [name for name, own in anew.items() if own.digest != self.identity["data"][name]]
+        """Name the data whose content has changed since the key was made, perhaps hours ago."""
+        changed = []
+        for name, data in self.data.items():
+            # A copy has no cached digest, and so it reads its files again.
+            if is_dataclass(data) and replace(data).digest != self.identity["data"][name]:  # type: ignore[type-var]
+                changed.append(name)
+        return changed
 
     def changed(self, *changes: object) -> "Job":
-        """Labelled as differing from the usual one in these ways too."""
+        """Give a copy whose label `changes` also lists these differences from the usual job."""
         label = joined(self.labels.get("changes", ""), *changes)
         return replace(self, labels=self.labels | {"changes": label})
 
@@ -92,7 +104,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Record:
-    """What a finished job leaves: tidy rows, and how they came about."""
+    """A finished job leaves this: its tidy rows, and how they came about."""
 
     labels: Row
     identity: dict[str, Any]
@@ -101,12 +113,12 @@ class Record:
 
     @property
     def sources(self) -> list[str]:
-        """The job's `sources` at the time when it ran."""
+        """Give the job's `sources` as they were when it ran."""
         return str(self.provenance.get("sources", "")).split()
 
     @property
     def is_fresh(self) -> bool:
-        """Whether this very code made it, and all that it was built on."""
+        """Tell whether the present code made this result, and all that it was built on."""
         return self.provenance.get("code") == code_digest(*self.sources)
 
 
@@ -117,27 +129,31 @@ def _name_of(function: Callable[..., Tables] | str) -> str:
 
 
 def _plain(setting: Any) -> Any:
-    return asdict(setting) if is_dataclass(setting) and not isinstance(setting, type) else setting
+    if is_dataclass(setting) and not isinstance(setting, type):
+        return asdict(setting)
+    return setting
 
 
 def with_ancestors(jobs: Iterable[Job]) -> list[Job]:
-    """The jobs and all that they build on, each once, generation by generation."""
-    found: dict[str, tuple[int, Job]] = {}
+    """List the jobs and all that they build on, each once, generation by generation."""
+    by_key: dict[str, Job] = {}
+    generations: dict[str, int] = {}
 
     def generation(job: Job) -> int:
-        if job.key not in found:
-            found[job.key] = (1 + max(map(generation, job.parents.values()), default=0), job)
-        return found[job.key][0]
+        if job.key not in by_key:
+            generations[job.key] = 1 + max(map(generation, job.parents.values()), default=0)
+            by_key[job.key] = job
+        return generations[job.key]
 
     for job in jobs:
         generation(job)
-    return [job for _, job in sorted(found.values(), key=lambda pair: pair[0])]
+    return sorted(by_key.values(), key=generation)
 
 
 def training_needs(
     architecture: Architecture | LstmArchitecture, recipe: AnyRecipe, vocabulary: int
 ) -> dict[str, Any]:
-    """What a `Job` takes to know of its training."""
+    """Estimate the size of a training run, as keyword arguments for its `Job`."""
     weights = architecture.weights(vocabulary)
     activations = min(ACTIVATION_BYTES, recipe.batch * architecture.block_bytes(vocabulary))
     return {

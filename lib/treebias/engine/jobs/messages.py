@@ -16,8 +16,10 @@ def note(message: str) -> None:
 
 
 def progress_bar(title: str, total: float, is_even: bool = True) -> "tqdm[Any]":
-    """The time that is left can be measured only where the work `is_even`."""
-    layout = "{desc} {percentage:3.0f}% |{bar:20}| {elapsed} spent" + ", {remaining} left" * is_even
+    """Start a bar. It shows the time that is left only if the pace of the work `is_even`."""
+    layout = "{desc} {percentage:3.0f}% |{bar:20}| {elapsed} spent"
+    if is_even:
+        layout += ", {remaining} left"
     layout += "{postfix}"
     pace: dict[str, Any] = {"smoothing": 0.05, "miniters": 0}
     if not sys.stderr.isatty() and "ipykernel" not in sys.modules:
@@ -26,5 +28,6 @@ def progress_bar(title: str, total: float, is_even: bool = True) -> "tqdm[Any]":
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Lay out rows of text as a table, with spaces between its columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

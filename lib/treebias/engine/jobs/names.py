@@ -1,4 +1,4 @@
-"""A user's own Python code: finding it by its name, and running it under one guard."""
+"""Finding a user's Python function or object by its name, as in `my_parsers.py:split`."""
 
 import pkgutil
 import sys
@@ -12,51 +12,59 @@ import cloudpickle
 from treebias.core.errors import InputError, blaming
 from treebias.engine.jobs.files import digest
 
-_set_aside: dict[Path, dict[str, ModuleType]] = {}  # for each folder that has been worked in
+# For each folder that has been worked in: its modules that a later folder's have displaced.
+_set_aside: dict[Path, dict[str, ModuleType]] = {}
 
 
 def import_named(name: str, kind: str) -> tuple[Any, Path]:
-    """What `module:name` or `path/file.py:name` stands for, and the folder that it imports from.
+    """Give what `module:name` or `path/file.py:name` stands for, and the folder of its imports.
 
-    The working folder comes first.
+    A file in the working folder comes before an installed module. Errors name the `kind`.
     """
-    module, _, inner = name.rpartition(":")
+    module, _, attribute = name.rpartition(":")
     file = Path(module.removesuffix(".py") + ".py").expanduser().absolute()
     with blaming(f"cannot load the {kind} {name}"):
-        if module.endswith(".py") and not file.is_file():
+        if file.is_file():
+            work_in(file.parent)
+            return attrgetter(attribute)(_module_at(file)), file.parent
+        if module.endswith(".py"):
             raise InputError("no such file")
-        work_in(folder := file.parent if file.is_file() else Path.cwd())
-        found = (
-            attrgetter(inner)(_module_at(file)) if file.is_file() else pkgutil.resolve_name(name)
-        )
-    return found, folder
+        work_in(Path.cwd())
+        return pkgutil.resolve_name(name), Path.cwd()
 
 
 def work_in(folder: Path) -> None:
     """Let imports find this folder's modules, and not their namesakes from an earlier folder."""
     if folder in _set_aside and sys.path[0] == str(folder):
         return
-    here = {own.name for own in pkgutil.iter_modules([str(folder)])}
-    here |= {path.name for path in folder.iterdir() if path.is_dir()}
-    tops = {name: name.partition(".")[0] for name in sys.modules if name.partition(".")[0] in here}
-    for other in _set_aside.keys() - {folder}:
-        theirs = {top for name, top in tops.items() if _file_of(name).startswith(str(other / top))}
-        for name in (name for name, top in tops.items() if top in theirs):
-            _set_aside[other][name] = sys.modules.pop(name)
+    importable = {module.name for module in pkgutil.iter_modules([str(folder)])}
+    importable |= {path.name for path in folder.iterdir() if path.is_dir()}
+    namesakes = [name for name in sys.modules if _package_of(name) in importable]
+    for earlier_folder in _set_aside.keys() - {folder}:
+        earlier_packages = {
+            _package_of(name)
+            for name in namesakes
+            if _file_of(name).startswith(str(earlier_folder / _package_of(name)))
+        }
+        for name in namesakes:
+            if _package_of(name) in earlier_packages:
+                _set_aside[earlier_folder][name] = sys.modules.pop(name)
     sys.modules.update(_set_aside.get(folder, {}))
     _set_aside[folder] = {}
-    sys.path[:] = [str(folder), *(own for own in sys.path if own != str(folder))]
+    other_entries = [entry for entry in sys.path if entry != str(folder)]
+    sys.path[:] = [str(folder), *other_entries]
 
 
 def _module_at(file: Path) -> ModuleType:
-    """The one that the user has imported; or else the file as it is now."""
+    """Give the module that the user has imported from this file, or else load the file as it is."""
     name, source = file.stem, file.read_bytes()
-    if name in sys.modules and _file_of(name) != str(file):  # such as a random.py of their own
+    if name in sys.modules and _file_of(name) != str(file):  # such as a user's random.py
         name += f"_{digest(str(file))[:8]}"
     if name in sys.modules and vars(sys.modules[name]).get("_source_read", source) == source:
         return sys.modules[name]
-    sys.modules[name] = module = ModuleType(name)
+    module = ModuleType(name)
     vars(module).update(__file__=str(file), _source_read=source)
+    sys.modules[name] = module
     try:
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     except BaseException:
@@ -66,5 +74,11 @@ def _module_at(file: Path) -> ModuleType:
     return module
 
 
-def _file_of(name: str) -> str:
-    return str(getattr(sys.modules.get(name), "__dict__", {}).get("__file__"))
+def _package_of(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _file_of(module: str) -> str:
+    # Asking a lazy module for an attribute would load it.
+    attributes = getattr(sys.modules.get(module), "__dict__", {})
+    return str(attributes.get("__file__"))

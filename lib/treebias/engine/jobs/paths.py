@@ -11,17 +11,17 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 
 
 def is_checkout() -> bool:
-    """Whether the code runs from a clone rather than from an installed wheel."""
+    """Tell whether the code runs from a clone rather than from an installed wheel."""
     return not (_PACKAGE / "_bundled").is_dir()
 
 
 def project_dir() -> Path:
-    """The folder that holds `notebooks/` and `data/`."""
+    """Give the folder that holds `notebooks/` and `data/`."""
     return _PACKAGE.parents[1] if is_checkout() else _PACKAGE / "_bundled"
 
 
 def cache_dir() -> Path:
-    """The folder for corpora and, unless they have their own, jobs."""
+    """Give the folder for corpora, which by default holds the jobs folder too."""
     return _from_setting("TREEBIAS_CACHE") or user_cache_path("treebias", appauthor=False)
 
 

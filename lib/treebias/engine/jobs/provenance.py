@@ -25,7 +25,7 @@ def provenance(seconds: float) -> dict[str, Any]:
 
 @cache
 def _commit() -> str:
-    """With a + if the library had uncommitted edits; empty outside a clone."""
+    """Name the clone's commit, with a + if the library has uncommitted edits. A wheel has none."""
 
     def git(*arguments: str) -> str:
         command = ["git", "--no-optional-locks", "-C", str(project_dir()), *arguments]
@@ -33,7 +33,9 @@ def _commit() -> str:
 
     if is_checkout() and (project_dir() / ".git").exists():
         with suppress(OSError):  # git is not installed
-            return git("rev-parse", "--short", "HEAD") + "+" * bool(git("status", "-s", "lib"))
+            commit = git("rev-parse", "--short", "HEAD")
+            has_edits = git("status", "-s", "lib") != ""
+            return f"{commit}+" if has_edits else commit
     return ""
 
 

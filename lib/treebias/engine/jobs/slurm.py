@@ -25,38 +25,42 @@ LAG_SECONDS = 60.0  # a shared file system may show a node's last writes this la
 
 _LOGS = "slurm"  # in a job's folder
 _TIME_OUTS = 100  # how often a job may reach its time limit and be requeued
-_OF_THE_SITE = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
-_PASSING = re.compile("MaxSubmit|GrpSubmit|timed out|Unable to contact|temporarily", re.I)
+_SITE_VARIABLES = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+_TEMPORARY_REFUSAL = re.compile("MaxSubmit|GrpSubmit|timed out|Unable to contact|temporarily", re.I)
 _USUAL_WAITS = ("None", "Priority", "Resources", "BeginTime", "Prolog", "Cleaning")
 
 
 @dataclass
 class _Task:
-    """A job on Slurm. Each of its processes calls this."""
+    """This is a job as Slurm gets it. Each of its processes calls it."""
 
     space: Workspace
     number: str = ""  # Slurm's, once it has taken the job
-    is_ours: bool = False  # submitted by this run, and not adopted from an earlier one
-    left_queue: float = math.inf
+    is_submitted: bool = False  # submitted by this run, and not adopted from an earlier one
+    left_queue: float = math.inf  # when it was first missed there
 
     def __call__(self) -> None:
         import submitit
 
-        place = submitit.JobEnvironment()
-        if place.num_tasks > 1:
+        environment = submitit.JobEnvironment()
+        if environment.num_tasks > 1:
             ranks = submitit.helpers.TorchDistributedEnvironment()
             ranks.export(set_cuda_visible_devices=False, overwrite=True)
         space = replace(self.space, details={}, assisting=False)  # clean at each try
-        signal.signal(number := place._usr_sig(), partial(self._stop, signal.getsignal(number)))
+        stop_signal = environment._usr_sig()
+        signal.signal(stop_signal, partial(self._stop, signal.getsignal(stop_signal)))
         try:
-            space.assist() if place.global_rank else space.run()
+            if environment.global_rank == 0:
+                space.run()
+            else:
+                space.assist()
         except Exception as error:
             name = "bad-input" if getattr(error, "bad_input", False) else "failed"
             write_text(space.folder / _LOGS / name, reason(error))
             raise
 
     def _stop(self, handler: Any, *signalled: Any) -> None:
-        """submitit's handler raises into whatever runs, which might take the error for its own."""
+        """Call submitit's signal handler and exit, as the job might catch what that raises."""
         try:
             handler(*signalled)
         except SystemExit:  # it is requeued
@@ -66,13 +70,13 @@ class _Task:
             os._exit(1)
 
     def checkpoint(self) -> Any:
-        """Has submitit requeue the job at a time limit too. It resumes from its scratch folder."""
+        """Have submitit requeue the job at a time limit too. It resumes from its scratch folder."""
         import submitit
 
         return submitit.helpers.DelayedSubmission(self)
 
     def failure(self) -> TreebiasError | None:
-        """Why it left the queue without a record; None while its files may be on their way."""
+        """Say why the job left the queue without a record, or give None while one may yet come."""
         logs = self.space.folder / _LOGS
         for name, kind in (("bad-input", InputError), ("failed", JobError)):
             if (logs / name).exists():
@@ -84,14 +88,18 @@ class _Task:
 
 
 class Slurm:
-    """Watches with squeue, since submitit's watcher needs an accounting database.
+    """This submits jobs through submitit, and watches them with squeue.
 
-    Nor does that one find an earlier run's jobs, or say why a job waits.
+    submitit's watcher needs an accounting database, finds no jobs of an earlier run, and does not
+    say why a job waits.
     """
 
     def __init__(self, jobs: Sequence[Job], options: Mapping[str, Any]) -> None:
         if not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
-            raise InputError("Slurm's sbatch, srun and squeue are not all on PATH")
+            raise InputError(
+                "Slurm's sbatch, srun and squeue are not all on PATH. "
+                "Start the run on a cluster's login node, or leave out --slurm."
+            )
         self.slots = min(hardware.count("TREEBIAS_WORKERS", 64), len(jobs))
         self._options = options
         self._tasks: dict[str, _Task] = {}  # by Slurm's job name
@@ -99,13 +107,16 @@ class Slurm:
         self._say_once = cache(note)
 
     def start(self, space: Workspace) -> bool:
-        if has_room := len(self._tasks) < self.slots:
-            self._tasks[f"{space.job.key}-{digest(str(space.root))[:6]}"] = _Task(space)
-        return has_room
+        """Take the job on if there is room for it, and tell whether there was."""
+        if len(self._tasks) >= self.slots:
+            return False
+        self._tasks[f"{space.job.key}-{digest(str(space.root))[:6]}"] = _Task(space)
+        return True
 
     def ended(self) -> list[tuple[Workspace, Record | BaseException]]:
-        """Also submits each job that is neither finished nor in the queue."""
-        if (queue := self._queue()) is None:
+        """Give the jobs that have ended, and submit those that are neither done nor queued."""
+        queue = self._queue()
+        if queue is None:
             time.sleep(POLL_SECONDS)
             return []
         ended: list[tuple[Workspace, Record | BaseException]] = []
@@ -113,9 +124,12 @@ class Slurm:
         for name, task in list(self._tasks.items()):
             if name in queue:
                 task.number = queue[name]
-            elif outcome := task.space.record() or (task.is_ours and task.failure()):
-                ended.append((self._tasks.pop(name).space, outcome))
-            elif has_room and not task.is_ours:
+            elif record := task.space.record():
+                ended.append((self._tasks.pop(name).space, record))
+            elif task.is_submitted:
+                if failure := task.failure():
+                    ended.append((self._tasks.pop(name).space, failure))
+            elif has_room:
                 try:
                     has_room = self._submit(name, task)
                 except InputError as refusal:
@@ -129,7 +143,7 @@ class Slurm:
             subprocess.run(["scancel", *numbers], check=False)
 
     def _queue(self) -> dict[str, str] | None:
-        """The numbers of this user's unfinished jobs, by name; None if Slurm does not answer."""
+        """Give the numbers of this user's unfinished jobs by name, or None if Slurm is silent."""
         command = ["squeue", "--me", "--all", "--noheader", "--format=%i|%r|%j"]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
         if done.returncode:
@@ -142,35 +156,45 @@ class Slurm:
         return {name: number for number, _, name in rows}
 
     def _submit(self, name: str, task: _Task) -> bool:
-        """False if Slurm takes no more jobs for now."""
+        """Submit one job, and tell whether Slurm took it. If it did not, it may do so later."""
         import submitit
 
         job, logs = task.space.job, task.space.folder / _LOGS
         options = sbatch_options(job, self._options)
         options |= {"nodes": hardware.nodes(job), "ntasks_per_node": hardware.processes(job)}
-        if refusal := self._refusals.get(asked := repr(options)):
-            raise refusal
+        request = repr(options)
+        if request in self._refusals:
+            raise self._refusals[request]
         shutil.rmtree(logs, ignore_errors=True)
         settings = hardware.worker_environment() | hardware.device_environment(asks_for_gpus(job))
         executor = submitit.SlurmExecutor(logs, max_num_timeout=_TIME_OUTS if job.resumes else 0)
         executor.update_parameters(
             job_name=name,
-            **{own: options.pop(own) for own in ("time", "nodes", "ntasks_per_node")},
+            time=options.pop("time"),
+            nodes=options.pop("nodes"),
+            ntasks_per_node=options.pop("ntasks_per_node"),
             stderr_to_stdout=True,
             setup=[f"export {setting}={value}" for setting, value in settings.items()],
             # A site may end a job soon after its first process has, and ours then still scores.
             srun_args=["--kill-on-bad-exit", "--wait=0"],
             additional_parameters=options,
         )
-        kept = {name: value for name, value in os.environ.items() if name.startswith(_OF_THE_SITE)}
+        site_variables = {
+            variable: value
+            for variable, value in os.environ.items()
+            if variable.startswith(_SITE_VARIABLES)
+        }
         try:
             with submitit.helpers.clean_env():  # this run may be a Slurm job itself
-                os.environ.update(kept)
-                task.number, task.is_ours = executor.submit(task).job_id, True
+                os.environ.update(site_variables)
+                task.number = executor.submit(task).job_id
+                task.is_submitted = True
         except submitit.core.utils.FailedJobError as error:
-            said = "; ".join(str(error).strip().splitlines()[:2])
-            if not _PASSING.search(said):
-                self._refusals[asked] = InputError(f"Slurm refused it: {said}")
-                raise self._refusals[asked] from None
-            self._say_once(f"Slurm takes no more jobs for now, so the rest wait: {said}")
-        return task.is_ours
+            answer = "; ".join(str(error).strip().splitlines()[:2])
+            if not _TEMPORARY_REFUSAL.search(answer):
+                self._refusals[request] = InputError(
+                    f"Slurm refused it: {answer}. Check the options that you gave with --sbatch."
+                )
+                raise self._refusals[request] from None
+            self._say_once(f"Slurm takes no more jobs for now, so the rest wait: {answer}")
+        return task.is_submitted

@@ -11,16 +11,17 @@ T = TypeVar("T")
 
 
 class Spool(Generic[T]):
-    """Reads the items once, as a pipe allows. All but the first `batch` wait in a nameless file."""
+    """This reads its items once, as a pipe allows, and keeps all but the first batch on disk."""
 
     def __init__(self, items: Iterable[T], batch: int) -> None:
-        rest, self._starts = iter(items), []
+        rest = iter(items)
+        self._starts = []  # where each later batch is in the file
         self._first = list(islice(rest, batch))
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        while some := list(islice(rest, batch)):
+        while next_batch := list(islice(rest, batch)):
             self._starts.append(self._file.tell())
-            pickle.dump(some, self._file)
+            pickle.dump(next_batch, self._file)
 
     def __iter__(self) -> Iterator[T]:
         yield from self._first

@@ -24,6 +24,7 @@ from treebias.engine.jobs.files import (
     write_json,
 )
 from treebias.engine.jobs.job import Job, JobError, Record, Tables
+from treebias.engine.jobs.origins import ANY_FINISHED, Origins
 from treebias.engine.jobs.provenance import provenance
 
 FORMAT = 1
@@ -32,21 +33,19 @@ _RECORD = "job.json"
 
 
 class Assisted(Exception):
-    """Ends a job's function in an assisting process, once the shared training is over."""
+    """This ends a job's function in an assisting process, once the shared training is over."""
 
 
 @dataclass
 class Workspace:
-    """Where one job works. A job's function takes this, then its settings and data by name."""
+    """One job works here. Its function takes this, and then its settings and data by name."""
 
     root: Path
     job: Job
-    # Set by a forced run: only work done under this label counts, so each job is redone once.
-    rerun: str = ""
-    renew: bool = False  # only the work of this very code counts
+    origins: Origins = ANY_FINISHED  # says which earlier work in this folder counts
     details: dict[str, Any] = field(default_factory=dict)  # added to the provenance
     assisting: bool = False  # this process only shares the training, and writes nothing
-    _reported: float = 0.0
+    _last_report: float = 0.0
     _is_running: bool = False
 
     @property
@@ -55,15 +54,18 @@ class Workspace:
 
     @property
     def output(self) -> Path:
-        """The files that the job leaves for others. It writes them apart, until all are whole."""
-        return (self.scratch if self._is_running else self.folder) / "output"
+        """Give the folder for the files that the job leaves, which is a draft while it runs."""
+        if self._is_running:
+            return self.scratch / "output"
+        return self.folder / "output"
 
     @property
     def scratch(self) -> Path:
-        """Files that outlive an interruption, and go when the job is finished."""
+        """Give the folder for files that outlive an interruption, and go when the job is done."""
         return self.folder / "scratch"
 
     def parent(self, name: str) -> Path:
+        """Give the folder with the files that the parent of this name has left."""
         return Workspace(self.root, self.job.parents[name]).output
 
     def parent_tables(self, name: str) -> Tables:
@@ -77,19 +79,20 @@ class Workspace:
 
     def report(self, share: float, status: str = "") -> None:
         """Tell whoever waits, in any process, how far the job has come, and how it is going."""
-        if not self.assisting and time.monotonic() - self._reported > 0.5:
-            self._reported = time.monotonic()
+        if not self.assisting and time.monotonic() - self._last_report > 0.5:
+            self._last_report = time.monotonic()
             with suppress(OSError):  # a full disk need not stop the work
                 (self.scratch / "progress").write_text(f"{share:.4f} {status}", encoding="ascii")
 
     def progress(self) -> float:
-        return self.status()[0]
+        share, _ = self.status()
+        return share
 
     def status(self) -> tuple[float, str]:
+        """Give the share that is done and the status, as the job last reported them."""
         with suppress(OSError, ValueError):
-            share, _, status = (
-                (self.scratch / "progress").read_text(encoding="ascii").partition(" ")
-            )
+            last_report = (self.scratch / "progress").read_text(encoding="ascii")
+            share, _, status = last_report.partition(" ")
             return float(share), status
         return 0.0, ""
 
@@ -97,27 +100,26 @@ class Workspace:
         return (self.folder / _RECORD).exists() and not Workspace(self.root, self.job).record()
 
     def record(self) -> Record | None:
-        """The result, if the job is finished and its files are as it left them."""
+        """Give the job's result if it is finished, is as the job left it, and counts as done."""
         try:
             saved = read_json(self.folder / _RECORD, FORMAT)
             # Labels are not in the key, so whoever ran the job first may have had others.
             record = Record(**saved["record"] | {"labels": self.job.labels})
-            whole = saved["checksum"] == digest(saved["record"]) and all(
-                file_digest(self.output / name) == checksum
-                for name, checksum in saved["files"].items()
-            )
+            if not self._is_whole(saved):
+                return None
             if not self.job.functions.issubset(record.sources):
                 record.provenance["code"] = "other"  # another function has taken over this key
-            counts = self.rerun in ("", saved["rerun"]) and (record.is_fresh or not self.renew)
-            counts &= self.job.may_diverge or "diverged" not in record.provenance
-            return record if whole and counts else None
+            if "diverged" in record.provenance and not self.job.may_diverge:
+                return None
+            return record if self.origins.counts_as_done(record, saved["rerun"]) else None
         except (FileNotFoundError, FormatError, KeyError, TypeError):
             return None
 
     def files(self) -> list[Path]:
-        """Of a finished job: its output, and then its record."""
+        """List the files of a finished job: its output, and then its record."""
         record = self.folder / _RECORD
-        return [*(self.output / name for name in read_json(record, FORMAT)["files"]), record]
+        names = read_json(record, FORMAT)["files"]
+        return [*(self.output / name for name in names), record]
 
     def run(self) -> Record:
         """Do the job, unless another run that shares the folder does it first."""
@@ -127,11 +129,12 @@ class Workspace:
             function = self._function()
             sources = self.job.sources()
             code = code_digest(*sources)
-            is_fresh = self._prepare(code) and all(
+            resumes_other_code = self._prepare(code)
+            is_fresh = not resumes_other_code and all(
                 self._parent_record(name).is_fresh for name in self.job.parents
             )
             began = time.monotonic()
-            tables = self._checked(function)
+            tables = self._call_and_check(function)
             facts = provenance(time.monotonic() - began) | self.details
             facts["code"] = code if is_fresh else "mixed"
             facts["sources"] = " ".join(sources)
@@ -146,8 +149,18 @@ class Workspace:
             if not self.record():
                 self._function()()
 
-    def _checked(self, function: Callable[[], Tables]) -> Tables:
-        self._is_running, tables = True, {}
+    def _is_whole(self, saved: dict[str, Any]) -> bool:
+        """Tell whether the saved record and the output files still match their checksums."""
+        if saved["checksum"] != digest(saved["record"]):
+            return False
+        return all(
+            file_digest(self.output / name) == checksum for name, checksum in saved["files"].items()
+        )
+
+    def _call_and_check(self, function: Callable[[], Tables]) -> Tables:
+        """Give the function's tables, unless its data have changed or a number is not finite."""
+        tables: Tables = {}
+        self._is_running = True
         try:
             with naming(self.folder):
                 tables = function()
@@ -171,28 +184,32 @@ class Workspace:
         return partial(function, self, **self.job.settings, **self.job.data)
 
     def _prepare(self, code: str) -> bool:
-        """Make room for the work, and say whether all that it resumes from is this code's.
+        """Make room for the work, and tell whether it resumes from a checkpoint of other code.
 
         An earlier result stays: another run may be reading it, and this one may be stopped.
         """
-        # One mark for the forced run, so that its job resumes when requeued, and one for the code.
-        begun, ours = self.scratch / f"begun{self.rerun}", self.scratch / f"code-{code}"
-        is_ours = ours.exists()
-        if (self.rerun and not begun.exists()) or (self.renew and not is_ours):
+        # These empty files mark who began the work, so that a requeued job may resume it.
+        run_mark = self.scratch / f"begun{self.origins.forced_run}"
+        code_mark = self.scratch / f"code-{code}"
+        is_same_code = code_mark.exists()
+        is_of_earlier_run = bool(self.origins.forced_run) and not run_mark.exists()
+        if is_of_earlier_run or (self.origins.needs_present_code and not is_same_code):
             shutil.rmtree(self.scratch, ignore_errors=True)
-        is_ours = is_ours or not (self.scratch / CHECKPOINT).exists()
+        resumes_other_code = not is_same_code and (self.scratch / CHECKPOINT).exists()
+
         shutil.rmtree(self.scratch / "output", ignore_errors=True)
         for leftover in (*self.scratch.glob(".*.tmp"), *self.scratch.glob("code-*")):
             leftover.unlink()
         (self.scratch / "output").mkdir(parents=True)
-        begun.touch()
+        run_mark.touch()
+        if not resumes_other_code:
+            code_mark.touch()
         self.report(self.progress())  # what an earlier attempt had left to go no longer holds
-        self._reported = 0.0
-        if is_ours:
-            ours.touch()
-        return is_ours
+        self._last_report = 0.0
+        return resumes_other_code
 
     def _finish(self, record: Record) -> None:
+        """Move the files that have changed into the output, and last write the record."""
         files, earlier = _checksums(self.scratch / "output"), _checksums(self.output)
         self.output.mkdir(exist_ok=True)
         for name in earlier.keys() - files.keys():
@@ -202,7 +219,7 @@ class Workspace:
             move(self.scratch / "output" / name, self.output / name)
         content = asdict(record)
         saved = {"record": content, "checksum": digest(content), "files": files}
-        write_json(self.folder / _RECORD, FORMAT, saved | {"rerun": self.rerun})
+        write_json(self.folder / _RECORD, FORMAT, saved | {"rerun": self.origins.forced_run})
         shutil.rmtree(self.scratch, ignore_errors=True)
 
 

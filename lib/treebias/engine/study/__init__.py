@@ -1,1 +1,1 @@
-"""What both papers' experiments are made of: scales, the store, Experiment, Study and Claim."""
+"""Experiments, their stored results, and the claims on them. Start reading at `study.py`."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,17 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from treebias.core.sampling import random_for
+from treebias.engine.jobs.origins import FRESH
 
 OURS = "Open questions"  # in place of a paper
 OPEN = "open"  # a gate, if the models had learned what the claim is about
 CORRECTED = "95%, corrected for multiple comparisons"  # the two kinds of interval
 UNCORRECTED = "95%, uncorrected"
-Verdict = Literal["holds", "reversed", "undecided", "depends on the recipe", "not run"]
+Verdict = str  # "holds", "reversed", "undecided" or "not run", unless a rule has a further one
 
 
 class Interval(NamedTuple):
-    """From a single seed, `low` and `high` are NaN, and so every comparison with them is false."""
+    """From a single seed, the ends of an interval are NaN, and every comparison is then false."""
 
     mean: float
     low: float
@@ -28,6 +29,7 @@ class Interval(NamedTuple):
 
 
 def t_interval(values: ArrayLike, risk: float = 0.05) -> Interval:
+    """Give the mean with Student's t interval, which misses the true mean with that `risk`."""
     sample = np.asarray(values, dtype=float)
     n, mean = len(sample), float(sample.mean())
     if n < 2:
@@ -37,7 +39,7 @@ def t_interval(values: ArrayLike, risk: float = 0.05) -> Interval:
 
 
 def crossed_interval(values: ArrayLike) -> Interval:
-    """Of a table with a row for each seed and a column for each part of the test set.
+    """Give the interval of a table with a row for each seed and a column for each part of the data.
 
     Both are resampled together. Percentiles would be too narrow on few seeds, so the resamples
     give only the spread of a t interval.
@@ -46,33 +48,38 @@ def crossed_interval(values: ArrayLike) -> Interval:
     mean, seeds = float(table.mean()), len(table)
     if seeds < 2:
         return Interval(mean, math.nan, math.nan)
-    rows, columns = (rng.multinomial(n, np.full(n, 1 / n), 10_000) / n for n in table.shape)
-    spread = ((rows @ table) * columns).sum(axis=1).std() * math.sqrt(seeds / (seeds - 1))
+    # Each resample gives every row, and then every column, a share: (resamples, n).
+    row_shares, column_shares = (
+        rng.multinomial(n, np.full(n, 1 / n), 10_000) / n for n in table.shape
+    )
+    resampled_means = ((row_shares @ table) * column_shares).sum(axis=1)
+    spread = resampled_means.std() * math.sqrt(seeds / (seeds - 1))
     half = float(stdtrit(seeds - 1, 0.975) * spread)
     return Interval(mean, mean - half, mean + half)
 
 
 def screened(samples: Sequence[ArrayLike]) -> list[Interval]:
-    """t intervals, widened so that of those that exclude zero, at most 5% are expected to miss.
+    """Give a t interval for each sample, corrected for multiple comparisons.
 
+    Of the intervals that exclude zero, at most 5% are then expected to miss the true mean.
     This is Benjamini and Yekutieli's rule. Of m intervals, it finds the most, r, that exclude zero
     when each may miss with a risk of 5% times r / m. Those are Benjamini and Hochberg's findings.
     """
     intervals = []
-    for found in range(len(samples), 0, -1):
-        intervals = [t_interval(sample, 0.05 * found / len(samples)) for sample in samples]
-        if sum(low > 0 or high < 0 for _, low, high in intervals) >= found:
+    for findings in range(len(samples), 0, -1):
+        intervals = [t_interval(sample, 0.05 * findings / len(samples)) for sample in samples]
+        if sum(low > 0 or high < 0 for _, low, high in intervals) >= findings:
             break
     return intervals
 
 
 def geometric_interval(values: ArrayLike) -> Interval:
-    """The t interval of the logarithms, turned back: right for perplexities and their ratios."""
+    """Give the geometric mean with its interval, from the t interval of the logarithms."""
     return Interval(*map(math.exp, t_interval(np.log(np.asarray(values, dtype=float)))))
 
 
 def percent_change(first: ArrayLike, second: ArrayLike) -> Interval:
-    """How far `first` lies above `second`, paired in order."""
+    """Say by how many percent `first` lies above `second`, with their values paired in order."""
     return as_percent(t_interval(np.log(np.divide(first, second))))
 
 
@@ -80,28 +87,37 @@ def as_percent(log_ratio: Interval) -> Interval:
     return Interval(*(100 * math.expm1(value) for value in log_ratio))
 
 
-def below_zero(found: Interval) -> Verdict:
-    return "holds" if found.high < 0 else "reversed" if found.low > 0 else "undecided"
+def below_zero(interval: Interval) -> Verdict:
+    if interval.high < 0:
+        return "holds"
+    return "reversed" if interval.low > 0 else "undecided"
 
 
-def above_zero(found: Interval) -> Verdict:
-    return "holds" if found.low > 0 else "reversed" if found.high < 0 else "undecided"
+def above_zero(interval: Interval) -> Verdict:
+    if interval.low > 0:
+        return "holds"
+    return "reversed" if interval.high < 0 else "undecided"
 
 
 def within(margin: float) -> Callable[[Interval], Verdict]:
-    """The rule for "alike" and "no bias", since to find no difference is not to find none."""
+    """Make the rule for a claim that two things are alike: the interval lies within ± `margin`.
 
-    def rule(found: Interval) -> Verdict:
-        if -margin <= found.low and found.high <= margin:
+    An interval that merely includes zero is not enough, since it may include large differences too.
+    """
+
+    def rule(interval: Interval) -> Verdict:
+        if -margin <= interval.low and interval.high <= margin:
             return "holds"
-        return "reversed" if found.low > margin or found.high < -margin else "undecided"
+        if interval.low > margin or interval.high < -margin:
+            return "reversed"
+        return "undecided"
 
     return rule
 
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """That the interval of a `contrast` lies where the `rule` wants it."""
+    """A claim says that the interval of its `contrast` lies where its `rule` wants it."""
 
     text: str
     contrast: Any = None  # a value for each seed, or an Interval; None if it was not run
@@ -109,7 +125,7 @@ class Claim:
     measure: str = ""  # the contrast's unit
     rows: Sequence[pd.DataFrame] = ()  # from `Study.table`: those that the contrast rests on
     is_log_ratio: bool = False  # then it is judged and shown as a change in percent
-    family: str = ""  # the intervals of one family are widened together
+    family: str = ""  # the intervals of one family are corrected together for multiple comparisons
     draws: int = 0  # the seeds behind an Interval
     paper: str = OURS
     section: str = ""
@@ -121,38 +137,76 @@ class Claim:
 
 
 def judge(claims: Sequence[Claim], scale: str) -> pd.DataFrame:
-    """A row of `claims.csv` for each, and last the `jobs` that it rests on."""
+    """Give each claim's row of `claims.csv`, with a last column for the `jobs` that it rests on."""
     corrected: dict[Claim, Interval] = {}
-    for family in {claim.family for claim in claims} - {""}:
-        members = [c for c in claims if c.family == family and c.contrast is not None]
+    were_run = [claim for claim in claims if claim.contrast is not None]
+    for family in {claim.family for claim in were_run} - {""}:
+        members = [claim for claim in were_run if claim.family == family]
         if len(members) > 1:
-            corrected.update(zip(members, screened([c.contrast for c in members]), strict=True))
+            intervals = screened([claim.contrast for claim in members])
+            corrected.update(zip(members, intervals, strict=True))
     return pd.DataFrame(_row(claim, corrected.get(claim), scale) for claim in claims)
 
 
 def sources_of(rows: pd.DataFrame) -> str:
-    """Such as `stored`, `fresh`, or `stored and fresh`."""
+    """Name the sources of some rows, as in `stored`, `fresh`, or `stored and fresh`."""
     return " and ".join(sorted(set(rows.source), reverse=True))
 
 
-def _row(claim: Claim, found: Interval | None, scale: str) -> dict[str, Any]:
-    row: dict[str, Any] = {"paper": claim.paper, "section": claim.section, "claim": claim.text}
-    row |= {"published": claim.published, **dict.fromkeys(("ours", "low", "high"), math.nan)}
-    row |= {"verdict": "not run", "measure": "", "source": "", "scale": "", "seeds": 0}
-    row |= {"note": claim.note, "gate": "not run", "interval": "", "jobs": ""}
+def _row(claim: Claim, corrected: Interval | None, scale: str) -> dict[str, Any]:
+    not_run = {
+        "paper": claim.paper,
+        "section": claim.section,
+        "claim": claim.text,
+        "published": claim.published,
+        "ours": math.nan,
+        "low": math.nan,
+        "high": math.nan,
+        "verdict": "not run",
+        "measure": "",
+        "source": "",
+        "scale": "",
+        "seeds": 0,
+        "note": claim.note,
+        "gate": "not run",
+        "interval": "",
+        "jobs": "",
+    }
     if claim.contrast is None:
-        return row
-    row["interval"] = CORRECTED if found else UNCORRECTED
-    is_given = isinstance(claim.contrast, Interval)
-    found = found or (claim.contrast if is_given else t_interval(claim.contrast))
-    found = as_percent(found) if claim.is_log_ratio else found
-    ours, low, high = (round(value, claim.decimals) + 0.0 for value in found)
-    rows = pd.concat(claim.rows) if claim.rows else pd.DataFrame({"source": ["fresh"], "job": ""})
-    row |= {"ours": ours, "low": low, "high": high, "verdict": claim.rule(found)}
-    row |= {"measure": claim.measure, "source": sources_of(rows), "scale": scale}
-    reasons = [] if claim.gate == OPEN else [claim.gate]
-    if claim.blind and row["verdict"] != "holds":
+        return not_run
+
+    if isinstance(claim.contrast, Interval):
+        interval, seeds = corrected or claim.contrast, claim.draws
+    else:
+        interval, seeds = corrected or t_interval(claim.contrast), len(claim.contrast)
+    if claim.is_log_ratio:
+        interval = as_percent(interval)
+    verdict = claim.rule(interval)
+    ours, low, high = (round(value, claim.decimals) + 0.0 for value in interval)  # and never -0.0
+    source, jobs = FRESH, ""  # a claim without rows was computed on its page
+    if claim.rows:
+        rows = pd.concat(claim.rows)
+        source, jobs = sources_of(rows), " ".join(rows.job.unique())
+    return not_run | {
+        "ours": ours,
+        "low": low,
+        "high": high,
+        "verdict": verdict,
+        "measure": claim.measure,
+        "source": source,
+        "scale": scale,
+        "seeds": seeds,
+        "gate": _gate(claim, verdict),
+        "interval": CORRECTED if corrected else UNCORRECTED,
+        "jobs": jobs,
+    }
+
+
+def _gate(claim: Claim, verdict: Verdict) -> str:
+    """Give the reasons why the experiment may not have tested the claim, or `open` for none."""
+    reasons = []
+    if claim.gate != OPEN:
+        reasons.append(claim.gate)
+    if claim.blind and verdict != "holds":
         reasons.append(claim.blind)
-    row["gate"] = "; ".join(reasons) or OPEN
-    seeds = claim.draws if is_given else len(claim.contrast)
-    return row | {"seeds": seeds, "jobs": " ".join(rows.job.unique())}
+    return "; ".join(reasons) or OPEN

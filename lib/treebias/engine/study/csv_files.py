@@ -12,14 +12,13 @@ _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
 def as_csv(table: pd.DataFrame | list[Row]) -> str:
+    """Give a table as CSV, with a `'` before any text that a spreadsheet would run as a formula."""
     # As objects, whole numbers stay whole in a column that has gaps.
     cells = pd.DataFrame(table, dtype=object)
-    guarded = [[*map(_guarded, row)] for row in cells.itertuples(index=False)]
-    columns = [*map(_guarded, cells.columns)]
-    text = pd.DataFrame(guarded, dtype=object, columns=columns).to_csv(
-        index=False, lineterminator="\n"
-    )
-    return str(text)
+    rows = [[_guarded(cell) for cell in row] for row in cells.itertuples(index=False)]
+    columns = [_guarded(column) for column in cells.columns]
+    guarded = pd.DataFrame(rows, dtype=object, columns=columns)
+    return str(guarded.to_csv(index=False, lineterminator="\n"))
 
 
 def unguarded(value: Any) -> Any:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 from treebias.core.errors import FormatError, InputError
@@ -15,7 +14,6 @@ from treebias.engine.jobs.files import as_json, file_digest, read_json
 from treebias.engine.jobs.job import Record
 from treebias.engine.jobs.messages import note
 from treebias.engine.study.store import Store, files_of_store
-from treebias.engine.study.tolerances import TABLES
 
 FORMAT = 3  # of the list of files
 HIDDEN = ".treebias"
@@ -24,12 +22,13 @@ FAILED = "failed"  # holds the report of a run that failed, until another run su
 
 _LIST = f"{HIDDEN}/files.json"
 _RESULTS = "results"
+_RESULTS_INDEX = f"{_RESULTS}/jobs.json"
 _REPORT = "index.html"
 
 
 @dataclass(frozen=True)
 class Written:
-    """What the folder's list says about a file."""
+    """The folder's list says this about each file that treebias has written."""
 
     checksum: str
     notebook: str = ""  # the one that wrote it while running by itself; empty for `treebias run`
@@ -37,7 +36,7 @@ class Written:
 
 
 class Folder:
-    """The folder of one `treebias run`, or the `out_dir` of one run of a `notebook`.
+    """This is the folder of one `treebias run`, or the `out_dir` of one run of a `notebook`.
 
     Notebooks that run by themselves can share a folder, as their files start with their names.
     """
@@ -51,7 +50,8 @@ class Folder:
         try:
             listed = _read_list(self.path)
         except (FormatError, KeyError, TypeError, IndexError, AttributeError) as error:
-            file, line = getattr(error, "file", self.path / _LIST), getattr(error, "line", 1)
+            file = getattr(error, "file", self.path / _LIST)
+            line = getattr(error, "line", 1)
             detail = "this list of the folder's files cannot be read, so choose another folder"
             raise FormatError(str(file), line, "damaged", detail) from None
         return {
@@ -60,15 +60,17 @@ class Folder:
             if is_inside(name) and (self.path / name).is_file()
         }
 
-    def check(self, patterns: Iterable[str]) -> None:
-        """Refuse the folder if it has someone else's file where treebias would write."""
-        tables = (f"{_RESULTS}/{table}.csv" for table in TABLES)
-        patterns = (*patterns, f"{_RESULTS}/jobs.json", *tables)
-        found = [path for pattern in patterns for path in self.path.glob(pattern)]
+    def check(self, patterns: Iterable[str], tables: Iterable[str]) -> None:
+        """Refuse the folder if it has someone else's file where treebias would write.
+
+        That is wherever the `patterns` match, and in the files of these `tables` in `results/`.
+        """
+        results = [_RESULTS_INDEX, *(f"{_RESULTS}/{table}.csv" for table in tables)]
+        matches = [path for pattern in (*patterns, *results) for path in self.path.glob(pattern)]
         # Another notebook may be writing here, and its list is whole only between two changes.
         with changing(self.path) if (self.path / HIDDEN).exists() else nullcontext():
             written = self.written()
-            for path in found:
+            for path in matches:
                 if path.exists() and path.relative_to(self.path).as_posix() not in written:
                     raise InputError(
                         f"{path}: not from a treebias run, and this run would write there. "
@@ -84,14 +86,14 @@ class Folder:
             outdated = {name for name, entry in written.items() if self._replaces(entry)}
             contents = {name: as_bytes(content) for name, content in files.items()}
             if records:
-                before = {} if f"{_RESULTS}/jobs.json" in outdated else self._records()
-                if not before:
+                kept = {} if _RESULTS_INDEX in outdated else self._records()
+                if not kept:  # then `results/` starts anew
                     outdated |= {name for name in written if name.startswith(f"{_RESULTS}/")}
-                for name, text in files_of_store(before, records).items():
+                for name, text in files_of_store(kept, records).items():
                     contents[f"{_RESULTS}/{name}"] = as_bytes(text)
             new = {name: self._entry(name, content) for name, content in contents.items()}
             outdated |= {name for name in new if self._is_in_the_way(name, new[name], written)}
-            if (self.path / FAILED / _LIST).exists():
+            if (self.path / FAILED / _LIST).exists():  # a failed run's report moves aside whole
                 outdated = {name for name in outdated if not name.startswith(f"{FAILED}/")}
                 outdated.add(FAILED)
             earlier = self._set_aside(change, outdated, written)
@@ -106,7 +108,10 @@ class Folder:
             note(f"The earlier output in {self.path} has moved to {earlier}.")
 
     def _replaces(self, entry: Written) -> bool:
-        """A whole run replaces everything. A notebook replaces a whole run, and its own files."""
+        """Tell whether this run makes an earlier file outdated.
+
+        A whole run replaces everything. A notebook replaces a whole run, and its earlier files.
+        """
         is_affected = not self._notebook or entry.notebook in ("", self._notebook)
         return is_affected and entry.run != self._run
 
@@ -117,8 +122,9 @@ class Folder:
         return Written(checksum, self._notebook, self._run)
 
     def _is_in_the_way(self, name: str, new: Written, written: Mapping[str, Written]) -> bool:
-        """Only a file that this very run wrote, and nobody has changed, is simply overwritten."""
-        if not (path := self.path / name).exists():
+        """Tell whether a file must move aside. One that this run left as it is may be replaced."""
+        path = self.path / name
+        if not path.exists():
             return False
         unchanged = Written(file_digest(path), new.notebook, new.run)
         return written.get(name) != unchanged
@@ -134,8 +140,10 @@ class Folder:
     ) -> str:
         """Move these to a new folder below `earlier/`, which can be read as any run's folder."""
         now = f"{EARLIER}/{datetime.now():%Y-%m-%d_%H-%M-%S}"
-        choices = (f"{now}_{number}" if number > 1 else now for number in count(1))
-        earlier = next(choice for choice in choices if not (self.path / choice).exists())
+        earlier, number = now, 1
+        while (self.path / earlier).exists():
+            number += 1
+            earlier = f"{now}_{number}"
         for name in sorted(names, key=lambda name: name != _REPORT):
             change.move(name, f"{earlier}/{name}")
         if listed := {name: written[name] for name in names if name in written}:
@@ -156,15 +164,17 @@ def _as_list(files: Mapping[str, Written]) -> str:
 def _read_list(folder: Path) -> dict[str, Written]:
     """Read the list in any of its formats. Formats 1 and 2 do not say who wrote a file."""
     if (folder / _LIST).exists():
-        return {
-            name: Written(entry[-1] if entry else "")
-            if isinstance(entry, list)  # format 2 has a list of checksums
-            else Written(**entry)
-            for name, entry in read_json(folder / _LIST, FORMAT)["files"].items()
-        }
+        entries = read_json(folder / _LIST, FORMAT)["files"]
+        return {name: _as_written(entry) for name, entry in entries.items()}
     # Format 1 has a list for each notebook, and none for `results/`.
-    lists = [*(folder / HIDDEN).glob("*.json")]
+    lists = list((folder / HIDDEN).glob("*.json"))
     names = [name for path in lists for name in read_json(path, 1)["files"]]
-    if lists and (folder / _RESULTS / "jobs.json").exists():
+    if lists and (folder / _RESULTS_INDEX).exists():
         names += [f"{_RESULTS}/{path.name}" for path in (folder / _RESULTS).glob("[!.]*")]
     return dict.fromkeys(names, Written(""))
+
+
+def _as_written(entry: dict[str, str] | list[str]) -> Written:
+    if isinstance(entry, list):  # format 2 has a list of checksums
+        return Written(entry[-1] if entry else "")
+    return Written(**entry)

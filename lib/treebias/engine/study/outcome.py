@@ -7,7 +7,7 @@ import pandas as pd
 
 from treebias.core.errors import TreebiasError
 from treebias.engine.jobs.job import Row
-from treebias.engine.study.drift import FAILURES
+from treebias.engine.study.drift import FAILURES, UNMATCHED
 from treebias.engine.study.study import Study
 from treebias.engine.study.verdicts import (
     VERDICT,
@@ -24,7 +24,7 @@ _UNDECIDED = {
     "new": "Jobs with settings, seeds or data that are not stored: {:,}.",
     "reused": "Numbers reused from other code or libraries: {:,}; `--force` computes them again.",
     "other device": "Numbers that differ on this device: {:,}; check with `--device cpu --force`.",
-    "other choice": "Numbers that differ where a near tie went to another layer or head: {:,}.",
+    "other choice": "Numbers that differ because a near tie was settled the other way: {:,}.",
 }
 OTHER_SEED = "stored seed that was not trained again"
 TASK = "task score that was only read"
@@ -36,7 +36,7 @@ NO_OMISSIONS = pd.DataFrame(columns=["what", "name", "job"])
 
 
 class NotReproduced(TreebiasError):
-    """Numbers or verdicts that are not the stored ones."""
+    """Some numbers or verdicts that were computed here are not the stored ones."""
 
 
 def omissions(notebook: str, studies: Sequence[Study], page_claims: Iterable[str]) -> pd.DataFrame:
@@ -52,20 +52,18 @@ def omissions(notebook: str, studies: Sequence[Study], page_claims: Iterable[str
 
 def not_checked(drift: pd.DataFrame, omitted: pd.DataFrame) -> pd.DataFrame:
     """Drop the jobs that one study only read, but that another has computed again."""
-    is_computed = omitted.job.isin({*drift.job} - {""})
+    is_computed = omitted.job.isin(set(drift.job) - {""})
     return omitted[~is_computed].drop(columns="job").drop_duplicates()
 
 
 def outcome(drift: pd.DataFrame, omitted: pd.DataFrame = NO_OMISSIONS) -> tuple[bool | None, str]:
-    """Say whether these rows match the stored ones, or None if they cannot tell; and in words."""
-    if len(failed := drift[drift.status.isin(FAILURES)]):
-        # One row of each job comes first, so that a few lines name all that is broken.
-        order = failed.groupby("job").cumcount().to_numpy().argsort(kind="stable")
-        lines = [_failure(row) for row in failed.iloc[order[:_NAMED_FAILURES]].to_dict("records")]
-        if len(failed) > _NAMED_FAILURES:
-            lines.append(f"and {len(failed) - _NAMED_FAILURES} more")
-        title = f"Not reproduced: {len(failed):,} of {len(drift):,} rows fail."
-        return False, "\n  ".join([title, *lines])
+    """Tell whether the rows match the stored ones, and give a text that says so.
+
+    The answer is None if the rows leave that open.
+    """
+    failed = drift[drift.status.isin(FAILURES)]
+    if len(failed):
+        return False, _failures_in_words(failed, len(drift))
 
     is_verdict = drift.kind == VERDICT
     counts = Counter(drift.status[~is_verdict])
@@ -77,13 +75,14 @@ def outcome(drift: pd.DataFrame, omitted: pd.DataFrame = NO_OMISSIONS) -> tuple[
     matches = f"{agreeing:,} fresh numbers lie within their tolerances of our stored results"
     if is_verdict.any():
         matches += f", and {is_verdict.sum():,} verdicts and their intervals are as stored"
-    left_out = [*_sentences(not_checked(drift, omitted))]
+    left_out = list(_omissions_in_words(not_checked(drift, omitted)))
     if undecided:
         return None, " ".join([f"Not checked in full: {matches}.", *undecided, *left_out])
     return True, " ".join([f"Reproduced: all {matches}.", *left_out])
 
 
 def _only_read(notebook: str, study: Study) -> Iterator[tuple[str, str, str]]:
+    """Yield a row of `omissions` for each job that the study has only read from the store."""
     trained_seeds = study.run_seeds if study.recompute else study.seeds
     for seed in sorted({*study.seeds, *study.stored_seeds}):
         for _, job in study.shown(seed):
@@ -97,7 +96,7 @@ def _only_read(notebook: str, study: Study) -> Iterator[tuple[str, str, str]]:
                 yield READ, notebook, job.key
 
 
-def _sentences(omitted: pd.DataFrame) -> Iterator[str]:
+def _omissions_in_words(omitted: pd.DataFrame) -> Iterator[str]:
     names = {what: list(rows["name"]) for what, rows in omitted.groupby("what")}
     if OTHER_SEED in names:
         yield "The other stored seeds were not trained again."
@@ -120,17 +119,28 @@ def _some(claims: list[str]) -> str:
     return named
 
 
+def _failures_in_words(failed: pd.DataFrame, compared: int) -> str:
+    # One row of each job comes first, so that a few lines name all that is broken.
+    place_in_job = failed.groupby("job").cumcount().to_numpy()
+    named = failed.iloc[place_in_job.argsort(kind="stable")[:_NAMED_FAILURES]]
+    lines = [f"Not reproduced: {len(failed):,} of {compared:,} rows fail."]
+    lines += [_failure(row) for row in named.to_dict("records")]
+    if len(failed) > len(named):
+        lines.append(f"and {len(failed) - len(named)} more")
+    return "\n  ".join(lines)
+
+
 def _failure(row: Row) -> str:
     if row["kind"] == VERDICT:
         return str(row["row"])
     numbered = (f"{name} {row[name]}" for name in ("seed", "step") if row[name] != "")
     name = f"{row['measure']} ({joined(row['condition'], row['row'], *numbered, row['split'])})"
-    if row["status"] == "no twin":
+    if row["status"] == UNMATCHED:
         return (
-            f"{name}: the store has it from other data or settings. "
-            "If you changed neither, then the code that makes them has changed."
+            f"{name}: the stored result was made from other data or settings. "
+            "If you changed neither, then the code that prepares them has changed."
         )
     if pd.isna(row["stored"]):
-        return f"{name}: it is not the stored text"
+        return f"{name}: this text differs from the stored one"
     allowed = f"{row['tolerance']:g} {row['unit']}".strip()
     return f"{name}: fresh {row['fresh']:.6g}, stored {row['stored']:.6g}, tolerance {allowed}"

@@ -20,14 +20,19 @@ from treebias.engine.jobs.job import Record, Row
 from treebias.engine.jobs.paths import project_dir
 from treebias.engine.lines import read_lines
 from treebias.engine.study.csv_files import as_csv, unguarded
+from treebias.engine.study.scale import Scale
 from treebias.engine.values import joined
 
 FORMAT = 1
 _INDEX = "jobs.json"
 _ORDER = ("changes", "condition", "seed", "task")  # the labels by which rows are sorted
 
+_NumberedRows = list[tuple[int, Row]]  # as text, each after its line number
+
 
 class Store:
+    """This is a folder of results, such as `data/results/<scale>` or a run's `results`."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -37,7 +42,7 @@ class Store:
 
     @cached_property
     def records(self) -> dict[str, Record]:
-        """Every record by key. Rows that differ from what their job wrote are refused."""
+        """Give every record by key. Rows that differ from what their job wrote are refused."""
         settle(self.folder)
         with suppress(InputError, FileNotFoundError):
             if records := self._read():
@@ -52,15 +57,13 @@ class Store:
             new = {
                 key: record
                 for key, record in records.items()
-                if key not in stored
-                or (overwrite and record != stored[key])
-                or (is_superseded(stored[key]) and not is_superseded(record))
+                if _should_enter(record, stored.get(key), overwrite)
             }
             if new:
                 for name, text in files_of_store(stored, new).items():
                     self._refuse_additions(name, stored)
                     change.write(name, text)
-        vars(self).pop("records", None)
+        vars(self).pop("records", None)  # so that they are read again
         return len(new)
 
     def _read(self) -> dict[str, Record]:
@@ -72,15 +75,18 @@ class Store:
             tables = {name: _read_table(file) for name, file in self._table_files(jobs).items()}
             return {key: self._record(key, entry, tables) for key, entry in jobs.items()}
         except (KeyError, TypeError, AttributeError) as error:
-            raise FormatError(str(path), 1, "damaged", f"an entry lacks {error}") from None
+            detail = f"an entry lacks {error}; restore this file"
+            raise FormatError(str(path), 1, "damaged", detail) from None
 
     def _refuse_additions(self, name: str, stored: Mapping[str, Record]) -> None:
-        """A merge writes each table anew, and would lose whatever no stored job has put there."""
-        if (path := self.folder / name).suffix != ".csv" or not path.exists():
+        """Refuse a table with cells that no stored job wrote, since a merge would lose them."""
+        path = self.folder / name
+        if path.suffix != ".csv" or not path.exists():
             return
         for key, numbered in _read_table(path).items():
-            rows = stored[key].tables.get(path.stem) if key in stored else None
-            known = {"job", *stored[key].labels, *rows[0]} if rows else set()
+            known = set()
+            if key in stored and (rows := stored[key].tables.get(path.stem)):
+                known = {"job", *stored[key].labels, *rows[0]}
             for line, row in numbered:
                 if any(cell and column not in known for column, cell in row.items()):
                     detail = "no stored job wrote this row, or a part of it; move that elsewhere"
@@ -91,29 +97,24 @@ class Store:
         return {name: self.folder / f"{name}.csv" for name in sorted(names)}
 
     def _record(
-        self, key: str, entry: dict[str, Any], tables: dict[str, dict[str, list[tuple[int, Row]]]]
+        self, key: str, entry: dict[str, Any], tables: dict[str, dict[str, _NumberedRows]]
     ) -> Record:
-        found = {}
-        for name, table in entry["tables"].items():
+        """Put one job's record together from its entry in the index and its rows in the tables."""
+        rows_by_table = {}
+        for name, description in entry["tables"].items():
             numbered = tables[name].get(key, [])
-            readers = dict.fromkeys(table["columns"], _value) | dict.fromkeys(
-                table.get("text", []), str
-            )
-            rows = [
-                {column: read(str(row.get(column))) for column, read in readers.items()}
-                for _, row in numbered
-            ]
-            relabelled = any(
+            rows = [_typed(row, description) for _, row in numbered]
+            is_relabelled = any(
                 row.get(label) != str(value)
                 for _, row in numbered
                 for label, value in entry["labels"].items()
             )
-            if relabelled or digest(rows) != table["checksum"]:
+            if is_relabelled or digest(rows) != description["checksum"]:
                 line = numbered[0][0] if numbered else 1
                 detail = f"the rows of {key} are not those that it wrote; restore this file"
                 raise FormatError(str(self.folder / f"{name}.csv"), line, "changed_rows", detail)
-            found[name] = rows
-        return Record(entry["labels"], entry["identity"], entry["provenance"], found)
+            rows_by_table[name] = rows
+        return Record(entry["labels"], entry["identity"], entry["provenance"], rows_by_table)
 
 
 def files_of_store(stored: Mapping[str, Record], new: Mapping[str, Record]) -> dict[str, str]:
@@ -134,30 +135,31 @@ def files_of_store(stored: Mapping[str, Record], new: Mapping[str, Record]) -> d
         for name, rows in records[key].tables.items():
             tables[name] += [{**records[key].labels, **row, "job": key} for row in rows]
     files = {f"{name}.csv": as_csv(rows) for name, rows in tables.items()}
-    return files | {_INDEX: as_json(FORMAT, {"jobs": {key: _entry(records[key]) for key in order}})}
+    entries = {key: _entry(records[key]) for key in order}
+    return files | {_INDEX: as_json(FORMAT, {"jobs": entries})}
 
 
-def stored_at(scale: str) -> dict[str, Record]:
-    """What is stored for a scale. Jobs that it shares with `laptop` are stored only there."""
-    return own_records("laptop") | own_records(scale)
+def stored_at(scale: Scale) -> dict[str, Record]:
+    """Give the records that a scale can read: those in its store, and in the one that it shares."""
+    return own_records(scale.shared_store) | own_records(scale.name)
 
 
 def own_records(scale: str) -> dict[str, Record]:
-    """Of the scale's own store, which is read again only when it has changed."""
+    """Give the records in the store of this name, which is read again only when it has changed."""
     store = Store.of_scale(scale)
     try:
-        return _read(store.folder, file_digest(store.folder / _INDEX))
+        return _cached_records(store.folder, file_digest(store.folder / _INDEX))
     except FileNotFoundError:  # there is no store, or a merge is under way
         return store.records
 
 
 @cache
-def _read(folder: Path, checksum: str) -> dict[str, Record]:
+def _cached_records(folder: Path, checksum: str) -> dict[str, Record]:
     return Store(folder).records
 
 
 def place(identity: Mapping[str, Any], labels: Row) -> tuple[object, ...]:
-    """What a job is to people, whatever its key: the pretraining of `arc` on seed 0, say."""
+    """Give what a job is to people, whatever its key: its kind and its labels."""
     return identity.get("kind"), *sorted(labels.items())
 
 
@@ -165,13 +167,24 @@ def is_superseded(record: Record) -> bool:
     return str(record.labels.get("changes")).startswith("superseded")
 
 
+def _should_enter(record: Record, stored: Record | None, overwrite: bool) -> bool:
+    """Tell whether a record should enter the store, which has `stored` under its key."""
+    if stored is None or (overwrite and record != stored):
+        return True
+    return is_superseded(stored) and not is_superseded(record)
+
+
 def _entry(record: Record) -> dict[str, Any]:
+    """Describe a record for the index, with all but its rows."""
     tables: dict[str, Any] = {}
     for name, rows in record.tables.items():
         columns = list(rows[0]) if rows else []
         tables[name] = {"columns": columns, "checksum": digest(rows)}
-        if text := [c for c in columns if any(_looks_like_a_number(row[c]) for row in rows)]:
-            tables[name]["text"] = text
+        text_columns = [
+            column for column in columns if any(_looks_like_a_number(row[column]) for row in rows)
+        ]
+        if text_columns:
+            tables[name]["text"] = text_columns
     return {
         "labels": record.labels,
         "identity": record.identity,
@@ -188,8 +201,8 @@ def _looks_like_a_number(cell: object) -> bool:
     return isinstance(cell, str) and _value(cell) != cell
 
 
-def _read_table(path: Path) -> dict[str, list[tuple[int, Row]]]:
-    """Each job's rows, as text, with their line numbers."""
+def _read_table(path: Path) -> dict[str, _NumberedRows]:
+    """Read a table's rows, and group them by their job's key."""
     if not path.exists():
         raise InputError(f"{path}: this stored table is missing; restore it")
     reader = csv.DictReader(line + "\n" for _, line in read_lines(path))
@@ -200,7 +213,18 @@ def _read_table(path: Path) -> dict[str, list[tuple[int, Row]]]:
     return rows
 
 
+def _typed(cells: Row, description: Mapping[str, Any]) -> Row:
+    """Turn a row's text back into what its job wrote, as the index describes that table."""
+    text_columns = description.get("text", ())
+    row: Row = {}
+    for column in description["columns"]:
+        text = str(cells.get(column))
+        row[column] = text if column in text_columns else _value(text)
+    return row
+
+
 def _value(text: str) -> int | float | str:
+    """Give the number that a text spells, or else the text."""
     try:
         number = json.loads(text)
     except ValueError:

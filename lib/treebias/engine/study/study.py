@@ -1,7 +1,7 @@
 """An Experiment says which jobs answer a question, and a Study holds their rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,20 +9,20 @@ import pandas as pd
 
 from treebias.engine.jobs.hardware import devices_for
 from treebias.engine.jobs.job import Job, Record, Row, with_ancestors
+from treebias.engine.jobs.origins import STORED, Origins, source_of
 from treebias.engine.jobs.scheduler import run_jobs
 from treebias.engine.study.claims import Claim, judge, sources_of
 from treebias.engine.study.drift import FAILURES, compare
+from treebias.engine.study.scale import Scale
 from treebias.engine.study.store import stored_at
 from treebias.engine.values import joined
-from treebias.presets.scales import Scale
 
 Jobs = Mapping[str, Job | Sequence[Job]]  # by condition: the name under which their rows are shown
-CHEAP_SCALES = ("smoke", "laptop")  # a rerun at these does again what other code has done
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """What a notebook, `treebias run`, its dry run and `treebias store` all read."""
+    """This lists a question's jobs and claims, for notebooks, runs, dry runs and storing alike."""
 
     scale: Scale
     jobs: Callable[[int], Jobs]  # of one seed
@@ -39,17 +39,19 @@ class Experiment:
 
 @dataclass(eq=False, repr=False)
 class Study:
-    """An experiment's rows. Whatever is not stored is run when a row is first wanted.
+    """This holds an experiment's rows. Whatever is not stored is run when a row is first wanted.
 
-    With `recompute`, stored jobs do not count as done. Without `asked` seeds, all the stored ones
-    are read, or if there are none or they are recomputed, seed 0 is run. One seed supports no
-    interval, so with `stored_may_judge` it is only compared, and the tables stay the store's.
+    With `recompute`, stored jobs are run too. If no seeds are `asked`, all the stored ones are
+    read, unless there are none or they are to be recomputed. Then seed 0 is run.
+
+    One seed supports no interval. So a study that `prefers_stored_seeds` only compares a single
+    recomputed seed with the stored one. If they agree, its tables show all the stored seeds.
     """
 
     experiment: Experiment
     asked: Sequence[int] | None = None
     recompute: bool = False
-    stored_may_judge: bool = False
+    prefers_stored_seeds: bool = False
     _jobs: dict[int, list[tuple[str, Job]]] = field(default_factory=dict, init=False)
     _tables: dict[str, list[Row]] = field(default_factory=dict, init=False)
 
@@ -57,15 +59,21 @@ class Study:
     def scale(self) -> Scale:
         return self.experiment.scale
 
-    @property
-    def renews(self) -> bool:
-        return self.recompute and self.scale.name in CHEAP_SCALES
-
     def jobs(self, seed: int) -> list[tuple[str, Job]]:
-        """Each with its condition."""
+        """List the jobs of one seed, each after its condition."""
         if seed not in self._jobs:
-            self._jobs[seed] = [*_named(self.experiment.jobs(seed))]
+            self._jobs[seed] = _with_conditions(self.experiment.jobs(seed))
         return self._jobs[seed]
+
+    def shown(self, seed: int) -> list[tuple[str, Job]]:
+        """List the stored jobs that the experiment only reads, and then its `jobs`."""
+        keys = {job.key for _, job in self.jobs(seed)}
+        only_read = [
+            (condition, job)
+            for condition, job in _with_conditions(self.experiment.if_stored(seed))
+            if job.key in self.stored and job.key not in keys
+        ]
+        return only_read + self.jobs(seed)
 
     @cached_property
     def conditions(self) -> list[str]:
@@ -73,81 +81,99 @@ class Study:
 
     @cached_property
     def stored(self) -> dict[str, Record]:
-        return stored_at(self.scale.name)
+        return stored_at(self.scale)
+
+    @property
+    def origins(self) -> Origins:
+        return Origins.for_reading(self.stored, self.recompute, self.scale.is_cheap)
 
     @cached_property
     def stored_seeds(self) -> list[int]:
-        """Those of which the store has every job, since differences are paired by seed."""
-        seeds = range(self.experiment.stored_seeds or 1)
-        return [s for s in seeds if all(job.key in self.stored for _, job in self.jobs(s))]
+        """List the seeds of which the store has every job, since differences are paired by seed."""
+        return [
+            seed
+            for seed in range(self.experiment.stored_seeds or 1)
+            if all(job.key in self.stored for _, job in self.jobs(seed))
+        ]
 
     @cached_property
     def run_seeds(self) -> list[int]:
+        """List the seeds whose jobs are to be read or computed."""
         if not self.experiment.stored_seeds:
             return [0]
-        return list(self.asked or ([] if self.recompute else self.stored_seeds) or [0])
+        if self.asked:
+            return list(self.asked)
+        if not self.recompute and self.stored_seeds:
+            return list(self.stored_seeds)
+        return [0]
 
     @cached_property
     def wanted(self) -> list[Job]:
-        """The jobs that must be done on this machine."""
-        jobs = (job for seed in self.run_seeds for _, job in self.jobs(seed))
-        return [job for job in jobs if self.recompute or job.key not in self.stored]
+        """List the jobs that must be computed here."""
+        return self.origins.to_compute(job for seed in self.run_seeds for _, job in self.jobs(seed))
 
     @cached_property
     def local(self) -> dict[str, Record]:
-        """The records of those jobs and their ancestors: `fresh` if this code made them."""
-        known = () if self.recompute else self.stored
-        with devices_for(self.scale.name):
-            return run_jobs(self.wanted, self.renews, known) if self.wanted else {}
+        """Compute the `wanted` jobs, and give their records and their ancestors' by key."""
+        if not self.wanted:
+            return {}
+        with devices_for(self.scale):
+            return run_jobs(self.wanted, self.origins)
 
     @cached_property
     def drift(self) -> pd.DataFrame:
-        """Each number from this machine beside the stored one."""
-        return compare(with_ancestors(self.wanted), self.local, self.scale.name)
+        """Set each number that was computed here beside the stored one."""
+        return compare(with_ancestors(self.wanted), self.local, self.scale)
 
     @cached_property
     def judged_on_stored(self) -> bool:
-        is_twin = len(self.run_seeds) == 1 and self.run_seeds[0] in self.stored_seeds
-        may = self.stored_may_judge and self.recompute and is_twin and len(self.stored_seeds) > 1
-        return may and not self.drift.status.isin(FAILURES).any()
+        """Tell whether the stored seeds take the place of one that was recomputed, and agrees."""
+        if not (self.prefers_stored_seeds and self.recompute):
+            return False
+        is_one_stored_seed = len(self.run_seeds) == 1 and self.run_seeds[0] in self.stored_seeds
+        if not is_one_stored_seed or len(self.stored_seeds) == 1:
+            return False
+        return not self.drift.status.isin(FAILURES).any()
 
     @property
     def seeds(self) -> list[int]:
-        """Those that the tables and the claims rest on."""
+        """List the seeds that the tables and the claims rest on."""
         return self.stored_seeds if self.judged_on_stored else self.run_seeds
 
     def table(self, name: str, /, **wanted: object) -> pd.DataFrame:
-        """The rows with the `wanted` values, between their job's labels and its `source` and key.
+        """Give the rows with the `wanted` values, between their job's labels and `source` and key.
 
         A job that has no such table gives its parents' rows, but not another seed's.
         """
         if name not in self._tables:
-            stored_first = self.judged_on_stored or not self.recompute
-            self._tables[name] = [*self._rows(name, self.seeds, stored_first)]
+            origins = self.origins
+            if self.judged_on_stored:
+                origins = replace(origins, recompute=False)
+            self._tables[name] = self._rows(name, self.seeds, origins)
         return _frame([row for row in self._tables[name] if wanted.items() <= row.items()])
 
     def rerun(self, name: str) -> pd.DataFrame:
-        """As `table`, but on the seeds that were asked for, even if the stored ones judge."""
-        if not self.judged_on_stored:
-            return self.table(name)
-        return _frame([*self._rows(name, self.run_seeds, stored_first=False)])
+        """Give a table of the seeds that were asked for, even if `table` shows the stored ones."""
+        return _frame(self._rows(name, self.run_seeds, self.origins))
 
     def numbers(self) -> dict[str, list[Row]]:
-        """Every table, with each job once: as recomputed on this machine, or else as stored."""
+        """Give every table, with each job once: as it was recomputed here, or else as stored."""
         names = dict.fromkeys(name for _, _, record in self.records() for name in record.tables)
-        return {name: [*self._rows(name, self.seeds, not self.recompute)] for name in names}
+        return {name: self._rows(name, self.seeds, self.origins) for name in names}
 
     def basis(self, table: str) -> str:
-        """What the numbers rest on, for captions."""
+        """Say for a caption what a table's numbers rest on."""
         rows = self.table(table)
-        count = rows.seed.nunique() * bool(self.experiment.stored_seeds)
-        seeds = f"{count} seed{'s' * (count > 1)}" * bool(count)
-        source = sources_of(rows).capitalize() or "No"
-        return joined(f"{source} results", f"scale {self.experiment.title}", seeds)
+        parts = [f"{sources_of(rows).capitalize() or 'No'} results"]
+        parts.append(f"scale {self.experiment.title}")
+        seeds = rows.seed.nunique()
+        if self.experiment.stored_seeds and seeds:
+            parts.append("1 seed" if seeds == 1 else f"{seeds} seeds")
+        return joined(*parts)
 
     @cached_property
     def as_stored(self) -> "Study | None":
-        """The same experiment on its stored seeds, or None if the store lacks it."""
+        """Give the same experiment on its stored seeds, or None if the store lacks it."""
         if not any(self.shown(seed) for seed in self.stored_seeds):
             return None
         if self.seeds == self.stored_seeds and (self.judged_on_stored or not self.wanted):
@@ -156,61 +182,65 @@ class Study:
 
     @cached_property
     def judged(self) -> list[tuple[Claim, dict[str, Any]]]:
-        """Each of the experiment's claims with its row of `verdicts`, for the checks to share."""
+        """Pair each of the experiment's claims with its row of `verdicts`, for checks to share."""
         claims = self.experiment.claims(self)
         rows = judge(claims, self.experiment.title).to_dict("records")
         return list(zip(claims, rows, strict=True))
 
     def verdicts(self, *further: Claim) -> pd.DataFrame:
-        """The experiment's claims and any `further` ones, as `judge` gives them."""
+        """Judge the experiment's claims and any `further` ones, and give a row for each."""
         return judge([*self.experiment.claims(self), *further], self.experiment.title)
 
     def records(self) -> Iterator[tuple[str, str, Record]]:
-        """The source, key and record of every job behind the tables and the drift."""
-        jobs = with_ancestors(job for seed in self.seeds for _, job in self.shown(seed))
-        yield from ((_source(record), key, record) for key, record in self.local.items())
-        yield from (("stored", j.key, self.stored[j.key]) for j in jobs if j.key in self.stored)
+        """Yield the source, key and record of every job behind the tables and the drift."""
+        for key, record in self.local.items():
+            yield source_of(record), key, record
+        for job in with_ancestors(job for seed in self.seeds for _, job in self.shown(seed)):
+            if job.key in self.stored:
+                yield STORED, job.key, self.stored[job.key]
 
-    def shown(self, seed: int) -> list[tuple[str, Job]]:
-        """`jobs`, after those that are only read."""
-        keys = {job.key for _, job in self.jobs(seed)}
-        extra = _named(self.experiment.if_stored(seed))
-        return [(c, j) for c, j in extra if j.key in self.stored and j.key not in keys] + self.jobs(
-            seed
-        )
-
-    def _rows(self, table: str, seeds: Iterable[int], stored_first: bool) -> Iterator[Row]:
-        def found(job: Job) -> Iterator[tuple[Job, str, list[Row]]]:
-            is_stored = job.key in self.stored and (stored_first or job.key not in self.local)
-            record = (self.stored if is_stored else self.local).get(job.key)
-            if record and table in record.tables:
-                yield job, "stored" if is_stored else _source(record), record.tables[table]
-            else:
-                seed = job.labels.get("seed")
-                for parent in job.parents.values():
-                    if seed is None or parent.labels.get("seed", seed) == seed:
-                        yield from found(parent)
-
+    def _rows(self, table: str, seeds: Iterable[int], origins: Origins) -> list[Row]:
+        """Gather a table's rows condition by condition, with each job once for a seed."""
         by_condition: dict[str, dict[tuple[int, str], list[Row]]] = {}
         for seed in seeds:
-            for condition, last in self.shown(seed):
-                for job, source, rows in found(last):
-                    labels: Row = {"condition": condition, "seed": seed}
-                    before = labels | job.labels | labels
-                    after: Row = {"source": source, "job": job.key}
-                    own = by_condition.setdefault(condition, {})
-                    own[seed, job.key] = [before | row | after for row in rows]
-        return (row for own in by_condition.values() for rows in own.values() for row in rows)
+            for condition, last_job in self.shown(seed):
+                for job, source, rows in self._holders(table, last_job, origins):
+                    # Condition and seed are the first columns, and win over the job's labels.
+                    shown_as: Row = {"condition": condition, "seed": seed}
+                    labels = shown_as | job.labels | shown_as
+                    origin: Row = {"source": source, "job": job.key}
+                    by_job = by_condition.setdefault(condition, {})
+                    by_job[seed, job.key] = [labels | row | origin for row in rows]
+        return [row for by_job in by_condition.values() for rows in by_job.values() for row in rows]
+
+    def _holders(
+        self, table: str, job: Job, origins: Origins
+    ) -> Iterator[tuple[Job, str, list[Row]]]:
+        """Yield the job, or else its nearest ancestors with the table, with source and rows."""
+        # To ask for `local` runs jobs, which a stored row must not wait for.
+        computed = {} if origins.is_read(job) else self.local
+        if result := origins.result_of(job, computed):
+            source, record = result
+            if table in record.tables:
+                yield job, source, record.tables[table]
+                return
+        seed = job.labels.get("seed")
+        for parent in job.parents.values():
+            if seed is None or parent.labels.get("seed", seed) == seed:
+                yield from self._holders(table, parent, origins)
 
 
-def _named(jobs: Jobs) -> Iterator[tuple[str, Job]]:
-    for condition, own in jobs.items():
-        yield from ((condition, job) for job in ([own] if isinstance(own, Job) else own))
-
-
-def _source(record: Record) -> str:
-    return "fresh" if record.is_fresh else "reused"
+def _with_conditions(jobs: Jobs) -> list[tuple[str, Job]]:
+    pairs = []
+    for condition, one_or_more in jobs.items():
+        if isinstance(one_or_more, Job):
+            pairs.append((condition, one_or_more))
+        else:
+            pairs += [(condition, job) for job in one_or_more]
+    return pairs
 
 
 def _frame(rows: list[Row]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=None if rows else ["condition", "seed", "source", "job"])
+    if not rows:
+        return pd.DataFrame(columns=["condition", "seed", "source", "job"])
+    return pd.DataFrame(rows)

@@ -1,6 +1,7 @@
 """The stored intervals and verdicts, which show whether the code that judges claims has changed."""
 
 import csv
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from treebias.engine.study.study import Study
 FORMAT = 1
 VERDICT = "verdict"  # the kind of these rows among those that compare numbers
 _ENDS = ("ours", "low", "high")
-_GUARDING = ("perplexity", "extraction gap", "pretrained gap", "chance gap", "tasks score")
+_STORED_COLUMNS = ("scale", "claim", "measure", *_ENDS, "verdict")
 
 
 class Judged(NamedTuple):
@@ -35,17 +36,15 @@ def store_verdicts(scale: str, studies: Mapping[str, Iterable[Study]]) -> None:
         for study in of_notebook:
             for key, (_, row) in _on_stored_seeds(study).items():
                 if row["jobs"]:  # otherwise the page has computed it, perhaps with a reader's code
-                    columns = ("scale", "claim", "measure", *_ENDS, "verdict")
-                    new[key] = {"notebook": notebook} | {name: row[name] for name in columns}
-
-    def title(row: Row) -> tuple[str, ...]:
-        return tuple(str(row[name]) for name in ("notebook", "scale", "claim", "measure"))
-
-    renewed = {*map(title, new.values())}
-    kept = {key: row for key, row in _read(scale).items() if title(row) not in renewed}
+                    new[key] = {"notebook": notebook} | {
+                        name: row[name] for name in _STORED_COLUMNS
+                    }
+    if not new:
+        return
+    replaced = {_title(row) for row in new.values()}
+    kept = {key: row for key, row in _read(scale).items() if _title(row) not in replaced}
     rows = [row | {"key": key, "format": FORMAT} for key, row in (kept | new).items()]
-    if new:
-        write_text(_path(scale), as_csv(sorted(rows, key=title)))
+    write_text(_path(scale), as_csv(sorted(rows, key=_title)))
 
 
 def compare_verdicts(study: Study) -> pd.DataFrame:
@@ -93,16 +92,22 @@ def unjudged_verdicts(notebook: str, studies: Sequence[Study]) -> list[str]:
 def unguarded_findings(study: Study) -> Iterator[str]:
     """Name the findings that numbers within their tolerances could undo."""
     drift = study.drift
-    guards = drift[drift.measure.isin(_GUARDING) & drift.split.isin(["test", ""])]
+    is_main = drift.measure.isin(study.scale.tolerances.main_measures)
+    main_results = drift[is_main & drift.split.isin(["test", ""])]
     for claim, row in _on_stored_seeds(study).values():
         if row["verdict"] not in ("holds", "reversed") or row["gate"] != OPEN:
             continue
-        of_claim = guards[guards.job.isin(row["jobs"].split())]
+        of_claim = main_results[main_results.job.isin(row["jobs"].split())]
         # Where two models are compared, each of them may move by its tolerance.
         slack = of_claim.groupby("condition").tolerance.max().sum()
         ends = (row["ours"] - slack, row["ours"] + slack)
         if slack and any(claim.rule(Interval(end, end, end)) != row["verdict"] for end in ends):
             yield claim.text
+
+
+def _title(row: Row) -> tuple[str, ...]:
+    """Give what a stored verdict is to people, whatever its key."""
+    return tuple(str(row[name]) for name in ("notebook", "scale", "claim", "measure"))
 
 
 def _on_stored_seeds(study: Study) -> dict[str, Judged]:
@@ -115,24 +120,27 @@ def _judged(study: Study) -> dict[str, Judged]:
 
     The key has all the study's jobs, so a claim that comes to read the wrong ones still has it.
     """
-    found = {}
+    by_key = {}
     jobs = sorted({job.key for seed in study.seeds for _, job in study.shown(seed)})
     for claim, row in study.judged:
-        if claim.contrast is not None:
-            family = [other.text for other, _ in study.judged if other.family == claim.family != ""]
-            key = digest([claim.text, claim.measure, family, jobs, study.experiment.changes])
-            found[key[:16]] = Judged(claim, row)
-    return found
+        if claim.contrast is None:
+            continue
+        family = []
+        if claim.family:
+            family = [other.text for other, _ in study.judged if other.family == claim.family]
+        key = digest([claim.text, claim.measure, family, jobs, study.experiment.changes])
+        by_key[key[:16]] = Judged(claim, row)
+    return by_key
 
 
 def _in_words(row: Mapping[str, Any]) -> str:
-    ours, low, high = (float(row[name] if row[name] != "" else "nan") for name in _ENDS)
+    ours, low, high = (math.nan if row[name] == "" else float(row[name]) for name in _ENDS)
     return f"{row['verdict']} at {ours:g} ({low:g} to {high:g})"
 
 
 def _stored_for(study: Study) -> dict[str, Row]:
-    """Other scales share some jobs with `laptop`, and so they share the verdicts on those jobs."""
-    return _read("laptop") | _read(study.scale.name)
+    """Give the stored verdicts by key, with those on the jobs that the scale shares."""
+    return _read(study.scale.shared_store) | _read(study.scale.name)
 
 
 def _path(scale: str) -> Path:
@@ -140,9 +148,11 @@ def _path(scale: str) -> Path:
 
 
 def _read(scale: str) -> dict[str, Row]:
-    if not (path := _path(scale)).exists():
+    path = _path(scale)
+    if not path.exists():
         return {}
-    reader, rows = csv.DictReader(f"{line}\n" for _, line in read_lines(path)), {}
+    reader = csv.DictReader(f"{line}\n" for _, line in read_lines(path))
+    rows = {}
     for row in reader:
         if not str(row.get("format")).isdigit():
             detail = "this row is cut short; restore the file"

@@ -5,12 +5,16 @@ that we measured, from which these tolerances come.
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from treebias.engine.jobs.job import Row
+from treebias.engine.study.scale import Allowance
 
 
 class Tolerance(NamedTuple):
+    """This says how far one kind of number may move, at each scale."""
+
     kind: str
     unit: str  # "%" is of the stored number
     smoke: float
@@ -19,26 +23,31 @@ class Tolerance(NamedTuple):
     larger: float
 
     def at(self, scale: str, condition: object) -> float:
-        """Long training magnifies rounding more, and so does pretraining on random ids."""
+        """Give the tolerance for one scale and condition.
+
+        Long training magnifies rounding more, and so does pretraining on random ids.
+        """
         if scale == "smoke":
             return self.smoke
-        if scale == "laptop" and condition != "random":
-            return self.laptop
-        return self.short_context if scale in ("laptop", "short-context") else self.larger
+        if scale == "laptop":
+            return self.short_context if condition == "random" else self.laptop
+        if scale == "short-context":
+            return self.short_context
+        return self.larger
 
 
 _EXACT = Tolerance("counts, text, and F1 on random scores", "", 0, 0, 0, 0)
 FREE = Tolerance("choices among near ties", "", *[math.inf] * 4)
 _PERPLEXITY = Tolerance("perplexity after the last step", "%", 0.01, 0.5, 2, 12)
 _CURVE = Tolerance("perplexity on the way", "%", 0.02, 1, 6, 20)
-CLOSED = Tolerance("closing tokens right", "points", 0.5, 0.5, 10, 10)
+_CLOSED = Tolerance("closing tokens right", "points", 0.5, 0.5, 10, 10)
 _LOSS = Tolerance("structure loss", "nats", 1e-4, 1e-3, 0.3, 0.8)
 _PROBE = Tolerance("loss in a probe of copying", "nats", 1e-3, 1e-2, 0.3, 0.8)
 _BOUND = Tolerance("bounds and baselines", "", 2e-4, 2e-4, 2e-4, 2e-4)
 _F1 = Tolerance("F1 from a model", "points", 1, 2, 2, 2)
 _BLOCKS = Tolerance("the gaps in blocks of sentences", "points", 2, 3, 3, 3)
 _MAP = Tolerance("a feature of the example sentence", "", 0.01, 0.01, 0.01, 0.01)
-SCORE = Tolerance("a task's accuracy", "points", 0.1, 2, 5, 5)
+_SCORE = Tolerance("a task's accuracy", "points", 0.1, 2, 5, 5)
 _FIT = Tolerance("a task's correlation, or share of variance", "", 0.001, 0.1, 1, 1)
 
 # These say which layer, head or distance did best on the validation sentences.
@@ -62,11 +71,11 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
     "structure": ((), {"loss": _LOSS, "bound": _BOUND}),
     "copying": ((), {"unseen": _PROBE, "seen": _PROBE}),
     "repeats": (("kind",), {"loss": _PROBE}),
-    "relearning": ((), {"correct": CLOSED}),
-    "closing": (("distance",), {"correct": CLOSED}),
-    "tasks": (("column", "protocol"), {"score": SCORE, "ties": FREE, "note": FREE}),
-    "first_token": (("first_tokens",), {"final": SCORE, "may": SCORE}),
-    "ties": (("kept_as",), {"official": SCORE, "corrected": SCORE, "ties": FREE}),
+    "relearning": ((), {"correct": _CLOSED}),
+    "closing": (("distance",), {"correct": _CLOSED}),
+    "tasks": (("column", "protocol"), {"score": _SCORE, "ties": FREE, "note": FREE}),
+    "first_token": (("first_tokens",), {"final": _SCORE, "may": _SCORE}),
+    "ties": (("kept_as",), {"official": _SCORE, "corrected": _SCORE, "ties": FREE}),
     "corpus": ((), {}),
     "curves": ((), {"perplexity": _CURVE, "unigram": _BOUND, "bigram": _BOUND}),
     "chance": (("name", "draws"), {}),
@@ -78,7 +87,35 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
 }
 
 
-def tolerance_of(table: str, column: str, row: Row) -> Tolerance:
+@dataclass(frozen=True)
+class ScaleTolerances:
+    """This answers the engine's questions about the tolerances of one scale."""
+
+    scale: str
+    choices = CHOICES
+    main_measures = ("perplexity", "extraction gap", "pretrained gap", "chance gap", "tasks score")
+
+    def row_names(self, table: str) -> tuple[str, ...]:
+        names, _ = TABLES.get(table, ((), {}))
+        return names
+
+    def allowance(self, table: str, column: str, row: Row, condition: object) -> Allowance | None:
+        tolerance = _tolerance_of(table, column, row)
+        if tolerance is FREE:
+            return None
+
+        def in_units(distance: float) -> float:
+            if tolerance is _CLOSED:  # among few tokens, one or two may turn on a near tie
+                return 100 * distance / max(float(row["tokens"]), 1000)
+            if tolerance is _SCORE:  # the mean of few items moves further
+                return distance * math.sqrt(min(float(row["items"]), 1000) / 1000)
+            return distance
+
+        most = tolerance.at(self.scale, condition)
+        return Allowance(tolerance.kind, tolerance.unit, most, in_units)
+
+
+def _tolerance_of(table: str, column: str, row: Row) -> Tolerance:
     _, tolerances = TABLES.get(table, ((), {}))
     tolerance = tolerances.get(column, _EXACT)
     if tolerance is _PERPLEXITY and row.get("split") == "validation":
