@@ -84,10 +84,10 @@ class Job:
 
     def changed_data(self) -> list[str]:
         """Name the data whose content has changed since the key was made, perhaps hours ago."""
-        changed = []
+        changed: list[str] = []
         for name, data in self.data.items():
             # A copy has no cached digest, and so it reads its files again.
-            if is_dataclass(data) and replace(data).digest != self.identity["data"][name]:  # type: ignore[type-var]
+            if is_dataclass(data) and replace(data).digest != self.identity["data"][name]:
                 changed.append(name)
         return changed
 

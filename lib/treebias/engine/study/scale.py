@@ -1,6 +1,6 @@
 """All that the engine needs to know about a scale. The scales themselves are in `presets`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from treebias.engine.jobs.job import Row
@@ -33,7 +33,7 @@ class Tolerances(Protocol):
         """Say how far a cell of this stored row may move, or give None if it is not compared."""
 
 
-class Scale(Protocol):
+class Scale(Hashable, Protocol):
     """A scale is a named set of settings, which has a store of results under its name."""
 
     @property
