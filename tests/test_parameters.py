@@ -133,7 +133,7 @@ def test_a_mistake_is_told_with_its_parameter_and_cause(files, given, message):
 
 def test_a_folder_that_cannot_be_written_to_is_refused(files, monkeypatch):
     monkeypatch.setattr(os, "access", lambda path, mode: path != files / "other")  # root may
-    with pytest.raises(InputError, match=r"out_dir: you may not write in .*other$"):
+    with pytest.raises(InputError, match=r"out_dir: you may not write in .*other\."):
         check_parameters({"out_dir": "other/new"})
 
 

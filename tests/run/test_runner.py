@@ -52,12 +52,14 @@ def test_a_later_run_moves_the_earlier_one_aside_and_a_failed_one_replaces_nothi
     assert ran() == [10, 11, 20, 21]
 
 
-def test_a_notebooks_own_failed_check_fails_the_run(toy_clone):
+def test_a_notebooks_own_failed_check_fails_the_run(toy_clone, command, monkeypatch):
+    monkeypatch.setattr("treebias.run.runner.build_book", lambda *_, **__: {})  # which is slow
     last = (
         "from treebias.engine.study.outcome import *; raise NotReproduced('Not reproduced: row 7')"
     )
-    done = treebias("run", "--only", "1", "-p", "last", last, cwd=toy_clone)
-    assert (done.returncode, done.stdout) == (1, f"{toy_clone / 'runs/laptop/index.html'}\n")
+    notebook, out = toy_clone / "notebooks" / "1_first.ipynb", toy_clone / "out"
+    done = command("run", "--only", notebook, "--out", out, "-p", "last", last)
+    assert (done.returncode, done.stdout) == (1, f"{out / 'index.html'}\n")
     assert done.stderr.endswith("Not reproduced: row 7\n")
 
 

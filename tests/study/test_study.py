@@ -152,7 +152,7 @@ def test_a_claim_says_what_it_rests_on(study):
     assert claims[["verdict", "source", "seeds"]].to_numpy().tolist() == [
         ["holds", "stored", 3],
         ["reversed", "fresh", 10],
-        ["not run", add, 0],
+        ["not run", "", 0],
     ]
     assert claims.jobs[0].split() == [job("a", seed).key for seed in range(3)]
 

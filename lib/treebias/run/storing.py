@@ -107,8 +107,8 @@ def _store_verdicts(plan: Plan) -> None:
 def _require_clone() -> None:
     if not is_checkout():
         raise InputError(
-            "storing results changes the project's files, and this treebias is installed as a "
-            "package. Clone the repository, and run the command there."
+            "storing results changes the project's files, so it needs a clone, and this treebias "
+            "is an installed package. Clone the repository, and run the command there."
         )
 
 
