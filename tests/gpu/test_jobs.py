@@ -9,7 +9,7 @@ import torch
 
 from gpu.test_core import trained
 from support import ROOT, tiny_model
-from toy_jobs import toy
+from toy_jobs import learn, learn_and_be_killed, toy
 from toy_training import MODELS
 from treebias.api import evaluate
 from treebias.branching.models import LanguageModel
@@ -36,7 +36,7 @@ def numbers(job):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_killed_job_resumes_to_the_numbers_of_an_unbroken_one(on, name):
-    job = replace(toy((name, 0.2), "learn_and_be_killed"), gpus=1)
+    job = replace(toy((name, 0.2), learn_and_be_killed), gpus=1)
     with pytest.raises(JobError, match="was killed"):
         on(DEVICE, numbers, job)
     found, provenance = on(DEVICE, numbers, job)
@@ -48,7 +48,7 @@ def test_a_killed_job_resumes_to_the_numbers_of_an_unbroken_one(on, name):
 @pytest.mark.parametrize("name", MODELS)
 def test_two_processes_give_the_numbers_of_one(on, name, monkeypatch):
     monkeypatch.setenv("TREEBIAS_PROCESSES", "2")
-    found, provenance = on(DEVICE, numbers, replace(toy((name, 0.0), "learn"), gpus=7))
+    found, provenance = on(DEVICE, numbers, replace(toy((name, 0.0), learn), gpus=7))
     assert provenance["processes"] == 2
     assert found == pytest.approx(trained("cpu", name), rel=2e-3, abs=2e-3)
 

@@ -215,7 +215,7 @@ class ModelGrid:
             settings=settings,
             data={**self.gold, **model_files},
             labels={"condition": condition, "changes": changes},
-            own=bool(model_files) or "revision" in model_settings,
+            has_user_input=bool(model_files) or "revision" in model_settings,
             memory=4e9,
             gpus=1,
         )
