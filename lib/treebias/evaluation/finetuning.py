@@ -1,4 +1,4 @@
-"""Finetuning a model on one (Super)GLUE task, as BabyLM does."""
+"""This finetunes a model on one (Super)GLUE task, as BabyLM does."""
 
 import math
 from collections.abc import Sequence
@@ -23,11 +23,12 @@ from treebias.evaluation.ranking import TaskScore
 from treebias.evaluation.scorer import Scorer
 from treebias.evaluation.tasks import TaskData
 
-LONGEST = 512  # tokens
+_LONGEST = 512  # tokens in an example
+_TOKENS_PER_GROUP, _MOST_GROUPS = 512, 4  # into which a batch is divided by length
 
 
 class Classifier(nn.Module):
-    """A copy of `model` under BabyLM's head, which reads the last token's state or the first's."""
+    """This puts BabyLM's head on a copy of a model, to read the last token's state or the first."""
 
     def __init__(self, model: Any, labels: int, pools_last: bool, seed: int) -> None:
         super().__init__()
@@ -44,10 +45,14 @@ class Classifier(nn.Module):
         )
 
     def forward(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        # In a few groups of like length, since half of a padded batch would be padding.
+        """Give the (rows, labels) logits for these lists of tokens."""
+        # Rows of like length are read together, since half of a padded batch would be padding.
         order = np.argsort([len(row) for row in rows], kind="stable")
-        count = min(4, len(rows), 1 + sum(map(len, rows)) // 512)
-        states = [self._pooled([rows[i] for i in own]) for own in np.array_split(order, count)]
+        tokens = sum(len(row) for row in rows)
+        groups = np.array_split(
+            order, min(_MOST_GROUPS, len(rows), 1 + tokens // _TOKENS_PER_GROUP)
+        )
+        states = [self._pooled([rows[i] for i in group]) for group in groups]
         logits: Tensor = self.head(torch.cat(states)[np.argsort(order).tolist()])
         return logits
 
@@ -61,7 +66,7 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def predict(self, rows: Sequence[Sequence[int]], batch: int = 32) -> Tensor:
-        """Each row's logits."""
+        """Give the logits of any number of rows, without dropout or gradients."""
         self.eval()
         order = np.argsort([len(row) for row in rows])
         logits = [self([rows[i] for i in chosen]) for chosen in in_batches(order, batch)]
@@ -69,47 +74,52 @@ class Classifier(nn.Module):
 
 
 class Labels(Objective):
-    """A batch holds the numbers of examples."""
+    """This objective is to predict each example's label. A batch holds the examples' numbers."""
 
     def __init__(self, rows: Sequence[Sequence[int]], labels: Sequence[int]) -> None:
         self.rows, self.labels = rows, torch.tensor(labels)
 
-    def loss(self, model: nn.Module, block: Tensor, rows: slice) -> Tensor:
-        logits = model([self.rows[number] for number in block[rows].tolist()])
-        return cross_entropy(logits, self.labels.to(block.device)[block[rows]])
+    def loss(self, model: nn.Module, batch: Tensor, rows: slice) -> Tensor:
+        numbers = batch[rows]
+        logits = model([self.rows[number] for number in numbers.tolist()])
+        return cross_entropy(logits, self.labels.to(batch.device)[numbers])
 
 
 def finetune(
     data: TaskData, scorer: Scorer, protocol: Protocol, epochs: int, rate: float, seed: int
 ) -> TaskScore:
-    """The score on the validation rows. The official protocols let those choose the epoch too."""
+    """Finetune a copy of the model, and score it on the validation rows.
+
+    The official protocols report the best epoch, and so let those same rows choose it.
+    """
     task = GLUE_TASKS[data.task]
-    (rows, cut_train), (valid, cut) = (
-        _encode(scorer.tokenizer, own, scorer.context) for own in (data.train, data.items)
-    )
+    train_rows, train_cut = _encode(scorer.tokenizer, data.train, scorer.context)
+    valid_rows, valid_cut = _encode(scorer.tokenizer, data.items, scorer.context)
     if not protocol.pools_last:  # the first token's state depends on no other
-        rows, valid = ([row[:1] for row in own] for own in (rows, valid))
+        train_rows = [row[:1] for row in train_rows]
+        valid_rows = [row[:1] for row in valid_rows]
     answers = np.array([example.label for example in data.items])
     classifier = Classifier(scorer.model, task.labels, protocol.pools_last, seed)
-    batch = min(task.batch, len(rows))
-    per_epoch = len(rows) // batch  # a last, smaller batch is dropped
+    batch = min(task.batch, len(train_rows))
+    steps_per_epoch = len(train_rows) // batch  # a last, smaller batch is dropped
 
     def batches(step: int) -> NDArray[np.int64]:
-        epoch, place = divmod(step, per_epoch)
-        order = random_for(seed, "glue", epoch).permutation(len(rows))
+        epoch, place = divmod(step, steps_per_epoch)
+        order = random_for(seed, "glue", epoch).permutation(len(train_rows))
         return order[place * batch : (place + 1) * batch]
 
     scores: list[float] = []  # before training, and after each epoch
 
     def validate(_: object) -> float:
-        logits = classifier.predict(valid)
-        if not scores:  # no rate is to blame yet
+        logits = classifier.predict(valid_rows)
+        if not scores:  # before training, the learning rate cannot be to blame
             finite(logits, "the model's states")
         scores.append(measure(task, logits.argmax(dim=1).numpy(), answers))
-        return 0.0 if logits.isfinite().all() else math.nan  # overfitting is no divergence
+        # The loop would take a rising loss for divergence, but here it is only overfitting.
+        return 0.0 if logits.isfinite().all() else math.nan
 
-    recipe = CosineRecipe(epochs * per_epoch, batch, rate, evaluations=epochs)
-    labels = Labels(rows, [example.label for example in data.train])
+    recipe = CosineRecipe(epochs * steps_per_epoch, batch, rate, evaluations=epochs)
+    labels = Labels(train_rows, [example.label for example in data.train])
     train_here(
         classifier,
         batches,
@@ -119,17 +129,19 @@ def finetune(
         objective=labels,
         report=lambda share, _: scorer.report(share),
     )
+
     score = scores[-1] if protocol.last_epoch else max(scores[1:])
+    constant_answers = [np.full_like(answers, label) for label in range(task.labels)]
     note = ""
-    if cut_train or cut:
-        note = f"{data.task}: {cut_train} train and {cut} valid rows were cut to fit."
+    if train_cut or valid_cut:
+        note = f"{data.task}: {train_cut} train and {valid_cut} valid rows were cut to fit."
     return TaskScore(
-        score,
-        {data.task: score},
-        "F1, %" if task.measure == "f1" else "accuracy, %",
-        len(answers),
-        chance=max(measure(task, np.full_like(answers, k), answers) for k in range(task.labels)),
-        too_long=cut,
+        score=score,
+        groups={data.task: score},
+        measure="F1, %" if task.measure == "f1" else "accuracy, %",
+        items=len(answers),
+        chance=max(measure(task, constant, answers) for constant in constant_answers),
+        too_long=valid_cut,
         note=note,
     )
 
@@ -137,13 +149,12 @@ def finetune(
 def _encode(
     tokenizer: Any, examples: Sequence[Example], context: int
 ) -> tuple[list[list[int]], int]:
-    """Each pair's tokens, cut by shortening its longer text; and how many were cut."""
-    firsts, seconds, _ = map(list, zip(*examples, strict=True))
+    """Give each example's tokens, and count those whose longer text had to be cut to fit."""
     encoded = tokenizer(
-        firsts,
-        seconds,
+        [example.first for example in examples],
+        [example.second for example in examples],
         truncation=True,
-        max_length=min(LONGEST, context),
+        max_length=min(_LONGEST, context),
         split_special_tokens=True,
         verbose=False,
     )

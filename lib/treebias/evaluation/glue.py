@@ -1,4 +1,4 @@
-"""The seven (Super)GLUE tasks of BabyLM: their settings, rows and measures."""
+"""BabyLM has seven (Super)GLUE tasks. This has their settings, and reads and scores their rows."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,8 @@ OFFICIAL_RATE, OFFICIAL_SEED = 3e-5, 42
 
 @dataclass(frozen=True)
 class GlueTask:
+    """This says how a task's rows become examples, and how it is trained and scored."""
+
     first: str  # the two texts of an example, with a row's fields in braces
     second: str
     batch: int = 32
@@ -51,20 +53,22 @@ GLUE_TASKS = {
 
 
 def read_examples(task: GlueTask, path: Path) -> list[Example]:
+    """Read two texts and a label from each line of a file."""
     examples = []
     for line in read_jsonl(path):
         texts = _filled(task.first, line), _filled(task.second, line)
         if not "".join(texts).strip():
-            raise line.fault("wrong_value", "both of its texts are empty")
+            raise line.fault("wrong_value", "both texts of this example are empty")
         examples.append(Example(*texts, line.whole("label", task.labels)))
     return examples
 
 
 def measure(task: GlueTask, predicted: NDArray[Any], labels: NDArray[Any]) -> float:
-    """In percent: the accuracy, or the F1 of label 1."""
+    """Compute the task's score in percent, which is the accuracy or the F1 of label 1."""
     if task.measure == "accuracy":
         return float(100 * np.mean(predicted == labels))
-    return float(200 * np.sum(predicted * labels) / max(1, predicted.sum() + labels.sum()))
+    true_positives = np.sum(predicted * labels)
+    return float(200 * true_positives / max(1, predicted.sum() + labels.sum()))
 
 
 def _filled(template: str, line: Line) -> str:

@@ -1,4 +1,4 @@
-"""The BabyLM tasks in which a model ranks texts, as read from their official files."""
+"""This reads the official files of the BabyLM tasks in which a model ranks some texts."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,6 +22,7 @@ class Item:
 
     @property
     def content(self) -> object:
+        """This is all that bears on a score, and so enters the digest of a task."""
         return self.candidates, self.group, self.part, self.ratio
 
     @property
@@ -29,46 +30,59 @@ class Item:
         return [context + scored for context, scored in self.candidates]
 
 
+def is_wug(task: str) -> bool:
+    """Tell whether a task is a wug test, in which made-up words are inflected."""
+    return task.startswith("wug")
+
+
 def read_items(task: str, files: Sequence[Path]) -> list[Item]:
-    read = read_line_pairs if task == ZORRO else read_jsonl
-    items = [READERS[task](line) for file in files for line in read(file)]
+    """Read an item from each line of the files, or in Zorro from every two lines."""
+    read_lines = read_line_pairs if task == ZORRO else read_jsonl
+    items = [READERS[task](line) for file in files for line in read_lines(file)]
     for item in items:
         if len(item.candidates) < 2 or not all(scored.strip() for _, scored in item.candidates):
-            raise item.line.fault("wrong_value", "an item needs two candidates or more, none empty")
+            detail = "an item needs at least two texts to compare, and none of them may be empty"
+            raise item.line.fault("wrong_value", detail)
     return items
 
 
-def _stem(line: Line) -> str:
+def _file_stem(line: Line) -> str:
     return line.file.name.partition(".")[0]
 
 
 def _minimal_pair(line: Line) -> Item:
-    pair = (("", line.text("sentence_good")), ("", line.text("sentence_bad")))
-    return Item(pair, line.text("UID") if {"field", "UID"} <= {*line.fields} else _stem(line), line)
+    candidates = (("", line.text("sentence_good")), ("", line.text("sentence_bad")))
+    is_blimp = "field" in line.fields and "UID" in line.fields  # where a UID names a paradigm
+    group = line.text("UID") if is_blimp else _file_stem(line)
+    return Item(candidates, group, line)
 
 
 def _ewok(line: Line) -> Item:
     context = line.text("Context1")
-    targets = tuple((context, f" {line.text(name)}") for name in ("Target1", "Target2"))
-    return Item(targets, line.text("Domain"), line)
+    candidates = tuple((context, f" {line.text(name)}") for name in ("Target1", "Target2"))
+    return Item(candidates, line.text("Domain"), line)
 
 
 def _entity_tracking(line: Line) -> Item:
-    prefix, options = line.text("input_prefix"), line.texts("options")
-    group = f"{_stem(line)}_{line.whole('numops')}_ops"
-    return Item(tuple((prefix, option) for option in options), group, line, part=_stem(line))
+    prefix = line.text("input_prefix")
+    candidates = tuple((prefix, option) for option in line.texts("options"))
+    part = _file_stem(line)
+    return Item(candidates, f"{part}_{line.whole('numops')}_ops", line, part=part)
 
 
 def _wug(line: Line) -> Item:
-    texts = tuple(("", text) for text in line.text("sentences").split("\t"))
-    ratio = line.real("ratio") if "ratio" in line.fields else math.nan  # `may` needs none
-    return Item(texts, _stem(line), line, ratio=ratio)
+    candidates = tuple(("", text) for text in line.text("sentences").split("\t"))
+    # The protocol `may` needs no ratio, so a missing one is refused only when it is used.
+    ratio = line.real("ratio") if "ratio" in line.fields else math.nan
+    return Item(candidates, _file_stem(line), line, ratio=ratio)
 
 
 def _comps(line: Line) -> Item:
-    phrase, names = line.text("property_phrase"), ("prefix_acceptable", "prefix_unacceptable")
-    group = _stem(line).removeprefix("comps_").replace("-", "_")
-    return Item(tuple((f"{line.text(name)} ", phrase) for name in names), group, line)
+    phrase = line.text("property_phrase")
+    prefixes = (line.text("prefix_acceptable"), line.text("prefix_unacceptable"))
+    candidates = tuple((f"{prefix} ", phrase) for prefix in prefixes)
+    group = _file_stem(line).removeprefix("comps_").replace("-", "_")
+    return Item(candidates, group, line)
 
 
 READERS: dict[str, Callable[[Line], Item]] = {

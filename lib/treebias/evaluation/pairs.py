@@ -1,4 +1,4 @@
-"""A user's minimal pairs, from JSON lines or from a table that a spreadsheet saved."""
+"""This reads a user's minimal pairs, from JSON lines or from a table that a spreadsheet saved."""
 
 import re
 import unicodedata
@@ -21,6 +21,7 @@ PAIRS = "pairs"  # the task's name
 
 # A file or folder, or a dictionary with that `path` and any of `good`, `bad` and `group`.
 PairsSource = str | Path | Mapping[str, Any]
+_KEYS = ("path", "good", "bad", "group")
 
 # The first that a file has is taken, since beside longer names `good` might hold a single word.
 _USUAL_COLUMNS = [
@@ -42,7 +43,7 @@ _HEADER_WORD = re.compile(
     r"(_?sen(tence)?)?|sen(tence)?"
 )
 # Pasted text brings no-break spaces and control codes, which a model finds very unlikely.
-_UNSEEN = re.compile(r"[\x00-\x08\x0e-\x1f\xa0]")
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\xa0]")
 _JSON, _TABLES = (".jsonl", ".json", ".ndjson"), (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers", ".parquet")
 
@@ -62,7 +63,7 @@ class _Layout:
 
 def load_pairs(source: PairsSource, sample: int | None = None) -> TaskData:
     """Read the pairs of a file or of a folder's files, and keep at most a `sample` of each file."""
-    path, layout = _understood(source)
+    path, layout = _path_and_layout(source)
     files = _files_in(path) if path.is_dir() else [path]
     folder = path if path.is_dir() else path.parent
     spellings: dict[str, str] = {}
@@ -80,36 +81,44 @@ def load_pairs(source: PairsSource, sample: int | None = None) -> TaskData:
 
 def absolute_source(source: PairsSource) -> PairsSource:
     """Return the same source with a path that holds in any working folder."""
-    path = _understood(source)[0].absolute()
+    path = _path_and_layout(source)[0].absolute()
     return {**source, "path": path} if isinstance(source, Mapping) else path
 
 
-def _understood(source: PairsSource) -> tuple[Path, _Layout]:
+def _path_and_layout(source: PairsSource) -> tuple[Path, _Layout]:
+    """Check what the user gave as `pairs`, and divide it into the path and the columns' names."""
     given = dict(source) if isinstance(source, Mapping) else {"path": source}
     given = {key: value for key, value in given.items() if value is not None}
     for key in given:
-        if key not in ("path", "good", "bad", "group"):
-            raise unknown_name("key of pairs", key, ("path", "good", "bad", "group"))
+        if key not in _KEYS:
+            raise unknown_name("key of pairs", key, _KEYS)
     if "path" not in given:
         raise InputError('pairs needs a "path", which names their file or folder')
     path = Path(check("the path of pairs", Name, given.pop("path"))).expanduser()
     layout = _Layout(**{key: check(key, Name, value) for key, value in given.items()})
     if bool(layout.good) != bool(layout.bad):
-        raise InputError("name both the good and the bad column of your pairs, or neither")
+        raise InputError(
+            "Only one column is named. Name both the good and the bad one, or neither."
+        )
     if layout.good and plain_name(layout.good) == plain_name(layout.bad):
-        raise InputError(f"the column {layout.good!r} cannot be both the good and the bad one")
+        raise InputError(
+            f"The column {layout.good!r} cannot be both the good and the bad one. Name two columns."
+        )
     return path, layout
 
 
 def _files_in(folder: Path) -> list[Path]:
-    every = walk(folder)
-    files = {file for file in every if last_suffix(file) in (*_JSON, *_TABLES)}
+    """List the files of pairs in a folder and its subfolders."""
+    all_files = walk(folder)
+    files = {file for file in all_files if last_suffix(file) in (*_JSON, *_TABLES)}
     files -= strays_among(files)
     files = {file for file in files if file.stem.upper() not in ("README", "LICENSE")}
-    workbooks = [file for file in every if last_suffix(file) in _WORKBOOKS]
+    workbooks = [file for file in all_files if last_suffix(file) in _WORKBOOKS]
     note_skipped(folder, "spreadsheets must be saved as CSV", workbooks)
     if not files:
-        raise InputError(f"{folder}: holds no .csv, .tsv or .jsonl file")
+        raise InputError(
+            f"{folder}: this folder holds no .csv, .tsv or .jsonl file. Save your pairs as one."
+        )
     return sorted(files)
 
 
@@ -120,18 +129,25 @@ def _read_file(file: Path, file_name: str, layout: _Layout) -> list[Item]:
         lines = read_table(file, layout.choices, _ADVICE)
         lines = not_empty(file, [line for line in lines if not _repeats_header(line, layout)])
 
-    # Pairs are grouped by a column or else by their file. A column wins over `file` and `none`.
-    wanted = layout.group or _usual_group(lines)
-    groups = [_value_in(line, wanted) for line in lines]
-    if not any(groups):
-        if plain_name(layout.group) not in ("", "file", "none"):
-            raise lines[0].fault(
-                "missing_field",
-                f"no pair has a value in a column {wanted!r}. Group the pairs by `file`, by "
-                f"`none`, or by one of: {_names_in(lines[0])}",
-            )
-        groups = ["all" if plain_name(wanted) == "none" else file_name] * len(lines)
+    groups = _groups(lines, file_name, layout)
     return [_pair(line, group, layout) for line, group in zip(lines, groups, strict=True)]
+
+
+def _groups(lines: list[Line], file_name: str, layout: _Layout) -> list[str]:
+    """Give each line's group. A real column wins over the special names `file` and `none`."""
+    column = layout.group or _usual_group(lines)
+    groups = [_value_in(line, column) for line in lines]
+    if any(groups):
+        return groups
+    if plain_name(layout.group) == "none":
+        return ["all"] * len(lines)
+    if plain_name(layout.group) in ("", "file"):
+        return [file_name] * len(lines)
+    raise lines[0].fault(
+        "missing_field",
+        f"no pair has a value in a column {column!r}. Group the pairs by `file`, by `none`, or by "
+        f"one of: {_names_in(lines[0])}",
+    )
 
 
 def _usual_group(lines: list[Line]) -> str:
@@ -139,7 +155,8 @@ def _usual_group(lines: list[Line]) -> str:
     for column in _USUAL_GROUPS:
         values = [_value_in(line, column) for line in lines]
         # BLiMP's UID names a paradigm, but one that never repeats only numbers the pairs.
-        if any(values) and (column != "uid" or len(set(values)) < len(values)):
+        is_numbering = column == "uid" and len(set(values)) == len(values)
+        if any(values) and not is_numbering:
             return column
     return "group"
 
@@ -148,17 +165,19 @@ def _pair(line: Line, group: str, layout: _Layout) -> Item:
     columns = _sentence_columns(line, layout)
     good, bad = (line.text(name).strip() for name in columns)
     if not good or not bad:
-        raise line.fault("wrong_value", "one sentence of this pair is empty")
+        detail = "one sentence of this pair is empty. Fill it in, or remove the pair."
+        raise line.fault("wrong_value", detail)
     if not group:
-        raise line.fault("wrong_value", "this pair has no group, and others in its file have")
-    _refuse_unseen_contrast(line, good, bad)
+        detail = "this pair has no group, though others in its file have one. Give it one too."
+        raise line.fault("wrong_value", detail)
+    _refuse_invisible_contrast(line, good, bad)
     others = {name: value for name, value in line.fields.items() if name and name not in columns}
     return Item((("", good), ("", bad)), group, replace(line, fields=others))
 
 
-def _refuse_unseen_contrast(line: Line, good: str, bad: str) -> None:
-    """An invisible character in only one sentence would decide the pair by accident."""
-    one_sided = set(_UNSEEN.findall(good)) ^ set(_UNSEEN.findall(bad))
+def _refuse_invisible_contrast(line: Line, good: str, bad: str) -> None:
+    """Refuse an invisible character in only one sentence, which would decide the pair."""
+    one_sided = set(_INVISIBLE.findall(good)) ^ set(_INVISIBLE.findall(bad))
     is_the_contrast = good.split() == bad.split()
     if one_sided and not is_the_contrast:
         raise line.fault(
@@ -174,13 +193,19 @@ def _sentence_columns(line: Line, layout: _Layout) -> tuple[str, str]:
     for good, bad in layout.choices:
         if plain_name(good) in names and plain_name(bad) in names:
             return names[plain_name(good)], names[plain_name(bad)]
+    # The message names the choice of which the line has the most.
     good, bad = max(layout.choices, key=lambda choice: len(names.keys() & set(choice)))
-    detail = f"it needs the fields {good!r} and {bad!r}, and has {_names_in(line)}. {_ADVICE}"
+    detail = (
+        f"this line needs the fields {good!r} and {bad!r}, but has {_names_in(line)}. {_ADVICE}"
+    )
     raise line.fault("missing_field", detail)
 
 
 def _repeats_header(line: Line, layout: _Layout) -> bool:
-    """Joined files repeat their header. Another header is refused, as it may swap the columns."""
+    """Tell whether a line repeats the header, as happens where files were joined.
+
+    A header that differs from the first is refused, since it may swap the columns.
+    """
     header = [plain_name(name) for name in line.fields if name]
     if [plain_name(cell) for name, cell in line.fields.items() if name] == header:
         return True

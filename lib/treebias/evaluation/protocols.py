@@ -1,4 +1,4 @@
-"""The three ways to score the BabyLM tasks."""
+"""A protocol is a set of rules for scoring the BabyLM tasks. There are three."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,20 @@ from dataclasses import dataclass
 class Protocol:
     """`may` and `final` are versions of the official pipeline, and `corrected` mends its faults."""
 
-    start_token: bool  # put BOS before a ranked text, so that its first token is scored
-    wug_correlation: bool  # with human choices, and not the share of wins for the first form
-    end_may_start: bool = False  # where there is no BOS, put the end-of-text token there
-    ties_as_chance: bool = False  # and not as a win for the first candidate, which is the answer
-    reading_space: bool = False  # keep the space before a word
-    pools_last: bool = False  # GLUE reads the last token's state, and not the first's
-    last_epoch: bool = False  # GLUE reports that, and not the one that is best on the same rows
+    # A start token goes before a ranked text, so that the text's first token is scored.
+    start_token: bool
+    # WUG is scored by correlation with people's choices, and not by how often the first form wins.
+    wug_correlation: bool
+    # If the tokenizer has no start token, its end-of-text token serves as one.
+    end_may_start: bool = False
+    # A tie counts as a guess, and not as a win for the first candidate, which is the answer.
+    ties_as_chance: bool = False
+    # The reading task keeps the space before a word.
+    reading_space: bool = False
+    # (Super)GLUE reads the last token's state, and not the first's.
+    pools_last: bool = False
+    # (Super)GLUE reports the last epoch, and not the one that is best on the reported rows.
+    last_epoch: bool = False
 
 
 PROTOCOLS = {

@@ -1,4 +1,4 @@
-"""From a model's scores for each item's candidates to a task's number, by one of 3 protocols."""
+"""In most tasks a model ranks each item's candidates. This turns their scores into one number."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from treebias.evaluation.items import Item
+from treebias.evaluation.items import Item, is_wug
 from treebias.evaluation.packing import Request
 from treebias.evaluation.protocols import Protocol
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TaskScore:
-    """`score` is None if the task was not run or has no defined score, and `note` says why."""
+    """This is a model's result on one task. If `score` is None, `note` says why there is none."""
 
     score: float | None
     groups: dict[str, float] = field(default_factory=dict)
@@ -33,12 +33,14 @@ class TaskScore:
     too_long: int = 0  # items that do not fit the model's context
     note: str = ""
     unknown: int = 0  # items with text that the tokenizer does not know, or drops
-    by_item: list[dict[str, Any]] = field(default_factory=list, repr=False)  # of your own pairs
+    by_item: list[dict[str, Any]] = field(
+        default_factory=list, repr=False
+    )  # only for a user's pairs
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """For each item, its candidates' log-probabilities, and their numbers of scored tokens."""
+    """For each item, this has its candidates' log-probabilities and numbers of scored tokens."""
 
     items: Sequence[Item]
     scores: list[NDArray[np.float64]]
@@ -48,60 +50,88 @@ class Ranking:
 
 
 def score_items(items: Sequence[Item], scorer: "Scorer", start: int | None) -> Ranking:
+    """Compute the log-probability of each candidate, after a `start` token if there is one."""
     lengths, too_long = [], 0
 
-    def requests(item: Item) -> list[Request]:
+    # Items are tokenized only as the scorer asks for them, so that memory does not grow.
+    def requests_of(item: Item) -> list[Request]:
         nonlocal too_long
-        candidates = scorer.requests(item.candidates, start)
-        lengths.append(np.array([len(tokens) - first for tokens, first in candidates], float))
-        too_long += not scorer.fits(candidates)
-        return candidates
+        requests = scorer.requests(item.candidates, start)
+        lengths.append(np.array([len(tokens) - first for tokens, first in requests], float))
+        if not scorer.fits(requests):
+            too_long += 1
+        return requests
 
-    scores = list(scorer.score(map(requests, items), len(items)))
+    scores = list(scorer.score(map(requests_of, items), len(items)))
     return Ranking(items, scores, lengths, too_long, start)
 
 
-def window_notes(too_long: int) -> list[str]:
-    return [f"{too_long} items were read through a sliding window."] if too_long else []
+def window_note(too_long: int) -> str:
+    """Say how many items did not fit the context, if any did not."""
+    return f"{too_long} items were read through a sliding window." if too_long else ""
 
 
 def judge(task: str, ranking: Ranking, protocol: Protocol) -> TaskScore:
+    """Compute a task's score, beside those of guessing and of picking the shortest candidate."""
     items, scores = ranking.items, ranking.scores
-    notes = window_notes(ranking.too_long)
+    notes = [window_note(ranking.too_long)]
     if protocol.start_token and ranking.start is None:
         notes.append("The tokenizer has no start token, so a first token is not scored.")
-    brevity = [-own for own in ranking.lengths]
-    ties = sum(int((own == own.max()).sum() > 1) for own in scores)
-    if task.startswith("wug") and protocol.wug_correlation:
+    shortest_wins = [-lengths for lengths in ranking.lengths]
+
+    if is_wug(task) and protocol.wug_correlation:
         measure, chance = "Spearman's rho", 0.0
-        score, shortest = correlation(items, scores), correlation(items, brevity)
-        groups = {} if score is None else {task: score}
-        notes += ["A correlation is undefined where one side never varies."] * (score is None)
+        score, shortest = correlation(items, scores), correlation(items, shortest_wins)
+        groups = {}
+        if score is None:
+            notes.append("A correlation is undefined where one side never varies.")
+        else:
+            groups[task] = score
     else:
         measure = "accuracy, %"
         score, groups = accuracy(items, scores, protocol.ties_as_chance)
-        chance = accuracy(items, [np.zeros_like(own) for own in scores], True)[0]
-        shortest = accuracy(items, brevity, True)[0]
-    counts = ties, ranking.too_long, " ".join(notes)
-    return TaskScore(score, groups, measure, len(items), chance, shortest, *counts)
+        all_tied = [np.zeros_like(item_scores) for item_scores in scores]
+        chance, _ = accuracy(items, all_tied, ties_as_chance=True)
+        shortest, _ = accuracy(items, shortest_wins, ties_as_chance=True)
+
+    return TaskScore(
+        score=score,
+        groups=groups,
+        measure=measure,
+        items=len(items),
+        chance=chance,
+        shortest=shortest,
+        ties=count_ties(scores),
+        too_long=ranking.too_long,
+        note=" ".join(notes).strip(),
+    )
+
+
+def count_ties(scores: Sequence[NDArray[Any]]) -> int:
+    """Count the items in which several candidates share the best score."""
+    return sum(int(np.sum(item_scores == item_scores.max()) > 1) for item_scores in scores)
 
 
 def by_item(ranking: Ranking, protocol: Protocol) -> list[dict[str, Any]]:
-    """Of minimal pairs: each one's two log-probabilities, its credit, and its other columns."""
+    """Make a row for each minimal pair, with its scores, its credit, and the user's columns."""
     rows = []
     for item, scores in zip(ranking.items, ranking.scores, strict=True):
         (_, good), (_, bad) = item.candidates
-        row = {"file": item.line.file.name, "line": item.line.number, "group": item.group}
-        row |= {
+        row = {
+            "file": item.line.file.name,
+            "line": item.line.number,
+            "group": item.group,
             "good": good,
             "bad": bad,
             "good_score": float(scores[0]),
             "bad_score": float(scores[1]),
+            "right": _credit(scores, protocol.ties_as_chance) / 100,
         }
-        row["right"] = accuracy([item], [scores], protocol.ties_as_chance)[0] / 100
         for name, value in item.line.fields.items():
-            if name != "group" or str(value).strip() != item.group:
-                row[f"your_{name}" if name in row else name] = value
+            if name == "group" and str(value).strip() == item.group:
+                continue
+            column = f"your_{name}" if name in row else name
+            row[column] = value
         rows.append(row)
     return rows
 
@@ -109,31 +139,49 @@ def by_item(ranking: Ranking, protocol: Protocol) -> list[dict[str, Any]]:
 def accuracy(
     items: Sequence[Item], scores: Sequence[NDArray[Any]], ties_as_chance: bool
 ) -> tuple[float, dict[str, float]]:
-    """The mean over groups, whatever their sizes; and each group's and part's own."""
+    """Give the accuracy in percent, and by name that of each group and each part.
+
+    Groups count equally within their part, whatever their sizes, and so do the parts.
+    """
     credits: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for item, own in zip(items, scores, strict=True):
-        best = own == own.max()
-        credits[item.part][item.group].append(100 * best[0] / (best.sum() if ties_as_chance else 1))
-    groups: dict[str, float] = {}
-    parts = {}
-    for part, own_groups in credits.items():
-        means = {group: fmean(values) for group, values in own_groups.items()}
-        groups, parts[part] = groups | means, fmean(means.values())
-    named = groups | {part: mean for part, mean in parts.items() if part}
-    return fmean(parts.values()), dict(sorted(named.items()))
+    for item, item_scores in zip(items, scores, strict=True):
+        credits[item.part][item.group].append(_credit(item_scores, ties_as_chance))
+
+    by_group: dict[str, float] = {}
+    by_part = {}
+    for part, credits_by_group in credits.items():
+        means = {group: fmean(values) for group, values in credits_by_group.items()}
+        by_group |= means
+        by_part[part] = fmean(means.values())
+    by_name = by_group | {part: mean for part, mean in by_part.items() if part}
+    return fmean(by_part.values()), dict(sorted(by_name.items()))
 
 
 def correlation(items: Sequence[Item], scores: Sequence[NDArray[Any]]) -> float | None:
-    """Of the first candidate's share of the probability with its share of people's choices."""
+    """Correlate the first candidate's share of the probability with its share of people's votes.
+
+    This is Spearman's rho, or None if either share is the same in all items.
+    """
     from scipy.stats import spearmanr  # takes a second to import
 
-    shares, ratios = [softmax(own)[0] for own in scores], [item.ratio for item in items]
     for item in items:
         if math.isnan(item.ratio):
             raise item.line.fault(
-                "missing_field", "there is no 'ratio', which only `may` can spare"
+                "missing_field",
+                "this line has no 'ratio', the share of people who chose the first form. Add it, "
+                "or use --protocol may, which needs none.",
             )
-    if len(set(shares)) < 2 or len(set(ratios)) < 2:
+    model_shares = [softmax(item_scores)[0] for item_scores in scores]
+    human_shares = [item.ratio for item in items]
+    if len(set(model_shares)) < 2 or len(set(human_shares)) < 2:
         return None
-    rho = float(spearmanr(shares, ratios).statistic)
+    rho = float(spearmanr(model_shares, human_shares).statistic)
     return rho if math.isfinite(rho) else None
+
+
+def _credit(scores: NDArray[Any], ties_as_chance: bool) -> float:
+    """Give 100 if the first candidate scores best, or maybe only its share of that in a tie."""
+    is_best = scores == scores.max()
+    if not is_best[0]:
+        return 0.0
+    return 100 / int(is_best.sum()) if ties_as_chance else 100.0

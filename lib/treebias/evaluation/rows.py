@@ -1,4 +1,4 @@
-"""The lines of a task's files, each of which knows where it came from."""
+"""This reads the lines of a task's files. Each knows where it came from, so errors can say so."""
 
 import json
 import math
@@ -16,6 +16,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokeniz
 
 @dataclass(frozen=True)
 class Line:
+    """This holds the fields of one line. Its methods check the kind of a field's value."""
+
     file: Path
     number: int
     fields: dict[str, Any]
@@ -25,15 +27,16 @@ class Line:
 
     def value(self, name: str) -> Any:
         if name not in self.fields:
-            raise self.fault("missing_field", f"there is no {name!r}")
+            raise self.fault("missing_field", f"this line needs the field {name!r}, and has none")
         return self.fields[name]
 
     def text(self, name: str) -> str:
         return self._checked(name, self.value(name))
 
     def texts(self, name: str) -> list[str]:
-        if not isinstance(texts := self.value(name), list):
-            raise self.fault("wrong_value", f"{name} must be a list of texts")
+        texts = self.value(name)
+        if not isinstance(texts, list):
+            raise self.fault("wrong_value", f"{name} must be a list of texts, not {texts!r:.40}")
         return [self._checked(f"each of {name}", text) for text in texts]
 
     def real(self, name: str) -> float:
@@ -44,7 +47,8 @@ class Line:
         raise self.fault("wrong_value", f"{name} must be a number like 1234.5, not {value!r:.40}")
 
     def whole(self, name: str, below: float = math.inf) -> int:
-        if not (number := self.real(name)).is_integer() or not 0 <= number < below:
+        number = self.real(name)
+        if not number.is_integer() or not 0 <= number < below:
             wanted = "a whole number" if below == math.inf else f"from 0 to {below - 1}"
             raise self.fault("wrong_value", f"{name} must be {wanted}, not {number:g}")
         return int(number)
@@ -53,26 +57,31 @@ class Line:
         if not isinstance(text, str):
             raise self.fault("wrong_value", f"{name} must be text, not {text!r:.40}")
         if half := _SURROGATE.search(text):
-            raise self.fault("wrong_value", f"{name} holds {half[0]!r}, half of a character")
+            detail = f"{name} holds {half[0]!r}, which is half of a character. Mend or remove it."
+            raise self.fault("wrong_value", detail)
         return text
 
 
 def read_jsonl(path: Path) -> list[Line]:
+    """Read a JSON object from each line that is neither empty nor a comment."""
+    lines = []
     with opened(path) as stream:
-        lines = [
-            _json_line(path, number, text)
-            for number, text in split_lines(stream, path)
-            if text.strip()[:1] not in ("", "#")
-        ]
+        for number, text in split_lines(stream, path):
+            if text.strip() and not text.lstrip().startswith("#"):
+                lines.append(_json_line(path, number, text))
     return not_empty(path, lines)
 
 
 def read_line_pairs(path: Path) -> list[Line]:
-    """As Zorro has them: an ungrammatical sentence, and on the next line its grammatical twin."""
+    """Read pairs as Zorro has them: an ungrammatical sentence, and below it the grammatical one."""
     lines = [(number, text.strip()) for number, text in read_lines(path) if text.strip()]
     if len(lines) % 2:
-        detail = "sentences come in pairs, and this one has no twin"
-        raise FormatError(str(path), lines[-1][0], "missing_field", detail)
+        last_number, _ = lines[-1]
+        detail = (
+            "this last sentence has no partner. Each ungrammatical sentence must be followed by a "
+            "grammatical one, so look for a line that is missing."
+        )
+        raise FormatError(str(path), last_number, "missing_field", detail)
     pairs = [
         Line(path, number, {"sentence_bad": bad, "sentence_good": good})
         for (number, bad), (_, good) in zip(lines[::2], lines[1::2], strict=True)
@@ -80,20 +89,25 @@ def read_line_pairs(path: Path) -> list[Line]:
     return not_empty(path, pairs)
 
 
+def not_empty(path: Path, lines: list[Line]) -> list[Line]:
+    """Return a file's lines, but refuse the file if there are none."""
+    if not lines:
+        raise FormatError(
+            str(path), 1, "no_items", "this file has no items. Add some, or remove it."
+        )
+    return lines
+
+
 def _json_line(path: Path, number: int, text: str) -> Line:
+    why = ""
     try:
-        if isinstance(fields := json.loads(text), dict):
-            return Line(path, number, fields)
-        why = ""
+        fields = json.loads(text)
     except json.JSONDecodeError as error:
         why = f" (column {error.colno}: {error.msg})"
     except (ValueError, RecursionError):
-        why = " (too deep, or too long a number)"
+        why = " (it is nested too deeply, or has too long a number)"
+    else:
+        if isinstance(fields, dict):
+            return Line(path, number, fields)
     detail = f"each line must hold one JSON object, not {text.strip()[:40]!r}{why}"
     raise FormatError(str(path), number, "not_json", detail)
-
-
-def not_empty(path: Path, lines: list[Line]) -> list[Line]:
-    if not lines:
-        raise FormatError(str(path), 1, "no_items", "there are no items here")
-    return lines

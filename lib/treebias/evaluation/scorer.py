@@ -1,8 +1,9 @@
-"""Log-probabilities of texts under a causal language model."""
+"""A `Scorer` computes the log-probabilities of texts under a causal language model."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,19 @@ from treebias.evaluation.protocols import Protocol
 
 _TOKENS_AT_ONCE = 1024  # bounds the logits held, whatever the size of the task
 _ITEMS_AT_ONCE = 1024
-_PROBED = 300  # tokens
-_UNSHAREABLE = (TypeError, ValueError, RuntimeError, IndexError)
+_PROBE_LENGTH, _PROBE_ENDING = 300, 20  # tokens
+_SHARING_ERRORS = (TypeError, ValueError, RuntimeError, IndexError)  # if a model refuses our mask
 
 
 class Scorer:
+    """`requests` tokenizes an item's candidates, and `score` runs the model on many items.
+
+    Candidates often begin alike. If the model allows it, such a shared prefix is read only once.
+    """
+
     def __init__(self, model: Any, tokenizer: Any, context: float) -> None:
         self.model, self.tokenizer = model.eval(), tokenizer
-        self.context = int(min(context, 2**30))
+        self.context = int(min(context, 2**30))  # a recurrent model's is infinite
         self.report: Callable[[float], object] = lambda _: None  # told the share of a task done
 
     def start_for(self, protocol: Protocol) -> int | None:
@@ -35,16 +41,14 @@ class Scorer:
             return added
         start: int | None = self.tokenizer.bos_token_id
         if start is None and protocol.end_may_start:
-            # config.json may hold another model's default, which is then no special token here.
-            special = {n for n, own in self.tokenizer.added_tokens_decoder.items() if own.special}
-            special &= set(range(self.model.get_input_embeddings().num_embeddings))
-            others = (self.tokenizer.eos_token_id, getattr(self.model.config, "bos_token_id", None))
-            return next((own for own in others if own in special), None)
+            return self._substitute_start()
         return start if protocol.start_token else None
 
     def requests(self, candidates: Sequence[tuple[str, str]], start: int | None) -> list[Request]:
-        """Each context and its continuation is tokenized whole. Tokens that reach into the
-        continuation are scored, but for one with nothing before it."""
+        """Tokenize each context together with its continuation, and mark what is to be scored.
+
+        A token is scored if it reaches into the continuation, and has another token before it.
+        """
         encoded = self.tokenizer(
             [context + scored for context, scored in candidates],
             split_special_tokens=True,  # an item that spells out a special token is text
@@ -53,118 +57,172 @@ class Scorer:
             verbose=False,
         )
         requests = []
-        columns = (encoded[name] for name in ("input_ids", "offset_mapping", "special_tokens_mask"))
-        for (context, _), tokens, offsets, special in zip(candidates, *columns, strict=True):
-            real = [i for i, is_special in enumerate(special) if not is_special]
-            tokens = tokens[: real[-1] + 1 if real else 0]
-            first = next((i for i in real if offsets[i][1] > len(context)), len(tokens))
+        for number, (context, _) in enumerate(candidates):
+            offsets = encoded["offset_mapping"][number]
+            is_special = encoded["special_tokens_mask"][number]
+            text_places = [place for place, special in enumerate(is_special) if not special]
+            # The special tokens that a tokenizer puts after the text are dropped.
+            end = text_places[-1] + 1 if text_places else 0
+            tokens = encoded["input_ids"][number][:end]
+            first = next((place for place in text_places if offsets[place][1] > len(context)), end)
             if start is not None and tokens[:1] != [start]:
                 tokens, first = [start, *tokens], first + 1
             requests.append(Request(tuple(tokens), max(1, first)))
         return requests
 
     def fits(self, requests: Iterable[Request]) -> bool:
+        """Tell whether the model can read each of the requests without a sliding window."""
         return all(len(request.tokens) - 1 <= self.context for request in requests)
 
     def score(
         self, items: Iterable[Sequence[Request]], count: int
     ) -> Iterator[NDArray[np.float64]]:
-        """The log-probabilities of `count` items. What is too long is read in sliding windows."""
+        """Yield the log-probabilities of the requests of each of `count` items.
+
+        A request that is longer than the context is read through a sliding window.
+        """
         done = 0
         for chunk in in_batches(items, _ITEMS_AT_ONCE):
-            own = [(r, max(len(r.tokens) for r in item)) for item in chunk for r in item]
-            windows = [in_windows(request, self.context, longest) for request, longest in own]
-            scores = self._checked_run([w for parts in windows for w in parts])
+            windows_by_request = []
+            for item in chunk:
+                longest = max((len(request.tokens) for request in item), default=0)
+                windows_by_request += [in_windows(part, self.context, longest) for part in item]
+            scores = self._checked_run(list(chain.from_iterable(windows_by_request)))
             finite(scores, "the model's scores")
-            owners = np.repeat(np.arange(len(own)), [len(parts) for parts in windows])
-            totals = np.bincount(owners, scores, len(own)).astype(np.float64)
+
+            requests = len(windows_by_request)
+            window_counts = [len(windows) for windows in windows_by_request]
+            request_of_window = np.repeat(np.arange(requests), window_counts)
+            totals = np.bincount(request_of_window, scores, requests).astype(np.float64)
             done += len(chunk)
             self.report(done / count)
-            yield from np.split(totals, np.cumsum([len(item) for item in chunk])[:-1])
+            item_ends = np.cumsum([len(item) for item in chunk])
+            yield from np.split(totals, item_ends[:-1])
+
+    def _substitute_start(self) -> int | None:
+        """Give the end-of-text token, or else the start token that the model's settings name."""
+        added = self.tokenizer.added_tokens_decoder
+        vocabulary = self.model.get_input_embeddings().num_embeddings
+        # config.json may hold another model's default, which is then no special token here.
+        special = {token for token in added if added[token].special and token < vocabulary}
+        for token in (
+            self.tokenizer.eos_token_id,
+            getattr(self.model.config, "bos_token_id", None),
+        ):
+            if token in special:
+                return int(token)
+        return None
 
     @cached_property
     def _can_share(self) -> bool:
-        """Whether the model heeds a mask and positions of our own. A recurrent one cannot, and
-        one with a window or a distance penalty in its attention may not."""
-        draw = np.random.default_rng(0).integers
+        """Try on random tokens whether sharing a prefix leaves this model's scores as they are.
+
+        It must heed our mask and positions. A recurrent model cannot, and one whose attention has
+        a window or a penalty for distance may not.
+        """
+        rng = np.random.default_rng(0)
         vocabulary = self.model.get_input_embeddings().num_embeddings
-        stem = tuple(draw(vocabulary, size=max(1, min(_PROBED, self.context) - 20)).tolist())
-        tails = draw(vocabulary, size=(3, min(20, self.context))).tolist()
-        probe = [Request((*stem, *tail), len(stem)) for tail in tails]
-        plain = self._run(probe, share=False)
+        prefix_length = max(1, min(_PROBE_LENGTH, self.context) - _PROBE_ENDING)
+        prefix = rng.integers(vocabulary, size=prefix_length).tolist()
+        endings = rng.integers(vocabulary, size=(3, min(_PROBE_ENDING, self.context))).tolist()
+        probe = [Request((*prefix, *ending), len(prefix)) for ending in endings]
+        unshared = self._run(probe, share=False)
         try:
-            return bool(np.allclose(self._run(probe, share=True), plain, rtol=0, atol=1e-3))
-        except _UNSHAREABLE:
+            return bool(np.allclose(self._run(probe, share=True), unshared, rtol=0, atol=1e-3))
+        except _SHARING_ERRORS:
             return False
 
     def _checked_run(self, requests: list[Request]) -> NDArray[np.float64]:
-        """Sharing can fail only past the probe's length, so the longest cases are checked too."""
+        """Score the requests with shared prefixes, but give that up for good if it goes wrong."""
         if self._can_share:
-            with suppress(*_UNSHAREABLE):
+            with suppress(*_SHARING_ERRORS):
                 rows = list(pack(requests))
                 scores = self._run_rows(rows, len(requests), share=True)
-                row = max(rows, key=lambda row: len(row.tokens), default=Row())
-                if len(row.tokens) <= min(_PROBED, self.context):
-                    return scores
-                longest = max(range(len(requests)), key=lambda i: len(requests[i].tokens))
-                cases = list({longest, row.wanted[-1][0]})
-                plain = self._run([requests[i] for i in cases], share=False)
-                if np.allclose(scores[cases], plain, rtol=1e-5, atol=1e-3):
+                if self._longest_are_right(requests, rows, scores):
                     return scores
             self._can_share = False
         return self._run(requests, share=False)
+
+    def _longest_are_right(
+        self, requests: list[Request], rows: list[Row], scores: NDArray[np.float64]
+    ) -> bool:
+        """Check the longest cases without sharing, which may still fail past the probe's length."""
+        longest_row = max(rows, key=lambda row: len(row.tokens), default=Row())
+        if len(longest_row.tokens) <= min(_PROBE_LENGTH, self.context):
+            return True
+        longest_request = max(range(len(requests)), key=lambda n: len(requests[n].tokens))
+        last_in_row, _, _ = longest_row.wanted[-1]
+        cases = list({longest_request, last_in_row})
+        unshared = self._run([requests[number] for number in cases], share=False)
+        return bool(np.allclose(scores[cases], unshared, rtol=1e-5, atol=1e-3))
 
     def _run(self, requests: list[Request], share: bool) -> NDArray[np.float64]:
         return self._run_rows(pack(requests, share), len(requests), share)
 
     def _run_rows(self, packed: Iterable[Row], count: int, share: bool) -> NDArray[np.float64]:
-        totals, rows = np.zeros(count), sorted(packed, key=lambda row: len(row.tokens))
+        """Add up the log-probabilities of `count` requests, in batches of rows of like length."""
+        totals = np.zeros(count)
+        rows = sorted(packed, key=lambda row: len(row.tokens))
         while rows:
-            size = max(1, _TOKENS_AT_ONCE // len(rows[-1].tokens))
-            batch, rows[-size:] = rows[-size:], []
-            wanted = np.array([(i, *own) for i, row in enumerate(batch) for own in row.wanted])
-            row_numbers, owners, places, targets = wanted.T
-            needed, which = np.unique(
-                row_numbers * len(batch[-1].tokens) + places, return_inverse=True
-            )
-            np.add.at(totals, owners, self._log_probabilities(batch, share, needed, which, targets))
+            width = len(rows[-1].tokens)
+            size = max(1, _TOKENS_AT_ONCE // width)
+            batch = rows[-size:]
+            del rows[-size:]
+            wanted = [(number, *entry) for number, row in enumerate(batch) for entry in row.wanted]
+            row_numbers, request_numbers, places, targets = np.array(wanted).T
+            flat_places = row_numbers * width + places
+            scores = self._log_probabilities(batch, share, flat_places, targets)
+            np.add.at(totals, request_numbers, scores)
         return totals
 
     @torch.inference_mode()
     def _log_probabilities(
-        self, rows: list[Row], share: bool, needed: Any, which: Any, targets: Any
+        self, rows: list[Row], share: bool, places: Any, targets: Any
     ) -> NDArray[np.float32]:
-        """Of each target, at the `which`-th of the `needed` places in the flattened rows."""
+        """Give the log-probability of each target token after its place in the flattened rows."""
+        # Only the states at these places reach the output layer, which is the largest by far.
+        # The whole model is still called, because it may rescale what that layer gives.
+        distinct_places, logit_rows = np.unique(places, return_inverse=True)
+        needed = torch.from_numpy(distinct_places).to(self.model.device)
+
+        def keep_needed_states(_: object, arguments: tuple[Tensor, ...]) -> Tensor:
+            return arguments[0].flatten(0, 1)[None, needed]
+
+        with self.model.get_output_embeddings().register_forward_pre_hook(keep_needed_states):
+            logits = self.model(**self._inputs(rows, share), use_cache=False).logits.flatten(0, 1)
+        if len(logits) != len(needed):  # the model used the layer's weights without calling it
+            logits = logits[needed]
+
+        # This is a log-softmax, done in place so that the logits are not copied.
+        target_logits = logits[logit_rows, targets]
+        highest = logits.amax(dim=1)
+        log_totals = logits.sub_(highest[:, None]).exp_().sum(dim=1).log() + highest
+        scores: NDArray[np.float32] = (target_logits - log_totals[logit_rows]).cpu().numpy()
+        return scores
+
+    def _inputs(self, rows: list[Row], share: bool) -> dict[str, Tensor]:
+        """Make the model's arguments for a batch of rows, of which the last is the longest."""
         width, device = len(rows[-1].tokens), self.model.device
 
-        def padded(name: str) -> Tensor:
-            lists = (getattr(row, name) for row in rows)
-            return torch.tensor([own + [0] * (width - len(own)) for own in lists], device=device)
-
         # Padding is on the right, where no real token of a causal model can see it.
-        inputs = {"input_ids": padded("tokens")}
-        if share:
-            place = torch.arange(width, device=device)
-            sees = (place <= place[:, None]) & (place[:, None] < padded("ends")[:, None, :])
-            sees |= place == place[:, None]
-            mask = torch.where(sees, 0.0, torch.finfo(torch.float32).min)[:, None]
-            inputs |= {"attention_mask": mask, "position_ids": padded("positions")}
+        def padded(lists: list[list[int]]) -> Tensor:
+            filled = [values + [0] * (width - len(values)) for values in lists]
+            return torch.tensor(filled, device=device)
 
-        # Only the needed states reach the output layer. The model may rescale what comes out.
-        chosen = torch.from_numpy(needed).to(device)
-        head = self.model.get_output_embeddings()
-        with head.register_forward_pre_hook(lambda _, given: given[0].flatten(0, 1)[None, chosen]):
-            logits = self.model(**inputs, use_cache=False).logits.flatten(0, 1)
-        if len(logits) != len(needed):  # the model used the layer's weights without calling it
-            logits = logits[chosen]
-        picked = logits[which, targets]
-        highest = logits.amax(dim=1)
-        totals = logits.sub_(highest[:, None]).exp_().sum(dim=1).log() + highest
-        scores: NDArray[np.float32] = (picked - totals[which]).cpu().numpy()
-        return scores
+        inputs = {"input_ids": padded([row.tokens for row in rows])}
+        if share:
+            key = torch.arange(width, device=device)
+            query = key[:, None]
+            ends = padded([row.ends for row in rows])[:, None, :]
+            sees = (key <= query) & (query < ends)  # (rows, queries, keys)
+            sees |= key == query  # even padding has to see something
+            mask = torch.where(sees, 0.0, torch.finfo(torch.float32).min)
+            inputs["attention_mask"] = mask[:, None]
+            inputs["position_ids"] = padded([row.positions for row in rows])
+        return inputs
 
 
 def load_scorer(source: str | Path, revision: str | None = None) -> Scorer:
-    """Of a Hugging Face model, by name or from a folder."""
+    """Load a causal Hugging Face model, by name or from a folder, and make a scorer of it."""
     tokenizer, model, context = load_pretrained(source, True, revision)
     return Scorer(model, tokenizer, context)

@@ -1,4 +1,4 @@
-"""Reading a table of text, as a spreadsheet saves it or a person types it."""
+"""This reads a table of text, as a spreadsheet saves it or a person types it."""
 
 import csv
 import re
@@ -12,7 +12,7 @@ from treebias.engine.lines import opened, split_lines
 from treebias.evaluation.rows import Line, not_empty
 
 _SEPARATORS = "\t;,"  # spreadsheets save all three
-# How a workbook of Excel or LibreOffice, an old one of Excel, and a Parquet file begin.
+# A workbook of Excel or LibreOffice, an old one of Excel, and a Parquet file begin like this.
 _BINARY_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15")
 
 
@@ -66,6 +66,7 @@ def _texts(path: Path) -> list[str]:
 def _find_header(
     path: Path, texts: list[str], choices: Sequence[Sequence[str]], advice: str
 ) -> _Header:
+    """Find the first line that has all the names of one choice, with any of the separators."""
     # A comment or a spreadsheet's note of its separator may stand above the header.
     candidates = [
         (number, text)
@@ -84,8 +85,9 @@ def _find_header(
                     return header
 
     first = candidates[0][1].strip() if candidates else ""
-    wanted = " and ".join(repr(name) for name in min(choices, key=lambda choice: len(choice[0])))
-    missing = "no column is named" if len(choices[0]) == 1 else "no header names the columns"
+    simplest = min(choices, key=lambda choice: len(choice[0]))
+    wanted = " and ".join(repr(name) for name in simplest)
+    missing = "no column is named" if len(simplest) == 1 else "no header names the columns"
     detail = f"{missing} {wanted}. The table begins with {first[:200]!r}. {advice}"
     raise FormatError(str(path), 1, "missing_field", detail.strip())
 
@@ -93,7 +95,7 @@ def _find_header(
 def _refuse_rows_above(
     path: Path, above: list[tuple[int, str]], header: _Header, places: list[int], advice: str
 ) -> None:
-    """A title may stand above the header, but a row that fills these `places` would be lost."""
+    """Refuse a row above the header that fills these `places`. A title may stand there."""
     for number, text in above:
         filled = {place for place, cell in enumerate(_cells_of(text, header.separator)) if cell}
         if len(filled) > 1 and filled.issuperset(places):
@@ -115,12 +117,12 @@ def _cells_of(text: str, separator: str) -> list[str]:
 
 
 def _rows(path: Path, texts: list[str], header: _Header, quoting: int) -> Iterator[Line]:
+    """Yield each row below the header that is not empty."""
     names = header.names
     for name in names:
         if name and names.count(name) > 1:
-            raise FormatError(
-                str(path), header.number, "not_csv", f"two columns are named {name!r}"
-            )
+            detail = f"two columns are named {name!r}. Rename or remove one of them."
+            raise FormatError(str(path), header.number, "not_csv", detail)
 
     reader = csv.reader(
         texts[header.number :],
@@ -155,12 +157,12 @@ def _problem_with(cells: list[str], texts: list[str], header: _Header) -> str:
             return _stray_quote(f"it joins {len(texts)} lines into one row")
     if fits:
         return ""
-    problem = f"expected the header's {width} columns, found {len(cells)}"
+    problem = f"the header has {width} columns, but this row has {len(cells)}"
     if len(cells) > width and separator != "\t":
-        return f"{problem}; quote a cell that has a {separator} in it"
+        return f"{problem}. Put quotation marks around any cell that has a {separator!r} in it."
     if len(cells) < width and texts[0].count(separator) >= width - 1 and '"' in texts[0]:
-        return f"{problem}; quotation marks may have joined some of them"
-    return problem
+        return f"{problem}. Check its quotation marks, which may have joined some cells."
+    return f"{problem}. Give it one cell for each column."
 
 
 def _stray_quote(effect: str) -> str:

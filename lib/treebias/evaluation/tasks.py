@@ -1,4 +1,4 @@
-"""A task's items, sampled from a folder that the user names, or else from what we fetch."""
+"""This reads and samples a task's items, from the user's folder or from what we fetch."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,14 +12,21 @@ from treebias.data.corpora.locate import corpus_files
 from treebias.data.corpora.releases import RELEASES
 from treebias.engine.jobs.files import digest
 from treebias.evaluation.glue import GLUE_TASKS, read_examples
-from treebias.evaluation.items import ZORRO, read_items
-from treebias.evaluation.layout import FETCHED, GLUE, READING, glue_files, how_to_get, task_files
+from treebias.evaluation.items import ZORRO, is_wug, read_items
+from treebias.evaluation.layout import (
+    FETCHED,
+    READING,
+    folder_name,
+    glue_files,
+    how_to_get,
+    task_files,
+)
 from treebias.evaluation.reading import read_words
 
 
 @dataclass(frozen=True)
 class TaskData:
-    """It counts by what is scored, and not by how the files were saved."""
+    """This holds a task's items. Their `digest` does not depend on how the files were saved."""
 
     task: str
     items: list[Any]
@@ -29,60 +36,74 @@ class TaskData:
 
     @cached_property
     def digest(self) -> str:
-        return digest([self.total, self.files, [i.content for i in (*self.items, *self.train)]])
+        contents = [item.content for item in (*self.items, *self.train)]
+        return digest([self.total, self.files, contents])
 
 
 def load_task(
-    task: str, folder: Path | None, sample: int | None, fetches: bool = True, alone: bool = False
+    task: str,
+    folder: Path | None,
+    sample: int | None,
+    fetches: bool = True,
+    is_its_folder: bool = False,
 ) -> TaskData | str:
-    """Its items, or else why there are none and how to get them. Only BLiMP and Zorro are fetched.
+    """Give a task's items, or else a text that says why there are none and how to get them.
 
-    If it is named `alone`, the files that lie straight in the folder are its own.
+    Only BLiMP and Zorro are ever fetched. `task_files` explains `is_its_folder`.
     """
-    name = GLUE if task in GLUE_TASKS else task
     folder = folder or RELEASES["babylm-eval"].here()
-    files = task_files(folder, name, alone) if folder else []
+    files = task_files(folder, folder_name(task), is_its_folder) if folder else []
     if task in FETCHED and not files and fetches:
         try:
             files = corpus_files(CATALOGUE[task])
         except InputError as error:
             return str(error)
     if not files:
-        return how_to_get(name)
+        return how_to_get(folder_name(task))
+
     data = read_task(task, files, sample)
-    splits = {"train": data.train, "valid": data.items} if task in GLUE_TASKS else {}
-    if missing := [f"{task}.{split}.jsonl" for split, rows in splits.items() if not rows]:
-        return f"{task} was not run, for want of {' and '.join(missing)}."
+    if task in GLUE_TASKS:
+        splits = {"train": data.train, "valid": data.items}
+        missing = [f"{task}.{split}.jsonl" for split, rows in splits.items() if not rows]
+        if missing:
+            return f"{task} was not run, because the folder lacks {' and '.join(missing)}."
     return data
 
 
 def can_sample(task: str) -> bool:
-    """The reading and WUG tasks are always scored whole, since a fit needs all their few rows."""
-    return task != READING and not task.startswith("wug")
+    """Tell whether a task may be sampled. Reading and WUG need all their few rows for a fit."""
+    return task != READING and not is_wug(task)
 
 
 def read_task(task: str, files: list[Path], sample: int | None) -> TaskData:
-    """At most `sample` items of each file. A (Super)GLUE task may come back with a split empty."""
+    """Read at most `sample` items of each file. A (Super)GLUE task may have an empty split."""
     if task in GLUE_TASKS:
-        own = glue_files(files)[task]
-        train, valid = (
-            read_examples(GLUE_TASKS[task], own[split]) if split in own else []
-            for split in ("train", "valid")
-        )
-        return TaskData(task, evenly(valid, sample), len(valid), len(own), evenly(train, sample))
-    if not can_sample(task):
-        sample = None
-    parts: list[list[Any]] = [
-        read_words([file]) if task == READING else read_items(task, [file]) for file in files
-    ]
-    # Zorro's files go round their templates, so evenly spaced items might all be of one.
-    for part in parts if task == ZORRO and sample else ():
-        random_for(0, ZORRO).shuffle(part)
-    size = 2 if task == "ewok_filtered" else 1  # each of its items is followed by a swapped twin
-    items = [
-        item
-        for part in parts
-        for start in evenly(range(0, len(part), size), sample and max(1, sample // size))
-        for item in part[start : start + size]
-    ]
-    return TaskData(task, items, sum(map(len, parts)), len(files))
+        return _read_glue(task, files, sample)
+    items: list[Any] = []
+    total = 0
+    for file in files:
+        in_file: list[Any] = read_words([file]) if task == READING else read_items(task, [file])
+        total += len(in_file)
+        if sample and can_sample(task):
+            in_file = _sampled(task, in_file, sample)
+        items += in_file
+    return TaskData(task, items, total, len(files))
+
+
+def _read_glue(task: str, files: list[Path], sample: int | None) -> TaskData:
+    paths = glue_files(files, task)
+    examples = {split: read_examples(GLUE_TASKS[task], path) for split, path in paths.items()}
+    train, valid = examples.get("train", []), examples.get("valid", [])
+    return TaskData(task, evenly(valid, sample), len(valid), len(paths), evenly(train, sample))
+
+
+def _sampled(task: str, items: list[Any], sample: int) -> list[Any]:
+    if task == ZORRO:
+        # Its files go round their templates, so evenly spaced items might all be of one.
+        random_for(0, ZORRO).shuffle(items)
+    # In EWoK each item is followed by its swapped counterpart, and the two stay together.
+    together = 2 if task == "ewok_filtered" else 1
+    chosen = []
+    for start in evenly(range(0, len(items), together), max(1, sample // together)):
+        chosen += items[start : start + together]
+    return chosen

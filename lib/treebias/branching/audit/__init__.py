@@ -1,78 +1,50 @@
-"""The audit: a way of getting trees on a language and on its reversal, and each factor's share."""
+"""An audit scores a way of getting trees on a language L and on its reversal L′.
+
+The difference in F1 is the branching gap. Start reading at `audit`. Then `factors` finds out which
+part a gap comes from, `named` runs a real model, and `result` shows what was found.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
-from treebias.branching import chance, user_functions
+from treebias.branching import user_functions
+from treebias.branching.audit import explanation
 from treebias.branching.audit.factors import (
     MODEL,
     MODEL_OR_FEATURE,
+    Findings,
     Trees,
     check_symmetry,
     examine,
-    fit_together,
-    reading,
-    score,
-    through_functions,
+    score_trees,
 )
-from treebias.branching.audit.intervals import FEWEST
 from treebias.branching.audit.labels import refuse_urls
+from treebias.branching.audit.pipeline import fit_together, score_functions
 from treebias.branching.audit.predictions import export, read_predicted
 from treebias.branching.audit.result import Audit
 from treebias.branching.audit.sample import Sample
-from treebias.branching.audit.scores import Scores
-from treebias.branching.chance import Chance
 from treebias.branching.extraction import ALL_HEADS
 from treebias.branching.user_functions import Function, Own
-from treebias.core.brackets import Brackets, Floats, Span
+from treebias.core.brackets import Brackets
 from treebias.core.errors import InputError, unknown_name
 from treebias.core.features import POOLINGS, RANDOM_WIDTH
 from treebias.core.gold import Gold
-from treebias.core.parsers import PARSERS, Parser, Rows, as_numbers
-from treebias.core.sampling import random_for
 from treebias.core.scoring import Gap, Scoring
 from treebias.data.corpora.splits import SPLIT_NAMES
 from treebias.data.corpora.treebanks import TreebankSource, has_part
 from treebias.engine import limits
 from treebias.engine.values import whole_number
 
-__all__ = [
-    "PARSERS",
-    "Audit",
-    "Chance",
-    "Floats",
-    "Parser",
-    "Rows",
-    "Scores",
-    "Span",
-    "as_numbers",
-    "audit",
-    "chance",
-    "export_sentences",
-    "random_for",
-]
+__all__ = ["Audit", "audit", "export_sentences"]
 
 if TYPE_CHECKING:
-    from treebias.branching.audit.named import Named
+    from treebias.branching.audit.named import NamedModel
 
 Model = Function | PurePath
-
-_TOO_FEW = (
-    f"The sentences are too few to judge. An interval needs at least {FEWEST} different sentences "
-    "of three words or more."
-)
-_WHOLE = (
-    "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
-    "the feature and the model as parts."
-)
-_ZERO = (
-    "The gap is zero by construction, and is no finding: the twin's features are the mirror image, "
-    "and neither the feature nor the parser names a side."
-)
 
 
 def audit(
@@ -98,111 +70,79 @@ def audit(
     punctuation: Iterable[str] | None = None,
     split: str | None = None,
 ) -> Audit:
-    """The branching gap of a pipeline's parts, of a whole `extractor`, or of `predicted` trees.
+    """Measure the branching gap of a pipeline's parts, a whole `extractor`, or `predicted` trees.
 
-    The parts are `model(words)` or a model's name or folder, `feature(weights)` and
+    The parts are `model(words)` or a model's name or folder, `feature(activations)` and
     `parser(scores)`. Random numbers stand in for whatever comes before the first one given.
     `docs/audit.md` describes each argument.
     """
     refuse_urls([treebank, parser, feature, model, extractor, predicted])
     scoring = Scoring(protocol, level)
     has_parts = any(part is not None for part in (parser, feature, model))
-    if has_parts + (extractor is not None) + (predicted is not None) != 1:
+    if [has_parts, extractor is not None, predicted is not None].count(True) != 1:
         raise InputError(
-            "audit one thing: a parser, feature or model (or several of those as one pipeline), "
-            "or an extractor, or predicted trees"
+            "An audit measures exactly one thing. Give a pipeline (any of `parser`, `feature` and "
+            "`model`), or an `extractor`, or files of `predicted` trees."
         )
     seeds = whole_number("seeds", seeds, most=limits.SEEDS)
     width = whole_number("width", width, most=limits.WIDTH)
-    like, count = (sentences, None) if isinstance(sentences, Audit) else (None, sentences)
-    most = None if count is None else whole_number("sentences", count)
-    named = find_named(model, parser, takes, feature, weights, layer, head, pooling)
-    if most and not named:
-        raise InputError("a number of sentences is for a model's name or folder")
+    count = None
+    if sentences is not None and not isinstance(sentences, Audit):
+        count = whole_number("sentences", sentences)
+    named = load_named(model, parser, takes, feature, weights, layer, head, pooling)
+    if count and not named:
+        raise InputError(
+            "A number of `sentences` only applies to a model that is given by name or folder. "
+            "Leave it out, or choose a smaller part of the treebank with `split`."
+        )
     if weights and feature is None and not named:
-        raise InputError("weights are what a feature reads, so name a feature too")
+        raise InputError(
+            "`weights` says which activations a feature reads, but no feature is given. "
+            "Give a `feature` too, or leave `weights` out."
+        )
+
+    # What may have been trained on the treebank is scored only on its test part.
     may_be_trained = model is not None or extractor is not None
     if split is None and may_be_trained and has_part(treebank, "test"):
         split = "test"
-    sample_of = partial(
+    read_split = partial(
         Sample, treebank, keep_punctuation=keep_punctuation, punctuation=punctuation
     )
-    sample = sample_of(split, needs_words=may_be_trained or predicted is not None)
+    sample = read_split(split, needs_words=may_be_trained or predicted is not None)
+    required: set[int] = set()
+    if isinstance(sentences, Audit):
+        required = sample.numbers_in(sentences._scores)
+        if not named and predicted is None:
+            sample.narrow(sample.only(required))
 
-    alone: dict[str, Gap] = {}
-    given = sample.numbers_in(like._scores) if like else set()
-    if given and not named and predicted is None:
-        sample.narrow(sample.only(given))
     if named:
-        has_others = SPLIT_NAMES.get(str(split)) in ("train", "test") and has_part(
-            treebank, "validation"
-        )
-        taken = named.take(
-            sample, sample_of("validation", needs_words=True) if has_others else None, most, given
-        )
-        through = partial(named.scores, scoring)
-        scores, alone, remarks = examine(
-            sample, named.way, scoring, seeds, mirrored, through, named.share
-        )
-        name, remarks = named.name, [*remarks, *named.remarks(), *taken]
-        remarks += _served_twice("model", len(set(named.fingerprints)) < len(named.models))
+        validation = None
+        if SPLIT_NAMES.get(str(split)) in ("train", "test") and has_part(treebank, "validation"):
+            validation = read_split("validation", needs_words=True)
+        named.select_sentences(sample, validation, count, required)
+        findings = named.examine(sample, scoring, seeds, mirrored)
     elif has_parts:
         models = Own.pair("model", model) if model is not None else []
-        name, way = fit_together(
-            next(iter(sample.parts)), models, feature, weights, width, parser, takes
+        first_part = next(iter(sample.parts))
+        name, pipeline = fit_together(first_part, models, feature, weights, width, parser, takes)
+        score_models = None
+        if models:
+            score_models = partial(score_functions, sample, models, pipeline, scoring)
+        model_factor = MODEL_OR_FEATURE if feature is None else MODEL
+        findings = examine(
+            name, sample, pipeline, scoring, seeds, mirrored, score_models, model_factor
         )
-        through = partial(through_functions, sample, models, way, scoring)
-        share = MODEL_OR_FEATURE if feature is None else MODEL
-        scores, alone, remarks = examine(
-            sample, way, scoring, seeds, mirrored, through if models else None, share
-        )
-        remarks += _served_twice("model", bool(models) and models[0].function is models[1].function)
+        if models and models[0].function is models[1].function:
+            findings.remarks.append(explanation.served_twice("model"))
     elif extractor is not None:
-        pair = Own.pair("extractor", extractor)
-        scores = score(sample, scoring, partial(_extracted, pair), reads=True)
-        name, remarks = (
-            pair[0].name,
-            [_WHOLE, *_served_twice("extractor", pair[0].function is pair[1].function)],
-        )
+        findings = _examine_extractor(extractor, sample, scoring)
     else:
-        scores = score(sample, scoring, _of_files(sample, predicted), reads=True)
-        name, remarks = "predicted trees", [_WHOLE]
+        findings = _examine_files(predicted, sample, scoring)
 
-    gap, is_judged, has_own = (
-        scores.gap,
-        not math.isnan(scores.gap.low),
-        not math.isnan(scores.own.gap),
-    )
-    biased = {factor: share for factor, share in alone.items() if share.excludes_zero}
-    is_mirror = named is not None and named.is_mirror and check_symmetry(named.method.parser)[0]
-    is_zero = is_mirror and not biased and gap.low == gap.high == 0
-    remarks.insert(
-        0, _ZERO if is_zero else reading(gap, biased, has_parts) if is_judged else _TOO_FEW
-    )
-    if sample.derived:
-        remarks.append("The gold phrases were derived from dependency subtrees.")
-    if sample.withheld:
-        remarks.append(f"Sentences left out, as their words are withheld: {sample.withheld:,}.")
-    title = scoring.title(keep_punctuation)
+    counting = scoring.title(keep_punctuation)
     if not keep_punctuation:
-        title += f" (tags: {' '.join(sorted(sample.tags)) or 'none found'})"
-    return Audit(
-        *gap[:3],
-        interval=gap[3:] if is_judged else None,
-        by_construction=is_zero,
-        own=scores.own.gap if has_own else None,
-        own_interval=None if math.isnan(scores.own.low) else scores.own[3:],
-        sentences=len(scores.sentences),
-        part=sample.part,
-        protocol=title,
-        factors=tuple(biased) if has_parts and is_judged else None,
-        choices=tuple(map(str, named.chosen)) if named else None,
-        explanation="\n".join(remarks),
-        _name=name,
-        _scores=scores,
-        _alone=alone,
-        _example=named.example if named else None,
-    )
+        counting += f" (tags: {' '.join(sorted(sample.tags)) or 'none found'})"
+    return _conclude(findings, sample, counting, has_parts, named)
 
 
 def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> list[Path]:
@@ -211,7 +151,7 @@ def export_sentences(treebank: TreebankSource, folder: Path, **choice: Any) -> l
     return export(Sample(treebank, **choice, needs_words=True), folder)
 
 
-def find_named(
+def load_named(
     model: Any = None,
     parser: Function | None = None,
     takes: str | None = None,
@@ -221,50 +161,127 @@ def find_named(
     head: Any = None,
     pooling: str = "mean",
     **_: Any,
-) -> "Named | None":
-    """Of `audit`'s arguments: the model, if it is a name or a folder, and not a function."""
+) -> "NamedModel | None":
+    """Load the model that these arguments of `audit` give by name or folder, if they give one."""
     models = [] if model is None else user_functions.one_or_two("model", model)
-    texts = [one for one in models if isinstance(one, str | PurePath)]
-    names = [one for one in texts if ":" not in str(one) or Path(one).expanduser().is_dir()]
+    names = [one for one in models if _is_name_or_folder(one)]
     if 0 < len(names) < len(models):
-        raise InputError("a pair of models is two functions, or two names or folders")
+        raise InputError(
+            "One of the two models is a function, and the other is not. "
+            "Give two functions, or two names or folders."
+        )
     if not names:
         if (layer, head, pooling) != (None, None, "mean"):
-            raise InputError("layer, head and pooling are for a model's name or folder")
+            raise InputError(
+                "`layer`, `head` and `pooling` only apply to a model that is given by name or "
+                "folder. Leave them out, or give such a `model`."
+            )
         return None
     if pooling not in POOLINGS:
         raise unknown_name("pooling", pooling, POOLINGS)
-    told: dict[str, Any] = {} if layer is None else {"layer": whole_number("layer", layer)}
+    wanted: dict[str, Any] = {}
+    if layer is not None:
+        wanted["layer"] = whole_number("layer", layer)
     if head is not None:
-        told["head"] = head if head == ALL_HEADS else whole_number("head", head)
-    from treebias.branching.audit.named import Named
+        wanted["head"] = head if head == ALL_HEADS else whole_number("head", head)
+    from treebias.branching.audit.named import NamedModel  # only a real model needs torch
 
-    return Named(names, parser, takes, feature, weights, pooling, told)
-
-
-def _extracted(pair: Sequence[Own], gold: Gold) -> Trees:
-    return [user_functions.extracted_trees(pair[0], gold)], [
-        user_functions.extracted_trees(pair[1], gold.reversed)
-    ]
+    return NamedModel(names, parser, takes, feature, weights, pooling, wanted)
 
 
-def _of_files(sample: Sample, files: Any) -> Callable[[Gold], Trees]:
+def _is_name_or_folder(model: object) -> bool:
+    """Tell a model's name or folder from a function, which may be written `module:function`."""
+    if not isinstance(model, str | PurePath):
+        return False
+    return ":" not in str(model) or Path(model).expanduser().is_dir()
+
+
+def _examine_extractor(
+    extractor: Function | Sequence[Function], sample: Sample, scoring: Scoring
+) -> Findings:
+    """Score a function from words to a tree, or a pair of them for L and for L′."""
+    for_original, for_reversed = Own.pair("extractor", extractor)
+
+    def trees_for(gold: Gold) -> Trees:
+        original = user_functions.extracted_trees(for_original, gold)
+        reversed_ = user_functions.extracted_trees(for_reversed, gold.reversed)
+        return [original], [reversed_]
+
+    scores = score_trees(sample, scoring, trees_for, reads_words=True)
+    remarks = [explanation.TREES_ALONE]
+    if for_original.function is for_reversed.function:
+        remarks.append(explanation.served_twice("extractor"))
+    return Findings(for_original.name, scores, {}, remarks)
+
+
+def _examine_files(files: Any, sample: Sample, scoring: Scoring) -> Findings:
+    """Score the trees that another program wrote for L and for L′."""
     if isinstance(files, str | Path) or len(files) != 2:
-        raise InputError("predicted needs two files: the trees for L, and those for L′")
-    both = [
-        iter(read_predicted(Path(file).expanduser(), sample, reverse))
-        for file, reverse in zip(files, (False, True), strict=True)
-    ]
+        raise InputError(
+            "`predicted` needs two files. Give first the trees of the original sentences, and "
+            "then those of the reversed sentences."
+        )
+    original = iter(read_predicted(Path(files[0]).expanduser(), sample, reverse=False))
+    reversed_ = iter(read_predicted(Path(files[1]).expanduser(), sample, reverse=True))
 
-    def trees(gold: Gold) -> Trees:
-        first, second = (Brackets.of(islice(own, len(gold)), gold.brackets.lengths) for own in both)
-        return [first], [second]
+    def trees_for(gold: Gold) -> Trees:
+        lengths = gold.brackets.lengths
+        return (
+            [Brackets.of(islice(original, len(gold)), lengths)],
+            [Brackets.of(islice(reversed_, len(gold)), lengths)],
+        )
 
-    return trees
+    scores = score_trees(sample, scoring, trees_for, reads_words=True)
+    return Findings("predicted trees", scores, {}, [explanation.TREES_ALONE])
 
 
-def _served_twice(role: str, did: bool) -> list[str]:
-    return [
-        f"One {role} served for both languages. That is fair only if it was not trained: "
-        "a trained one needs a twin that was trained on the reversed language."
-    ] * did
+def _conclude(
+    findings: Findings, sample: Sample, counting: str, has_parts: bool, named: "NamedModel | None"
+) -> Audit:
+    """Decide which factors are biased, and put the numbers and the verdict into an `Audit`."""
+    gap, own_f1 = findings.scores.gap, findings.scores.own_f1
+    interval = _interval_of(gap)
+    biased = {
+        factor: factor_gap
+        for factor, factor_gap in findings.factor_gaps.items()
+        if factor_gap.excludes_zero
+    }
+    by_construction = False
+    if named and named.has_mirror_twin and not biased and interval == (0, 0):
+        by_construction, _ = check_symmetry(named.method.parser)
+
+    if by_construction:
+        verdict = explanation.ZERO_BY_CONSTRUCTION
+    elif interval is None:
+        verdict = explanation.TOO_FEW
+    else:
+        verdict = explanation.verdict(gap, biased, has_parts)
+    lines = [verdict, *findings.remarks]
+    if sample.is_from_dependencies:
+        lines.append("The gold phrases were derived from dependency subtrees.")
+    if sample.withheld:
+        lines.append(f"Sentences left out, as their words are withheld: {sample.withheld:,}.")
+
+    return Audit(
+        original=gap.original,
+        reversed=gap.reversed,
+        gap=gap.gap,
+        interval=interval,
+        by_construction=by_construction,
+        own=None if math.isnan(own_f1.gap) else own_f1.gap,
+        own_interval=_interval_of(own_f1),
+        sentences=len(findings.scores.sentences),
+        part=sample.description,
+        protocol=counting,
+        factors=tuple(biased) if has_parts and interval else None,
+        choices=tuple(map(str, named.chosen)) if named else None,
+        explanation="\n".join(lines),
+        _name=findings.name,
+        _scores=findings.scores,
+        _factor_gaps=findings.factor_gaps,
+        _examples=named.examples() if named else None,
+    )
+
+
+def _interval_of(gap: Gap) -> tuple[float, float] | None:
+    return None if math.isnan(gap.low) else (gap.low, gap.high)

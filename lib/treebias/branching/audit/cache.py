@@ -1,4 +1,4 @@
-"""What an audit asks of a model for each sentence, kept on disk so that it can stop or vary."""
+"""A model's output for each sentence is kept on disk, so that another audit need not run it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,34 +13,34 @@ from treebias.engine.jobs.paths import cache_dir
 
 FORMAT = 2
 
-IMPACT, HIDDEN, ATTENTION = "impact", "hidden", "attention"  # a model's raw weights
-SCORES, SCORES_FOR_MART = "scores", "scores for MART"  # what our features make of the last two
+IMPACT, HIDDEN, ATTENTION = "impact", "hidden", "attention"  # a model's activations
+SCORES, SCORES_FOR_MART = "scores", "scores for MART"  # the built-in features of the last two
 
 
-def computed(
+def compute_arrays(
     model: LanguageModel, sentences: Sequence[Words], kind: str, pooling: str
 ) -> Iterator[tuple[int, Features]]:
     """Yield each sentence's number and arrays, in any order.
 
-    Raw weights are one array, which is named after their `kind` and is (layers, heads, words, ...).
+    Activations are one array, which is named after their `kind` and is (layers, heads, words, ...).
     """
     if kind == IMPACT:
         for number, words in enumerate(sentences):
             yield number, {kind: model.impact(words, pooling)[:, None]}
         return
-    for number, weights in model.read(sentences, pooling):
+    for number, activations in model.read(sentences, pooling):
         if kind in (SCORES, SCORES_FOR_MART):
-            yield number, from_weights(weights, for_mart=kind == SCORES_FOR_MART)
+            yield number, from_weights(activations, for_mart=kind == SCORES_FOR_MART)
         elif kind == HIDDEN:
-            yield number, {kind: weights.hidden[:, None]}
-        elif weights.attention is None:
-            raise InputError("this model has no attention")
+            yield number, {kind: activations.hidden[:, None]}
+        elif activations.attention is None:
+            raise InputError("This model has no attention. Use its hidden states instead.")
         else:
-            yield number, {kind: weights.attention}
+            yield number, {kind: activations.attention}
 
 
 class FeatureCache:
-    """Keeps what `computed` gives, by the sentence's words and by the model's content."""
+    """This keeps what `compute_arrays` gives, by the sentence's words and the model's weights."""
 
     def __init__(self, model: LanguageModel, kind: str, pooling: str) -> None:
         self.model, self.kind, self.pooling = model, kind, pooling
@@ -49,8 +49,9 @@ class FeatureCache:
         self._files = Cache(folder, __name__)
 
     def arrays(self, sentences: Sequence[Words]) -> Iterator[tuple[int, Features]]:
+        """Yield each sentence's number and arrays, and run the model only on new sentences."""
         if self.kind in (HIDDEN, ATTENTION):  # these are too large to keep
-            yield from computed(self.model, sentences, self.kind, self.pooling)
+            yield from compute_arrays(self.model, sentences, self.kind, self.pooling)
             return
         missing = []
         for number, words in enumerate(sentences):
@@ -59,7 +60,7 @@ class FeatureCache:
             else:
                 missing.append(number)
         unread = [sentences[number] for number in missing]
-        for place, arrays in computed(self.model, unread, self.kind, self.pooling):
+        for place, arrays in compute_arrays(self.model, unread, self.kind, self.pooling):
             arrays = {name: array.copy(order="C") for name, array in arrays.items()}
             self._files.write([self._key, unread[place]], safetensors.numpy.save(arrays))
             yield missing[place], arrays

@@ -1,4 +1,4 @@
-"""The trees that one layer of a real model gives, for `extract_trees`."""
+"""This does the work of `extract_trees`: it gets trees from one layer of a real model."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from treebias.branching import extraction
-from treebias.branching.audit.cache import ATTENTION, HIDDEN, IMPACT, computed
+from treebias.branching.audit.cache import ATTENTION, HIDDEN, IMPACT, compute_arrays
 from treebias.branching.audit.method import PROBE, Method
 from treebias.branching.extraction import ALL_HEADS, Choice
 from treebias.branching.models import LanguageModel, Words
@@ -15,7 +15,8 @@ from treebias.core.brackets import Span
 from treebias.core.errors import InputError, unknown_name
 from treebias.core.features import DISTANCES
 
-_KINDS = {HIDDEN: HIDDEN, ATTENTION: ATTENTION, "accumulated": ATTENTION, IMPACT: IMPACT}
+# These features are named after the activations that they read.
+_ACTIVATIONS = {HIDDEN: HIDDEN, ATTENTION: ATTENTION, "accumulated": ATTENTION, IMPACT: IMPACT}
 
 
 def extract(
@@ -33,27 +34,35 @@ def extract(
     right_bias: float,
 ) -> list[set[Span]]:
     """Return a set of spans for each sentence. One of fewer than two words has none."""
-    checked = _readable(model, sentences)
-    wanted: dict[str, Any] = {"layer": layer}
+    checked = _checked_sentences(model, sentences)
+    wanted: dict[str, Any] = {}
+    if isinstance(feature, str) and ":" not in feature and feature not in DISTANCES:
+        if feature not in _ACTIVATIONS:
+            raise unknown_name("feature", feature, [*_ACTIVATIONS, *DISTANCES, "module:function"])
+        if weights:
+            raise InputError(
+                f"The feature {feature} already says which activations are read. "
+                "Leave `weights` out."
+            )
+        wanted["feature"] = feature
+        weights, feature = _ACTIVATIONS[feature], None
+    wanted["layer"] = layer
+    # A table of stored choices has an empty text where there is no head or no distance.
     if head not in (None, ""):
         wanted["head"] = head
-    distance = distance or None  # a table of stored choices has an empty text for none
-    if isinstance(feature, str) and ":" not in feature and feature not in DISTANCES:
-        if feature not in _KINDS:
-            raise unknown_name("feature", feature, [*_KINDS, *DISTANCES, "module:function"])
-        if weights:
-            raise InputError(f"the feature {feature} already says which weights are read")
-        wanted = {"feature": feature} | wanted
-        weights = _KINDS[feature]
-        feature = None
-    if feature is not None and distance is not None:
-        raise InputError("a distance is itself a feature, so give only one of the two")
-    feature = distance if feature is None else feature
-    if feature is not None and weights is None and feature not in [*DISTANCES]:
+    if distance:
+        if feature is not None:
+            raise InputError(
+                "Both `feature` and `distance` say how activations become scores here. "
+                "Give only one of the two."
+            )
+        feature = distance
+    is_built_in = feature is None or (isinstance(feature, str) and feature in DISTANCES)
+    if weights is None and not is_built_in:
         weights = HIDDEN
     method = Method(model, parser, takes, feature, weights)
 
-    ((_, probe),) = computed(model, [PROBE], method.kind, pooling)
+    ((_, probe),) = compute_arrays(model, [PROBE], method.kind, pooling)
     offered = extraction.choices_in(method.features(probe))
     choice = max(method.choices(offered, **wanted), key=_defaults_in)
 
@@ -61,15 +70,15 @@ def extract(
     numbers = [number for number, words in enumerate(checked) if len(words) > 1]
     if not numbers:
         return trees
-    longer = [checked[number] for number in numbers]
-    model.check_known(longer)
+    to_parse = [checked[number] for number in numbers]
+    model.check_known(to_parse)
     features = (
         (place, method.features(arrays))
-        for place, arrays in computed(model, longer, method.kind, pooling)
+        for place, arrays in compute_arrays(model, to_parse, method.kind, pooling)
     )
-    lengths = np.array([len(words) for words in longer])
-    found = extraction.sweep(features, lengths, right_bias, only={choice}, instead=method.parser)
-    for number, tree in zip(numbers, found[choice].trees(), strict=True):
+    lengths = np.array([len(words) for words in to_parse])
+    parsed = extraction.sweep(features, lengths, right_bias, only={choice}, instead=method.parser)
+    for number, tree in zip(numbers, parsed[choice].trees(), strict=True):
         trees[number] = tree
     return trees
 
@@ -84,17 +93,21 @@ def _defaults_in(choice: Choice) -> tuple[bool, ...]:
     )
 
 
-def _readable(model: LanguageModel, sentences: Iterable[Words]) -> list[tuple[str, ...]]:
+def _checked_sentences(model: LanguageModel, sentences: Iterable[Words]) -> list[tuple[str, ...]]:
+    """Refuse anything but lists of words that the model can read whole."""
     checked = []
-    for number, given in enumerate(sentences, 1):
-        is_list = isinstance(given, Iterable) and not isinstance(given, str)
-        words = tuple(given) if is_list else ()
+    for number, sentence in enumerate(sentences, 1):
+        is_list = isinstance(sentence, Iterable) and not isinstance(sentence, str)
+        words = tuple(sentence) if is_list else ()
         if not is_list or not all(isinstance(word, str) for word in words):
-            raise InputError(f"sentence {number} must be a list of words, not {given!r:.60}")
+            raise InputError(
+                f"sentence {number} must be a list of words, such as ['owls', 'hunt'], "
+                f"and not {sentence!r:.60}"
+            )
         if words and not model.can_read(words):
             raise InputError(
                 f"sentence {number} is longer than the model's context, or has a word that "
-                "its tokenizer drops"
+                "its tokenizer drops. Shorten it, or leave it out."
             )
         checked.append(words)
     return checked

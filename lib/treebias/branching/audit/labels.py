@@ -1,4 +1,4 @@
-"""How an audit names what it was given. Its outputs are meant to be sent to other people."""
+"""An audit's outputs are sent to other people, so they name its inputs without private details."""
 
 import re
 from collections.abc import Mapping
@@ -18,7 +18,8 @@ def label_of(given: object) -> str:
     if url := _URL.match(text):
         return f"{url[1]}://{url[2]}"
     label = str(base_names(text))  # which leaves a path that is not on this machine as it is
-    return PurePath(label).name if label.startswith(("~/", "/")) or PurePath(label).drive else label
+    is_absolute = label.startswith(("~/", "/")) or PurePath(label).drive
+    return PurePath(label).name if is_absolute else label
 
 
 def refuse_urls(given: Any) -> None:

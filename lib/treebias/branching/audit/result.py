@@ -1,8 +1,8 @@
-"""What an audit found, as text, tables and figures."""
+"""An `Audit` holds what was found, and shows it as text, tables and figures."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import PurePath
@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treebias.branching.audit.intervals import FEWEST
-from treebias.branching.audit.scores import MEASURES, Scores
+from treebias.branching.audit.intervals import FEWEST_SENTENCES
+from treebias.branching.audit.scores import MEASURES, Identity, Scores
 from treebias.core.errors import InputError
 from treebias.core.scoring import Gap, ratio
 from treebias.engine.values import whole_number
@@ -20,19 +20,23 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_LENGTHS = (2, 6, 11, 16, 21, 31, 41, math.inf)  # where each band starts
+NOTHING_TO_PLOT = (
+    "There is no F1 to plot, because this protocol counts no bracket in these sentences. "
+    "Use longer sentences, or the evalb protocol."
+)
+_BAND_STARTS = (2, 6, 11, 16, 21, 31, 41, math.inf)  # words
 
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    """F1 on L and on L′, their gap with its 95% interval, and what it comes from."""
+    """This holds the F1 on L and on L′, their gap with its 95% interval, and the gap's cause."""
 
     original: float
     reversed: float
     gap: float
     interval: tuple[float, float] | None  # None if the sentences are too few
     by_construction: bool  # whether the gap had to be zero, and so is no finding
-    own: float | None  # F1 on L that is lost on another sentence's features; None without words
+    own: float | None  # own F1: what L loses on another sentence's features; None without words
     own_interval: tuple[float, float] | None  # None too if few sentences share their length
     sentences: int
     part: str  # of the treebank, in words
@@ -42,128 +46,173 @@ class Audit:
     explanation: str
     _name: str
     _scores: Scores = field(compare=False)
-    _alone: dict[str, Gap]  # of each factor that was measured
-    _example: Callable[[int], tuple[Any, ...]] | None = field(compare=False)
+    _factor_gaps: dict[str, Gap]
+    _examples: Callable[[int], tuple[Any, ...]] | None = field(compare=False)
 
     def __repr__(self) -> str:
-        numbers = f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f}"
-        if self.interval:
-            numbers += " (95% interval {:+z.2f} to {:+z.2f})".format(*self.interval)
-        elif math.isnan(self.gap):
-            numbers = "There is no F1, as this protocol counts no bracket here."
-        if self.own is not None:
-            real, borrowed, *_ = self._scores.own
-            interval = "too few sentences share their length for an interval"
-            if self.own_interval:
-                interval = "95% interval {:+z.2f} to {:+z.2f}".format(*self.own_interval)
-            numbers += (
-                f"\nOwn F1 {self.own:+z.2f} ({interval}): from another sentence of the same "
-                f"length, {real:.2f} on L becomes {borrowed:.2f}"
-            )
-            if lone := int(np.isnan(self._scores.terms("borrowed")[0]).sum()):
-                numbers += f" (without the {lone:,} whose length no other has)"
-        elif self._scores.reads and self.interval:
-            numbers += "\nIts own F1 cannot be told, as too few sentences share their length."
         title = f"{self._name}, on {self.sentences:,} sentences ({self.part}); {self.protocol}"
-        return f"{title}\n{numbers}\n{self.explanation}"
+        lines = [title, self._gap_text()]
+        if self.own is not None:
+            lines.append(self._own_f1_text())
+        elif self._scores.reads_words and self.interval:
+            lines.append("Its own F1 cannot be told, as too few sentences share their length.")
+        return "\n".join([*lines, self.explanation])
 
     def as_dict(self) -> dict[str, Any]:
-        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return {name: None if value != value else value for name, value in public.items()}  # NaN
+        """Give the public fields by name. NaN becomes None, since JSON cannot hold it."""
+        fields = {}
+        for name, value in vars(self).items():
+            if not name.startswith("_"):
+                is_nan = isinstance(value, float) and math.isnan(value)
+                fields[name] = None if is_nan else value
+        return fields
 
     def recall(self) -> "pd.DataFrame":
-        """label, brackets, original, reversed: the percentage of each label's spans found."""
+        """Count each label's gold `brackets`, and give the percentage found on L and on L′."""
         import pandas as pd
 
-        table = pd.DataFrame(self._scores.found, columns=["brackets", "original", "reversed"])
-        table[["original", "reversed"]] = 100 * table.iloc[:, 1:].div(table.brackets, axis=0)
+        sides = ["original", "reversed"]
+        table = pd.DataFrame(self._scores.by_label, columns=["brackets", *sides])
+        table[sides] = 100 * table[sides].div(table.brackets, axis=0)
         table = table.sort_index().sort_values("brackets", ascending=False, kind="stable")
         return table.reset_index(names="label")
 
     def by_sentence(self) -> "pd.DataFrame":
-        """Each sentence's F1. Their mean under `weight` is the whole's."""
+        """Give each sentence's F1. Their mean, weighted by `weight`, is the F1 of the whole."""
         import pandas as pd
 
-        terms = {side: self._scores.terms(side) for side in ("original", "reversed", "borrowed")}
-        rows = [
-            (n, PurePath(own[0]).name, own[1]) for n, own in enumerate(self._scores.sentences, 1)
-        ]
-        table = pd.DataFrame(rows, columns=["sentence", "origin", "words"])
-        table = table.assign(**{side: ratio(*own) + 0 * own[0] for side, own in terms.items()})
-        table.insert(5, "gap", table.original - table.reversed)
-        return table.assign(weight=terms["original"][1], reversed_weight=terms["reversed"][1])
+        f1, weight = {}, {}
+        for side in ("original", "reversed", "borrowed"):
+            numerators, weight[side] = self._scores.terms(side)
+            f1[side] = np.where(np.isnan(numerators), np.nan, ratio(numerators, weight[side]))
+        sentences = self._scores.sentences
+        columns = {
+            "sentence": list(range(1, len(sentences) + 1)),
+            "origin": [PurePath(sentence.origin).name for sentence in sentences],
+            "words": [sentence.length for sentence in sentences],
+            "original": f1["original"],
+            "reversed": f1["reversed"],
+            "gap": f1["original"] - f1["reversed"],
+            "borrowed": f1["borrowed"],
+            "weight": weight["original"],
+            "reversed_weight": weight["reversed"],
+        }
+        return pd.DataFrame(columns)
 
     def by_length(self) -> "pd.DataFrame":
-        """The gap in each band of lengths, with an interval where there are enough sentences."""
+        """Give the gap in each band of lengths, with an interval if it has enough sentences."""
         import pandas as pd
 
-        lengths, rows = self._scores.lengths, []
-        for least, beyond in pairwise(_LENGTHS):
-            if (chosen := (least <= lengths) & (lengths < beyond)).any():
-                gap = self._scores.summary("gap", np.flatnonzero(chosen))
-                gap = gap if self.interval else gap.unjudged()
-                words = f"{least} to {beyond - 1}" if beyond < math.inf else f"{least} or more"
-                rows.append({"words": words, "sentences": int(chosen.sum()), **gap._asdict()})
+        lengths = self._scores.lengths
+        rows = []
+        for start, end in pairwise(_BAND_STARTS):
+            places = np.flatnonzero((start <= lengths) & (lengths < end))
+            if len(places) == 0:
+                continue
+            gap = self._scores.summary("gap", places)
+            if not self.interval:
+                gap = gap.unjudged()
+            band = f"{start} to {end - 1}" if end < math.inf else f"{start} or more"
+            rows.append({"words": band, "sentences": len(places), **gap._asdict()})
         return pd.DataFrame(rows)
 
     def against(self, other: "Audit") -> "pd.DataFrame":
-        """This one less the other, on the sentences that both scored: a paired t test."""
+        """Subtract another audit's measures, with a paired t test on the sentences in both."""
         import pandas as pd
 
-        if self._scores.scoring != other._scores.scoring:
-            raise InputError(f"these count brackets differently: {self.protocol}; {other.protocol}")
-        mine, theirs = (dict(_places(own._scores)) for own in (self, other))
-        if len(shared := [name for name in mine if name in theirs]) < FEWEST:
+        first, second = self._scores, other._scores
+        if first.scoring != second.scoring:
             raise InputError(
-                f"a paired test takes {FEWEST} sentences that both scored, not {len(shared)}"
+                f"The two audits count brackets differently. One has: {self.protocol}. The other "
+                f"has: {other.protocol}. Give both the same `protocol` and `level`."
             )
-        my_places, their_places = np.array([(mine[name], theirs[name]) for name in shared]).T
+        in_first, in_second = _places(first), _places(second)
+        shared = [sentence for sentence in in_first if sentence in in_second]
+        if len(shared) < FEWEST_SENTENCES:
+            raise InputError(
+                f"A paired test needs at least {FEWEST_SENTENCES} sentences that both audits "
+                f"scored, and these share {len(shared)}. Run both on the same sentences."
+            )
+        first_places = np.array([in_first[sentence] for sentence in shared])
+        second_places = np.array([in_second[sentence] for sentence in shared])
+
         rows = []
         for measure in MEASURES:
-            counts = self._scores.has(measure)[my_places] & other._scores.has(measure)[their_places]
-            if (groups := self._scores.groups(measure, my_places[counts])) is None:
+            usable = first.counts_toward(measure)[first_places]
+            usable &= second.counts_toward(measure)[second_places]
+            groups = first.groups(measure, first_places[usable])
+            if groups is None:
                 continue
-            first = self._scores.estimate(measure, my_places[counts], groups)
-            difference = first - other._scores.estimate(measure, their_places[counts], groups)
-            rows.append(
-                (measure, difference.value, *difference.interval, difference.p, len(groups))
-            )
-        return pd.DataFrame(
-            rows, columns=["measure", "difference", "low", "high", "p", "sentences"]
-        )
+            difference = first.estimate(measure, first_places[usable], groups)
+            difference -= second.estimate(measure, second_places[usable], groups)
+            low, high = difference.interval
+            rows.append((measure, difference.value, low, high, difference.p, len(groups)))
+        columns = ["measure", "difference", "low", "high", "p", "sentences"]
+        return pd.DataFrame(rows, columns=columns)
 
     def plot(self, column: bool = False) -> "Figure":
-        """The gap of the whole, below that of each factor alone; maybe for a paper's `column`."""
+        """Draw the gap of each factor above that of the whole. `column` fits a paper's column."""
         if math.isnan(self.gap):
-            raise InputError("there is no F1 to plot, as this protocol counts no bracket here")
+            raise InputError(NOTHING_TO_PLOT)
         import pandas as pd
 
         from treebias.branching.figures import plot_gaps
         from treebias.show.manuscript import drawn
 
-        stages = {f"{name} alone": gap for name, gap in self._alone.items()}
-        gaps = stages if len(stages) > 1 else {}
+        gaps = {}
+        if len(self._factor_gaps) > 1:  # a single factor is the whole
+            gaps = {f"{factor} alone": gap for factor, gap in self._factor_gaps.items()}
         gaps[self._name] = self._scores.gap
         rows = pd.DataFrame(list(gaps.values())).assign(name=list(gaps))
-        return drawn(
-            lambda: plot_gaps(rows), column, f"{self.sentences:,} sentences; {self.protocol}"
-        )
+        footer = f"{self.sentences:,} sentences; {self.protocol}"
+        return drawn(lambda: plot_gaps(rows), column, footer)
 
     def plot_sentence(self, sentence: int) -> "Figure":
-        """The map that the parser's scores come from, the gold tree, and the trees on L and L′."""
-        if not self._example:
-            raise InputError("a sentence is drawn only for a model that is given by name or folder")
+        """Draw one sentence's activations, its gold tree, and the trees found on L and on L′."""
+        if not self._examples:
+            raise InputError(
+                "A sentence can only be drawn with a real model's activations. Audit a `model` "
+                "that is given by name or folder."
+            )
         number = whole_number("sentence", sentence, most=self.sentences)
         from treebias.branching.figures import plot_example
         from treebias.show.manuscript import drawn
 
-        parts = self._example(number - 1)
-        return drawn(lambda: plot_example(*parts), footer=f"{self._name}, sentence {number}")
+        example = self._examples(number - 1)
+        return drawn(lambda: plot_example(*example), footer=f"{self._name}, sentence {number}")
+
+    def _gap_text(self) -> str:
+        if math.isnan(self.gap):
+            return "There is no F1, as this protocol counts no bracket here."
+        text = f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f}"
+        if self.interval:
+            text += f" ({_interval_text(self.interval)})"
+        return text
+
+    def _own_f1_text(self) -> str:
+        real, borrowed, loss, _, _ = self._scores.own_f1
+        interval = "too few sentences share their length for an interval"
+        if self.own_interval:
+            interval = _interval_text(self.own_interval)
+        text = (
+            f"Own F1 {loss:+z.2f} ({interval}): from another sentence of the same length, "
+            f"{real:.2f} on L becomes {borrowed:.2f}"
+        )
+        if left_out := int(np.sum(~self._scores.counts_toward("own F1"))):
+            text += f" (without the {left_out:,} whose length no other has)"
+        return text
 
 
-def _places(scores: Scores) -> Iterator[tuple[object, int]]:
-    """A name for each sentence that is the same in any sample of the treebank, and its place."""
-    seen: Counter[object] = Counter()
+def _interval_text(interval: tuple[float, float]) -> str:
+    low, high = interval
+    return f"95% interval {low:+z.2f} to {high:+z.2f}"
+
+
+def _places(scores: Scores) -> dict[tuple[Identity, int], int]:
+    """Find the place of each sentence. Copies of one sentence are told apart by counting them."""
+    copies: Counter[Identity] = Counter()
+    places = {}
     for place, sentence in enumerate(scores.sentences):
-        seen[sentence] += 1
-        yield (sentence, seen[sentence]), place
+        copies[sentence] += 1
+        places[sentence, copies[sentence]] = place
+    return places

@@ -1,26 +1,30 @@
-"""An audit's sentences, a part at a time, so that memory does not grow."""
+"""An audit's sentences are kept on disk and read a part at a time, so that memory does not grow."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
-from treebias.branching.audit.scores import Scores, mark_of
+from treebias.branching.audit.scores import Scores, identity_of
 from treebias.core.errors import InputError
 from treebias.core.gold import Gold, scored_trees
 from treebias.core.sampling import in_batches
-from treebias.core.trees import DependencyTree, Sentence
+from treebias.core.trees import DependencyTree, Sentence, Tree
 from treebias.data.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
 from treebias.data.corpora.splits import SPLIT_NAMES
 from treebias.data.corpora.treebanks import TreebankSource, one_kind, one_split
 from treebias.data.corpora.words import mask_of, with_words
 from treebias.engine.jobs.spool import Spool
 
-PART = 10_000  # sentences
-_AT_ONCE = 1000
+PART_SIZE = 10_000  # sentences
+_SENTENCES_AT_ONCE = 1000
 
 
 class Sample:
-    """All of a treebank or one split. If it `needs_words`, those without any are not scored."""
+    """This holds all of a treebank, or one split of it. `tags` are those of the words to remove.
+
+    Some treebanks withhold the words of their sentences. If the audit `needs_words`, such
+    sentences are not scored, and `withheld` counts them.
+    """
 
     def __init__(
         self,
@@ -31,64 +35,93 @@ class Sample:
         needs_words: bool,
     ) -> None:
         if keep_punctuation and punctuation is not None:
-            raise InputError("either keep the punctuation, or name its tags")
-        is_whole = split in (None, "all")
-        source = one_kind(treebank) if is_whole else one_split(treebank, str(split))
-        self._name = "the treebank" if is_whole else f"the {SPLIT_NAMES[str(split)]} part"
-        self.part = "the whole treebank" if is_whole else self._name
-        self.sentences, self.needs_words = Spool(source, _AT_ONCE), needs_words
-        if needs_words:
-            next(with_words(self.sentences), None)
-
-        used, self.derived, self.withheld = {BY_SPELLING}, False, 0
-        for sentence in self.sentences:
-            used.update(sentence.tags)
-            self.derived |= isinstance(sentence, DependencyTree)
-            self.withheld += needs_words and bool(mask_of(sentence))
-        if punctuation is None:
-            tags = frozenset() if keep_punctuation else punctuation_tags(treebank, self.sentences)
+            raise InputError(
+                "`punctuation` names the tags to remove, but `keep_punctuation` says to remove "
+                "none. Give only one of the two."
+            )
+        if split is None or split == "all":
+            source = one_kind(treebank)
+            self._name, self.description = "the treebank", "the whole treebank"
         else:
+            source = one_split(treebank, str(split))
+            self._name = self.description = f"the {SPLIT_NAMES[split]} part"
+        self.sentences = Spool(source, _SENTENCES_AT_ONCE)
+        self.needs_words = needs_words
+        if needs_words:
+            next(with_words(self.sentences), None)  # this refuses a treebank that has no words
+
+        tags_in_use = {BY_SPELLING}
+        self.is_from_dependencies, self.withheld = False, 0
+        for sentence in self.sentences:
+            tags_in_use.update(sentence.tags)
+            if isinstance(sentence, DependencyTree):
+                self.is_from_dependencies = True
+            if self._lacks_words(sentence):
+                self.withheld += 1
+
+        tags: frozenset[str] = frozenset()
+        if punctuation is not None:
             tags = frozenset(punctuation.split() if isinstance(punctuation, str) else punctuation)
-            if not tags & used:
+            if not tags & tags_in_use:
                 raise InputError(
-                    f"no word has any of the tags {sorted(tags)}; put spaces between tags"
+                    f"No word in the treebank has any of the punctuation tags {sorted(tags)}. "
+                    "Check their spelling, and put spaces between tags."
                 )
-        self.tags = tags & used
+        elif not keep_punctuation:
+            tags = punctuation_tags(treebank, self.sentences)
+        self.tags = tags & tags_in_use
 
     def marked(self) -> Iterator[tuple[Sentence, list[bool], bool]]:
-        """Each sentence, which of its words count, and whether it is scored."""
+        """Yield each sentence, which of its words are kept, and whether it is scored."""
         for sentence in self.sentences:
             kept = kept_words(sentence, self.tags)
-            yield sentence, kept, sum(kept) > 1 and not (self.needs_words and mask_of(sentence))
+            yield sentence, kept, sum(kept) > 1 and not self._lacks_words(sentence)
 
-    def kept(self) -> Iterator[tuple[Sentence, list[bool]]]:
-        """The same, with no word kept of a sentence that is not scored."""
-        return ((own, kept if counts else []) for own, kept, counts in self.marked())
+    def scored(self) -> Iterator[tuple[Sentence, list[bool]]]:
+        """Yield each sentence and which of its words are scored, which may be none of them."""
+        for sentence, kept, is_scored in self.marked():
+            yield sentence, kept if is_scored else []
 
     @cached_property
     def parts(self) -> Spool[Gold]:
-        batches = enumerate(in_batches(scored_trees(self.kept()), PART))
-        return Spool((Gold(trees, before=number * PART) for number, trees in batches), 1)
+        """These are the gold trees of the scored sentences, in parts that fit in memory."""
+        batches = enumerate(in_batches(scored_trees(self.scored()), PART_SIZE))
+        return Spool((Gold(trees, before=number * PART_SIZE) for number, trees in batches), 1)
+
+    @property
+    def size(self) -> int:
+        return sum(len(gold) for gold in self.parts)
 
     def only(self, numbers: Container[int]) -> Gold:
-        """Those scored sentences, counted from 0."""
-        trees = (tree for gold in self.parts for tree in gold.trees)
-        return Gold([tree for number, tree in enumerate(trees) if number in numbers])
+        """Give the scored sentences that have these numbers, which count from 0."""
+        return Gold([tree for number, tree in enumerate(self._trees()) if number in numbers])
 
     def numbers_in(self, scores: Scores) -> set[int]:
-        """Of the sentences that another audit scored."""
-        left, numbers = Counter(scores.sentences), set()
-        for number, tree in enumerate(tree for gold in self.parts for tree in gold.trees):
-            if left[mark := mark_of(tree)]:
-                left[mark] -= 1
+        """Find the numbers of the sentences that another audit scored."""
+        unmatched = Counter(scores.sentences)
+        numbers = set()
+        for number, tree in enumerate(self._trees()):
+            identity = identity_of(tree)
+            if unmatched[identity]:
+                unmatched[identity] -= 1
                 numbers.add(number)
         if not numbers:
-            raise InputError(f"{self.part} has none of the sentences that the other audit scored")
+            raise InputError(
+                f"None of the sentences that the other audit scored is in {self.description}. "
+                "Give both audits the same treebank, split and punctuation."
+            )
         return numbers
 
     def narrow(self, gold: Gold) -> None:
-        """Score only these sentences from now on, and say so in `part`."""
-        total = sum(map(len, self.parts))
+        """Score only these sentences from now on, and say so in the `description`."""
+        total = self.size
         if len(gold) < total:
-            self.part = f"{self._name}: a sample of {len(gold):,} of its {total:,} sentences"
+            self.description = f"{self._name}: a sample of {len(gold):,} of its {total:,} sentences"
         self.parts = Spool([gold], 1)
+
+    def _trees(self) -> Iterator[Tree]:
+        for gold in self.parts:
+            yield from gold.trees
+
+    def _lacks_words(self, sentence: Sentence) -> bool:
+        return self.needs_words and bool(mask_of(sentence))

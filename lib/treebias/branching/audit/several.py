@@ -1,4 +1,4 @@
-"""Several treebanks and methods in one call, as one table and one figure."""
+"""This audits several methods on several treebanks, and shows them in one table and one figure."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from treebias.branching.audit import audit, find_named
+from treebias.branching.audit import audit, load_named
 from treebias.branching.audit.labels import label_of, refuse_urls
-from treebias.branching.audit.result import Audit
+from treebias.branching.audit.result import NOTHING_TO_PLOT, Audit
 from treebias.branching.user_functions import Function, Own
 from treebias.core.errors import InputError, unknown_name
 from treebias.core.parsers import PARSERS, is_blind
@@ -20,13 +20,15 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+Arguments = dict[str, Any]  # of `audit`
+
 _ARGUMENTS = [name for name in inspect.signature(audit).parameters if name != "treebank"]
-_OF_A_MODEL = ("model", "feature", "weights", "layer", "head", "pooling", "sentences")
+_MODEL_ARGUMENTS = ("model", "feature", "weights", "layer", "head", "pooling", "sentences")
 
 
 @dataclass(frozen=True, repr=False)
 class Audits:
-    """Each table is that of an `Audit`, after the columns `treebank` and `method`."""
+    """This holds several audits. Each table begins with the columns `treebank` and `method`."""
 
     audits: dict[tuple[str, str], Audit]  # by treebank and method
 
@@ -34,83 +36,75 @@ class Audits:
         from treebias.show.tables import as_plain
 
         lines = [as_plain(self.for_reading()), "Intervals are 95%."]
-        for (treebank, method), own in self.audits.items():
-            lines += [
-                "",
-                f"{treebank}, {method}: {own._name} ({own.part}); {own.protocol}",
-                own.explanation,
-            ]
+        for (treebank, method), result in self.audits.items():
+            title = f"{treebank}, {method}: {result._name} ({result.part}); {result.protocol}"
+            lines += ["", title, result.explanation]
         return "\n".join(lines)
 
     def table(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        def row(found: Audit) -> "pd.DataFrame":
-            ends = (*(found.interval or [None] * 2), found.own, *(found.own_interval or [None] * 2))
-            names = ["original", "reversed", "gap", "low", "high", "own", "own_low", "own_high"]
-            numbers = pd.DataFrame(
-                [(found.original, found.reversed, found.gap, *ends)], columns=names, dtype=float
-            )
-            return numbers.assign(
-                by_construction=found.by_construction,
-                sentences=found.sentences,
-                factors=", ".join(found.factors or ()),
-                choices="; ".join(dict.fromkeys(found.choices or ())),
-            )
-
-        return self._each(row)
+        """Give a row for each audit, with its F1, its gap, its own F1 and its biased factors."""
+        return self._stack_each(_row_of)
 
     def for_reading(self) -> "pd.DataFrame":
-        """`table`, rounded, with each interval in one cell."""
+        """Give the `table` rounded, with each interval in one cell."""
         from treebias.show.tables import interval_text
 
         rows = self.table()
-        gaps = map(interval_text, rows.gap, rows.low, rows.high)
-        table = rows[["treebank", "method", "sentences"]].assign(
-            **{"L": rows.original.round(2), "L′": rows.reversed.round(2)},
-            gap=[
-                "0 by construction" if z else gap
-                for z, gap in zip(rows.by_construction, gaps, strict=True)
-            ],
-        )
+        table = rows[["treebank", "method", "sentences"]].copy()
+        table["L"] = rows.original.round(2)
+        table["L′"] = rows.reversed.round(2)
+        table["gap"] = list(map(interval_text, rows.gap, rows.low, rows.high))
+        table.loc[rows.by_construction, "gap"] = "0 by construction"
         if rows.own.notna().any():
             table["own F1"] = list(map(interval_text, rows.own, rows.own_low, rows.own_high))
-        return table.assign(**{"biased": rows.factors})
+        table["biased"] = rows.factors
+        return table
 
     def by_sentence(self) -> "pd.DataFrame":
-        return self._each(Audit.by_sentence)
+        """Give each sentence's F1 in each audit."""
+        return self._stack_each(Audit.by_sentence)
 
     def by_length(self) -> "pd.DataFrame":
-        return self._each(Audit.by_length)
+        """Give each audit's gap in each band of lengths."""
+        return self._stack_each(Audit.by_length)
 
     def differences(self) -> "pd.DataFrame":
-        """A paired test of every two methods on a treebank, not corrected for their number."""
+        """Test every two methods on a treebank, with no correction for multiple comparisons."""
         import pandas as pd
 
         tests = {}
-        for (a, first), (b, second) in combinations(self.audits.items(), 2):
-            if a[0] == b[0] and first.interval and second.interval:
+        for (treebank, method), (other_treebank, other_method) in combinations(self.audits, 2):
+            if treebank != other_treebank:
+                continue
+            first, second = self.audits[treebank, method], self.audits[treebank, other_method]
+            if first.interval and second.interval:
                 try:
-                    tests[*a, b[1]] = first.against(second)
+                    tests[treebank, method, other_method] = first.against(second)
                 except InputError as error:
-                    note(f"{a[0]}, {a[1]} against {b[1]}: {error}")
-        return _stacked(tests, ["treebank", "method", "against"]) if tests else pd.DataFrame()
+                    note(f"{treebank}, {method} against {other_method}: {error}")
+        if not tests:
+            return pd.DataFrame()
+        return _stacked(tests, ["treebank", "method", "against"])
 
     def plot(self, column: bool = False) -> "Figure":
+        """Draw the gap of each audit. With `column`, the figure fits one column of a paper."""
         from treebias.branching.figures import plot_gaps
         from treebias.show.manuscript import drawn
 
         rows = self.table().dropna(subset="gap")
         if rows.empty:
-            raise InputError("there is no F1 to plot, as this protocol counts no bracket here")
-        names = rows.method if rows.treebank.nunique() == 1 else rows.treebank + ": " + rows.method
-        protocols = dict.fromkeys(own.protocol.partition(" (")[0] for own in self.audits.values())
-        return drawn(lambda: plot_gaps(rows.assign(name=names)), column, "; ".join(protocols))
+            raise InputError(NOTHING_TO_PLOT)
+        names = rows.method
+        if rows.treebank.nunique() > 1:
+            names = rows.treebank + ": " + rows.method
+        # The punctuation tags in brackets differ between treebanks, and are left out.
+        protocols = [result.protocol.partition(" (")[0] for result in self.audits.values()]
+        footer = "; ".join(dict.fromkeys(protocols))
+        return drawn(lambda: plot_gaps(rows.assign(name=names)), column, footer)
 
-    def _each(self, table_of: Callable[[Audit], "pd.DataFrame"]) -> "pd.DataFrame":
-        return _stacked(
-            {names: table_of(own) for names, own in self.audits.items()}, ["treebank", "method"]
-        )
+    def _stack_each(self, table_of: Callable[[Audit], "pd.DataFrame"]) -> "pd.DataFrame":
+        tables = {names: table_of(result) for names, result in self.audits.items()}
+        return _stacked(tables, ["treebank", "method"])
 
 
 def audit_all(
@@ -118,73 +112,129 @@ def audit_all(
     methods: Sequence[Function | None] | Mapping[str, Mapping[str, Any]],
     **options: Any,
 ) -> Audits:
-    """`audit` of each method on each treebank. Both are lists, or dictionaries that name them.
+    """Audit each method on each treebank. Both are lists, or dictionaries that name them.
 
     In a list, a method is a parser. In a dictionary, it is arguments of `audit`, as `options` are.
     """
     refuse_urls([treebanks, methods, options])
-    is_splits = (
-        isinstance(treebanks, Mapping) and treebanks and treebanks.keys() <= SPLIT_NAMES.keys()
-    )
-    sources = _by_name(
-        "treebank",
-        [treebanks] if is_splits else treebanks,
-        lambda source: "your treebank" if isinstance(source, Mapping) else label_of(source),
-    )
-    ways = _by_name("method", methods, _name_of)
-    ways = {
-        name: options | dict(way if isinstance(way, Mapping) else {"parser": way})
-        for name, way in ways.items()
-    }
-    for name in (name for way in ways.values() for name in way if name not in _ARGUMENTS):
-        raise unknown_name("argument of audit", name, _ARGUMENTS)
+    if _is_one_treebank_by_split(treebanks):
+        sources = _by_name("treebank", [treebanks], _name_of_treebank)
+    else:
+        sources = _by_name("treebank", treebanks, _name_of_treebank)
+
+    # Every name is checked first, so that a mistake costs no time.
+    arguments_by_method = {}
+    for name, method in _by_name("method", methods, _name_of_parser).items():
+        given = dict(method) if isinstance(method, Mapping) else {"parser": method}
+        arguments_by_method[name] = options | given
+        for argument in arguments_by_method[name]:
+            if argument not in _ARGUMENTS:
+                raise unknown_name("argument of audit", argument, _ARGUMENTS)
     for source in sources.values():
         check_treebank(source, needed=())
-    leader = _leader(ways)
+    costliest = None
+    if len(arguments_by_method) > 1:
+        for arguments in arguments_by_method.values():
+            _drop_unread_model(arguments)
+        costliest = _costliest(arguments_by_method)
+
     audits = {}
     for treebank, source in sources.items():
-        first = {leader: audit(source, **ways[leader])} if leader else {}
-        alike = {"sentences": first[leader]} if leader else {}
-        for name, way in ways.items():
-            audits[treebank, name] = first.get(name) or audit(source, **way | alike)
+        for name, result in _audit_alike(source, arguments_by_method, costliest).items():
+            audits[treebank, name] = result
     return Audits(audits)
 
 
-def _leader(ways: dict[str, dict[str, Any]]) -> str:
-    """The costliest on a named model, whose sentences all then score. This also checks each."""
-    if len(ways) == 1:
-        return ""
-    for way in ways.values():
-        if (parser := PARSERS.get(str(way.get("parser")).lower())) and is_blind(parser):
-            for name in _OF_A_MODEL if way.get("model") else ():  # a baseline needs none
-                way.pop(name, None)
-    costs = {
-        name: (named.masks, named.models[0].size)
-        for name, way in ways.items()
-        if (named := find_named(**way))
-    }
-    return max(costs, key=costs.__getitem__, default="")
+def _audit_alike(
+    treebank: TreebankSource, methods: dict[str, Arguments], costliest: str | None
+) -> dict[str, Audit]:
+    """Audit each method on the sentences that the `costliest` one has time for."""
+    if costliest is None:
+        return {name: audit(treebank, **arguments) for name, arguments in methods.items()}
+    first = audit(treebank, **methods[costliest])
+    audits = {}
+    for name, arguments in methods.items():
+        if name == costliest:
+            audits[name] = first
+        else:
+            audits[name] = audit(treebank, **arguments | {"sentences": first})
+    return audits
 
 
-def _name_of(parser: Function | None) -> str:
+def _drop_unread_model(arguments: Arguments) -> None:
+    """Leave the model out for a baseline such as RIGHT-B, whose parser reads no features."""
+    parser = PARSERS.get(str(arguments.get("parser")).lower())
+    if parser and is_blind(parser) and arguments.get("model"):
+        for name in _MODEL_ARGUMENTS:
+            arguments.pop(name, None)
+
+
+def _costliest(methods: dict[str, Arguments]) -> str | None:
+    """Name the slowest of the methods that run a real model. Loading each one also checks it."""
+    costs = {}
+    for name, arguments in methods.items():
+        if named := load_named(**arguments):
+            costs[name] = (named.masks, named.models[0].size)
+    return max(costs, key=costs.__getitem__, default=None)
+
+
+def _is_one_treebank_by_split(treebanks: object) -> bool:
+    if not isinstance(treebanks, Mapping) or not treebanks:
+        return False
+    return all(name in SPLIT_NAMES for name in treebanks)
+
+
+def _name_of_treebank(source: TreebankSource) -> str:
+    return "your treebank" if isinstance(source, Mapping) else label_of(source)
+
+
+def _name_of_parser(parser: Function | None) -> str:
+    if parser is None:
+        return "your method"
     if isinstance(parser, str) and parser.lower() in PARSERS:
         return PARSERS[parser.lower()].name
-    return "your method" if parser is None else Own.find("parser", parser, list(PARSERS)).name
+    return Own.find("parser", parser, list(PARSERS)).name
 
 
 def _by_name(kind: str, given: Any, name_of: Callable[[Any], str]) -> dict[str, Any]:
-    items = given if isinstance(given, list | tuple | Mapping) else [given]
-    if not items:
-        raise InputError(f"there is no {kind} to audit")
-    if isinstance(items, Mapping):
-        names, items = list(map(label_of, items)), list(items.values())
+    """Turn one thing, a list or a dictionary into a dictionary. Equal names get a number."""
+    if isinstance(given, Mapping):
+        items = list(given.values())
+        names = [label_of(name) for name in given]
     else:
-        names = list(map(name_of, items))
-    names = [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
-    return dict(zip(names, items, strict=True))
+        items = list(given) if isinstance(given, list | tuple) else [given]
+        names = [name_of(item) for item in items]
+    if not items:
+        raise InputError(f"There is no {kind} to audit. Give at least one.")
+
+    by_name = {}
+    for number, (name, item) in enumerate(zip(names, items, strict=True), 1):
+        unique_name = f"{name} ({number})" if names.count(name) > 1 else name
+        by_name[unique_name] = item
+    return by_name
+
+
+def _row_of(result: Audit) -> "pd.DataFrame":
+    import pandas as pd
+
+    numbers: dict[str, float | None] = {
+        "original": result.original,
+        "reversed": result.reversed,
+        "gap": result.gap,
+    }
+    numbers["low"], numbers["high"] = result.interval or (None, None)
+    numbers["own"] = result.own
+    numbers["own_low"], numbers["own_high"] = result.own_interval or (None, None)
+    return pd.DataFrame([numbers], dtype=float).assign(
+        by_construction=result.by_construction,
+        sentences=result.sentences,
+        factors=", ".join(result.factors or ()),
+        choices="; ".join(dict.fromkeys(result.choices or ())),
+    )
 
 
 def _stacked(tables: Mapping[Any, "pd.DataFrame"], names: list[str]) -> "pd.DataFrame":
+    """Join tables below each other. The parts of their keys become columns with these names."""
     import pandas as pd
 
     return pd.concat(tables, names=names).reset_index(names).reset_index(drop=True)

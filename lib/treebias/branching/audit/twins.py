@@ -1,6 +1,6 @@
-"""Whether two models are twins: built alike, with the second trained on the reversed language.
+"""Two models are twins if they are built alike, and the second learned the reversed language.
 
-Between any other two, a difference in F1 would mix up the models with the directions.
+Between any other two, a difference in F1 might come from the models and not from the word order.
 """
 
 from collections.abc import Sequence
@@ -25,11 +25,13 @@ _ADVICE = (
 
 
 def check_built_alike(names: Sequence[str], models: Sequence[LanguageModel]) -> None:
+    """Refuse a pair of models that differ in architecture, or much in vocabulary."""
     first, second = models
-    tokens = [set(model.tokenizer.get_vocab()) for model in models]
+    first_tokens, second_tokens = (set(model.tokenizer.get_vocab()) for model in models)
+    larger_vocabulary = max(len(first_tokens), len(second_tokens))
     if first.architecture != second.architecture or first.is_causal != second.is_causal:
         difference = "architectures or sizes"
-    elif len(tokens[0] & tokens[1]) < _SHARED_TOKENS * max(map(len, tokens)):
+    elif len(first_tokens & second_tokens) < _SHARED_TOKENS * larger_vocabulary:
         difference = "vocabularies"
     else:
         return
@@ -39,21 +41,25 @@ def check_built_alike(names: Sequence[str], models: Sequence[LanguageModel]) -> 
 def check_directions(
     names: Sequence[str], models: Sequence[LanguageModel], sentences: Sequence[Words]
 ) -> None:
-    """Refuse a pair in which one model has learned a word order, but not the other its mirror.
+    """Refuse a pair unless the first model prefers these sentences, and the second their reversals.
 
-    A model that was saved without its head cannot be tested, and passes.
+    Two untrained models pass. So does one that was saved without its head, and cannot be tested.
     """
-    starts = [words[:_WORDS] for words in sentences if len(words) > 2]
+    beginnings = [words[:_WORDS] for words in sentences if len(words) > 2]
     readable = [
-        words for words in starts if all(model.can_read([START, *words]) for model in models)
+        words for words in beginnings if all(model.can_read([START, *words]) for model in models)
     ]
     first, second = (_preference(model, evenly(readable, _SENTENCES)) for model in models)
-    if first is None or second is None or not (first.is_clear or second.is_clear):
+    if first is None or second is None:
         return
+    if not first.is_clear and not second.is_clear:
+        return
+
     weaker, stronger = sorted([abs(first.gain), abs(second.gain)])
-    if not (first.is_clear and second.is_clear) and weaker < _LEAST_SHARE * stronger:
-        untaught = names[0] if abs(first.gain) == weaker else names[1]
-        cause = f"{untaught} has hardly learned either word order"
+    both_are_clear = first.is_clear and second.is_clear
+    if not both_are_clear and weaker < _LEAST_SHARE * stronger:
+        untrained = names[0] if abs(first.gain) == weaker else names[1]
+        cause = f"{untrained} has hardly learned either word order"
     elif first.gain > 0 > second.gain:
         return
     elif second.gain > 0 > first.gain:
@@ -74,11 +80,12 @@ class _Preference(NamedTuple):
 
 
 def _preference(model: LanguageModel, sentences: Sequence[Words]) -> _Preference | None:
+    """Measure which word order the model predicts better, or return None if it cannot be told."""
     if len(sentences) < 3 or (loss := load_loss(model)) is None:
         return None
     gains = np.array([loss(words[::-1]) - loss(words) for words in sentences])
-    error = gains.std(ddof=1) / np.sqrt(len(gains))
-    return _Preference(gains.mean(), abs(gains.mean()) > _CLEAR_GAIN + 3 * error)
+    standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return _Preference(gains.mean(), abs(gains.mean()) > _CLEAR_GAIN + 3 * standard_error)
 
 
 def _not_twins(names: Sequence[str]) -> str:
