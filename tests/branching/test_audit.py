@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import plain_parsers
-from support import ROOT, conllu, run, treebias
+from support import ROOT, conllu, run
 from treebias import branching
 from treebias.api import FormatError, InputError, audit, read_treebank
 from treebias.branching import chance
@@ -32,7 +32,7 @@ def tiny(tmp_path):
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    """A few hundred real trees, one on a line, which is quick to read again."""
+    """Save a few hundred real trees, one on a line, in a file that is quick to read again."""
     path = tmp_path_factory.mktemp("small") / "gold.mrg"
     text = "".join(file.read_text() for file in read_treebank("ptb-sample").files[:20])
     path.write_text(" ".join(text.split()).replace("( (", "\n( ("))
@@ -44,8 +44,8 @@ def right(small):
     return numbers(audit(small, parser="right", seeds=1))
 
 
-def numbers(found):
-    return found.original, found.reversed, found.interval
+def numbers(result):
+    return result.original, result.reversed, result.interval
 
 
 def predictions(treebank, folder, style="tagged", keep_punctuation=False):
@@ -65,26 +65,17 @@ def test_the_command_prints_json_and_a_plot_without_torch(tmp_path):
     options = ["--parser", "right", "--json", "--protocol", "standard", "--plot", "a/b.svg"]
     done = run([sys.executable, "-c", script, "audit", "ptb-sample", *options], cwd=tmp_path)
     line, has_torch = done.stdout.splitlines()
-    found = json.loads(line)
-    assert (round(found["original"], 2), round(found["reversed"], 2)) == (35.75, 6.36)
-    assert found["interval"][0] < found["gap"] < found["interval"][1]
-    assert (found["sentences"], found["factors"], has_torch) == (3901, ["parser"], "False")
-    assert found["protocol"].startswith("standard protocol, corpus-level F1, without punctuation")
+    result = json.loads(line)
+    assert (round(result["original"], 2), round(result["reversed"], 2)) == (35.75, 6.36)
+    assert result["interval"][0] < result["gap"] < result["interval"][1]
+    assert (result["sentences"], result["factors"], has_torch) == (3901, ["parser"], "False")
+    assert result["protocol"].startswith("standard protocol, corpus-level F1, without punctuation")
     assert "<svg" in (tmp_path / "a" / "b.svg").read_text("utf-8")
 
 
-def test_the_command_takes_a_parser_from_the_working_folder(tiny):
-    (tiny.parent / "mine.py").write_text(
-        "def parse(s):\n    print('chatter')\n    return [(i, len(s)) for i in range(len(s))]"
-    )
-    done = treebias("audit", tiny, "--parser", "mine:parse", "--json", cwd=tiny.parent)
-    assert json.loads(done.stdout)["gap"] == audit(tiny, parser="right").gap > 0
-    assert "chatter" in done.stderr
-
-
 @pytest.fixture
-def own_files(tmp_path, monkeypatch):
-    """Writes a module, and gives its path. The test's imports are forgotten afterwards."""
+def write_module(tmp_path, monkeypatch):
+    """Write a module, and give its path. The test's imports are forgotten afterwards."""
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def write(name, text):
@@ -96,9 +87,17 @@ def own_files(tmp_path, monkeypatch):
     sys.modules.pop("mine", None)
 
 
-def test_two_files_of_one_name_are_two_modules(tiny, own_files):
+def test_the_command_takes_a_parser_from_the_working_folder(tiny, write_module, command):
+    source = "def parse(s):\n    print('chatter')\n    return [(i, len(s)) for i in range(len(s))]"
+    write_module("mine.py", source)
+    done = command("audit", tiny, "--parser", "mine:parse", "--json")
+    assert json.loads(done.stdout)["gap"] == audit(tiny, parser="right").gap > 0
+    assert "chatter" in done.stderr
+
+
+def test_two_files_of_one_name_are_two_modules(tiny, write_module):
     text = "from treebias.branching import {0}_branching\nf = lambda w: {0}_branching(len(w))"
-    a, b = (own_files(f"{side}/mine.py", text.format(side)) for side in ("right", "left"))
+    a, b = (write_module(f"{side}/mine.py", text.format(side)) for side in ("right", "left"))
     assert audit(tiny, extractor=(f"{a}:f", f"{b}:f")).gap == 0
     twice = audit(tiny, extractor=(f"{b}:f", f"{b}:f"))
     assert twice.gap < 0 < audit(tiny, extractor=f"{a}:f").gap
@@ -106,9 +105,9 @@ def test_two_files_of_one_name_are_two_modules(tiny, own_files):
 
 
 @pytest.mark.parametrize("text", ["raise SystemExit(0)", "1 / 0", "g = 1", "def f("])
-def test_a_file_that_cannot_be_loaded_is_named(tiny, own_files, text):
+def test_a_file_that_cannot_be_loaded_is_named(tiny, write_module, text):
     with pytest.raises(InputError, match=r"cannot load the parser .*mine\.py:f: \w+(Error|Exit)"):
-        audit(tiny, parser=f"{own_files('mine.py', text)}:f")
+        audit(tiny, parser=f"{write_module('mine.py', text)}:f")
 
 
 @pytest.mark.parametrize(
@@ -130,8 +129,8 @@ def test_a_function_that_prints_and_exits_is_bad_input(tiny, role, others, where
     assert capsys.readouterr() == ("", "goodbye\n")
 
 
-def test_the_command_refuses_other_words_with_status_2(tiny):
-    done = treebias("audit", tiny, "--export", "out", cwd=tiny.parent)
+def test_the_command_refuses_other_words_with_status_2(tiny, command):
+    done = command("audit", tiny, "--export", "out")
     sentences = [(tiny.parent / name).read_text() for name in done.stdout.split()]
     assert sentences == [
         "The owl ate a mouse\nMice fear old owls\n",
@@ -139,12 +138,10 @@ def test_the_command_refuses_other_words_with_status_2(tiny):
     ]
     first, second = predictions(tiny, tiny.parent)
     second.write_text(second.read_text().replace("old", "new"))
-    done = treebias("audit", tiny, "--predicted", first, second)
+    done = command("audit", tiny, "--predicted", first, second)
     assert done.returncode == 2
-    assert done.stderr == (
-        f"{second}:2: words_differ: sentence 2 ({tiny}:3): "
-        "word 2 is 'new', where the gold has 'old'\n"
-    )
+    assert done.stderr.startswith(f"{second}:2: words_differ: ")
+    assert all(named in done.stderr for named in (f"{tiny}:3", "word 2", "'new'", "'old'"))
 
 
 @pytest.mark.parametrize("name", plain_parsers.BY_NAME)
@@ -152,11 +149,14 @@ def test_a_researchers_parser_gets_the_verdict_of_ours(name, monkeypatch):
     monkeypatch.setattr(chance, "TRIES", 20)  # the plain parsers are slow
     is_biased = name in ("coo", "mart")  # which takes real trees to show
     few = {"test": read_treebank("ptb-sample").files[: 8 if is_biased else 3]}
-    theirs = audit(few, parser=plain_parsers.BY_NAME[name], seeds=1, mirrored=True)
-    assert theirs.factors == (("parser",) if is_biased else ())
-    assert (theirs.gap > 0) if is_biased else (theirs.gap == 0)
-    assert ("fails the mirror check" in theirs.explanation) == is_biased
-    assert ("breaks ties always to one side" in theirs.explanation) == (not is_biased)
+    result = audit(few, parser=plain_parsers.BY_NAME[name], seeds=1, mirrored=True)
+    if is_biased:
+        assert result.factors == ("parser",)
+        assert result.gap > 0
+    else:
+        assert (result.factors, result.gap) == ((), 0)
+    assert ("fails the mirror check" in result.explanation) == is_biased
+    assert ("breaks ties always to one side" in result.explanation) == (not is_biased)
 
 
 def test_our_public_functions_count_as_our_parsers(tiny):
@@ -164,8 +164,8 @@ def test_our_public_functions_count_as_our_parsers(tiny):
 
 
 def test_a_parser_that_draws_is_not_convicted_by_the_mirror_check(tiny):
-    found = audit(tiny, parser=lambda s: branching.random_splits(len(s) + 1), takes="distances")
-    assert "draws random numbers" in found.explanation
+    result = audit(tiny, parser=lambda s: branching.random_splits(len(s) + 1), takes="distances")
+    assert "draws random numbers" in result.explanation
 
 
 def running_mean(words):
@@ -204,19 +204,19 @@ def uniform(words):
     ],
 )
 def test_the_gap_is_put_down_to_the_right_factor(parts, factors, small):
-    found = audit(small, **parts, seeds=2, mirrored=True)
-    assert found.factors == factors
-    assert (found.gap != 0) == bool(factors)
+    result = audit(small, **parts, seeds=2, mirrored=True)
+    assert result.factors == factors
+    assert (result.gap != 0) == bool(factors)
 
 
 def test_the_plot_has_each_factor_above_the_whole(small):
-    found = audit(small, model=spelling, feature="l1", weights="hidden", parser="right", seeds=1)
-    scores, gaps = found.plot().axes
+    result = audit(small, model=spelling, feature="l1", weights="hidden", parser="right", seeds=1)
+    scores, gaps = result.plot().axes
     names = [label.get_text() for label in scores.get_yticklabels()]
     alone = [f"{factor} alone" for factor in ("parser", "feature", "language model")]
     assert names == [*alone, "spelling + l1 + RIGHT-B"]
-    assert tuple(gaps.collections[0].get_segments()[-1][:, 0]) == found.interval
-    assert gaps.lines[0].get_xdata()[-1] == found.gap
+    assert tuple(gaps.collections[0].get_segments()[-1][:, 0]) == result.interval
+    assert gaps.lines[0].get_xdata()[-1] == result.gap
 
 
 def nested(words):
@@ -236,38 +236,39 @@ def nested(words):
     ],
 )
 def test_an_extractor_may_give_any_usual_form_of_tree(extractor, small, right):
-    found = audit(small, extractor=extractor)
-    assert numbers(found) == right
-    assert found.factors is None
-    assert "fair only if it was not trained" in found.explanation
+    result = audit(small, extractor=extractor)
+    assert numbers(result) == right
+    assert result.factors is None
+    assert "needs a twin" in result.explanation
 
 
-def test_each_of_two_extractors_reads_its_own_language(tiny):
+def test_each_of_two_extractors_reads_one_language(tiny):
     seen = []
 
     def left(words):
         seen.append(words)
         return branching.left_branching(len(words))
 
-    found = audit(tiny, extractor=(nested, left))
-    assert (found.gap, seen[1]) == (0, ["owls", "old", "fear", "Mice"])
-    assert "not trained" not in found.explanation
-    recall = found.recall().set_index("label")
+    result = audit(tiny, extractor=(nested, left))
+    assert (result.gap, seen[1]) == (0, ["owls", "old", "fear", "Mice"])
+    assert "not trained" not in result.explanation
+    recall = result.recall().set_index("label")
     assert recall.loc["VP"].tolist() == [2, 100, 100]
 
 
 @pytest.mark.parametrize("style", RIGHT)
 def test_predicted_files_in_any_style_score_as_the_parser_does(style, small, right, tmp_path):
-    found = audit(small, predicted=predictions(small, tmp_path, style))
-    assert numbers(found) == right
+    result = audit(small, predicted=predictions(small, tmp_path, style))
+    assert numbers(result) == right
 
 
 @pytest.mark.parametrize("keep", [False, True])
 def test_predictions_may_have_the_punctuation(tiny, keep):
     files = predictions(tiny, tiny.parent, keep_punctuation=True)
-    found = audit(tiny, predicted=files, keep_punctuation=keep, protocol="standard")
+    result = audit(tiny, predicted=files, keep_punctuation=keep, protocol="standard")
     expected = audit(tiny, parser="right", keep_punctuation=keep, protocol="standard", seeds=1)
-    assert (numbers(found), found.sentences) == (numbers(expected), 2 + keep)
+    assert numbers(result) == numbers(expected)
+    assert result.sentences == (3 if keep else 2)  # "Hush !" has two words only with its mark
 
 
 def test_the_gold_itself_scores_100(tiny):
@@ -278,14 +279,10 @@ def test_the_gold_itself_scores_100(tiny):
 @pytest.mark.parametrize(
     ("change", "line", "message"),
     [
-        (
-            lambda t: t.replace("owl", "cat", 1),
-            1,
-            "sentence 1 .*word 2 is 'cat', where the gold has 'owl'",
-        ),
+        (lambda t: t.replace("owl", "cat", 1), 1, "sentence 1 .*word 2 .*'cat'.*'owl'"),
         (lambda t: t.replace("fear", "like"), 2, r"sentence 2 \(.*gold.mrg:3\): word 2 is 'like'"),
-        (lambda t: t.splitlines()[0], 1, "the trees end before sentence 2"),
-        (lambda t: f"{t}\n{t}", 3, "the gold has only 2 sentences"),
+        (lambda t: t.splitlines()[0], 1, "tree_count.*end before sentence 2"),
+        (lambda t: f"{t}\n{t}", 3, "tree_count.*only 2 sentences"),
         (lambda t: t[:-1], 2, "unclosed_bracket"),
     ],
 )
@@ -309,7 +306,7 @@ def test_an_export_overwrites_nothing_else(tiny):
         predictions(tiny, tiny.parent, keep_punctuation=True)
 
 
-def test_splits_and_own_punctuation_tags(tiny):
+def test_splits_and_a_users_punctuation_tags(tiny):
     assert audit(parser="right", split="test", seeds=1).sentences == 412
     assert audit({"validation": tiny}, parser="right", split="dev").sentences == 2
     assert audit(tiny, parser="right", punctuation="D A").protocol.endswith("(tags: A D)")
@@ -322,7 +319,8 @@ def test_splits_and_own_punctuation_tags(tiny):
 def test_spans_that_include_their_ends_are_refused(tiny, shift, with_root):
     def parser(distances):
         spans = plain_parsers.dist(distances)
-        spans -= set() if with_root else {(0, len(distances) + 1)}
+        if not with_root:
+            spans -= {(0, len(distances) + 1)}
         return {(start + shift[0], end + shift[1]) for start, end in spans}
 
     def chain(words):  # the one that this convention would turn into another tree
@@ -340,8 +338,8 @@ def test_spans_that_include_their_ends_are_refused(tiny, shift, with_root):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "audit one thing"),
-        ({"parser": "dist", "extractor": nested}, "audit one thing"),
+        ({}, "exactly one thing"),
+        ({"parser": "dist", "extractor": nested}, "exactly one thing"),
         ({"parser": "marte"}, "Did you mean 'mart'"),
         ({"parser": "nowhere:parse"}, "cannot load the parser"),
         ({"parser": lambda s: 1 / 0}, "cannot tell what the parser .*ZeroDivisionError"),

@@ -23,8 +23,8 @@ def short():
     return gold.only(np.flatnonzero((gold.brackets.lengths > 3) & (gold.brackets.lengths <= 15)))
 
 
-def scored(gold, trees_of):
-    scores = Scores(Scoring(), reads=True)
+def scored(gold, trees_of, reads_words=True):
+    scores = Scores(Scoring(), reads_words)
     sides = (gold, gold.reversed)
     scores.add(gold, *([Brackets.of(trees_of(side), side.brackets.lengths)] for side in sides))
     return scores
@@ -45,7 +45,7 @@ def share_missing(truth, intervals):
 
 
 @pytest.mark.parametrize(
-    ("sentences", "measures"), [(6, ["gap"]), (12, ["gap", "own"]), (30, ["gap", "own"])]
+    ("sentences", "measures"), [(6, ["gap"]), (12, ["gap", "own_f1"]), (30, ["gap", "own_f1"])]
 )
 def test_random_trees_show_a_gap_or_an_own_f1_one_time_in_twenty(short, sentences, measures):
     rng = np.random.default_rng(0)
@@ -53,7 +53,8 @@ def test_random_trees_show_a_gap_or_an_own_f1_one_time_in_twenty(short, sentence
     def at_random(gold):
         return [random_splits(length, rng) for length in gold.brackets.lengths]
 
-    audits = [scored(in_pairs(short, sentences, rng), at_random) for _ in range(TRIALS)]
+    samples = (in_pairs(short, sentences, rng) for _ in range(TRIALS))
+    audits = [scored(gold, at_random, reads_words="own_f1" in measures) for gold in samples]
     for measure in measures:
         assert 0.02 < share_missing(0, [getattr(one, measure)[3:] for one in audits]) < 0.08
 
@@ -63,8 +64,8 @@ def test_the_interval_covers_a_large_own_f1_though_two_sentences_share_their_los
     audits = [
         scored(in_pairs(short, 20, rng), lambda gold: gold.brackets.trees()) for _ in range(TRIALS)
     ]
-    truth = np.mean([scores.own.gap for scores in audits])
-    assert 0.02 < share_missing(truth, [scores.own[3:] for scores in audits]) < 0.08
+    truth = np.mean([scores.own_f1.gap for scores in audits])
+    assert 0.02 < share_missing(truth, [scores.own_f1[3:] for scores in audits]) < 0.08
 
 
 def test_with_equal_weights_it_is_the_paired_t_test():
@@ -101,12 +102,12 @@ def right(words):
 
 def test_bands_and_paired_tests_have_the_same_interval_as_the_whole(treebank):
     gold = treebank([6, 7, 8, 9, 10, 10, 10])
-    found = audit(gold, parser="right", seeds=1, level="sentence")
-    gaps = found.by_sentence().gap
+    result = audit(gold, parser="right", seeds=1, level="sentence")
+    gaps = result.by_sentence().gap
     expected = tuple(stats.ttest_1samp(gaps, 0).confidence_interval())
-    assert found.interval == pytest.approx(expected)
-    assert found.by_length()[["low", "high"]].to_numpy()[0] == pytest.approx(expected)
-    test = found.against(audit(gold, parser="left", seeds=1, level="sentence"))
+    assert result.interval == pytest.approx(expected)
+    assert result.by_length()[["low", "high"]].to_numpy()[0] == pytest.approx(expected)
+    test = result.against(audit(gold, parser="left", seeds=1, level="sentence"))
     assert test[["low", "high"]].to_numpy()[0] == pytest.approx(expected)
     assert test.p[0] == pytest.approx(stats.ttest_1samp(gaps, 0).pvalue)
 
@@ -122,9 +123,9 @@ def test_a_band_of_two_word_sentences_has_no_interval(treebank):
 
 
 def test_own_f1_from_three_pairs_has_no_interval(treebank):
-    found = audit(treebank([5, 5, 6, 6, 7, 7]), extractor=right)
-    assert (found.own, found.own_interval) == (pytest.approx(0), None)
-    assert "Own F1 +0.00 (too few" in repr(found)
+    result = audit(treebank([5, 5, 6, 6, 7, 7]), extractor=right)
+    assert (result.own, result.own_interval) == (pytest.approx(0), None)
+    assert "too few sentences" in repr(result)
 
 
 @pytest.mark.parametrize(("sentences", "has_interval"), [(39, False), (40, True)])
@@ -132,5 +133,5 @@ def test_the_notebooks_give_no_bootstrap_interval_on_few_sentences(
     treebank, sentences, has_interval
 ):
     trees = map(parse_tree, treebank([7] * sentences).read_text().splitlines())
-    gap = Language.of("mine", list(trees)).gap("right", "evalb", "corpus")
+    gap = Language.of("made up", list(trees)).gap("right", "evalb", "corpus")
     assert np.isfinite(gap.low) == has_interval

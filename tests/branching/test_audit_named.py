@@ -1,4 +1,4 @@
-"""An audit of a model by name or folder: its twin, its sample, its choices and its cache."""
+"""An audit of a model by name or folder has the right twin, sample, choices and cache."""
 
 import json
 import os
@@ -14,12 +14,16 @@ from transformers import FNetConfig, FNetModel
 
 import plain_parsers
 from branching.conftest import TEXT
+from branching.loaded_models import loading_once
 from support import treebias
-from treebias.api import InputError, audit, audit_all, extract_trees
-from treebias.branching.audit import named
+from treebias.api import InputError, audit, audit_all, extract_trees, read_treebank
+from treebias.branching.audit import named, selection
 from treebias.branching.audit.method import PROBE
 from treebias.branching.models import LanguageModel
+from treebias.engine.jobs.paths import cache_dir
 
+USUAL_CACHE = cache_dir()
+QUICK = {"layer": 1, "feature": "l2", "seeds": 1}
 WORDS = [word for word in TEXT[0].split() if word.isalpha()] + ["olds", "dawned", "oft"]
 
 
@@ -40,15 +44,24 @@ def splits(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(scope="module", autouse=True)
+def shared_work(folders, tmp_path_factory):
+    with loading_once(folders.values()), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TREEBIAS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr("treebias.branching.chance.TRIES", 20)  # enough to catch MART's asymmetry
+        yield
+
+
+@pytest.fixture
 def cache(tmp_path, monkeypatch):
+    """Give an empty cache to a test that looks at what is computed or kept."""
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
 
 
 @pytest.fixture
-def passes(monkeypatch):
-    """The sentences that go through a model."""
+def passes(cache, monkeypatch):
+    """List the sentences that go through a model, starting from an empty cache."""
     seen, read, impact = [], LanguageModel.read, LanguageModel.impact
     monkeypatch.setattr(LanguageModel, "read", lambda m, s, p: seen.extend(s) or read(m, s, p))
     monkeypatch.setattr(LanguageModel, "impact", lambda m, w, p: seen.append(w) or impact(m, w, p))
@@ -56,20 +69,22 @@ def passes(monkeypatch):
 
 
 @pytest.mark.parametrize("parser", [None, "attnspan", "symmetric-mart"])
-def test_a_fair_method_has_no_gap_by_construction(splits, folders, parser):
-    found = audit(splits, model=folders["bert"], parser=parser, seeds=1)
-    assert (found.gap, found.interval, found.factors) == (0, (0, 0), ())
-    assert found.explanation.startswith("The gap is zero by construction")
-    assert "says nothing of a bias in the model" in found.explanation
-    assert found.choices[0] == found.choices[1]
+def test_an_unbiased_method_has_no_gap_by_construction(splits, folders, parser):
+    result = audit(splits, model=folders["bert"], parser=parser, seeds=1)
+    assert (result.gap, result.interval, result.factors) == (0, (0, 0), ())
+    assert result.by_construction
+    assert "by construction" in result.explanation
+    assert "mirror twin" in result.explanation
+    assert result.choices[0] == result.choices[1]
 
 
 def test_marts_gap_is_the_parsers_and_never_the_models(splits, folders):
-    found = audit(splits, model=str(folders["bert"]), parser="mart", seeds=2)
-    assert (found.factors, found.sentences) == (("parser",), 40)
-    assert found.interval[0] > 0
-    assert "Chosen on 40 other sentences (the validation part): impact, layer" in found.explanation
-    assert "construction" not in found.explanation
+    result = audit(splits, model=str(folders["bert"]), parser="mart", seeds=2)
+    assert (result.factors, result.sentences) == (("parser",), 40)
+    assert result.interval[0] > 0
+    assert "40 other sentences (the validation part)" in result.explanation
+    assert result.choices[0].startswith("impact, layer")
+    assert "construction" not in result.explanation
 
 
 def test_the_layer_is_the_best_on_the_other_sentences(splits, folders):
@@ -85,20 +100,22 @@ def test_the_layer_is_the_best_on_the_other_sentences(splits, folders):
 
 
 def test_a_told_layer_scores_as_its_extracted_trees_do(splits, folders):
-    def extractor(words):
-        return extract_trees(folders["bert"], [words], layer=2, feature="attention", head=1)[0]
-
     few = splits / "test.mrg"
-    found = audit(few, model=folders["bert"], feature="hellinger", layer=2, head="1", seeds=1)
-    expected = audit(few, extractor=extractor)
-    assert (found.original, found.own, found.sentences) == (expected.original, expected.own, 40)
-    assert "left to choose: attention, layer 2, head 1, hellinger" in found.explanation
+    sentences = [tree.words[::step] for tree in read_treebank(few) for step in (1, -1)]
+    trees = extract_trees(folders["bert"], sentences, layer=2, feature="attention", head=1)
+    extracted = dict(zip(sentences, trees, strict=True))
+
+    result = audit(few, model=folders["bert"], feature="hellinger", layer=2, head="1", seeds=1)
+    expected = audit(few, extractor=lambda words: extracted[tuple(words)])
+    assert (result.original, result.own, result.sentences) == (expected.original, expected.own, 40)
+    assert result.choices[0] == "attention, layer 2, head 1, hellinger"
+    assert "Nothing was left to choose" in result.explanation
 
 
 def test_a_lone_file_gives_a_quarter_to_choose_on(splits, folders, passes):
-    found = audit(splits / "test.mrg", model=folders["bert"], seeds=1)
-    assert (found.sentences, len(passes)) == (30, 1 + 40)
-    assert "Chosen on 10 other sentences" in found.explanation
+    result = audit(splits / "test.mrg", model=folders["bert"], seeds=1)
+    assert (result.sentences, len(passes)) == (30, 1 + 40)
+    assert "Chosen on 10 other sentences" in result.explanation
 
 
 def test_a_second_parser_reads_the_cache_and_a_damaged_file_is_made_again(
@@ -118,15 +135,12 @@ def test_other_weights_or_pooling_do_not_find_the_cache(splits, folders, tmp_pat
     folder = shutil.copytree(folders["bert"], tmp_path / "model")
     how = {"model": folder, "layer": 1, "feature": "l2", "seeds": 1}
     scores = [
-        audit(splits, **how, pooling=own).by_sentence().original.tolist()
-        for own in ("mean", "last")
+        audit(splits, **how, pooling=pooling).by_sentence().original.tolist()
+        for pooling in ("mean", "last")
     ]
     shutil.copytree(folders["modernbert"], folder, dirs_exist_ok=True)
     scores.append(audit(splits, **how).by_sentence().original.tolist())
     assert scores[1] != scores[0] != scores[2]
-
-
-QUICK = {"layer": 1, "feature": "l2", "seeds": 1}
 
 
 def test_weights_that_are_overwritten_during_an_audit_change_neither_it_nor_the_cache(
@@ -139,15 +153,15 @@ def test_weights_that_are_overwritten_during_an_audit_change_neither_it_nor_the_
     others = safetensors.numpy.save(
         {name: -(w**2) for name, w in weights.items()}, {"format": "pt"}
     )
-    take = named.Named.take
+    select = named.NamedModel.select_sentences
 
-    def overwrite_and_take(*arguments):
+    def overwrite_and_select(*arguments):
         with file.open("r+b") as opened:  # in place, as cp does
             opened.write(others)
-        return take(*arguments)
+        return select(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(named.Named, "take", overwrite_and_take)
+        patch.setattr(named.NamedModel, "select_sentences", overwrite_and_select)
         during = audit(splits, model=file.parent, **QUICK)
     assert during.by_sentence().equals(expected)
     assert audit(splits, model=folders["bert"], **QUICK).by_sentence().equals(expected)
@@ -187,7 +201,7 @@ def test_zeroed_features_are_computed_again(splits, folders, cache):
     ("module", "old", "new", "is_stale"),
     [
         ("branching.models", 'pooling == "first"', 'pooling == "last"', True),
-        ("branching.features", "np.abs(", "np.square(", True),
+        ("core.features", "np.abs(", "np.square(", True),
         ("branching.audit.result", "95% interval", "interval", False),
     ],
 )
@@ -205,16 +219,17 @@ def test_a_cache_that_cannot_be_written_is_named_and_the_audit_goes_on(
     splits, folders, cache, capsys
 ):
     cache.write_text("a file, where the folder should be")
-    found = audit(splits, model=folders["bert"], **QUICK)
+    result = audit(splits, model=folders["bert"], **QUICK)
     assert capsys.readouterr().err.count(str(cache)) == 1
     cache.unlink()
-    assert audit(splits, model=folders["bert"], **QUICK) == found
+    assert audit(splits, model=folders["bert"], **QUICK) == result
 
 
 def test_the_title_says_when_only_some_sentences_were_scored(splits, folders):
     file, model = splits / "test.mrg", folders["bert"]
     few = audit(file, model=model, sentences=8, **QUICK)
-    assert "on 8 sentences (the treebank: a sample of 8 of its 40 sentences)" in repr(few)
+    assert "sample of 8 of its 40" in few.part
+    assert few.part in repr(few)
     assert audit(file, parser="right", sentences=few, seeds=1).part == few.part
     assert audit(file, model=model, seeds=1).part.endswith("30 of its 40 sentences")
     assert audit(splits, model=model, sentences=8, **QUICK).part.startswith(
@@ -227,45 +242,46 @@ def test_it_samples_what_would_take_too_long_in_pairs_of_one_length(splits, fold
     how = {"model": folders["bert"], "parser": "mart", "seeds": 1}
     asked = audit(splits, **how, sentences=8)
     assert sorted(asked.by_sentence().words) == [4, 4, 5, 5, 6, 6, 7, 7]
-    assert "a sample of 8 of 40 sentences, with up to 7 words." in asked.explanation
-    monkeypatch.setattr(named, "BUDGET", {"cpu": 0, "gpu": 0})
-    monkeypatch.setattr(named, "SHORT", 5)
-    assert (
-        "20 of 40 sentences, with up to 5 words, as all would" in audit(splits, **how).explanation
-    )
+    assert "8 of 40" in asked.explanation
+    assert "too long" not in asked.explanation
+    monkeypatch.setattr(selection, "BUDGET", {"cpu": 0, "gpu": 0})
+    monkeypatch.setattr(selection, "SHORT", 5)
+    afforded = audit(splits, **how)
+    assert (afforded.sentences, afforded.by_sentence().words.max()) == (20, 5)
+    assert all(said in afforded.explanation for said in ("20 of 40", "5 words", "too long"))
 
 
-def test_a_feature_of_ones_own_meets_the_twins_weights(splits, folders):
+def test_a_users_feature_reads_the_mirror_twins_activations(splits, folders):
     def sloped(states):
         return np.linalg.norm(np.diff(states, axis=0), axis=1) / np.arange(1, len(states)) ** 3
 
-    def fair(impact):
+    def unbiased(impact):
         return -np.diag(impact, 1) - np.diag(impact, -1)
 
     how = {"model": folders["bert"], "seeds": 1}
     assert audit(splits, **how, feature=sloped, weights="hidden").factors == ("feature",)
-    assert audit(splits, **how, feature=fair, weights="impact").interval == (0, 0)
+    assert audit(splits, **how, feature=unbiased, weights="impact").interval == (0, 0)
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "lstm"])
 def test_a_causal_model_needs_a_twin_which_reads_the_reversed_words(splits, folders, passes, kind):
     with pytest.raises(InputError, match=r"no mirror twin.*Give a pair"):
         audit(splits, model=folders[kind])
-    found = audit(splits, model=[folders[kind]] * 2, weights="hidden", seeds=1)
+    result = audit(splits, model=[folders[kind]] * 2, weights="hidden", seeds=1)
     sentences = set(passes) - {PROBE}
     assert sentences == {words[::-1] for words in sentences}
-    assert found.gap != 0
-    assert list(found._alone) == ["parser", "language model"]
-    assert "One model served for both" in found.explanation
-    assert "mirror twin" not in found.explanation
-    assert "must have been trained on reversed text" in found.explanation
+    assert result.gap != 0
+    assert list(result._factor_gaps) == ["parser", "language model"]
+    assert "One model served for both" in result.explanation
+    assert "mirror twin" not in result.explanation
+    assert "must have been trained on reversed text" in result.explanation
 
 
 @pytest.mark.parametrize("name", ["", "test.mrg"])
 def test_methods_in_one_call_score_the_same_sentences_and_keep_their_remarks(
     splits, folders, monkeypatch, name
 ):
-    monkeypatch.setattr(named, "SHORT", 5)
+    monkeypatch.setattr(selection, "SHORT", 5)
     every = audit_all(
         [splits / name], ["dist", "mart", "right"], model=folders["bert"], sentences=10, seeds=1
     )
@@ -274,12 +290,12 @@ def test_methods_in_one_call_score_the_same_sentences_and_keep_their_remarks(
     assert every.by_sentence().words.max() <= 5
     assert every.table().by_construction.tolist() == [True, False, False]
     assert set(every.differences().sentences) <= {8, 9, 10}
-    assert "says nothing of a bias in the model" in repr(every)
+    assert "mirror twin" in repr(every)
 
 
 def test_a_parser_that_favours_a_side_in_ties_has_no_zero_by_construction(splits, folders):
-    found = audit(splits, model=folders["bert"], parser=plain_parsers.dist, feature="l2", seeds=1)
-    assert (found.gap, found.by_construction) == (0, False)
+    result = audit(splits, model=folders["bert"], parser=plain_parsers.dist, feature="l2", seeds=1)
+    assert (result.gap, result.by_construction) == (0, False)
 
 
 def test_a_model_without_attention_gives_its_states(splits, folders, tmp_path):
@@ -287,20 +303,20 @@ def test_a_model_without_attention_gives_its_states(splits, folders, tmp_path):
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
     FNetModel(FNetConfig(vocab_size=99, **sizes)).save_pretrained(folder)
     assert audit(splits, model=folder, seeds=1).choices[0].startswith("hidden")
-    with pytest.raises(InputError, match="no feature of ours"):
+    with pytest.raises(InputError, match="no built-in feature"):
         audit(splits, model=folder, parser="attnspan")
 
 
 def test_a_sentence_is_drawn_with_its_map_and_its_trees(splits, folders):
-    found = audit(splits, model=folders["bert"], parser="mart", layer=2, sentences=6, seeds=1)
-    heat, _, *trees = found.plot_sentence(3).axes
+    result = audit(splits, model=folders["bert"], parser="mart", layer=2, sentences=6, seeds=1)
+    heat, _, *trees = result.plot_sentence(3).axes
     words = [label.get_text() for label in heat.get_yticklabels()]
-    assert len(words) == found.by_sentence().words[2]
+    assert len(words) == result.by_sentence().words[2]
     impact = LanguageModel.load(folders["bert"]).impact(words, "mean")[1]
     assert np.asarray(heat.images[0].get_array()) == pytest.approx(impact)
-    assert [len(own.lines) for own in trees] == [2 * (len(words) - 1)] * 3
+    assert [len(axes.lines) for axes in trees] == [2 * (len(words) - 1)] * 3
     with pytest.raises(InputError, match="sentence must be at most 6"):
-        found.plot_sentence(7)
+        result.plot_sentence(7)
 
 
 @pytest.mark.parametrize(
@@ -312,14 +328,14 @@ def test_a_sentence_is_drawn_with_its_map_and_its_trees(splits, folders):
         ({"sentences": 0}, "sentences must be at least 1"),
         ({"pooling": "max"}, "pooling"),
         ({"parser": "coo"}, "COO takes a score for each word"),
-        ({"parser": "mart", "weights": "hidden"}, "no feature of ours makes from hidden"),
+        ({"parser": "mart", "weights": "hidden"}, "no built-in feature .*from hidden"),
         ({"parser": "mart", "feature": "l2"}, "MART takes matrix"),
         ({"weights": "prefix-attention"}, "has full-attention"),
         ({"parser": "right"}, "reads no features"),
         ({"weights": "states"}, "hidden, attention, impact"),
         ({"model": ["a", len]}, "two functions, or two names"),
         ({"model": "no/such/folder"}, "no such folder"),
-        ({"model": len, "layer": 1}, "are for a model's name or folder"),
+        ({"model": len, "layer": 1}, "only apply to a model .*name or folder"),
     ],
 )
 def test_mistakes_get_a_clear_error(splits, folders, arguments, message):
@@ -332,23 +348,20 @@ def test_sentences_past_the_context_are_left_out_and_counted(splits, folders, tm
     (tmp_path / "one.mrg").write_text(
         f"{(splits / 'test.mrg').read_text('utf-8')}\n{long}", "utf-8"
     )
-    found = audit(tmp_path / "one.mrg", model=folders["bert"], layer=1, feature="l1", seeds=1)
-    assert (found.sentences, "cannot read them whole: 1." in found.explanation) == (40, True)
+    result = audit(tmp_path / "one.mrg", model=folders["bert"], layer=1, feature="l1", seeds=1)
+    assert (result.sentences, "cannot read them whole: 1." in result.explanation) == (40, True)
 
 
 @pytest.mark.slow
 def test_the_command_on_the_real_bert(tmp_path, monkeypatch):
     if not os.environ.get("TREEBIAS_TEST_MODELS"):
         pytest.skip("TREEBIAS_TEST_MODELS is not set, so no model is downloaded")
-    monkeypatch.undo()  # the corpora are in the usual cache
+    monkeypatch.setenv("TREEBIAS_CACHE", str(USUAL_CACHE))  # which has the corpora
     options = ["--parser", "mart", "--layer", 7, "--sentences", 12, "--json", "--scores", "a.csv"]
     options += ["--model", "google-bert/bert-base-cased", "--show", 2, "--plot", "a.pdf"]
-    found = json.loads(treebias("audit", "ptb-sample", *options, cwd=tmp_path).stdout)
-    assert (found["factors"], found["sentences"], found["interval"][0] > 0) == (
-        ["parser"],
-        12,
-        True,
-    )
-    assert found["own_interval"][0] < found["own"] < found["own_interval"][1]
+    result = json.loads(treebias("audit", "ptb-sample", *options, cwd=tmp_path).stdout)
+    assert (result["factors"], result["sentences"]) == (["parser"], 12)
+    assert result["interval"][0] > 0
+    assert result["own_interval"][0] < result["own"] < result["own_interval"][1]
     assert len(pd.read_csv(tmp_path / "a.csv")) == 12
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")

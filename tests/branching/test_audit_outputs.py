@@ -12,7 +12,7 @@ SECRET = "https://ann:s3cret@example.org/s3cret/trees.mrg?token=s3cret#s3cret"
 
 @pytest.fixture
 def files(tmp_path):
-    """Returns a function that reads every file. Some treebanks are named like outputs."""
+    """Give a function that reads every file. Some treebanks are named like outputs."""
     (tmp_path / "bank").mkdir()
     for name in ("gold.mrg", "trees.csv", "bank/a.tex"):
         (tmp_path / name).write_text(TREES)

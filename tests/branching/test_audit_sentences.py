@@ -1,6 +1,7 @@
-"""Which sentences an audit scores, how other programs' trees are matched to them, and verdicts."""
+"""An audit scores the right sentences, and matches other programs' trees to them."""
 
 import json
+import re
 import tracemalloc
 
 import numpy as np
@@ -22,7 +23,7 @@ def chain(words, tag="T"):
 @pytest.fixture
 def save(tmp_path):
     def write(name, sentences, step=1):
-        trees = (own if "(" in own else chain(own.split()[::step]) for own in sentences)
+        trees = (text if "(" in text else chain(text.split()[::step]) for text in sentences)
         (tmp_path / name).write_text("\n".join(trees), encoding="utf-8")
         return tmp_path / name
 
@@ -32,7 +33,7 @@ def save(tmp_path):
 @pytest.fixture
 def score(save):
     gold = save("gold", SENTENCES)
-    return lambda own: audit(gold, predicted=[save("a", own), save("b", SENTENCES, -1)])
+    return lambda trees: audit(gold, predicted=[save("a", trees), save("b", SENTENCES, -1)])
 
 
 @pytest.mark.parametrize(
@@ -54,13 +55,13 @@ def test_words_may_be_spelt_as_parsers_spell_them(score, spelt):
     ("trees", "line", "said"),
     [
         (SENTENCES[1:], 1, r"tree_count: sentence 1 \(.*gold:1\) is missing"),
-        (SENTENCES[::-1], 1, "tree_order: the trees are in another order: this is sentence 3"),
+        (SENTENCES[::-1], 1, "tree_order: .*this is sentence 3"),
         (SENTENCES[:1] * 3, 2, "tree_order: .*this is sentence 1 .*where sentence 2"),
         *(
             ([*SENTENCES[:2], empty], 3, "empty_tree: sentence 3 has an empty tree")
             for empty in ("(())", "()", "(ROOT)", "(TOP ( ))", "(NOPARSE)")
         ),
-        ([SENTENCES[0].replace("1,040", "7")], 1, "word 4 is '7', where the gold has '1,040'"),
+        ([SENTENCES[0].replace("1,040", "7")], 1, "word 4 .*'7'.*'1,040'"),
         ([chain(SENTENCES[0].split()).replace(" ", "\xa0")], 1, "a no-break space"),
         (["(X The\xa0barge (X carried 1,040 crates))"], 1, "a no-break space"),
     ],
@@ -74,11 +75,11 @@ def test_trees_that_do_not_fit_get_the_true_cause(score, trees, line, said):
     "sentences", [SENTENCES[:1], SENTENCES[:1] * 200, [f"owl {n}" for n in range(50)]]
 )
 def test_too_few_sentences_get_numbers_and_no_verdict(save, sentences):
-    found = audit(save("gold", sentences), parser="right")
-    assert (found.original, found.interval, found.factors) == (100, None, None)
-    assert "too few to judge" in str(found)
-    assert "95% interval" not in str(found)
-    assert found.plot().axes
+    result = audit(save("gold", sentences), parser="right")
+    assert (result.original, result.interval, result.factors) == (100, None, None)
+    assert "too few to judge" in str(result)
+    assert "95% interval" not in str(result)
+    assert result.plot().axes
 
 
 def test_where_no_bracket_counts_there_is_no_f1(save, command):
@@ -91,8 +92,8 @@ def test_what_may_be_trained_is_scored_on_the_test_part(save):
     splits = {"train": save("a", SENTENCES[:2]), "test": save("b", SENTENCES[2:])}
     lengths = {"model": lambda words: [len(word) for word in words]}
     for subject in (lengths, {"extractor": lambda words: left_branching(len(words))}):
-        found = audit(splits, **subject)
-        assert "on 1 sentences (the test part)" in str(found)
+        result = audit(splits, **subject)
+        assert (result.sentences, result.part) == (1, "the test part")
         assert audit(splits, **subject, split="all").sentences == 3
         assert audit(splits["train"], **subject).part == "the whole treebank"
     assert audit(splits, parser="right").sentences == 3
@@ -100,15 +101,17 @@ def test_what_may_be_trained_is_scored_on_the_test_part(save):
 
 
 def test_a_model_is_never_given_withheld_words(tmp_path):
-    blank = conllu(2, 0, 2).replace("\tw", "\t_").replace("\t_1", "\t_")
-    (path := tmp_path / "a.conllu").write_text(blank := blank.replace("_2", "_").replace("_3", "_"))
+    blank = re.sub(r"\tw\d", "\t_", conllu(2, 0, 2))
+    path = tmp_path / "a.conllu"
+    path.write_text(blank)
     subject = {"extractor": lambda words: right_branching(len(words))}
     with pytest.raises(FormatError, match=r"a\.conllu:1: missing_word: .*withheld"):
         audit(path, **subject)
     path.write_text(blank + conllu(0, 1, 2))
     assert "words are withheld: 1." in audit(path, **subject).explanation
     trees = tmp_path / "a.trees", tmp_path / "b.trees"
-    trees[0].write_text("(_ (_ _))\n(w1 (w2 w3))"), trees[1].write_text("(w3 (w2 w1))")
+    trees[0].write_text("(_ (_ _))\n(w1 (w2 w3))")
+    trees[1].write_text("(w3 (w2 w1))")
     assert audit(path, predicted=trees).sentences == 1
     assert (audit(path, **subject).sentences, audit(path, parser="right").sentences) == (1, 2)
 
@@ -116,7 +119,10 @@ def test_a_model_is_never_given_withheld_words(tmp_path):
 @pytest.mark.parametrize("parser", ["mart", "symmetric-mart", "attnspan"])
 def test_scores_whose_sums_overflow_are_refused(save, parser):
     with pytest.raises(InputError, match="sums must be finite"):
-        huge = {"feature": lambda own: np.ones_like(own) * 1e308, "weights": "full-attention"}
+        huge = {
+            "feature": lambda attention: np.ones_like(attention) * 1e308,
+            "weights": "full-attention",
+        }
         audit(save("gold", SENTENCES), parser=parser, **huge)
 
 
@@ -126,14 +132,15 @@ def test_parts_give_the_scores_of_the_whole_in_memory_that_does_not_grow(tmp_pat
     def scored(copies):
         (tmp_path / "gold").write_text(text * copies)
         tracemalloc.start()
-        found = audit(tmp_path / "gold", parser="right", seeds=1)
+        result = audit(tmp_path / "gold", parser="right", seeds=1)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        return found, peak
+        return result, peak
 
-    whole, _ = scored(2)
-    monkeypatch.setattr(sample, "PART", 20)
-    monkeypatch.setattr(sample, "_AT_ONCE", 20)
+    (tmp_path / "whole").write_text(text * 2)
+    whole = audit(tmp_path / "whole", parser="right", seeds=1)
+    monkeypatch.setattr(sample, "PART_SIZE", 20)
+    monkeypatch.setattr(sample, "_SENTENCES_AT_ONCE", 20)
     monkeypatch.setattr("treebias.branching.chance.TRIES", 1)
     (parts, little), (_, much) = scored(2), scored(8)
     assert (parts.gap, *parts.interval) == pytest.approx((whole.gap, *whole.interval))

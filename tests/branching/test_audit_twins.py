@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModel
 
 from branching.conftest import ARCHITECTURES
+from branching.loaded_models import loading_once
 from support import ROOT
 from treebias.api import InputError, audit, extract_trees
 from treebias.branching.work import new_model
@@ -40,9 +41,10 @@ def gold(tmp_path):
 def taught(kind, step, folder, updates):
     """Save a tiny model that has read the alphabet forwards, or backwards if `step` is -1."""
     text = [" ".join([".", *run_of(start, 8)[::step]]) for start in range(12)]
-    tokenizer = (
-        train_wordpiece(text, 40) if kind == "modernbert" else train_tokenizer(text, 280, True)
-    )
+    if kind == "modernbert":
+        tokenizer = train_wordpiece(text, 40)
+    else:
+        tokenizer = train_tokenizer(text, 280, True)
     size = LstmArchitecture(1, 16, 16, 9, 1, 0.0) if kind == "lstm" else ARCHITECTURES[kind]
     model = new_model(kind.removeprefix("modern"), size, tokenizer, seed=0).eval()
     tokens = torch.tensor([tokenizer.encode(line, add_special_tokens=False).ids for line in text])
@@ -70,24 +72,26 @@ def test_a_pair_must_have_learned_the_two_word_orders_in_turn(gold, tmp_path, ki
     backward = taught(kind, -1, tmp_path / "backward", updates)
     untrained = taught(kind, 1, tmp_path / "untrained", 0)
     how = {"layer": 1, "feature": "l2", "seeds": 1}
-    assert audit(gold, model=[forward, backward], **how).interval
-    assert audit(gold, model=[untrained, untrained], **how).interval
-    for pair, cause in [
+    refusals = [
         ([forward, forward], "not twins.*both predict these sentences"),
         ([backward, backward], "not twins.*both predict the reversed"),
         ([forward, untrained], "not twins.*untrained has hardly learned"),
         ([backward, forward], "the other order"),
-    ]:
-        with pytest.raises(InputError, match=cause):
-            audit(gold, model=pair, **how)
+    ]
+    with loading_once([forward, backward, untrained]):
+        assert audit(gold, model=[forward, backward], **how).interval
+        assert audit(gold, model=[untrained, untrained], **how).interval
+        for pair, cause in refusals:
+            with pytest.raises(InputError, match=cause):
+                audit(gold, model=pair, **how)
 
 
 def test_models_without_heads_cannot_be_tested_and_are_taken_on_trust(gold, tmp_path):
     folder = taught("modernbert", 1, tmp_path / "whole", 0)
     headless = shutil.copytree(folder, tmp_path / "headless")
     AutoModel.from_pretrained(folder).save_pretrained(headless)
-    found = audit(gold, model=[headless, headless], layer=1, feature="l2", seeds=1)
-    assert "must have been trained on reversed text" in found.explanation
+    result = audit(gold, model=[headless, headless], layer=1, feature="l2", seeds=1)
+    assert "must have been trained on reversed text" in result.explanation
 
 
 @pytest.mark.parametrize("difference", ["kind", "layers", "heads", "vocabulary"])
@@ -102,7 +106,7 @@ def test_models_that_are_built_differently_give_no_output_at_all(
     elif difference == "vocabulary":
         saved = json.loads((other / "tokenizer.json").read_text("utf-8"))
         tokens = saved["model"]["vocab"].items()
-        renamed = {token + "x" * (number > 100): number for token, number in tokens}
+        renamed = {f"{token}x" if number > 100 else token: number for token, number in tokens}
         saved["model"] |= {"vocab": renamed, "merges": []}
         (other / "tokenizer.json").write_text(json.dumps(saved), "utf-8")
     outputs = ["--table", "out/t.tex", "--scores", "out/s.csv", "--plot", "out/p.svg", "--json"]

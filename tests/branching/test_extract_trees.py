@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import plain_parsers
+from branching.loaded_models import loading_once
 from support import english
 from treebias import branching
 from treebias.api import InputError, extract_trees
@@ -15,6 +16,12 @@ SENTENCES = [
     ["owls"],
     ["owls", "flew", "über", "it"],
 ]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_models(folders):
+    with loading_once(folders.values()):
+        yield
 
 
 @pytest.mark.parametrize("how", [{}, {"parser": "mart"}, {"parser": plain_parsers.dist}])
@@ -44,7 +51,7 @@ def test_a_users_copy_of_a_parser_gives_the_trees_of_ours(folders, model, name, 
     assert trees(plain_parsers.BY_NAME[name]) == ours
 
 
-def test_a_parser_may_be_named_in_every_way_and_finds_its_own_feature(folders):
+def test_a_parser_may_be_named_in_every_way_and_finds_its_default_feature(folders):
     def trees(parser, **how):
         return extract_trees(folders["bert"], SENTENCES, layer=2, parser=parser, **how)
 
@@ -56,7 +63,7 @@ def test_a_parser_may_be_named_in_every_way_and_finds_its_own_feature(folders):
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours"),
+    ("as_function", "by_name"),
     [
         ({"distance": features.l1, "right_bias": 2}, {"distance": "l1", "right_bias": 2}),
         ({"feature": features.cosine}, {"distance": "cosine"}),
@@ -71,9 +78,11 @@ def test_a_parser_may_be_named_in_every_way_and_finds_its_own_feature(folders):
         ),
     ],
 )
-def test_a_users_copy_of_a_feature_or_distance_gives_the_trees_of_ours(folders, theirs, ours):
+def test_a_users_copy_of_a_feature_or_distance_gives_the_trees_of_ours(
+    folders, as_function, by_name
+):
     first, second = (
-        extract_trees(folders["bert"], SENTENCES, layer=2, **how) for how in (theirs, ours)
+        extract_trees(folders["bert"], SENTENCES, layer=2, **how) for how in (as_function, by_name)
     )
     assert first == second
 
@@ -82,8 +91,8 @@ def test_coo_takes_a_users_score_for_each_word(folders):
     def rising(states):
         return np.arange(len(states))
 
-    found = extract_trees(folders["lstm"], SENTENCES[:1], layer=1, parser="coo", feature=rising)
-    assert found == [branching.left_branching(6)]
+    trees = extract_trees(folders["lstm"], SENTENCES[:1], layer=1, parser="coo", feature=rising)
+    assert trees == [branching.left_branching(6)]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +102,7 @@ def test_coo_takes_a_users_score_for_each_word(folders):
         ({"feature": "hiden"}, "Did you mean 'hidden'"),
         ({"distance": "cosin"}, "Did you mean 'cosine'"),
         ({"parser": "coo"}, "a score for each word"),
-        ({"parser": "mart", "feature": "hidden"}, "no feature of ours makes from hidden"),
+        ({"parser": "mart", "feature": "hidden"}, "no built-in feature .*from hidden"),
         ({"feature": features.l1, "distance": "l2"}, "only one of the two"),
         ({"parser": lambda scores: 1 / 0, "takes": "distances"}, "ZeroDivisionError"),
     ],
@@ -104,10 +113,10 @@ def test_mistakes_get_their_cause_even_without_sentences(folders, how, message):
 
 
 def test_a_language_gives_the_gap_and_the_trees_of_any_parser():
-    language = Language.of("mine", english().gold.trees[:45])
+    language = Language.of("short", english().gold.trees[:45])
     how = ("evalb", "corpus")
     assert language.gap(branching.right_branching, *how) == language.gap("right", *how)
     assert language.gap("mart", *how).low > 0
     assert language.gap(plain_parsers.dist, *how).gap == 0
-    theirs, ours = (language.random_trees(one, 1, False) for one in (plain_parsers.dist, "dist"))
-    assert list(theirs) == list(ours)
+    plain = language.random_trees(plain_parsers.dist, 1, False)
+    assert list(plain) == list(language.random_trees("dist", 1, False))

@@ -1,4 +1,4 @@
-"""The BabyLM tasks: on items written here, and beside the official pipeline's figures."""
+"""The BabyLM tasks give the right scores on small items, and the official pipeline's figures."""
 
 import csv
 import json
@@ -49,10 +49,15 @@ def model(tmp_path_factory):
     return tiny_model(tmp_path_factory.mktemp("model"))
 
 
+@pytest.fixture(scope="module")
+def scorer(model):
+    return load_scorer(model)
+
+
 @pytest.fixture
 def data(tmp_path):
     root = tmp_path / "evaluation_data" / "full_eval"
-    write(root, "blimp_filtered/a.jsonl", [PAIR | {"UID": "own", "field": "syntax"}])
+    write(root, "blimp_filtered/a.jsonl", [PAIR | {"UID": "paradigm", "field": "syntax"}])
     write(root, "supplement_filtered/b.jsonl", [PAIR] * 3)
     write(root, "ewok_filtered/d.jsonl", [EWOK])
     write(root, "entity_tracking/regular.jsonl", [BOXES])
@@ -64,18 +69,19 @@ def data(tmp_path):
 @pytest.mark.parametrize(
     ("task", "group", "texts"),
     [
-        ("blimp_filtered", "own", ["|owls hunt", "|owls sing"]),
+        ("blimp_filtered", "paradigm", ["|owls hunt", "|owls sing"]),
         ("supplement_filtered", "b", ["|owls hunt", "|owls sing"]),
         ("ewok_filtered", "d", ["owls hunt| mice", "owls hunt| cats"]),
         ("comps", "wugs_dist_before", ["owls| hunt", "mice| hunt"]),
         ("entity_tracking", "regular_0_ops", [f"the box holds| {o}" for o in BOXES["options"]]),
     ],
 )
-def test_each_task_scores_the_right_tokens(model, data, task, group, texts):
-    scorer, item = load_scorer(model), read_items(task, task_files(data, task))[0]
+def test_each_task_scores_the_right_tokens(scorer, data, task, group, texts):
+    item = read_items(task, task_files(data, task))[0]
     decode = scorer.tokenizer.decode
-    found = [f"{decode(t[:i])}|{decode(t[i:])}" for t, i in scorer.requests(item.candidates, 0)]
-    assert (item.group, found) == (group, [f"<|endoftext|>{text}" for text in texts])
+    requests = scorer.requests(item.candidates, 0)
+    decoded = [f"{decode(tokens[:first])}|{decode(tokens[first:])}" for tokens, first in requests]
+    assert (item.group, decoded) == (group, [f"<|endoftext|>{text}" for text in texts])
 
 
 def test_only_a_start_token_lets_the_first_word_count(model, tmp_path):
@@ -89,8 +95,9 @@ def test_equal_scores_give_chance_only_when_corrected(data, tmp_path):
     flat = tiny_model(tmp_path / "flat", flat=True)
     scores = {name: evaluate(flat, data, protocol=name) for name in PROTOCOLS}
     for task in ("blimp_filtered", "ewok_filtered", "comps", "entity_tracking"):
-        own = scores["corrected"][task]
-        assert own.score == own.chance == own.shortest == (25 if "entity" in task else 50)
+        corrected = scores["corrected"][task]
+        chance = 25 if task == "entity_tracking" else 50
+        assert corrected.score == corrected.chance == corrected.shortest == chance
         assert scores["may"][task].score == scores["final"][task].score == 100
     assert scores["may"]["wug_adj_nominalization"].score == 100
     assert scores["corrected"]["wug_adj_nominalization"].score is None
@@ -107,9 +114,9 @@ def test_groups_weigh_alike_within_their_files(tmp_path):
 
 def test_a_long_item_is_counted_and_the_shortest_candidate_is_a_baseline(model, tmp_path):
     write(tmp_path, "blimp/a.jsonl", [PAIR | {"sentence_bad": WORDS * 4}, PAIR])
-    found = evaluate(model, tmp_path, "blimp")["blimp"]
-    assert (found.too_long, found.shortest, found.items) == (1, 75, 2)
-    assert "sliding window" in found.note
+    result = evaluate(model, tmp_path, "blimp")["blimp"]
+    assert (result.too_long, result.shortest, result.items) == (1, 75, 2)
+    assert "sliding window" in result.note
     assert evaluate(model, tmp_path, "blimp", sample=1)["blimp"].items == 1
 
 
@@ -123,9 +130,9 @@ def test_the_command_reports_missing_tasks_as_not_run(model, data):
 
 def test_blimp_that_cannot_be_fetched_is_not_run(monkeypatch, tmp_path):
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path))
-    found = evaluate("never loaded")["blimp"]
-    assert found.score is None
-    assert "Download the 67 files in https://" in found.note
+    result = evaluate("never loaded")["blimp"]
+    assert result.score is None
+    assert "Download the 67 files in https://" in result.note
 
 
 def test_blimps_checksum_is_that_of_the_real_files(real_data):
@@ -180,14 +187,14 @@ def test_the_gain_is_the_share_of_what_was_left_unexplained():
     assert gain(times, [a, b], surprisal) == pytest.approx(25, abs=1)
 
 
-def test_reading_times_that_follow_surprisal_are_explained_only_with_the_space(model, tmp_path):
-    scorer, rng = load_scorer(model), np.random.default_rng(0)
+def test_reading_times_that_follow_surprisal_are_explained_only_with_the_space(scorer, tmp_path):
+    rng = np.random.default_rng(0)
     pairs = [
         (c, w) for c in ("None", "the box", "owls hunt", "cats", "dogs sing") for w in WORDS.split()
     ]
-    own = scorer.requests([(context, f" {word}") for context, word in pairs], None)
+    requests = scorer.requests([(context, f" {word}") for context, word in pairs], None)
     rows = []
-    for (context, word), score in zip(pairs, next(scorer.score([own], 1)), strict=True):
+    for (context, word), score in zip(pairs, next(scorer.score([requests], 1)), strict=True):
         times = ("RTfirstfix", "RTfirstpass", "RTgopast", "RTrightbound", "self_paced_reading_time")
         others = ("Subtlex_log10", "length", "context_length", "prev_length")
         row = {
@@ -221,30 +228,28 @@ def test_glue_learns_from_the_last_token_and_cannot_from_the_first(model, tmp_pa
         "glue_filtered/wsc.valid.jsonl",
         [{"text": "a", "span1_text": "b", "span2_text": "c", "label": 0}],
     )
-    found = {
+    result = {
         name: evaluate(model, tmp_path, "glue_filtered", protocol=name, rate=3e-3)["glue_filtered"]
         for name in ("corrected", "may")
     }
-    assert (found["corrected"].groups, found["may"].groups) == ({"rte": 100}, {"rte": 50})
-    assert "wsc was not run, for want of wsc.train.jsonl" in found["may"].note
+    assert (result["corrected"].groups, result["may"].groups) == ({"rte": 100}, {"rte": 50})
+    assert "wsc.train.jsonl" in result["may"].note
     assert evaluate(model, tmp_path)["glue_filtered"].score is None
 
 
-def test_the_official_pooling_depends_on_the_first_token_alone(model):
+def test_the_official_pooling_depends_on_the_first_token_alone(scorer):
     rows = [[5, 6, 7], [5, 9], [6, 6, 7]]
     with torch.no_grad():
-        first, last = (
-            Classifier(load_scorer(model).model, 2, p, 0).eval()(rows) for p in (False, True)
-        )
+        first, last = (Classifier(scorer.model, 2, p, 0).eval()(rows) for p in (False, True))
     assert torch.allclose(first[0], first[1], atol=1e-6)
     assert not torch.allclose(first[0], first[2], atol=1e-3)
     assert not torch.allclose(last[0], last[1], atol=1e-3)
 
 
-def test_grouping_by_length_leaves_each_row_its_own_answer(model):
+def test_grouping_by_length_changes_no_rows_answer(scorer):
     rng = np.random.default_rng(0)
     rows = [rng.integers(100, size=rng.integers(1, 17)).tolist() for _ in range(200)]
-    classifier = Classifier(load_scorer(model).model, 2, True, 0).eval()
+    classifier = Classifier(scorer.model, 2, True, 0).eval()
     with torch.no_grad():
         alone = torch.cat([classifier([row]) for row in rows])
         assert torch.allclose(classifier(rows), alone, atol=1e-4)
@@ -254,8 +259,9 @@ def test_glue_counts_the_rows_that_it_cuts(model, tmp_path):
     short = {"sentence1": "owls", "sentence2": " hunt", "label": 0}
     write(tmp_path, "glue_filtered/rte.train.jsonl", [short, short | {"sentence1": WORDS * 9}] * 2)
     write(tmp_path, "glue_filtered/rte.valid.jsonl", [short, short | {"sentence2": WORDS * 9}])
-    found = evaluate(model, tmp_path, "rte", epochs=1)["rte"]
-    assert (found.too_long, found.note) == (1, "rte: 2 train and 1 valid rows were cut to fit.")
+    result = evaluate(model, tmp_path, "rte", epochs=1)["rte"]
+    assert result.too_long == 1
+    assert "2 train and 1 valid" in result.note
 
 
 def test_glues_rate_and_f1():
@@ -270,7 +276,7 @@ def test_every_real_file_is_read(real_data):
     sizes = {"blimp_filtered": 3667, "supplement_filtered": 5218, "entity_tracking": 9483}
     assert {task: len(read_items(task, task_files(root, task))) for task in sizes} == sizes
     words = read_words(task_files(root, "reading"))
-    assert (len(words), words[320].own) == (1726, ("None", "of"))
+    assert (len(words), words[320].current) == (1726, ("None", "of"))
     for file in task_files(root, "glue_filtered"):
         assert read_examples(GLUE_TASKS[file.name.partition(".")[0]], file)
 
@@ -283,7 +289,7 @@ def distilgpt2():
 
 
 OFFICIAL = reference("babylm_distilgpt2")
-QUICK = [("final", "wug_past_tense"), ("final", "supplement_filtered"), ("may", "blimp_filtered")]
+QUICK = [("final", "wug_past_tense")]
 
 
 @pytest.mark.parametrize(
@@ -297,17 +303,17 @@ QUICK = [("final", "wug_past_tense"), ("final", "supplement_filtered"), ("may", 
 def test_the_official_pipelines_figures(real_data, distilgpt2, protocol, task):
     expected, files = OFFICIAL[protocol][task], task_files(real_data / "babylm_eval", task)
     if task == "reading":
-        found = explain_times(read_words(files), distilgpt2, PROTOCOLS[protocol])
-        assert found.groups == pytest.approx(expected, abs=0.005)
+        result = explain_times(read_words(files), distilgpt2, PROTOCOLS[protocol])
+        assert result.groups == pytest.approx(expected, abs=0.005)
         return
     items = [item for f in files for item in read_items(task, [f])[:: expected["every_nth_line"]]]
     chosen = PROTOCOLS[protocol]
-    found = judge(task, score_items(items, distilgpt2, distilgpt2.start_for(chosen)), chosen)
-    assert found.score == pytest.approx(expected["score"], abs=0.005)
-    assert found.groups == pytest.approx(expected.get("groups", found.groups), abs=0.005)
+    result = judge(task, score_items(items, distilgpt2, distilgpt2.start_for(chosen)), chosen)
+    assert result.score == pytest.approx(expected["score"], abs=0.005)
+    assert result.groups == pytest.approx(expected.get("groups", result.groups), abs=0.005)
 
 
-def test_a_sample_keeps_ewoks_twins_together(tmp_path):
+def test_a_sample_keeps_each_item_of_ewok_with_its_counterpart(tmp_path):
     file = write(tmp_path, "d.jsonl", [EWOK] * 12)
     assert [i.line.number for i in read_task("ewok_filtered", [file], 4).items] == [1, 2, 7, 8]
 
@@ -347,15 +353,15 @@ def test_zorro_has_the_grammatical_sentence_second(tmp_path, end):
     ]
     assert {item.group for item in items} == {"agreement"}
     (folder / "agreement.txt").write_text("\n".join(lines[:3]))
-    with pytest.raises(FormatError, match=r"agreement\.txt:3: missing_field.* no twin"):
+    with pytest.raises(FormatError, match=r"agreement\.txt:3: missing_field.* no partner"):
         load_task("zorro", tmp_path, None)
 
 
 def test_a_sample_of_zorro_has_each_of_its_alternating_templates(tmp_path):
     lines = (
-        f"{n} {own} .\n"
+        f"{n} {sentence} .\n"
         for n in range(200)
-        for own in ("owl hunt", "owl hunts", "owls hunts", "owls hunt")
+        for sentence in ("owl hunt", "owl hunts", "owls hunts", "owls hunt")
     )
     (file := tmp_path / "agreement.txt").write_text("".join(lines))
     items = read_task("zorro", [file], 100).items

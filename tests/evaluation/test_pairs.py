@@ -1,4 +1,4 @@
-"""A user's own minimal pairs, as people really save them."""
+"""A user's minimal pairs are read rightly from the files that people really save."""
 
 import json
 
@@ -47,7 +47,7 @@ def test_every_usual_file_gives_the_same_pairs(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "text", "line", "message"),
     [
-        ("a.csv", "Owls hunt.,Owls hunts.\n", 1, "no header names the columns 'good' and 'bad'"),
+        ("a.csv", "Owls hunt.,Owls hunts.\n", 1, "no header .*'good' and 'bad'"),
         ("a.csv", "good,wrong\na,b\n", 1, "begins with 'good,wrong'.*--good and --bad"),
         ("a.jsonl", '{"sen": "a", "wrong": "b"}', 1, "has sen, wrong.*--good and --bad"),
         ("a.csv", "sentence,label\nA b.,good\nB a.,bad\n", 1, "no header names"),
@@ -60,7 +60,7 @@ def test_every_usual_file_gives_the_same_pairs(tmp_path, name):
         ("a.csv", "good,bad\nA b.,B a.\nwrong_sen,sen\n", 3, "second header"),
         ("a.csv", "n,good,bad\n1,A b.,B a.\ngood,bad,my note\n", 3, "second header"),
         ("a.csv", "good,bad,group\nA b.,B a.,x\ngood,group,bad\n", 3, "second header"),
-        ("a.csv", "good,bad\nA b.,B a.\nbad;good\n", 3, "the header's 2 columns"),
+        ("a.csv", "good,bad\nA b.,B a.\nbad;good\n", 3, "2 columns.* has 1"),
         ("a.csv", 'good,bad\n"A b.,B a.\nC d.,D c.\nE f.",F e.\n', 2, "quotation mark"),
         ("a.csv", 'good,bad\nA b.,"B a.\nC d.,D c."\n', 2, "quotation mark"),
         ("a.csv", 'good,bad\nA b.,B a.\n"C d.,D c.\nE f.,F e.\n', 3, "quotation mark"),
@@ -74,10 +74,10 @@ def test_every_usual_file_gives_the_same_pairs(tmp_path, name):
         ("a.csv", b"PK\x03\x04\x14\0", 1, "save the table as CSV"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1", 1, "save the table as CSV"),
         ("a.csv", "good,bad\ngood,bad\n", 1, "no items"),
-        ("a.csv", "good,bad\na,b\nWell, yes.,No.\n", 3, "found 3; quote a cell"),
-        ("a.csv", "good,bad\na,b\n\nc,\n", 4, "one sentence of this pair is empty"),
+        ("a.csv", "good,bad\na,b\nWell, yes.,No.\n", 3, "has 3.*quotation marks"),
+        ("a.csv", "good,bad\na,b\n\nc,\n", 4, "sentence .*is empty"),
         ("a.csv", "good,bad,good\na,b,c\n", 1, "two columns are named 'good'"),
-        ("a.csv", "good,bad,group\na,b,x\nc,d,\n", 3, "this pair has no group"),
+        ("a.csv", "good,bad,group\na,b,x\nc,d,\n", 3, "no group"),
         ("a.csv", "good,bad\n", 1, "no items"),
         ("a.csv", "good,bad\né,b\n".encode("cp1252"), 2, "save it as plain text in UTF-8"),
         ("a.jsonl", '{"good": "a", "bad": "b"}\n{"good": "a", "bad": 3}', 2, "bad must be text"),

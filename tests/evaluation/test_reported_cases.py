@@ -31,11 +31,11 @@ def test_a_refusal_gives_the_true_cause(name, run_case):
 @pytest.mark.parametrize("name", [name for name in CASES if name not in REFUSED])
 def test_a_result_is_right(name, run_case):
     right = CASES[name]["right"]
-    found = json.loads(run_case(name).stdout)[right.get("task", "blimp")]
-    found |= {"score": round(found["score"], 2), "groups": list(found["groups"])}
+    result = json.loads(run_case(name).stdout)[right.get("task", "blimp")]
+    result |= {"score": round(result["score"], 2), "groups": list(result["groups"])}
     expected = {field: right[field] for field in ("score", "items", "groups") if field in right}
-    assert {field: found[field] for field in expected} == expected
-    assert found["note"] == ""
+    assert {field: result[field] for field in expected} == expected
+    assert result["note"] == ""
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

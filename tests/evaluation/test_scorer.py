@@ -1,4 +1,4 @@
-"""Scoring with shared prefixes and sliding windows, held to one plain pass for each text."""
+"""Shared prefixes and sliding windows give the scores of one plain pass for each text."""
 
 import numpy as np
 import pytest
@@ -47,9 +47,11 @@ requests = st.lists(st.integers(0, 2), min_size=2, max_size=40).flatmap(
 
 @settings(max_examples=30)
 @given(st.lists(requests, min_size=1, max_size=20))
-def test_sharing_prefixes_changes_no_score(own):
-    (scores,) = GPT2.score([own], 1)
-    assert scores == pytest.approx([plainly(GPT2.model, *request) for request in own], abs=1e-3)
+def test_sharing_prefixes_changes_no_score(candidates):
+    (scores,) = GPT2.score([candidates], 1)
+    assert scores == pytest.approx(
+        [plainly(GPT2.model, *request) for request in candidates], abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -57,9 +59,11 @@ def test_any_family_is_scored_right_and_shares_only_if_it_can(family):
     options, shares = FAMILIES[family]
     scorer, rng = Scorer(tiny(family, **options), None, 64), np.random.default_rng(0)
     stem = tuple(rng.integers(9, size=20).tolist())
-    own = [Request((*stem, *rng.integers(9, size=n).tolist()), 20) for n in (1, 9, 4, 12)]
-    (scores,) = scorer.score([own], 1)
-    assert scores == pytest.approx([plainly(scorer.model, *request) for request in own], abs=1e-3)
+    candidates = [Request((*stem, *rng.integers(9, size=n).tolist()), 20) for n in (1, 9, 4, 12)]
+    (scores,) = scorer.score([candidates], 1)
+    assert scores == pytest.approx(
+        [plainly(scorer.model, *request) for request in candidates], abs=1e-3
+    )
     assert scorer._can_share == shares
 
 
@@ -74,19 +78,21 @@ def test_any_family_is_scored_right_and_shares_only_if_it_can(family):
 def test_a_limit_beyond_the_first_probe_is_noticed(family, options, stem):
     scorer, rng = Scorer(tiny(family, **options), None, 512), np.random.default_rng(0)
     start = tuple(rng.integers(9, size=stem).tolist())
-    own = [Request((*start, n, *rng.integers(9, size=11).tolist()), stem) for n in range(5)]
+    candidates = [Request((*start, n, *rng.integers(9, size=11).tolist()), stem) for n in range(5)]
     assert scorer._can_share
-    (scores,) = scorer.score([own], 1)
-    assert scores == pytest.approx([plainly(scorer.model, *request) for request in own], abs=1e-3)
+    (scores,) = scorer.score([candidates], 1)
+    assert scores == pytest.approx(
+        [plainly(scorer.model, *request) for request in candidates], abs=1e-3
+    )
 
 
 def test_a_shared_prefix_is_read_once_and_only_scored_places_get_logits():
     stem, seen = (1,) * 200, []
-    own = [Request((*stem, option, 3), 200) for option in range(5)]
-    assert [len(row.tokens) for row in pack(own)] == [205]
-    list(GPT2.score([own], 1))
+    candidates = [Request((*stem, option, 3), 200) for option in range(5)]
+    assert [len(row.tokens) for row in pack(candidates)] == [205]
+    list(GPT2.score([candidates], 1))
     with GPT2.model.lm_head.register_forward_hook(lambda _, __, out: seen.append(out.shape[1])):
-        list(GPT2.score([own], 1))
+        list(GPT2.score([candidates], 1))
     assert seen == [6]
 
 
