@@ -109,7 +109,7 @@ class Scorer:
             self.tokenizer.eos_token_id,
             getattr(self.model.config, "bos_token_id", None),
         ):
-            if token in special:
+            if token is not None and token in special:
                 return int(token)
         return None
 

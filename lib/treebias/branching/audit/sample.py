@@ -39,6 +39,7 @@ class Sample:
                 "`punctuation` names the tags to remove, but `keep_punctuation` says to remove "
                 "none. Give only one of the two."
             )
+        source: Iterable[Sentence]
         if split is None or split == "all":
             source = one_kind(treebank)
             self._name, self.description = "the treebank", "the whole treebank"

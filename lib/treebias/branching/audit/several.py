@@ -152,12 +152,13 @@ def _audit_alike(
     if costliest is None:
         return {name: audit(treebank, **arguments) for name, arguments in methods.items()}
     first = audit(treebank, **methods[costliest])
+    same_sentences: Arguments = {"sentences": first}
     audits = {}
     for name, arguments in methods.items():
         if name == costliest:
             audits[name] = first
         else:
-            audits[name] = audit(treebank, **arguments | {"sentences": first})
+            audits[name] = audit(treebank, **arguments | same_sentences)
     return audits
 
 
