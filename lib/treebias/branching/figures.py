@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from treebias.branching.seeds import gap_over_seeds
 from treebias.core.brackets import Floats, Span, mirror
 from treebias.show.figures import DIRECTION_COLOURS, SIGNED, name_rows, new_figure
+from treebias.show.layout import lay_out, unlabelled
 from treebias.show.tables import interval_text
 
 _INK = "#222222"
@@ -121,16 +122,11 @@ def plot_example(
 
 
 def _plot_tree(axes: Any, words: int, spans: set[Span], colour: str) -> None:
-    tops = {word: (float(word), 0) for word in range(words)}  # of what starts there so far
-    for start, end in sorted(spans, key=lambda span: span[1] - span[0]):
-        children = [tops.pop(word) for word in range(start, end) if word in tops]
-        x, height = (
-            (children[0][0] + children[-1][0]) / 2,
-            max(y for _, y in children) + (end > start + 1),
-        )
-        for child_x, child_height in children:
-            axes.plot([child_x, child_x, x], [child_height, height, height], color=colour, lw=1.3)
-        tops[start] = x, height
+    phrases = unlabelled((start, end) for start, end in spans if end - start > 1)
+    for node in lay_out(phrases, range(words)):
+        for child in node.children:
+            xs, ys = [child.x, child.x, node.x], [child.height, node.height, node.height]
+            axes.plot(xs, ys, color=colour, lw=1.3)
     axes.set(xlim=(-0.6, words - 0.4), xticks=[], yticks=[], frame_on=False)
     axes.grid(False)
 

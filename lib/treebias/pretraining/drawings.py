@@ -1,159 +1,180 @@
-"""Ju et al.'s Figures 1 to 3, for any tree: the tree above, its shape and ids below."""
+"""These functions draw Ju et al.'s Figures 1 to 3 for any tree, with its shape and ids below it."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import Any
 
-from treebias.core.encodings import constituency_shape
 from treebias.core.errors import unknown_name
-from treebias.core.trees import DependencyTree, Tree
+from treebias.core.trees import DependencyTree, Phrase, Tree
 from treebias.show.figures import ARM_COLOURS
+from treebias.show.layout import columns, lay_out
 from treebias.show.svg import FAINT, INK, Canvas, text_width
 
-Pair = tuple[int, int]
+Pair = tuple[int, int]  # the positions that an arch joins, the lower one first
 
-_LEFT = 70  # room for the names of the rows
-_TOKEN = 30  # width of a token
-_LEVEL = 42  # height of a level of a tree
+_LEFT = 70  # this leaves room for the names of the rows
+_TOP = 24
+_TOKEN_WIDTH = 30
+_LEVEL_HEIGHT = 42
 
 
 def draw(encoding: str, tree: Any, shape: Sequence[int], ids: Sequence[int]) -> str:
-    """An SVG of a tree as `constituency`, `arc` or `depth` sees it, above a shape and its ids."""
-    drawings: dict[str, Callable[[Any, Sequence[int], Sequence[int]], str]]
-    drawings = {"constituency": draw_constituency, "arc": draw_arcs, "depth": draw_depths}
-    if encoding not in drawings:
-        raise unknown_name("encoding", encoding, drawings)
-    return drawings[encoding](tree, shape, ids)
+    """Draw a tree as the encoding `constituency`, `arc` or `depth` sees it, and give the SVG."""
+    drawers: dict[str, Callable[[Any, Sequence[int], Sequence[int]], str]]
+    drawers = {"constituency": draw_constituency, "arc": draw_arcs, "depth": draw_depths}
+    if encoding not in drawers:
+        raise unknown_name("encoding", encoding, drawers)
+    return drawers[encoding](tree, shape, ids)
 
 
 def draw_constituency(tree: Tree, shape: Sequence[int], ids: Sequence[int]) -> str:
-    colour = ARM_COLOURS["constituency"]
-    # Brackets are numbered as they open: at each word its phrases, then its tag.
-    nodes = [(start, end, label) for label, start, end in tree.phrases]
-    nodes += [(i, i + 1, tag) for i, tag in enumerate(tree.tags)]
-    nodes.sort(key=lambda node: node[0])
-    longest = [
-        max(word, f"{tag} 00", key=len) for word, tag in zip(tree.surface, tree.tags, strict=True)
+    """Draw a tree that hangs from its root, with each bracket's number beside its label."""
+    colour, words = ARM_COLOURS["constituency"], tree.surface
+    # Brackets are numbered as they open. At each word, its phrases open before its tag.
+    tags = [Phrase(tag, word, word + 1) for word, tag in enumerate(tree.tags)]
+    brackets = sorted([*tree.phrases, *tags], key=lambda bracket: bracket.start)
+    longest_texts = [
+        max(word, f"{tag} 00", key=len) for word, tag in zip(words, tree.tags, strict=True)
     ]
-    xs, right = _columns(longest, len(shape))
+    word_xs, right = _word_columns(longest_texts, len(shape))
+    nodes = lay_out(brackets, word_xs)
+    parent_xs = {child: node.x for node in nodes for child in node.children}
+    word_y = _level_y(nodes[0].height) - 8
 
-    level, parent, stack = {}, {}, list[int]()
-    children: dict[int, list[int]] = {}
-    for number in constituency_shape(tree):
-        if number in level:
-            stack.pop()
-            continue
-        level[number] = len(stack)
-        if stack:
-            parent[number] = stack[-1]
-            children.setdefault(stack[-1], []).append(number)
-        stack.append(number)
-    x: dict[int, float] = {}
-    for number in reversed(level):
-        below = children.get(number)
-        x[number] = (x[below[0]] + x[below[-1]]) / 2 if below else xs[nodes[number][0]]
+    canvas = Canvas()
+    for number, (node, bracket) in enumerate(zip(nodes, brackets, strict=True)):
+        y = _level_y(node.depth)
+        canvas.text(node.x, y, node.label)
+        beside_label = node.x + text_width(node.label) / 2 + 3
+        canvas.text(beside_label, y + 2, number, colour, size=12, anchor="start")
+        if node.depth > 0:
+            _join_to_parent(canvas, parent_xs[node], node.x, node.depth)
+        if node.children[0].is_word:
+            canvas.line(node.x, y + 7, node.x, word_y - 15, "#CCCCCC")
+            canvas.text(node.x, word_y, words[bracket.start], italic=True)
 
-    canvas, word_y = Canvas(), 24 + _LEVEL * (max(level.values()) + 1) - 8
-    for number, (start, _, label) in enumerate(nodes):
-        y = 24 + _LEVEL * level[number]
-        canvas.text(x[number], y, label)
-        beside = x[number] + text_width(label) / 2 + 3
-        canvas.text(beside, y + 2, number, colour, size=12, anchor="start")
-        if number in parent:
-            canvas.line(x[parent[number]], y - _LEVEL + 7, x[number], y - 15)
-        if number not in children:
-            canvas.line(x[number], y + 7, x[number], word_y - 15, "#CCCCCC")
-            canvas.text(x[number], word_y, tree.surface[start], italic=True)
-    return _finish(canvas, word_y + 24, right, shape, ids, colour, pairs=True)
+    token_xs = _token_xs(shape, right)
+    y = _draw_pairs(canvas, shape, token_xs, word_y + 24, colour)
+    return _finish_with_tokens(canvas, shape, ids, token_xs, y, right, colour)
 
 
 def draw_arcs(tree: DependencyTree, shape: Sequence[int], ids: Sequence[int]) -> str:
+    """Draw an arrow from each head to its dependent, in bold if it crosses another."""
     colour = ARM_COLOURS["arc"]
-    xs, right = _columns(tree.words, len(shape))
-    arcs = [(head - 1, word) for word, head in enumerate(tree.heads) if head]
-    spans = [(min(arc), max(arc)) for arc in arcs]
-    heights, crossing = _heights(spans), _crossing(spans)
+    word_xs, right = _word_columns(tree.words, len(shape))
+    arcs = [(head - 1, dependent) for dependent, head in enumerate(tree.heads) if head]
+    pairs = [(min(arc), max(arc)) for arc in arcs]
+    heights, crossing = _arch_heights(pairs), _crossing(pairs)
 
-    canvas, y = Canvas(), 14 + 16 * max(heights, default=0)
-    for (head, word), span, height in zip(arcs, spans, heights, strict=True):
-        ink = colour if span in crossing else FAINT
+    canvas = Canvas()
+    y = 14 + 16 * max(heights, default=0)
+    for (head, dependent), pair, height in zip(arcs, pairs, heights, strict=True):
+        ink = colour if pair in crossing else FAINT
         # Longer arcs leave the head nearer its middle, so that only true crossings cross.
-        leave = xs[head] + (1 if word > head else -1) * max(5, 24 - 4 * height)
-        canvas.bridge(leave, xs[word], y, 16 * height, ink, bold=span in crossing)
-        canvas.arrowhead(xs[word], y, ink)
-    for number, (x, text) in enumerate(zip(xs, tree.words, strict=True), 1):
-        canvas.text(x, y + 18, text, italic=True)
+        offset = max(5, 24 - 4 * height)
+        start_x = word_xs[head] + offset if dependent > head else word_xs[head] - offset
+        canvas.bridge(start_x, word_xs[dependent], y, 16 * height, ink, bold=pair in crossing)
+        canvas.arrowhead(word_xs[dependent], y, ink)
+    for number, (x, word) in enumerate(zip(word_xs, tree.words, strict=True), 1):
+        canvas.text(x, y + 18, word, italic=True)
         canvas.text(x, y + 35, number, colour, size=12)
-    return _finish(canvas, y + 59, right, shape, ids, colour, pairs=True)
+
+    token_xs = _token_xs(shape, right)
+    tokens_y = _draw_pairs(canvas, shape, token_xs, y + 59, colour)
+    return _finish_with_tokens(canvas, shape, ids, token_xs, tokens_y, right, colour)
 
 
 def draw_depths(tree: DependencyTree, shape: Sequence[int], ids: Sequence[int]) -> str:
-    colour, depths = ARM_COLOURS["depth"], tree.depths
-    xs, right = _columns(tree.words, 2 * len(depths))
+    """Draw each word on the line of its depth, joined to its head."""
+    depths = tree.depths
+    word_xs, right = _word_columns(tree.words, 2 * len(depths))
     canvas = Canvas()
     for depth in range(max(depths) + 1):
-        canvas.text(8, 24 + _LEVEL * depth, f"depth {depth}", FAINT, size=13, anchor="start")
-    for x, word, head, depth in zip(xs, tree.words, tree.heads, depths, strict=True):
-        y = 24 + _LEVEL * depth
-        canvas.text(x, y, word, italic=True)
+        canvas.text(8, _level_y(depth), f"depth {depth}", FAINT, size=13, anchor="start")
+    for x, word, head, depth in zip(word_xs, tree.words, tree.heads, depths, strict=True):
+        canvas.text(x, _level_y(depth), word, italic=True)
         if head:
-            canvas.line(xs[head - 1], y - _LEVEL + 7, x, y - 15)
-    return _finish(
-        canvas,
-        24 + _LEVEL * max(depths) + 24,
-        right,
-        shape,
-        ids,
-        colour,
-        xs=xs * (len(xs) == len(shape)),
-    )
+            _join_to_parent(canvas, word_xs[head - 1], x, depth)
+
+    # A reader's edited encoding may not give one token for each word.
+    token_xs = word_xs if len(shape) == len(word_xs) else _token_xs(shape, right)
+    y = _level_y(max(depths)) + 24
+    return _finish_with_tokens(canvas, shape, ids, token_xs, y, right, ARM_COLOURS["depth"])
 
 
-def _columns(words: Sequence[str], tokens: int) -> tuple[list[float], float]:
-    """Each word's centre, and the right edge. Words spread out to the width of the tokens."""
+def _level_y(depth: int) -> int:
+    return _TOP + _LEVEL_HEIGHT * depth
+
+
+def _join_to_parent(canvas: Canvas, parent_x: float, x: float, depth: int) -> None:
+    canvas.line(parent_x, _level_y(depth - 1) + 7, x, _level_y(depth) - 15)
+
+
+def _word_columns(words: Sequence[str], tokens: int) -> tuple[list[float], float]:
+    """Give each word's centre and the right edge, leaving room for so many tokens below."""
     widths = [max(56, text_width(word) + 16) for word in words]
-    extra = max(0, tokens * _TOKEN - sum(widths)) / len(words)
-    edges = list(accumulate((width + extra for width in widths), initial=float(_LEFT)))
-    return [(edges[i] + edges[i + 1]) / 2 for i in range(len(words))], edges[-1]
+    extra = max(0, tokens * _TOKEN_WIDTH - sum(widths)) / len(words)
+    return columns((width + extra for width in widths), _LEFT)
 
 
-def _finish(
+def _token_xs(shape: Sequence[int], right: float) -> list[float]:
+    """Spread the tokens of a shape evenly across the drawing, and give their centres."""
+    return [_LEFT + (right - _LEFT) * (place + 0.5) / len(shape) for place in range(len(shape))]
+
+
+def _draw_pairs(
+    canvas: Canvas, shape: Sequence[int], token_xs: Sequence[float], top: float, colour: str
+) -> float:
+    """Join equal symbols of the shape with arches, and give the y at which the arches stand."""
+    opened_at: dict[int, int] = {}
+    pairs = []
+    for place, symbol in enumerate(shape):
+        if symbol in opened_at:
+            pairs.append((opened_at[symbol], place))
+        else:
+            opened_at[symbol] = place
+    heights, crossing = _arch_heights(pairs), _crossing(pairs)
+
+    y = top + 9 * max(heights, default=0)
+    for (start, end), height in zip(pairs, heights, strict=True):
+        crosses = (start, end) in crossing
+        ink = colour if crosses else FAINT
+        canvas.bridge(token_xs[start], token_xs[end], y, 9 * height, ink, bold=crosses)
+    return y
+
+
+def _finish_with_tokens(
     canvas: Canvas,
-    y: float,
-    right: float,
     shape: Sequence[int],
     ids: Sequence[int],
+    token_xs: Sequence[float],
+    top: float,
+    right: float,
     colour: str,
-    pairs: bool = False,
-    xs: Sequence[float] = (),
 ) -> str:
-    """Add the rows of the shape and its ids below `y`."""
-    xs = xs or [_LEFT + (right - _LEFT) * (t + 0.5) / len(shape) for t in range(len(shape))]
-    if pairs:
-        first: dict[int, int] = {}
-        spans = [(first[s], t) for t, s in enumerate(shape) if first.setdefault(s, t) != t]
-        heights, crossing = _heights(spans), _crossing(spans)
-        y += 9 * max(heights, default=0)
-        for span, height in zip(spans, heights, strict=True):
-            ink = colour if span in crossing else FAINT
-            canvas.bridge(xs[span[0]], xs[span[1]], y, 9 * height, ink, bold=span in crossing)
-    for below, name, row, ink in ((17, "shape", shape, colour), (41, "ids", ids, INK)):
-        canvas.text(8, y + below, name, FAINT, size=13, anchor="start")
-        for x, token in zip(xs, row, strict=True):
-            canvas.text(x, y + below, token, ink, size=13)
-    return canvas.render(right + 16, y + 54)
+    """Write a row for the shape and a row for its ids, and give the whole drawing."""
+    for name, tokens, y, ink in (("shape", shape, top + 17, colour), ("ids", ids, top + 41, INK)):
+        canvas.text(8, y, name, FAINT, size=13, anchor="start")
+        for x, token in zip(token_xs, tokens, strict=True):
+            canvas.text(x, y, token, ink, size=13)
+    return canvas.render(right + 16, top + 54)
 
 
-def _heights(spans: Sequence[Pair]) -> list[int]:
-    """Each span one higher than the shorter spans that it overlaps."""
-    tallest = [0] * max((end for _, end in spans), default=0)
+def _arch_heights(pairs: Sequence[Pair]) -> list[int]:
+    """Give each arch a height, which is one more than that of any shorter arch that it overlaps."""
+    tallest = [0] * max((end for _, end in pairs), default=0)  # above each gap between positions
     heights = {}
-    for start, end in sorted(spans, key=lambda span: span[1] - span[0]):
-        heights[start, end] = height = 1 + max(tallest[start:end])
+    for start, end in sorted(pairs, key=lambda pair: pair[1] - pair[0]):
+        height = 1 + max(tallest[start:end])
+        heights[start, end] = height
         tallest[start:end] = [height] * (end - start)
-    return [heights[span] for span in spans]
+    return [heights[pair] for pair in pairs]
 
 
-def _crossing(spans: Sequence[Pair]) -> set[Pair]:
-    crossed = ((a, b) for a in spans for b in spans if a[0] < b[0] < a[1] < b[1])
-    return {span for both in crossed for span in both}
+def _crossing(pairs: Sequence[Pair]) -> set[Pair]:
+    """Find the arches that cross another."""
+    crossing = set()
+    for first in pairs:
+        for second in pairs:
+            if first[0] < second[0] < first[1] < second[1]:
+                crossing |= {first, second}
+    return crossing

@@ -1,1 +1,1 @@
-"""What a notebook writes through: tables, figures, colours and drawings."""
+"""This package turns results into what a reader sees: tables, plots and drawings of trees."""

@@ -1,4 +1,4 @@
-"""Output for a notebook's cell, in which no page takes a user's word for markup or mathematics."""
+"""These functions write a cell's output, escaped so that a user's words never act as markup."""
 
 import base64
 from html import escape
@@ -7,33 +7,46 @@ import pandas as pd
 from IPython.display import display
 
 from treebias.show import tables
+from treebias.show.svg import Drawing
+
+_SMALLEST_ZOOM = 0.7  # below this, the words of a drawing cannot be read
 
 
 def show(html: str, plain: str) -> None:
+    """Display the HTML in a browser. The plain text is for terminals, and nbval compares it."""
     display({"text/html": html, "text/plain": plain}, raw=True)
 
 
+def show_text(text: str, style: str = "") -> None:
+    show(as_paragraph(text, style), text)
+
+
 def show_table(table: pd.DataFrame, caption: str = "") -> None:
-    html, plain = tables.as_html(table), tables.as_plain(table)
     if table.empty:
-        html = as_paragraph(plain := "With these parameters, the table has no rows.")
+        plain = "With these parameters, the table has no rows."
+        html = as_paragraph(plain)
+    else:
+        plain = tables.as_plain(table)
+        html = tables.as_html(table)
     if caption:
-        html, plain = f"{html}\n{as_caption(caption)}", f"{plain}\n{caption}"
+        plain += f"\n{caption}"
+        html += f"\n{as_caption(caption)}"
     show(html, plain)
 
 
 def as_paragraph(text: str, style: str = "") -> str:
-    styled = f' style="{style}"' if style else ""
-    return f'<p class="{tables.PLAIN_TEXT}"{styled}>{escape(text)}</p>'
+    style_attribute = f' style="{style}"' if style else ""
+    return f'<p class="{tables.PLAIN_TEXT}"{style_attribute}>{escape(text)}</p>'
 
 
 def as_caption(text: str) -> str:
     return f'<p class="{tables.PLAIN_TEXT}"><small>{escape(text)}</small></p>'
 
 
-def as_image(svg: str, about: str) -> str:
-    """It shrinks to fit only while it can be read, and then scrolls."""
+def as_image(svg: str, description: str) -> str:
+    """Embed an SVG in HTML. On a narrow screen it shrinks while it is legible, and then scrolls."""
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
-    style = f"max-width:100%;min-width:{0.7 * getattr(svg, 'width', 0):.0f}px"
-    image = f'<img src="{source}" alt="{escape(about)}" style="{style}">'
+    least_width = _SMALLEST_ZOOM * svg.width if isinstance(svg, Drawing) else 0
+    style = f"max-width:100%;min-width:{least_width:.0f}px"
+    image = f'<img src="{source}" alt="{escape(description)}" style="{style}">'
     return f'<div style="overflow-x:auto">{image}</div>'

@@ -1,4 +1,4 @@
-"""Figures for a paper: PDF with real fonts, laid out again for the width of one column."""
+"""This module makes figures for a paper: PDFs with real fonts, as wide as one column."""
 
 import io
 import textwrap
@@ -14,16 +14,21 @@ from matplotlib.patches import Polygon
 from matplotlib.text import Text
 from matplotlib.ticker import AutoLocator
 
-from treebias.show.figures import Plot
-from treebias.show.svg import Drawing
+from treebias.show.figures import TRUETYPE, Plot
+from treebias.show.svg import TEXT_SIZE, Drawing
 
-COLUMN, POINTS = 3.03, 7  # an ACL column in inches, and the size of its figures' text
-_LETTERS, _NAME = 52, 27  # in a line of that width, and in a line of a row's name
-_MARKS = 0.62  # of their size on a page
+_COLUMN_INCHES = 3.03  # the width of a column in an ACL paper
+_FONT_POINTS = 7
+_LINE_LETTERS = 52  # that fit across the column
+_ROW_NAME_LETTERS = 27  # that fit in one line of a row's name
+_Y_LABEL_LETTERS = 28
+_MARK_ZOOM = 0.62  # lines and dots shrink to this share of their size in a notebook
+_MOST_STACKED = 3  # if more panels than this share a y axis, they go two to a row
+_ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
 
 
 def drawn(plot: Callable[[], Figure], column: bool = False, footer: str = "") -> Figure:
-    """For a caller whose own plots must keep their style."""
+    """Call a plotting function without changing the style of the caller's other plots."""
     with rc_context():
         figure = plot()
         if footer:
@@ -33,94 +38,131 @@ def drawn(plot: Callable[[], Figure], column: bool = False, footer: str = "") ->
 
 
 def as_pdf(figure: Figure | Drawing) -> bytes:
-    """A plot is changed for it, so this comes last."""
-    page = _traced(figure) if isinstance(figure, Drawing) else for_column(figure)
-    Plot.savefig(page, buffer := io.BytesIO(), format="pdf", metadata={"CreationDate": None})  # type: ignore[arg-type]
+    """Render a figure as a PDF. A plot is laid out anew in place, so save other formats first."""
+    page = _redraw(figure) if isinstance(figure, Drawing) else for_column(figure)
+    buffer = io.BytesIO()
+    with rc_context(TRUETYPE):
+        page.savefig(buffer, format="pdf", metadata={"CreationDate": None})
     return buffer.getvalue()
 
 
 def for_column(figure: Figure) -> Figure:
-    """Its panels one below the other, with text that can be read at that width."""
-    every: list[Any] = [
-        a for a in figure.axes if a.get_subplotspec() and a.get_label() != "<colorbar>"
-    ]
-    twins = {a: next(b for b in every if b.get_subplotspec() == a.get_subplotspec()) for a in every}
-    panels = list(dict.fromkeys(twins.values()))
-    alike = {a: [b for b in panels if b is a or a.get_shared_y_axes().joined(a, b)] for a in panels}
-    names = {
-        a: max(([own.get_text() for own in b.get_yticklabels()] for b in alike[a]), key=len)
-        for a in panels
-    }
-    # Many panels on one scale go two to a row.
-    rows = [
-        alike[a][i : i + 2] if len(alike[a]) > 3 else [a]
-        for a in panels
-        if (i := alike[a].index(a)) % 2 == 0 or len(alike[a]) <= 3
-    ]
-    heights = [
-        _height(row[0], names[row[0]]) * (0.7 if len(row) > 1 and not _has_rows(row[0]) else 1)
-        for row in rows
-    ]
-    grid = figure.add_gridspec(max(1, len(rows)), 2, height_ratios=heights or None)
-    for y, row in enumerate(rows):
-        for x, axes in enumerate(row):
-            axes.set_subplotspec(grid[y, x] if len(alike[axes]) > 3 else grid[y, :])
-            _relabel(axes, names[axes], is_first=not x, beside=len(row))
-    for twin, axes in twins.items():
-        twin.set_subplotspec(axes.get_subplotspec())
-    for mark in figure.findobj(
-        lambda own: isinstance(own, Line2D | PathCollection | LineCollection)
-    ):
+    """Stack a figure's panels in one column of a paper, with text that is legible at that width."""
+    panels_height = _stack_panels(figure)
+    for mark in figure.findobj():
         _shrink(mark)
     for legend in figure.findobj(Legend):
-        _again(legend, figure)
+        _remake_legend(legend, figure)
     for text in figure.findobj(Text):
-        text.set_fontsize(POINTS)
-    above = 0.2 * len(figure.legends) + 0.15 * len(figure.texts)
-    figure.set_size_inches(COLUMN, sum(heights) + above or COLUMN)
+        text.set_fontsize(_FONT_POINTS)
+    height = panels_height + (0.2 * len(figure.legends) + 0.15 * len(figure.texts))
+    figure.set_size_inches(_COLUMN_INCHES, height or _COLUMN_INCHES)
     figure.set_layout_engine("constrained")
     return figure
 
 
-def _relabel(axes: Any, names: list[str], is_first: bool, beside: int) -> None:
-    axes.tick_params(labelsize=POINTS, pad=1, labelleft=is_first)
-    axes.yaxis.label.set_visible(is_first)
-    if _has_rows(axes) and len(names) == len(axes.get_yticks()):
-        axes.set_yticks(axes.get_yticks(), [textwrap.fill(own, _NAME) for own in names])
-    if isinstance(axes.xaxis.get_major_locator(), AutoLocator):
-        axes.locator_params("x", nbins=5 - beside)
-    room = (_LETTERS - min(_NAME, max(map(len, names), default=0))) // beside
-    for text in (axes.title, axes.xaxis.label, axes.yaxis.label):
-        text.set_text(textwrap.fill(text.get_text(), 28 if text is axes.yaxis.label else room))
+def _stack_panels(figure: Figure) -> float:
+    """Move the panels into rows of one or two, and give the height that they need, in inches."""
+    panel_of = _panel_of_each_axes(figure)
+    panels = list(dict.fromkeys(panel_of.values()))
+    groups = {panel: _sharing_y_axis(panel, panels) for panel in panels}
+    names = {panel: _y_tick_names(groups[panel]) for panel in panels}
+
+    rows = []
+    for panel, group in groups.items():
+        place = group.index(panel)
+        if len(group) <= _MOST_STACKED:
+            rows.append([panel])
+        elif place % 2 == 0:
+            rows.append(group[place : place + 2])
+    heights = [_row_height(row, names[row[0]]) for row in rows]
+
+    grid = figure.add_gridspec(max(1, len(rows)), 2, height_ratios=heights or None)
+    for y, row in enumerate(rows):
+        for x, panel in enumerate(row):
+            is_full_width = len(groups[panel]) <= _MOST_STACKED
+            panel.set_subplotspec(grid[y, :] if is_full_width else grid[y, x])
+            _relabel(panel, names[panel], is_leftmost=x == 0, panels_in_row=len(row))
+    for axes, panel in panel_of.items():
+        axes.set_subplotspec(panel.get_subplotspec())
+    return sum(heights)
 
 
-def _has_rows(axes: Any) -> bool:
-    return bool(axes.yaxis_inverted() and not axes.images and len(axes.get_yticks()))
+def _panel_of_each_axes(figure: Figure) -> dict[Any, Any]:
+    """Map each axes to the first one in its place. After `twinx`, two axes make one panel."""
+    first_in_place: dict[Any, Any] = {}
+    panel_of = {}
+    for axes in figure.axes:
+        place = axes.get_subplotspec()
+        if place and axes.get_label() != "<colorbar>":
+            panel_of[axes] = first_in_place.setdefault(place, axes)
+    return panel_of
 
 
-def _height(axes: Any, names: list[str]) -> float:
-    is_wrapped = any(len(own) > _NAME for own in names)
-    return 0.55 + (0.28 if is_wrapped else 0.19) * len(names) if _has_rows(axes) else 1.8
+def _sharing_y_axis(panel: Any, panels: list[Any]) -> list[Any]:
+    shared = panel.get_shared_y_axes()
+    return [other for other in panels if other is panel or shared.joined(panel, other)]
+
+
+def _y_tick_names(group: list[Any]) -> list[str]:
+    """Give the tick labels of a shared y axis, which only one of the panels may show."""
+    labels = max((panel.get_yticklabels() for panel in group), key=len)
+    return [label.get_text() for label in labels]
+
+
+def _has_named_rows(panel: Any) -> bool:
+    """Tell whether the y axis lists names from the top down, as `name_rows` leaves it."""
+    return bool(panel.yaxis_inverted() and not panel.images and len(panel.get_yticks()))
+
+
+def _row_height(row: list[Any], names: list[str]) -> float:
+    if _has_named_rows(row[0]):
+        is_wrapped = any(len(name) > _ROW_NAME_LETTERS for name in names)
+        inches_per_name = 0.28 if is_wrapped else 0.19
+        return 0.55 + inches_per_name * len(names)
+    return 1.26 if len(row) > 1 else 1.8
+
+
+def _relabel(panel: Any, names: list[str], is_leftmost: bool, panels_in_row: int) -> None:
+    """Wrap a panel's labels and thin out its ticks, so that they fit its new width."""
+    panel.tick_params(labelsize=_FONT_POINTS, pad=1, labelleft=is_leftmost)
+    panel.yaxis.label.set_visible(is_leftmost)
+    if _has_named_rows(panel) and len(names) == len(panel.get_yticks()):
+        wrapped_names = [textwrap.fill(name, _ROW_NAME_LETTERS) for name in names]
+        panel.set_yticks(panel.get_yticks(), wrapped_names)
+    if isinstance(panel.xaxis.get_major_locator(), AutoLocator):
+        panel.locator_params("x", nbins=5 - panels_in_row)
+
+    name_letters = min(_ROW_NAME_LETTERS, max(map(len, names), default=0))
+    panel_letters = (_LINE_LETTERS - name_letters) // panels_in_row
+    _wrap(panel.title, panel_letters)
+    _wrap(panel.xaxis.label, panel_letters)
+    _wrap(panel.yaxis.label, _Y_LABEL_LETTERS)
+
+
+def _wrap(text: Text, letters: int) -> None:
+    text.set_text(textwrap.fill(text.get_text(), letters))
 
 
 def _shrink(mark: Any) -> None:
-    mark.set_linewidth(
-        _MARKS * mark.get_linewidth()
-        if isinstance(mark, Line2D)
-        else [_MARKS * own for own in mark.get_linewidth()]
-    )
+    """Make a line thinner or a dot smaller. Any other part of a figure is left as it is."""
     if isinstance(mark, Line2D):
-        mark.set_markersize(_MARKS * mark.get_markersize())
-    elif isinstance(mark, PathCollection):
-        mark.set_sizes(_MARKS**2 * mark.get_sizes())
+        mark.set_linewidth(_MARK_ZOOM * mark.get_linewidth())
+        mark.set_markersize(_MARK_ZOOM * mark.get_markersize())
+    if isinstance(mark, PathCollection | LineCollection):
+        widths: Any = mark.get_linewidth()
+        mark.set_linewidth([_MARK_ZOOM * width for width in widths])
+    if isinstance(mark, PathCollection):
+        mark.set_sizes(_MARK_ZOOM**2 * mark.get_sizes())  # these are areas
 
 
-def _again(legend: Any, figure: Figure) -> None:
-    """A legend's spacing is fixed when it is made."""
+def _remake_legend(legend: Any, figure: Figure) -> None:
+    """Replace a legend with a tighter one, since its spacing cannot change once it is made."""
     labels = [text.get_text() for text in legend.get_texts()]
-    fit = max(1, _LETTERS // (8 + max(map(len, labels), default=0)))
+    longest = max(map(len, labels), default=0)
+    columns_that_fit = max(1, _LINE_LETTERS // (8 + longest))  # a mark is about 8 letters wide
     options = {
-        "fontsize": POINTS,
+        "fontsize": _FONT_POINTS,
         "frameon": legend.get_frame_on(),
         "columnspacing": 1,
         "handlelength": 1.4,
@@ -128,36 +170,39 @@ def _again(legend: Any, figure: Figure) -> None:
     owner, marks = legend.parent, legend.legend_handles
     legend.remove()
     if owner is figure:
-        is_one_line = sum(6 + len(own) for own in labels) <= _LETTERS
-        figure.legend(
-            marks,
-            labels,
-            loc="outside upper center",
-            ncols=len(labels) if is_one_line else fit,
-            **options,
-        )
+        fits_one_line = sum(6 + len(label) for label in labels) <= _LINE_LETTERS
+        columns = len(labels) if fits_one_line else columns_that_fit
+        figure.legend(marks, labels, loc="outside upper center", ncols=columns, **options)
     else:
-        owner.legend(marks, labels, ncols=min(2, fit) if len(labels) > 3 else 1, **options)
+        columns = min(2, columns_that_fit) if len(labels) > 3 else 1
+        owner.legend(marks, labels, ncols=columns, **options)
 
 
-def _traced(drawing: Drawing) -> Figure:
-    """At the size where its text is that of a column's figure, which a wide tree may not fit."""
-    scale = POINTS / 14  # points for each unit of the canvas
-    figure = Plot(figsize=(drawing.width * scale / 72, drawing.height * scale / 72))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, drawing.width), ylim=(drawing.height, 0))
+def _redraw(drawing: Drawing) -> Figure:
+    """Copy a drawing to matplotlib, with text as large as a plot's. It may overflow a column."""
+    points_per_unit = _FONT_POINTS / TEXT_SIZE
+    width, height = drawing.width, drawing.height
+    figure = Plot(figsize=(width * points_per_unit / 72, height * points_per_unit / 72))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
     axes.set_axis_off()
-    for points, colour, width in drawing.strokes:
+    for stroke in drawing.strokes:
+        is_filled = not stroke.width
+        thickness = stroke.width * points_per_unit
         axes.add_patch(
-            Polygon(points, closed=not width, fill=not width, color=colour, lw=width * scale)
+            Polygon(
+                stroke.points, closed=is_filled, fill=is_filled, color=stroke.colour, lw=thickness
+            )
         )
-    for x, y, text, colour, size, anchor, italic in drawing.texts:
-        style: dict[str, Any] = {
-            "ha": {"start": "left", "middle": "center", "end": "right"}[anchor]
-        }
-        style |= {
-            "style": "italic" if italic else "normal",
-            "family": "DejaVu Sans",
-            "parse_math": False,
-        }
-        axes.text(x, y, text, color=colour, size=0.92 * size * scale, **style)  # a wider font
+    for label in drawing.labels:
+        axes.text(
+            label.x,
+            label.y,
+            label.text,
+            color=label.colour,
+            size=0.92 * label.size * points_per_unit,  # DejaVu is wider than a browser's font
+            ha=_ALIGNMENTS[label.anchor],
+            style="italic" if label.italic else "normal",
+            family="DejaVu Sans",
+            parse_math=False,
+        )
     return figure
