@@ -1,4 +1,4 @@
-"""The public Python interface. These names stay compatible; `docs/interface.md` describes them."""
+"""This is the public Python interface. `docs/interface.md` describes these names."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -60,13 +60,15 @@ def compare_pretraining(
     seeds: int | Sequence[int] | None = None,
     recompute: bool = False,
 ) -> Comparison:
-    """Ju et al.'s comparison, with your own encodings as further arms beside the `baselines`.
+    """Run Ju et al.'s comparison, with your encodings as further arms beside the `baselines`.
 
     Stored results are used where the settings match, unless `recompute` is set.
     """
     given = {"scale": scale, "overrides": overrides or {}, "seeds": seeds, "recompute": recompute}
     checked = check_parameters(given)
-    arms = [*([baselines] if isinstance(baselines, str) else baselines), *encodings]
+    if isinstance(baselines, str):
+        baselines = [baselines]
+    arms = [*baselines, *encodings]
     if not arms:
         raise InputError("there is nothing to compare: give an encoding or a baseline")
     grid = Grid(checked["scale"], arms)
@@ -89,7 +91,7 @@ def extract_trees(
     pooling: str = "mean",
     right_bias: float = 0.0,
 ) -> list[set[Span]]:
-    """A tree for each list of words, from a Hugging Face model's name or folder.
+    """Extract a tree for each list of words, from a Hugging Face model given by name or folder.
 
     The parser, feature and distance are ours by name, or your own functions, as in `audit`.
     `docs/audit.md` lists the features that each parser takes.

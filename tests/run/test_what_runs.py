@@ -117,9 +117,8 @@ def test_a_plain_notebook_gets_its_parameters_and_reaches_the_report(toy_clone, 
     out = toy_clone / "runs" / "laptop"
     assert not list(out.glob("tables/own_mine*"))  # pandas shows only some of a table's digits
     report = (out / "index.html").read_text("utf-8")
-    assert all(
-        text in report for text in ("&lt;b&gt;", "<td>77</td>", "data:image/png", "From cell [4]")
-    )
+    assert "data:image/png" in report and "lesson.table" in report
+    assert "<td>77</td>" in (out / "notebooks" / "mine.html").read_text("utf-8")
 
 
 def test_a_notebooks_own_parameters_reach_it_whatever_their_names(tmp_path, monkeypatch):

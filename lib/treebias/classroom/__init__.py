@@ -1,4 +1,4 @@
-"""What the lessons in `notebooks/classroom/` import. Torch comes only when a model is probed."""
+"""The lessons in `notebooks/classroom/` import these names. Importing them loads no torch."""
 
 from treebias.classroom.explorer import explore
 from treebias.classroom.learner import learn_brackets, plot_learning

@@ -1,12 +1,12 @@
-"""A bundle: one folder of corpora and trained models, which a teacher makes and students take in.
+"""A bundle is a folder of corpora and trained models, which a teacher makes for students to copy.
 
-It has the cache's layout, and `bundle.json` lists every file with its checksum.
+It has the cache's layout, and its index, `bundle.json`, lists every file with its checksum. A
+*part* of a bundle is one package of corpora or one job, each of which has a folder to itself.
 """
 
 import hashlib
 import re
 import shutil
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from treebias import __version__
 from treebias.branching.grid import DIRECTIONS, MODELS, ModelGrid
 from treebias.core.errors import FormatError, InputError
-from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.catalogue import CATALOGUE, Corpus
 from treebias.data.corpora.fetch import fetch, is_cached
 from treebias.data.corpora.sources import from_folder
 from treebias.data.trees.strays import is_litter
@@ -38,7 +38,9 @@ from treebias.pretraining.grid import Grid
 FORMAT = 1
 _INDEX = "bundle.json"
 # No step of a path is hidden or leads upward, and none has a drive or a backslash.
-_NAME = re.compile(r"(corpora|jobs)(/[^./\\:][^/\\:]*){2,}")
+_SAFE_NAME = re.compile(r"(corpora|jobs)(/[^./\\:][^/\\:]*){2,}")
+
+Checksums = dict[str, str]  # of files, by their paths in the bundle
 
 _README = """\
 Corpora and trained models for the lessons of treebias, at its {scale} scale.
@@ -54,42 +56,75 @@ The corpora keep their makers' terms, and so does the tokenized text below jobs/
 
 
 def make_bundle(folder: Path, scale: Scale) -> Path:
-    """The small corpora and the lessons' models, fetched and trained if need be.
+    """Gather the small corpora and the lessons' models, after fetching and training what we lack.
 
-    BLiMP, Zorro and the first seed's other models come too, if they are here.
+    BLiMP, Zorro and the other models of the first seed are added if the cache already has them.
     """
-    index = folder / _INDEX
-    earlier = _earlier_index(folder)
-    # A damaged list is mended, but a bundle.json of another program's is not ours to replace.
-    is_bundle = bool(earlier) or (index.exists() and (folder / "corpora").is_dir())
-    if folder.is_file() or (not is_bundle and _has_files(folder)):
-        raise InputError(f"{folder}: is in use and is no bundle; name a new or empty folder")
-    corpora = [c for c in CATALOGUE.values() if c.kind != "task" or is_cached(c.package)]
-    sources: dict[str, Path] = {}
-    for package in {c.package.name: c.package for c in corpora}.values():
+    earlier_index = _earlier_index(folder)
+    # A damaged index is mended, but another program's bundle.json is not ours to replace.
+    is_bundle = earlier_index or ((folder / _INDEX).exists() and (folder / "corpora").is_dir())
+    if folder.is_file() or (_has_files(folder) and not is_bundle):
+        raise InputError(
+            f"{folder}: this already holds something other than a bundle. "
+            "Name a new or empty folder."
+        )
+
+    corpora = [
+        corpus
+        for corpus in CATALOGUE.values()
+        if corpus.kind != "task" or is_cached(corpus.package)
+    ]
+    sources = _corpus_files(corpora) | _job_files(scale)
+    checksums = {name: file_digest(path) for name, path in sorted(sources.items())}
+    kept = _parts_to_keep(folder, earlier_index.get("files", {}), checksums)
+    licences = aligned([(corpus.name, corpus.credit, corpus.licence) for corpus in corpora])
+    readme = _README.format(scale=scale.name, licences=licences)
+    index = {
+        "treebias": __version__,
+        "scale": scale.name,
+        "readme": _text_digest(readme),
+        "files": kept | checksums,
+    }
+
+    # The index goes first, so that an interrupted bundle is refused, and a rerun mends it.
+    write_json(folder / _INDEX, FORMAT, index)
+    _write_readme(folder / "README.txt", readme, earlier_index.get("readme"))
+    for name, path in sources.items():
+        _copy(path, folder / name, checksums[name])
+    return folder
+
+
+def _corpus_files(corpora: list[Corpus]) -> dict[str, Path]:
+    """Fetch the corpora, and give their files in the cache by their paths in a bundle."""
+    packages = {corpus.package.name: corpus.package for corpus in corpora}
+    files = {}
+    for package in packages.values():
         root = fetch(package)
-        sources |= {f"corpora/{package.name}/{n}": root / n for n in from_folder(package, root)}
+        for name in from_folder(package, root):
+            files[f"corpora/{package.name}/{name}"] = root / name
+    return files
+
+
+def _job_files(scale: Scale) -> dict[str, Path]:
+    """Train the lessons' models, and give the files of finished jobs by their paths in a bundle."""
     needed, optional = _model_jobs(scale)
     run_jobs(needed)
-    for space in workspaces([*needed, *optional]):
-        if space.record():
-            sources |= {f"jobs/{p.relative_to(space.root).as_posix()}": p for p in space.files()}
+    files = {}
+    for workspace in workspaces([*needed, *optional]):
+        if workspace.record():
+            for path in workspace.files():
+                files[f"jobs/{path.relative_to(workspace.root).as_posix()}"] = path
+    return files
 
-    files = {name: file_digest(path) for name, path in sorted(sources.items())}
-    # The list goes first: an interrupted bundle is then refused by students, and mended by a rerun.
-    renewed = _by_part(files)
-    kept: dict[str, str] = {}
-    for part, own in _by_part(earlier.get("files", {})).items():
-        if part not in renewed and all(_is_whole(folder / name, own[name]) for name in own):
-            kept |= own
-    licences = aligned([(c.name, c.credit, c.licence) for c in corpora])
-    readme = _README.format(scale=scale.name, licences=licences)
-    about = {"treebias": __version__, "scale": scale.name, "readme": _text_digest(readme)}
-    write_json(index, FORMAT, about | {"files": kept | files})
-    _write_readme(folder / "README.txt", readme, earlier.get("readme"))
-    for name, path in sources.items():
-        _copy(path, folder / name, files[name])
-    return folder
+
+def _parts_to_keep(folder: Path, earlier: Checksums, new: Checksums) -> Checksums:
+    """Find the files of each undamaged part of an earlier bundle that the new one lacks."""
+    new_parts = _by_part(new)
+    kept: Checksums = {}
+    for part, files in _by_part(earlier).items():
+        if part not in new_parts and all(_is_whole(folder / name, files[name]) for name in files):
+            kept |= files
+    return kept
 
 
 def _write_readme(path: Path, text: str, earlier_checksum: str | None) -> None:
@@ -105,60 +140,85 @@ def _text_digest(text: str) -> str:
 
 
 def take_bundle(folder: Path) -> dict[str, int]:
-    """Copy a bundle into the cache, once all of it is checked. Gives the count of each kind."""
+    """Check a whole bundle, copy it into the cache, and count its "corpora" and its "jobs"."""
+    index = _checked_index(folder)
+    counts = {"corpora": 0, "jobs": 0}
+    for (kind, part), files in _by_part(index["files"]).items():
+        if kind == "jobs":
+            target = to_lock = jobs_dir() / part
+        else:
+            to_lock = cache_dir() / "corpora"
+            target = to_lock / part
+        with locked(to_lock, f"Waiting for {target}."):
+            # A job counts as done once its record is there, so files at the top are copied last.
+            for name in sorted(files, key=lambda name: name.count("/") == 2):
+                _, _, within_part = name.split("/", 2)
+                _copy(folder / name, target / within_part, files[name])
+        counts[kind] += 1
+
+    scale, version = index.get("scale"), index.get("treebias")
+    if scale != "laptop":
+        note(f"This bundle is for the scale {scale}, so set `scale` to that in each lesson.")
+    if version != __version__:
+        note(
+            f"treebias {version} made this bundle, and you have {__version__}. "
+            "So the lessons may have to train their models again."
+        )
+    return counts
+
+
+def _checked_index(folder: Path) -> dict[str, Any]:
+    """Read a bundle's index, and refuse the bundle unless every file in it is whole."""
+    if not folder.exists():
+        raise InputError(f"{folder}: no such folder. Give the path of the bundle's folder.")
+    if folder.is_file():
+        raise InputError(f"{folder}: this is a file, and a bundle is a folder, so unzip it first.")
     if not (folder / _INDEX).is_file():
-        hint = "unzip it first" if folder.is_file() else f"it has no {_INDEX}"
         raise InputError(
-            f"{folder}: {f'not a bundle: {hint}' if folder.exists() else 'no such folder'}"
+            f"{folder}: not a bundle, since it has no {_INDEX}. Name the folder that has that file."
         )
     index = _read_index(folder)
     for name, checksum in index["files"].items():
-        if not _is_whole(path := folder / name, checksum):
+        path = folder / name
+        if not _is_whole(path, checksum):
             fault = "damaged" if path.is_file() else "missing"
-            raise InputError(f"{path}: {fault}; copy the bundle again, or make it again")
-
-    parts = _by_part(index["files"])
-    for (kind, part), files in parts.items():
-        target = (jobs_dir() if kind == "jobs" else cache_dir() / kind) / part
-        with locked(target if kind == "jobs" else target.parent, f"Waiting for {target}."):
-            # A job's record lies above its files, and must come after them.
-            for name in sorted(files, key=lambda name: name.count("/") == 2):
-                _copy(folder / name, target / name.split("/", 2)[2], files[name])
-    if (scale := index.get("scale")) != "laptop":
-        note(f"This bundle is for the scale {scale}, so set `scale` in each lesson.")
-    if (version := index.get("treebias")) != __version__:
-        note(f"treebias {version} made this bundle. With {__version__}, the lessons may train.")
-    return {kind: sum(own == kind for own, _ in parts) for kind in ("corpora", "jobs")}
+            raise InputError(
+                f"{path}: {fault}. Copy the bundle again, or make it again with "
+                "`treebias data --bundle`."
+            )
+    return index
 
 
 def _model_jobs(scale: Scale) -> tuple[list[Job], list[Job]]:
-    """Those that the lessons probe, and both papers' others."""
+    """List the jobs whose models the lessons need, and then all of both papers' for seed 0."""
     grid, twins = Grid(scale), ModelGrid(scale, "ptb-sample")
     needed = [grid.finetuning_job(arm, 0) for arm in ("none", "constituency")]
     needed += [twins.training_job("gpt2", direction, 0) for direction in DIRECTIONS]
-    others = [grid.finetuning_job(arm, 0) for arm in ARMS]
-    others += [twins.training_job(m, direction, 0) for m in MODELS for direction in DIRECTIONS]
-    return needed, others
+    optional = [grid.finetuning_job(arm, 0) for arm in ARMS]
+    for model in MODELS:
+        optional += [twins.training_job(model, direction, 0) for direction in DIRECTIONS]
+    return needed, optional
 
 
 def _read_index(folder: Path) -> dict[str, Any]:
     index = read_json(folder / _INDEX, FORMAT)
     files = index.get("files")
-    if not isinstance(files, dict) or not all(map(_NAME.fullmatch, files)):
-        detail = "it must list files below corpora/ and jobs/"
+    if not isinstance(files, dict) or not all(map(_SAFE_NAME.fullmatch, files)):
+        detail = "it must list files below corpora/ and jobs/, so make the bundle again"
         raise FormatError(str(folder / _INDEX), 1, "damaged", detail)
     return index
 
 
 def _earlier_index(folder: Path) -> dict[str, Any]:
-    """Read the folder's list. A damaged one counts as none, so that a rerun mends it."""
+    """Read the folder's index. A damaged one counts as none, so that a rerun mends it."""
     with suppress(FileNotFoundError, NotADirectoryError, FormatError):
         return _read_index(folder)
     return {}
 
 
-def _by_part(files: Mapping[str, str]) -> dict[tuple[str, str], dict[str, str]]:
-    parts: dict[tuple[str, str], dict[str, str]] = {}
+def _by_part(files: Checksums) -> dict[tuple[str, str], Checksums]:
+    """Group files by the first two steps of their paths, as in ("corpora", "ptb-sample")."""
+    parts: dict[tuple[str, str], Checksums] = {}
     for name, checksum in files.items():
         kind, part, _ = name.split("/", 2)
         parts.setdefault((kind, part), {})[name] = checksum

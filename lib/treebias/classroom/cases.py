@@ -1,4 +1,4 @@
-"""The cases that students' functions are tested on, smallest first.
+"""Each function here yields the test cases for the exercise of the same name, smallest first.
 
 The library gives the answers wherever it has the same function.
 """
@@ -22,23 +22,25 @@ Case = tuple[tuple[Any, ...], Any]  # a function's arguments, and what it should
 
 
 def depths() -> Iterator[Case]:
-    """Every dependency tree of up to four words."""
+    """Yield every dependency tree of up to four words."""
     for words in range(1, 5):
         for heads in product(range(words + 1), repeat=words):
-            with suppress(InputError):  # a cycle
+            with suppress(InputError):  # heads that form a cycle make no tree
                 if heads.count(0) == 1:
                     yield (list(heads),), DependencyTree(("w",) * words, heads).depths
 
 
 def still_open() -> Iterator[Case]:
-    """Starts of nested shapes whose next token closes a pair, which is the answer."""
-    rng, found = random_for(0, "still open"), {}
+    """Yield starts of nested shapes whose next token closes a pair. That token is the answer."""
+    rng = random_for(0, "still open")
+    closing_tokens = {}
     for _ in range(20):
         shape = [int(symbol) for symbol in nested_shape(12, rng)]
         for place, distance in enumerate(distances(Shapes.of([shape]))):
             if distance:
-                found[tuple(shape[:place])] = shape[place]
-    return (((list(start),), found[start]) for start in sorted(found, key=len))
+                closing_tokens[tuple(shape[:place])] = shape[place]
+    for start in sorted(closing_tokens, key=len):
+        yield (list(start),), closing_tokens[start]
 
 
 def perplexity() -> Iterator[Case]:
@@ -53,22 +55,24 @@ def mirror() -> Iterator[Case]:
 
 
 def f1() -> Iterator[Case]:
-    """A gold tree need not be binary, so it may have fewer spans."""
+    """Yield pairs of small trees. Some gold trees are not binary, and so have fewer spans."""
     scoring = Scoring()
     for words in (3, 4):
         trees = _binary_trees(words)
         flatter = [{(0, words), span} for span in combinations(range(words + 1), 2)]
         for predicted, gold in product(trees, trees + flatter):
-            both = [Brackets.of([spans], [words]) for spans in (gold, predicted)]
-            yield (predicted, gold), float(scoring.f1(scoring.counts(both[0], both[1:])))
+            counts = scoring.counts(
+                Brackets.of([gold], [words]), [Brackets.of([predicted], [words])]
+            )
+            yield (predicted, gold), float(scoring.f1(counts))
 
 
 def dist() -> Iterator[Case]:
-    """Every order of up to five distances, with no ties."""
+    """Yield every order of up to five distances, with no ties."""
     for gaps in range(6):
         for order in permutations(range(1, gaps + 1)):
             yield (list(order), 0, gaps + 1), branching.dist(order)
-    for outside in (9, 3):  # a larger or an equal distance, which is none of this span's business
+    for outside in (9, 3):  # a larger or equal distance outside the span must not count
         yield ([outside, 1, 3, 2], 1, 4), {(1, 4), (1, 3)}
 
 

@@ -1,7 +1,6 @@
-"""The sentence explorer: widgets around the panels, and a still copy where widgets cannot run."""
+"""The sentence explorer puts widgets around the panels, with a still copy to fall back on."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import ipywidgets as widgets
 from IPython.display import display
@@ -10,7 +9,7 @@ from treebias.classroom.panels import TITLES, Picture, panels, words_in
 from treebias.core.errors import FormatError, InputError, unknown_name
 from treebias.show.display import as_caption, as_image, as_paragraph, show
 
-# Each has its tree, and its words' heads.
+# Each example has a tree in brackets, and the head of each word.
 EXAMPLES = {
     "Owls hunt mice in the barn.": (
         "(S (NP (NNS Owls)) (VP (VBP hunt) (NP (NNS mice)) "
@@ -37,7 +36,10 @@ EXAMPLES = {
         "3 1 5 3 7 5 0 7",
     ),
 }
-_AGAIN = "The explorer lives only while its kernel does. If it shows an error, run this cell again."
+_RUN_AGAIN = (
+    "The explorer lives only while its kernel does. If it shows an error, run this cell again."
+)
+_STILL = "<p><i>This is a still picture. Run the cell in JupyterLab to edit the sentence.</i></p>"
 
 
 def explore(tree: str | None = None, heads: Sequence[int] | str = "", tab: str = TITLES[0]) -> None:
@@ -46,77 +48,89 @@ def explore(tree: str | None = None, heads: Sequence[int] | str = "", tab: str =
         raise unknown_name("tab", tab, TITLES)
     if not isinstance(tree, str | None):
         raise InputError(f"tree must be brackets or words in a string, not a {type(tree).__name__}")
-    heads = heads if isinstance(heads, str) else " ".join(map(str, heads))
-    text, heads = (tree, heads) if tree else next(iter(EXAMPLES.values()))
-    first = panels(text, heads, 0)
-    still = "".join(
-        f"<details{' open' * (title == tab)}><summary>{title}</summary>{_html(own)}</details>"
-        for title, own in first.items()
-    )
-    note = "<p><i>This is a still picture. Run the cell in JupyterLab to edit the sentence.</i></p>"
-    plain = "\n".join(picture.caption for picture in first[tab])
-    show(as_caption(_AGAIN), _AGAIN)
-    # A front end shows the richest form that it can.
-    live = explorer(text, heads, tab)._repr_mimebundle_()
-    display(live | {"text/html": note + still, "text/plain": plain}, raw=True)
+    if not tree:
+        tree, heads = next(iter(EXAMPLES.values()))
+    if not isinstance(heads, str):
+        heads = " ".join(map(str, heads))
+
+    pictures_by_tab = panels(tree, heads, 0)
+    still = _STILL
+    for title, pictures in pictures_by_tab.items():
+        opening_tag = "<details open>" if title == tab else "<details>"
+        still += f"{opening_tag}<summary>{title}</summary>{_html(pictures)}</details>"
+    plain = "\n".join(picture.caption for picture in pictures_by_tab[tab])
+    show(as_caption(_RUN_AGAIN), _RUN_AGAIN)
+    # A front end shows the richest of these three forms that it can.
+    live = Explorer(tree, heads, tab).widget._repr_mimebundle_()
+    display(live | {"text/html": still, "text/plain": plain}, raw=True)
 
 
-def explorer(text: str, heads: str, tab: str) -> Any:
-    wide = {"layout": {"width": "auto"}}
-    example = widgets.Dropdown(options=list(EXAMPLES), value=None, description="Example", **wide)
-    tree_box = widgets.Textarea(text, description="Tree", rows=3, **wide)
-    heads_box = widgets.Text(heads, description="Heads", **wide)
-    draw = widgets.IntSlider(0, min=0, max=20, description="Draw")
-    problem, pages = widgets.HTML(), [widgets.HTML() for _ in TITLES]
-    tabs = widgets.Tab(pages, titles=TITLES, selected_index=TITLES.index(tab))
+class Explorer:
+    """The live explorer redraws its tabs whenever the reader changes one of its controls."""
 
-    typed_for = {"words": words_in(text)}  # the words that the heads belong to
+    def __init__(self, tree: str, heads: str, tab: str) -> None:
+        wide = {"width": "auto"}
+        self.example = widgets.Dropdown(
+            options=list(EXAMPLES), value=None, description="Example", layout=wide
+        )
+        self.tree = widgets.Textarea(tree, description="Tree", rows=3, layout=wide)
+        self.heads = widgets.Text(heads, description="Heads", layout=wide)
+        self.draw = widgets.IntSlider(0, min=0, max=20, description="Draw")
+        self.problem = widgets.HTML()
+        self.pages = {title: widgets.HTML() for title in TITLES}
+        tabs = widgets.Tab([*self.pages.values()], titles=TITLES, selected_index=TITLES.index(tab))
+        self.widget = widgets.VBox(
+            [self.example, self.tree, self.heads, self.draw, self.problem, tabs]
+        )
 
-    def adopt(_: object) -> None:
-        typed_for["words"] = words_in(tree_box.value)
+        self._words_with_heads = words_in(tree)
+        self.example.observe(self._load_example, "value")
+        self.heads.observe(self._tie_heads_to_words, "value")
+        for box in (self.tree, self.heads):
+            box.observe(self._select_matching_example, "value")
+        self._select_matching_example()
+        for control in (self.tree, self.heads, self.draw):
+            control.observe(self._redraw, "value")
+        self._redraw()
 
-    def redraw(_: object = None) -> None:
-        """While a tree is half typed, the last whole one stays."""
+    def _load_example(self, change: object) -> None:
+        if self.example.value:
+            with self.tree.hold_trait_notifications(), self.heads.hold_trait_notifications():
+                self.tree.value, self.heads.value = EXAMPLES[self.example.value]
+                self._tie_heads_to_words()
+
+    def _tie_heads_to_words(self, change: object = None) -> None:
+        """Remember which words the heads were typed for, so that no other sentence gets them."""
+        self._words_with_heads = words_in(self.tree.value)
+
+    def _select_matching_example(self, change: object = None) -> None:
+        """Clear the choice of example once it is edited, so that choosing it again restores it."""
+        titles = {example: title for title, example in EXAMPLES.items()}
+        self.example.value = titles.get((self.tree.value, self.heads.value))
+
+    def _redraw(self, change: object = None) -> None:
+        """Draw the typed tree. If it is only half typed, say so and keep the last drawings."""
+        heads_fit = words_in(self.tree.value) == self._words_with_heads
+        heads = self.heads.value if heads_fit else None
         try:
-            fits = words_in(tree_box.value) == typed_for["words"]
-            found = panels(tree_box.value, heads_box.value if fits else None, draw.value)
+            pictures_by_tab = panels(self.tree.value, heads, self.draw.value)
+        except FormatError as error:
+            self._complain(f"Mend the brackets: {error.detail}.")
         except InputError as error:
-            said = (
-                f"Mend the brackets: {error.detail}."
-                if isinstance(error, FormatError)
-                else str(error)
-            )
-            problem.value = as_paragraph(said, "font-weight:bold")
+            self._complain(str(error))
         else:
-            problem.value = ""
-            for page, pictures in zip(pages, found.values(), strict=True):
-                page.value = _html(pictures)
+            self.problem.value = ""
+            for title, pictures in pictures_by_tab.items():
+                self.pages[title].value = _html(pictures)
 
-    def choose(_: object) -> None:
-        if example.value:
-            with tree_box.hold_trait_notifications(), heads_box.hold_trait_notifications():
-                tree_box.value, heads_box.value = EXAMPLES[example.value]
-                adopt(None)
-
-    def name_example(_: object = None) -> None:
-        """An edited example is no longer the chosen one, so choosing it again restores it."""
-        typed = tree_box.value, heads_box.value
-        example.value = next((title for title, own in EXAMPLES.items() if own == typed), None)
-
-    example.observe(choose, "value")
-    heads_box.observe(adopt, "value")
-    for box in (tree_box, heads_box):
-        box.observe(name_example, "value")
-    name_example()
-    for control in (tree_box, heads_box, draw):
-        control.observe(redraw, "value")
-    redraw()
-    return widgets.VBox([example, tree_box, heads_box, draw, problem, tabs])
+    def _complain(self, text: str) -> None:
+        self.problem.value = as_paragraph(text, "font-weight:bold")
 
 
 def _html(pictures: list[Picture]) -> str:
-    style = "line-height:1.4;margin:.8em 0 .3em"
-    return "".join(
-        as_paragraph(own.caption, style) + (as_image(own.svg, own.caption) if own.svg else "")
-        for own in pictures
-    )
+    html = ""
+    for picture in pictures:
+        html += as_paragraph(picture.caption, "line-height:1.4;margin:.8em 0 .3em")
+        if picture.svg:
+            html += as_image(picture.svg, picture.caption)
+    return html

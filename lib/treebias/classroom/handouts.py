@@ -1,6 +1,7 @@
-"""The students' copies of the lessons, made from the solutions. `make classroom` runs this."""
+"""`make classroom` runs this module, to make the students' lessons from the solutions."""
 
 import ast
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ _TITLE_MARK = " (solutions)"
 
 
 def handout(solution: Notebook) -> str:
-    """Without outputs, predictions, or the bodies of the functions that the worksheet tests."""
+    """Give the JSON of the students' copy of a lesson, which has no outputs and no answers."""
     notebook = nbformat.reads(solution.path.read_text(encoding="utf-8"), as_version=4)
     for cell in notebook.cells:
         if cell.cell_type == "code":
@@ -32,7 +33,7 @@ def handout_path(solution: Notebook) -> Path:
 
 def refresh() -> None:
     """Execute the explorer and the solutions, and write the students' copies."""
-    # Kept if a notebook fails, since the error points into it.
+    # This file is left behind if a notebook fails, so that its traceback can be read.
     executed = Path(tempfile.mkdtemp(prefix="treebias-"), "executed.ipynb")
     for notebook in classroom_notebooks():
         note(f"Refreshing {notebook.name}")
@@ -45,26 +46,33 @@ def refresh() -> None:
 
 
 def _blanked(source: str) -> str:
-    statements = ast.parse(source).body
-    tested = {ast.unparse(call.args[0]) for call in _calls(statements, "sheet.test")}
-    answers = [call.args[1] for call in _calls(statements, "sheet.predict")]
-    cuts = [(answer, answer, "...") for answer in answers]
-    for function in statements:
-        if isinstance(function, ast.FunctionDef) and function.name in tested:
-            body = function.body[bool(ast.get_docstring(function)) :]
-            cuts.append((body[0], body[-1], "return ...  # your code here"))
+    """Put three dots in place of each prediction, and of the body of each tested function."""
+    cell = ast.parse(source)
+    blanks = []  # each has the first and the last position of an answer, and what replaces it
+    for call in _calls(cell, "sheet.predict"):
+        answer = call.args[1]
+        start, end = (answer.lineno, answer.col_offset), (answer.end_lineno, answer.end_col_offset)
+        blanks.append((start, end, b"..."))
 
-    lines = source.encode().split(b"\n")  # ast counts columns in bytes
-    for first, last, blank in sorted(cuts, key=lambda cut: -cut[0].lineno):
-        before = lines[first.lineno - 1][: first.col_offset]
-        after = lines[last.end_lineno - 1][last.end_col_offset :] if last in answers else b""
-        lines[first.lineno - 1 : last.end_lineno] = [before + blank.encode() + after]
+    tested = {ast.unparse(call.args[0]) for call in _calls(cell, "sheet.test")}
+    for function in cell.body:
+        if isinstance(function, ast.FunctionDef) and function.name in tested:
+            first = function.body[1] if ast.get_docstring(function) else function.body[0]
+            # The whole of the last line goes, since its comment could give the answer away.
+            start, end = (first.lineno, first.col_offset), (function.end_lineno, sys.maxsize)
+            blanks.append((start, end, b"return ...  # your code here"))
+
+    lines = source.encode().split(b"\n")  # ast counts columns in bytes, and lines from 1
+    for (first_line, first_column), (last_line, last_column), blank in sorted(blanks, reverse=True):
+        before = lines[first_line - 1][:first_column]
+        after = lines[last_line - 1][last_column:]
+        lines[first_line - 1 : last_line] = [before + blank + after]
     return b"\n".join(lines).decode()
 
 
-def _calls(statements: list[ast.stmt], name: str) -> list[Any]:
-    nodes = (node for statement in statements for node in ast.walk(statement))
-    return [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == name]
+def _calls(cell: ast.Module, function: str) -> list[Any]:
+    calls = [node for node in ast.walk(cell) if isinstance(node, ast.Call)]
+    return [call for call in calls if ast.unparse(call.func) == function]
 
 
 if __name__ == "__main__":

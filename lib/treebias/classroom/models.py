@@ -1,4 +1,4 @@
-"""The trained models that the lessons probe, and a plot of their answers."""
+"""The lessons put questions to trained models through a `Probe`, and plot the answers."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,40 +15,45 @@ from treebias.show.figures import DIRECTION_COLOURS, name_rows, new_figure, pale
 
 
 class Probe:
-    """A trained decoder, to put questions to."""
+    """A probe answers questions about a trained decoder in plain numbers, with no tensors."""
 
     def __init__(self, folder: Path) -> None:
         from treebias.branching.models import LanguageModel
         from treebias.data.models.tokenizers import load_tokenizer
 
-        self._model, self._tokenizer = load_decoder(folder).eval(), load_tokenizer(folder)
+        self._model = load_decoder(folder).eval()
+        self._tokenizer = load_tokenizer(folder)
         self._reader = LanguageModel.load(folder)
 
     def next_id(self, ids: Sequence[int]) -> dict[int, float]:
-        """The chance of each id to follow these."""
+        """Give the probability of each id to come next, after these."""
         return dict(enumerate(np.exp(self._log_chances(ids)[-1]).tolist()))
 
     def chances(self, text: str) -> list[float]:
-        """The chance that the model gave to each piece of the text, before it saw that piece."""
+        """Give the probability of each subword token of the text, given the tokens before it."""
         ids = [self._model.config.bos_token_id, *self._tokenizer.encode(text).ids]
         if len(ids) < 2:
-            raise InputError("give the model some text")
+            raise InputError("the text is empty, so give the model at least one word")
         logs = self._log_chances(ids[:-1])
-        return [float(np.exp(row[piece])) for row, piece in zip(logs, ids[1:], strict=True)]
+        return [float(np.exp(row[token])) for row, token in zip(logs, ids[1:], strict=True)]
 
     def states(self, words: Sequence[str], layer: int = 1) -> Floats:
-        """A vector for each word: the mean of its pieces' hidden states. Layers count from 1.
+        """Give a vector for each word, which is the mean hidden state of its subword tokens.
 
-        A sentence beyond the context is read in halves.
+        Layers count from 1. A sentence that is longer than the model's context is read in halves.
         """
         if not self._reader.can_read(words):
-            if not (half := len(words) // 2):
-                raise InputError(f"this model cannot read the word {' '.join(words)!r:.60}")
+            if len(words) < 2:
+                raise InputError(
+                    f"this model cannot read the word {' '.join(words)!r:.60}, because it gives "
+                    "no tokens or too many. Try another word."
+                )
+            half = len(words) // 2
             return np.vstack([self.states(words[:half], layer), self.states(words[half:], layer)])
-        ((_, weights),) = self._reader.read([words], "mean")
-        if not 1 <= layer <= len(weights.hidden):
-            raise InputError(f"this model has layers 1 to {len(weights.hidden)}, not {layer}")
-        states: Floats = weights.hidden[layer - 1]
+        ((_, activations),) = self._reader.read([words], "mean")
+        if not 1 <= layer <= len(activations.hidden):
+            raise InputError(f"this model has layers 1 to {len(activations.hidden)}, not {layer}")
+        states: Floats = activations.hidden[layer - 1]
         return states
 
     def _log_chances(self, ids: Sequence[int]) -> Floats:
@@ -58,29 +63,30 @@ class Probe:
         context, vocabulary = config.max_position_embeddings, config.vocab_size
         if not 0 < len(ids) <= context:
             raise InputError(f"this model reads from 1 to {context} tokens, not {len(ids)}")
-        if strays := [i for i in ids if i not in range(vocabulary)]:
-            raise InputError(f"this model knows the ids 0 to {vocabulary - 1}, not {strays[0]!r}")
+        if unknown := [token for token in ids if token not in range(vocabulary)]:
+            raise InputError(f"this model knows the ids 0 to {vocabulary - 1}, not {unknown[0]!r}")
         logits = self._model(torch.tensor([list(ids)])).logits[0].detach()
         logs: Floats = logits.double().log_softmax(-1).numpy()
         return logs
 
 
 def probes(*jobs: Job) -> list[Probe]:
-    """The model of each training job, to put questions to. Any that is not cached is trained."""
-    run_jobs(jobs)  # side by side
+    """Give a probe for the model of each training job, after training any that is not cached."""
+    run_jobs(jobs)
     return [Probe(output_of(job)) for job in jobs]
 
 
 def plot_bars(values: Mapping[str, Mapping[str, float]], measure: str, decimals: int = 1) -> Figure:
-    """A panel for each model, with a bar for each of its named values.
+    """Plot a panel for each model, with a bar for each of its named values.
 
     The numbers stand in the plot and not in a table, since they vary between machines.
     """
     names = list(next(iter(values.values())))
     figure, panels = new_figure(len(values), 1.2 + 0.36 * len(names), sharex=True, sharey=True)
     colours = palette(values) | DIRECTION_COLOURS
-    for axes, (model, own) in zip(panels, values.items(), strict=True):
-        bars = axes.barh(range(len(names)), [own[name] for name in names], color=colours[model])
+    for axes, (model, by_name) in zip(panels, values.items(), strict=True):
+        lengths = [by_name[name] for name in names]
+        bars = axes.barh(range(len(names)), lengths, color=colours[model])
         axes.bar_label(bars, fmt=f" %.{decimals}f")
         name_rows(axes, names)
         axes.set(title=model, xlabel=measure)

@@ -1,15 +1,14 @@
-"""What the sentence explorer shows of one sentence: captioned drawings, under three titles."""
+"""These functions make the captioned drawings on each of the explorer's three tabs."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from treebias.branching.drawings import draw_parses, draw_reversal
-from treebias.core.brackets import Brackets, mirror
+from treebias.core.brackets import Brackets, Floats, Span, mirror
 from treebias.core.errors import InputError
 from treebias.core.features import mirror_values, random_values
 from treebias.core.gold import Gold
-from treebias.core.parsers import PARSERS
+from treebias.core.parsers import PARSERS, Parser
 from treebias.core.sampling import random_for
 from treebias.core.shape_batches import draw_ids
 from treebias.core.trees import DependencyTree, Tree
@@ -26,6 +25,15 @@ _NO_TREE = (
     "These words have no tree. Write one in brackets, as in (S (NNS Owls) (VBP hunt)). With the "
     "models that `treebias data stanza` fetches, Stanza would parse them for you."
 )
+_NO_MODEL = (
+    "No model is at work here. Each parser gets random scores on L, and their mirror image on "
+    "L′. A fair parser then gives two trees that mirror each other, on every draw."
+)
+_ENCODING_CAPTIONS = {
+    "constituency": "Constituency: a pair of tokens for every bracket.",
+    "arc": "Arc: a pair for every dependency. Any that cross are in bold.",
+    "depth": "Depth: a token for every word, shared by those equally far below the root.",
+}
 
 
 @dataclass(frozen=True)
@@ -35,38 +43,49 @@ class Picture:
 
 
 def words_in(text: str) -> tuple[str, ...]:
-    """Of a tree, even a half-typed one; or of plain words."""
-    return tuple(
-        re.findall(r"([^\s()]+)\s*\)", text) if text.lstrip().startswith("(") else text.split()
-    )
+    """Give the words of a bracketed tree, even if it is half typed, or of a plain sentence."""
+    if _is_bracketed(text):
+        return tuple(re.findall(r"([^\s()]+)\s*\)", text))
+    return tuple(text.split())
+
+
+def _is_bracketed(text: str) -> bool:
+    return text.lstrip().startswith("(")
 
 
 def panels(text: str, heads: str | None, draw: int) -> dict[str, list[Picture]]:
-    """`text` is a bracketed tree or plain words. `draw` fixes the ids and the random scores."""
+    """Give the pictures of each tab, for a bracketed tree or for plain words.
+
+    `heads` is None if the reader typed the heads for other words. `draw` is the seed of the ids
+    and of the parsers' random scores.
+    """
     if not text.strip():
         raise InputError("Type a tree in brackets, or some words.")
-    tree = parse_tree(text) if text.lstrip().startswith("(") else None
+    tree = parse_tree(text) if _is_bracketed(text) else None
     words = tree.surface if tree else tuple(text.split())
     if not 1 < len(words) <= MOST_WORDS:
         raise InputError(f"The explorer draws from 2 to {MOST_WORDS} words, not {len(words)}.")
     if tree or not has_models(None):
-        arcs = _dependencies(words, heads)
+        dependencies = _dependencies(words, heads)
     else:
         from treebias.data.parsing.parser import parse_sentence
 
-        tree, arcs = parse_sentence(text, None)
-    gold = Gold.of([tree], punctuation_tags("your own", [tree])) if tree else None
+        tree, dependencies = parse_sentence(text, None)
 
-    mirrored = Picture(_NO_TREE)
-    if gold:
+    if tree:
+        gold = Gold.of([tree], punctuation_tags("your own", [tree]))
         caption = "The tree in the language L, and in its reversal L′. Punctuation is left out."
-        mirrored = Picture(caption, draw_reversal(gold.trees[0]))
-    parses = _parses(gold.words[0] if gold else words, gold, draw)
-    return dict(zip(TITLES, ([mirrored], [*_encodings(tree, arcs, draw)], [*parses]), strict=True))
+        reversal = Picture(caption, draw_reversal(gold.trees[0]))
+        parses = _parses(gold.words[0], gold.trees[0], draw)
+    else:
+        reversal = Picture(_NO_TREE)
+        parses = _parses(words, None, draw)
+    tabs = [[reversal], _encodings(tree, dependencies, draw), parses]
+    return dict(zip(TITLES, tabs, strict=True))
 
 
 def _dependencies(words: tuple[str, ...], heads: str | None) -> DependencyTree | str:
-    """Or else what is wrong, since the other drawings need not wait for the heads."""
+    """Read the typed heads, or say what is wrong with them. The other drawings do not need them."""
     numbers = re.findall(r"[^\s,\[\]]+", heads or "")
     if heads is None:
         problem = "they were typed for other words"
@@ -80,40 +99,51 @@ def _dependencies(words: tuple[str, ...], heads: str | None) -> DependencyTree |
     return f"To see arcs and depths, mend the heads: {problem}."
 
 
-def _encodings(tree: Tree | None, arcs: DependencyTree | str, draw: int) -> Iterator[Picture]:
-    def drawn(name: str, of: Tree | DependencyTree, tokens: str) -> Picture:
-        encoding = ENCODINGS[name]
-        ids = draw_ids(encoding.encode([of]), random_for(draw, name), ids=encoding.ids).tolist()
-        return Picture(
-            f"{name.capitalize()}: {tokens}.", draw_encoding(name, of, encoding.shape(of), ids)
-        )
-
-    pairs = "a pair of tokens for every bracket"
-    yield drawn("constituency", tree, pairs) if tree else Picture(_NO_TREE)
-    if isinstance(arcs, str):
-        yield Picture(arcs)
-        return
-    yield drawn("arc", arcs, "a pair for every dependency. Any that cross are in bold")
-    yield drawn("depth", arcs, "a token for every word, shared by those equally far below the root")
+def _encodings(tree: Tree | None, dependencies: DependencyTree | str, draw: int) -> list[Picture]:
+    pictures = [_encoded("constituency", tree, draw) if tree else Picture(_NO_TREE)]
+    if isinstance(dependencies, str):
+        pictures.append(Picture(dependencies))
+    else:
+        pictures += [_encoded("arc", dependencies, draw), _encoded("depth", dependencies, draw)]
+    return pictures
 
 
-def _parses(words: tuple[str, ...], gold: Gold | None, draw: int) -> Iterator[Picture]:
-    yield Picture(
-        "No model is at work here. Each parser gets random scores on L, and their mirror image on "
-        "L′. A fair parser then gives two trees that mirror each other, on every draw."
-    )
-    n = len(words)
+def _encoded(name: str, tree: Tree | DependencyTree, draw: int) -> Picture:
+    encoding = ENCODINGS[name]
+    ids = draw_ids(encoding.encode([tree]), random_for(draw, name), ids=encoding.ids).tolist()
+    return Picture(_ENCODING_CAPTIONS[name], draw_encoding(name, tree, encoding.shape(tree), ids))
+
+
+def _parses(words: tuple[str, ...], gold: Tree | None, draw: int) -> list[Picture]:
+    pictures = [Picture(_NO_MODEL)]
+    length = len(words)
     for parser in PARSERS.values():
-        rng = random_for(draw, parser.name)
-        scores, ties = random_values(parser.takes, 1, n, rng), parser.draws(1, n, rng)
-        inputs = (scores, ties), (mirror_values(parser.takes, scores), ties[:, ::-1])
-        found = [Brackets.of([parser.decode(*own)[:, 1:].tolist()], [n]) for own in inputs]
-        original, reversed_ = (brackets.trees()[0] for brackets in found)
-        fair = mirror(original, n) == reversed_
-        caption = f"{parser.name}: the two trees {'do' if fair else 'do not'} mirror each other."
+        original, reversed_ = _parse_both_ways(parser, length, draw)
+        do_or_not = "do" if mirror(original, length) == reversed_ else "do not"
+        caption = f"{parser.name}: the two trees {do_or_not} mirror each other."
         if gold:
-            spans = {(0, n), *gold.trees[0].spans}  # as the lesson counts them
-            sides = (spans, original), (mirror(spans, n), reversed_)
-            f1 = [200 * len(true & own) / (len(true) + len(own)) for true, own in sides]
-            caption += f" F1 is {f1[0]:.0f} on L and {f1[1]:.0f} on L′."
-        yield Picture(caption, draw_parses(words, original, reversed_))
+            gold_spans = {(0, length), *gold.spans}
+            on_original = _f1(original, gold_spans)
+            on_reversed = _f1(reversed_, mirror(gold_spans, length))
+            caption += f" F1 is {on_original:.0f} on L and {on_reversed:.0f} on L′."
+        pictures.append(Picture(caption, draw_parses(words, original, reversed_)))
+    return pictures
+
+
+def _parse_both_ways(parser: Parser, length: int, draw: int) -> tuple[set[Span], set[Span]]:
+    """Give a parser's tree for random scores, and its tree for their mirror image."""
+
+    def parse(scores: Floats, tie_breaks: Floats) -> set[Span]:
+        spans = parser.decode(scores, tie_breaks)[:, 1:].tolist()
+        return Brackets.of([spans], [length]).trees()[0]
+
+    rng = random_for(draw, parser.name)
+    scores = random_values(parser.takes, 1, length, rng)
+    tie_breaks = parser.draws(1, length, rng)
+    mirrored_scores = mirror_values(parser.takes, scores)
+    return parse(scores, tie_breaks), parse(mirrored_scores, tie_breaks[:, ::-1])
+
+
+def _f1(predicted: set[Span], gold: set[Span]) -> float:
+    """Compute F1 as the students do in their lesson, with the whole sentence as a span."""
+    return 200 * len(predicted & gold) / (len(predicted) + len(gold))

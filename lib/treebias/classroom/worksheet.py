@@ -1,4 +1,4 @@
-"""A student's predictions and functions, checked against what the notebook then computes."""
+"""A worksheet checks a student's predictions and functions against what the notebook computes."""
 
 import itertools
 import math
@@ -6,112 +6,144 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from treebias.classroom.cases import CASES, Case
 from treebias.core.errors import reason
-from treebias.show.display import as_paragraph, show, show_table
+from treebias.show.display import show_table, show_text
 
-_RIGHT, _WRONG = "#0072B2", "#D55E00"
+_RIGHT_COLOUR, _WRONG_COLOUR = "#0072B2", "#D55E00"
 _MOST_LINES = 1_000_000
 _AS_SHOWN = 1e-5  # numbers that are shown alike count as equal
 
 
 class YourTurn(Exception):
-    """Stops *Run All Cells* at an exercise, so that no result shows before its prediction."""
+    """This stops *Run All Cells* at an exercise, so that no result shows before its prediction."""
 
     def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of a traceback."""
+        """Give the lines that IPython shows in place of a traceback."""
         return [str(self)]
 
 
-class Worksheet:
-    """Marks a student's predictions and functions.
+class _Mark(NamedTuple):
+    answer: str
+    outcome: str
+    is_right: bool
 
-    A wrong prediction lets the lesson go on. A wrong function stops it: later cells use it.
+
+class Worksheet:
+    """A worksheet marks a student's predictions and functions.
+
+    A wrong prediction lets the lesson go on. A wrong function stops it, as later cells call it.
     """
 
     def __init__(self) -> None:
         self._predictions: dict[str, Any] = {}
-        self._marks: dict[str, dict[str, str]] = {}
+        self._marks: dict[str, _Mark] = {}
 
     def predict(self, name: str, answer: Any, among: Sequence[str] = ()) -> None:
+        """Record a prediction. If it must be `among` some words, its case does not matter."""
         choices = f" Choose from: {', '.join(map(repr, among))}." if among else ""
         if answer is ...:
             raise YourTurn(f"Your turn: put your prediction in place of the three dots.{choices}")
         if among:
-            spelt = {choice.casefold(): choice for choice in among}
-            if (typed := str(answer).strip().casefold()) not in spelt:
+            spellings = {choice.casefold(): choice for choice in among}
+            typed = str(answer).strip().casefold()
+            if typed not in spellings:
                 raise YourTurn(f"{answer!r} is not one of the answers.{choices}")
-            answer = spelt[typed]
+            answer = spellings[typed]
         self._predictions[name] = answer
 
     def wait_for(self, name: str) -> None:
         """Stop a cell that would show its results before its prediction, or on a wrong function."""
-        for own in (own for own in self._marks.values() if own["outcome"].startswith("fails")):
-            raise YourTurn(f"First mend {own['exercise']} above, and run its cell again.")
+        for exercise, mark in self._marks.items():
+            if mark.outcome.startswith("fails"):
+                raise YourTurn(f"First mend {exercise} above, and run its cell again.")
         if name not in self._predictions:
             raise YourTurn("Make your prediction first, by running the cell above.")
 
     def check(self, name: str, outcome: Any, within: float | None = None) -> None:
-        """A number counts as right `within` that much of the outcome."""
+        """Mark a prediction. A number is right if it lies `within` that much of the outcome."""
         self.wait_for(name)
         answer = self._predictions[name]
         if within is None:
-            if not isinstance(outcome, str) and _as_kind_of(answer, outcome) is None:
+            if not isinstance(outcome, str) and _converted(answer, like=outcome) is None:
                 raise YourTurn(f"Predict a {type(outcome).__name__} above, not {answer!r}.")
-            right, found, room = _agree(answer, outcome), _shown(outcome), ""
-        elif isinstance(answer, Real):
-            right, found = abs(answer - outcome) <= within, f"{outcome:z.1f}".removesuffix(".0")
-            room = f" Anything within {within:g} counts." if within else ""
+            is_right = _agree(answer, outcome)
+            outcome_text = _shown(outcome)
         else:
-            raise YourTurn(f"Predict a plain number above, such as 12.5, not {answer!r}.")
-        self._mark(name, _shown(answer), found, right)
-        _say(f"You predicted {_shown(answer)}, and the outcome is {found}.{room}", right)
+            if not isinstance(answer, Real):
+                raise YourTurn(f"Predict a plain number above, such as 12.5, not {answer!r}.")
+            is_right = abs(answer - outcome) <= within
+            outcome_text = f"{outcome:z.1f}".removesuffix(".0")
+
+        self._marks[name] = _Mark(_shown(answer), outcome_text, is_right)
+        text = f"You predicted {_shown(answer)}, and the outcome is {outcome_text}."
+        if within:
+            text += f" Anything within {within:g} counts."
+        _say(text, is_right)
 
     def test(self, function: Callable[..., Any], cases: Iterable[Case] | None = None) -> None:
-        """Stop at the first case that it gets wrong. The lessons' cases are found by its name."""
-        name, count = function.__name__, 0
+        """Run a student's function on some cases, and stop at the first that it gets wrong.
+
+        Without `cases`, those of the lessons are looked up by the function's name.
+        """
+        name = function.__name__
         if cases is None:
             if name not in CASES:
                 raise YourTurn(f"There are no cases for {name}. Keep the name of the exercise.")
             cases = CASES[name]()
+        passed = 0
         for arguments, expected in cases:
             call = f"{name}({', '.join(map(_shown, arguments))})"
-            try:
-                given = _within_limit(function, deepcopy(arguments))
-            except Exception as error:
-                problem = f"{call} raises {reason(error)}."
-            else:
-                lacks_set = isinstance(expected, set) and not isinstance(given, set | frozenset)
-                if _agree(given, expected) and not lacks_set:
-                    count += 1
-                    continue
-                problem = f"{call} gives {_shown(given)}{', which is no set' * lacks_set}."
-                if given is ... or (given is None and expected is not None and not count):
-                    problem = f"Your turn: write {name}, and end it with `return`."
-            self._mark(name, "a function", f"fails case {count + 1}", False)
-            raise YourTurn(f"{problem}\n{call} should give {_shown(expected)}.")
-        self._mark(name, "a function", f"passes {count} cases", True)
-        _say(f"{name} passes all {count} cases.", True)
+            if fault := _fault(function, arguments, expected, call, is_first_case=passed == 0):
+                self._marks[name] = _Mark("a function", f"fails case {passed + 1}", False)
+                raise YourTurn(f"{fault}\n{call} should give {_shown(expected)}.")
+            passed += 1
+        self._marks[name] = _Mark("a function", f"passes {passed} cases", True)
+        _say(f"{name} passes all {passed} cases.", True)
 
     def summary(self) -> None:
-        show_table(pd.DataFrame(self._marks.values(), columns=["exercise", "yours", "outcome", ""]))
+        """Show a table of all the marks so far."""
+        rows = [
+            (exercise, mark.answer, mark.outcome, "✓" if mark.is_right else "✗")
+            for exercise, mark in self._marks.items()
+        ]
+        show_table(pd.DataFrame(rows, columns=["exercise", "yours", "outcome", ""]))
 
-    def _mark(self, name: str, yours: str, outcome: str, right: bool) -> None:
-        self._marks[name] = {"exercise": name, "yours": yours, "outcome": outcome}
-        self._marks[name][""] = "✓" if right else "✗"
+
+def _fault(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    expected: Any,
+    call: str,
+    is_first_case: bool,
+) -> str:
+    """Say what a function does wrong on one case. The text is empty if it does nothing wrong."""
+    try:
+        result = _call_with_limit(function, deepcopy(arguments))
+    except Exception as error:
+        return f"{call} raises {reason(error)}."
+    lacks_return = is_first_case and result is None and expected is not None
+    if result is ... or lacks_return:
+        return f"Your turn: write {function.__name__}, and end it with `return`."
+    if isinstance(expected, set) and not isinstance(result, set | frozenset):
+        return f"{call} gives {_shown(result)}, which is no set."
+    if not _agree(result, expected):
+        return f"{call} gives {_shown(result)}."
+    return ""
 
 
-def _within_limit(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    """The cases are tiny, so a function that runs so many lines will never end."""
-    lines, earlier = itertools.count(), sys.gettrace()
+def _call_with_limit(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """Call a function, but stop it after more lines than any of our tiny cases could need."""
+    lines_run = itertools.count()
+    earlier_trace = sys.gettrace()
 
     def trace(*_: object) -> Any:
-        if next(lines) > _MOST_LINES:
+        if next(lines_run) > _MOST_LINES:
             raise TimeoutError("it does not end; is there a loop that never stops?")
         return trace
 
@@ -119,17 +151,18 @@ def _within_limit(function: Callable[..., Any], arguments: Sequence[Any]) -> Any
     try:
         return function(*arguments)
     finally:
-        sys.settrace(earlier)
+        sys.settrace(earlier_trace)
 
 
-def _as_kind_of(value: Any, model: Any) -> Any:
-    """Any collection may stand for a set or a list. None if `value` cannot."""
-    if not isinstance(model, set | list):
+def _converted(value: Any, like: Any) -> Any:
+    """Turn any collection into the set or list that is expected, or give None if it cannot be."""
+    if not isinstance(like, set | list):
         return value
-    if isinstance(value, str | Mapping) or (isinstance(model, list) and isinstance(value, set)):
+    lacks_order = isinstance(like, list) and isinstance(value, set)
+    if isinstance(value, str | Mapping) or lacks_order:
         return None
     try:
-        return type(model)(tuple(item) if isinstance(item, list) else item for item in value)
+        return type(like)(tuple(item) if isinstance(item, list) else item for item in value)
     except TypeError:
         return None
 
@@ -137,17 +170,17 @@ def _as_kind_of(value: Any, model: Any) -> Any:
 def _agree(given: Any, expected: Any) -> bool:
     if isinstance(expected, float):
         return isinstance(given, Real) and math.isclose(given, expected, rel_tol=_AS_SHOWN)
-    same = _as_kind_of(given, expected) == expected
-    return isinstance(same, bool | np.bool_) and bool(same)
+    is_equal = _converted(given, like=expected) == expected
+    return isinstance(is_equal, bool | np.bool_) and bool(is_equal)  # an array would give an array
 
 
 def _shown(value: Any) -> str:
+    """Write a value for a student, with sets in a fixed order and floats kept short."""
     if isinstance(value, set) and value:
-        return f"{{{', '.join(sorted(map(_shown, value)))}}}"
+        return "{" + ", ".join(sorted(map(_shown, value))) + "}"
     return f"{value:g}" if isinstance(value, float) else repr(value)
 
 
-def _say(text: str, right: bool) -> None:
-    head, colour = ("✓ Right.", _RIGHT) if right else ("✗ Not so.", _WRONG)
-    style = f"border-left:4px solid {colour};padding:.3em .7em"
-    show(as_paragraph(f"{head} {text}", style), f"{head} {text}")
+def _say(text: str, is_right: bool) -> None:
+    verdict, colour = ("✓ Right.", _RIGHT_COLOUR) if is_right else ("✗ Not so.", _WRONG_COLOUR)
+    show_text(f"{verdict} {text}", style=f"border-left:4px solid {colour};padding:.3em .7em")

@@ -1,10 +1,8 @@
-"""The `treebias` command. Each command imports what it needs, so that the light ones start fast."""
+"""This is the `treebias` command. Each subcommand imports its heavy modules only when it runs."""
 
 import io
 import os
 import sys
-from contextlib import suppress
-from itertools import islice
 from typing import Annotated, Any
 
 import typer
@@ -39,61 +37,71 @@ def _about(
 
 
 class _Command(TyperCommand):
-    """Refuses an option that is given twice, of which Typer would keep the last in silence."""
+    """This command refuses an option that is given twice. Typer would silently keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option in (own for own in given if given.count(own) > 1 and not own.multiple):
-            if not getattr(option, "is_flag", False) or option.secondary_opts:
-                raise InputError(f"{option.opts[0]} is given twice, and takes one value")
+        for option in given:
+            # Repeating a flag is harmless, unless it has an opposite, as --filter has --no-filter.
+            is_plain_flag = getattr(option, "is_flag", False) and not option.secondary_opts
+            if given.count(option) > 1 and not (option.multiple or is_plain_flag):
+                raise InputError(
+                    f"{option.opts[0]} is given twice, but it takes one value. Leave one out."
+                )
         return super().parse_args(ctx, args)
 
 
+_PASS_ON_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
 app.command(cls=_Command)(notebooks.run)
 app.command(cls=_Command)(notebooks.store)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
-    notebooks.lab
-)
-for _command in (
-    corpora.data,
-    corpora.parse,
-    corpora.read,
-    corpora.encode,
-    audit.audit,
-    evaluate.evaluate,
-):
-    app.command(cls=_Command)(_command)
+app.command(context_settings=_PASS_ON_OPTIONS)(notebooks.lab)
+app.command(cls=_Command)(corpora.data)
+app.command(cls=_Command)(corpora.parse)
+app.command(cls=_Command)(corpora.read)
+app.command(cls=_Command)(corpora.encode)
+app.command(cls=_Command)(audit.audit)
+app.command(cls=_Command)(evaluate.evaluate)
 
 
-def _joined(arguments: list[str]) -> list[str]:
-    """Typer has no repeatable option with two values, so `-p NAME VALUE` becomes one value."""
-    joined, rest = [], iter(arguments)
+def _join_parameters(arguments: list[str]) -> list[str]:
+    """Turn each `-p NAME VALUE` into `-p NAME=VALUE`, since Typer cannot repeat a pair."""
+    if not arguments or arguments[0] not in ("run", "store"):
+        return arguments
+    joined = []
+    rest = iter(arguments)
     for argument in rest:
         joined.append(argument)
-        if arguments[0] in ("run", "store") and argument in ("-p", "--parameter"):
-            name = next(rest, "")
-            joined.append("=".join([name, *islice(rest, 0 if "=" in name else 1)]))
+        if argument in ("-p", "--parameter"):
+            pair = next(rest, "")
+            if "=" not in pair and (value := next(rest, None)) is not None:
+                pair += f"={value}"
+            joined.append(pair)
     return joined
 
 
 def _restart_in_utf8_mode() -> None:
-    """In another locale, Python spells paths in a way that tokenizers and numba cannot open."""
+    """Restart Python in UTF-8 mode if need be, or tokenizers and numba cannot open some paths."""
     arguments = sys.argv[1:]
-    if sys.getfilesystemencoding() == "utf-8" or sys.orig_argv[-len(arguments) :] != arguments:
-        return  # the latter if another program calls `main`
-    with suppress(UnicodeDecodeError):  # then the arguments really are in the locale's encoding
+    is_called_by_a_program = sys.orig_argv[-len(arguments) :] != arguments
+    if sys.getfilesystemencoding() == "utf-8" or is_called_by_a_program:
+        return
+    try:
         os.fsencode(" ".join(arguments)).decode()
-        command = [sys.executable, "-X", "utf8", "-P", "-m", "treebias", *arguments]
-        os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
+    except UnicodeDecodeError:  # the arguments really are in the locale's encoding
+        return
+    command = [sys.executable, "-X", "utf8", "-P", "-m", "treebias", *arguments]
+    os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
 
 
 def main() -> None:
+    """Run the command. It exits with status 2 on bad input, and with 1 on any other failure."""
     _restart_in_utf8_mode()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(_joined(sys.argv[1:]), prog_name="treebias")
+        app(_join_parameters(sys.argv[1:]), prog_name="treebias")
     except TreebiasError as error:
         print(error, file=sys.stderr)
         sys.exit(2 if error.bad_input else 1)

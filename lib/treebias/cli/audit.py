@@ -1,9 +1,9 @@
-"""The command that measures a branching gap."""
+"""`treebias audit` measures a branching gap."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,6 +12,11 @@ from treebias.cli.outputs import refuse_collisions
 from treebias.core.errors import InputError
 from treebias.engine.jobs.files import replacing, write_text
 from treebias.engine.jobs.messages import note
+
+if TYPE_CHECKING:
+    from treebias.branching.audit.several import Audits
+
+_SUFFIXES = {"--plot": (".png", ".svg", ".pdf"), "--table": (".csv", ".tex"), "--scores": (".csv",)}
 
 
 def audit(
@@ -106,69 +111,117 @@ def audit(
     from treebias.branching.audit.several import audit_all
 
     refuse_urls([treebanks, predicted, export, plot, table, scores])
-    for file, kinds in (
-        (plot, (".png", ".svg", ".pdf")),
-        (table, (".csv", ".tex")),
-        (scores, (".csv",)),
-    ):
-        if file and file.suffix.lower() not in kinds:
-            raise InputError(f"{file}: this file's name must end in {' or '.join(kinds)}")
-    is_one = len(treebanks) == 1 and len(parser or ()) < 2
-    if show and not (plot and is_one and model):
-        raise InputError("--show takes --plot, --model, one treebank and one parser")
-    if treebanks[1:] and (export or predicted):
-        raise InputError("--export and --predicted take one treebank")
+    files = {"--plot": plot, "--table": table, "--scores": scores}
+    _check_suffixes(files)
+    is_single = len(treebanks) == 1 and len(parser or []) <= 1
+    if show and not (plot and model and is_single):
+        raise InputError(
+            "--show plots one sentence as a model reads it, so it needs --plot, --model, "
+            "one treebank and at most one parser"
+        )
+    if len(treebanks) > 1 and (export or predicted):
+        raise InputError("--export and --predicted take one treebank, so run them once for each")
     if as_json and by_length:
         raise InputError("--by-length prints a table, so it does not go with --json")
-    files = {"--plot": plot, "--table": table, "--scores": scores}
     _check_outputs(files, export, treebanks, predicted or ())
-    subject: dict[str, Any] = {"feature": feature, "model": model or None}
-    subject |= {"extractor": extractor or None, "predicted": predicted}
-    choice: dict[str, Any] = {"split": split, "punctuation": punctuation}
-    choice["keep_punctuation"] = keep_punctuation
-    has_subject = parser or any(value is not None for value in subject.values())
+
+    selection: dict[str, Any] = {
+        "split": split,
+        "punctuation": punctuation,
+        "keep_punctuation": keep_punctuation,
+    }
+    has_subject = bool(parser or feature is not None or model or extractor or predicted)
     if export:
-        for path in export_sentences(treebanks[0], export, **choice):
-            (note if has_subject else print)(str(path))
+        exported = export_sentences(treebanks[0], export, **selection)
         if not has_subject:
+            print(*exported, sep="\n")
             return
+        for path in exported:  # standard output is kept for the audit
+            note(str(path))
     if not has_subject:
-        raise InputError("give --parser, --feature, --model, --extractor, --predicted or --export")
-    subject |= {"takes": takes, "weights": weights, "width": width, "mirrored": mirrored}
-    subject |= {"layer": layer, "head": head, "pooling": pooling, "sentences": sentences}
-    methods: Any = parser or [None]
-    every = audit_all(
-        treebanks, methods, **subject, **choice, seeds=seeds, protocol=protocol, level=level
-    )
-
-    first = next(iter(every.audits.values()))
-    found = first if is_one else every
-    if as_json:
-        rows = [
-            {"treebank": t, "method": m} | own.as_dict() for (t, m), own in every.audits.items()
-        ]
-        print(json.dumps(first.as_dict() if is_one else rows))
-    else:
-        print(found)
-    if by_length or table or scores or not is_one:
-        from treebias.engine.study.csv_files import as_csv
-        from treebias.show.tables import as_latex, as_plain
-
-        if not as_json and len(tests := every.differences()):
-            print(f"\nPaired tests:\n{as_plain(tests.round(2).assign(p=tests.p.round(3)))}")
-        if by_length:
-            print(f"\nBy length:\n{as_plain(found.by_length().round(2))}")
-        if table:
-            is_csv = table.suffix.lower() == ".csv"
-            write_text(table, as_csv(every.table()) if is_csv else as_latex(every.for_reading()))
-        if scores:
-            write_text(scores, as_csv(every.by_sentence().round(4)))
-    if plot:
-        figure = (
-            first.plot_sentence(show) if show else found.plot(column=plot.suffix.lower() == ".pdf")
+        raise InputError(
+            "there is nothing to audit: "
+            "give --parser, --feature, --model, --extractor, --predicted or --export"
         )
+
+    methods: Any = parser or [None]
+    audits = audit_all(
+        treebanks,
+        methods,
+        feature=feature,
+        model=model or None,
+        extractor=extractor or None,
+        predicted=predicted,
+        takes=takes,
+        weights=weights,
+        width=width,
+        mirrored=mirrored,
+        layer=layer,
+        head=head,
+        pooling=pooling,
+        sentences=sentences,
+        seeds=seeds,
+        protocol=protocol,
+        level=level,
+        **selection,
+    )
+    first = next(iter(audits.audits.values()))
+    result = first if is_single else audits
+
+    if as_json:
+        print(json.dumps(first.as_dict() if is_single else _as_rows(audits)))
+    else:
+        print(result)
+        if not is_single:
+            _print_paired_tests(audits)
+        if by_length:
+            _print_table("By length", result.by_length().round(2))
+    if table or scores:
+        _save_tables(audits, table, scores)
+    if plot:
+        file_format = plot.suffix[1:].lower()
+        figure = first.plot_sentence(show) if show else result.plot(column=file_format == "pdf")
         with replacing(plot) as temporary:
-            figure.savefig(temporary, format=plot.suffix[1:].lower(), dpi=150)
+            figure.savefig(temporary, format=file_format, dpi=150)
+
+
+def _as_rows(audits: "Audits") -> list[dict[str, Any]]:
+    return [
+        {"treebank": treebank, "method": method} | result.as_dict()
+        for (treebank, method), result in audits.audits.items()
+    ]
+
+
+def _print_paired_tests(audits: "Audits") -> None:
+    tests = audits.differences()
+    if len(tests):
+        _print_table("Paired tests", tests.round(2).assign(p=tests.p.round(3)))
+
+
+def _print_table(title: str, table: Any) -> None:
+    from treebias.show.tables import as_plain
+
+    print(f"\n{title}:\n{as_plain(table)}")
+
+
+def _save_tables(audits: "Audits", gaps_file: Path | None, scores_file: Path | None) -> None:
+    from treebias.engine.study.csv_files import as_csv
+    from treebias.show.tables import as_latex
+
+    if gaps_file:
+        is_csv = gaps_file.suffix.lower() == ".csv"
+        write_text(gaps_file, as_csv(audits.table()) if is_csv else as_latex(audits.for_reading()))
+    if scores_file:
+        write_text(scores_file, as_csv(audits.by_sentence().round(4)))
+
+
+def _check_suffixes(files: dict[str, Path | None]) -> None:
+    for option, path in files.items():
+        if path and path.suffix.lower() not in _SUFFIXES[option]:
+            raise InputError(
+                f"{path}: {option} takes its format from the file's name, "
+                f"which must end in {' or '.join(_SUFFIXES[option])}"
+            )
 
 
 def _check_outputs(
@@ -177,6 +230,7 @@ def _check_outputs(
     treebanks: list[str],
     predicted: Sequence[Path],
 ) -> None:
+    """Refuse to write over a file that this audit reads, or to write one file twice."""
     from treebias.branching.audit.predictions import EXPORTED
     from treebias.data.corpora.treebanks import read_treebank
 

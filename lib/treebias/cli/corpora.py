@@ -1,4 +1,4 @@
-"""The commands that fetch, parse, read and encode corpora."""
+"""`treebias data`, `parse`, `read` and `encode` are the commands that work on corpora."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -23,6 +23,8 @@ from treebias.engine.jobs.messages import aligned, note
 from treebias.engine.jobs.paths import cache_dir
 
 _BUNDLE_SCALES = ("laptop", "smoke")
+# JSON allows these characters in a string, but many tools would end the line there.
+_ESCAPED_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def data(
@@ -43,22 +45,28 @@ def data(
 ) -> None:
     """List the corpora, after fetching those named; or make a bundle, or take one in."""
     known = [*CATALOGUE, *RELEASES, wikipedia.NAME, "stanza"]
-    for name in names or []:
+    names = names or []
+    for name in names:
         if name not in known:
             raise unknown_name("corpus", name, known)
         if bundle and name not in CATALOGUE:
-            raise InputError(f"a bundle cannot hold {name}, only these: {', '.join(CATALOGUE)}")
+            raise InputError(
+                f"a bundle cannot hold {name}. Leave it out, or choose from: {', '.join(CATALOGUE)}"
+            )
     if scale and not bundle:
-        raise InputError("--scale goes with --bundle")
+        raise InputError("--scale is the size of a bundle's models, so it goes with --bundle")
     if scale not in (None, *_BUNDLE_SCALES):
-        raise unknown_name("scale for a bundle:", scale, _BUNDLE_SCALES)
+        raise unknown_name("scale for a bundle", scale, _BUNDLE_SCALES)
     if source:
         from treebias.classroom.bundle import take_bundle
 
         counts = take_bundle(source.expanduser())
         note(f"Took in {counts['corpora']} packages of corpora and {counts['jobs']} finished jobs.")
-    corpora = [name for name, corpus in CATALOGUE.items() if everything and corpus.kind != "task"]
-    for name in [*corpora, *(names or [])]:
+    if everything:
+        for name, corpus in CATALOGUE.items():
+            if corpus.kind != "task":
+                _fetch(name)
+    for name in names:
         _fetch(name)
     if bundle:
         from treebias.classroom.bundle import make_bundle
@@ -82,17 +90,25 @@ def _fetch(name: str) -> None:
 
 
 def _row(name: str) -> tuple[str, ...]:
+    """Give a corpus's name, kind, size of download, whether it is here, and licence."""
     if corpus := CATALOGUE.get(name):
         package = corpus.package
-        here = "yes" if is_cached(package) else "unchecked" if any(local_copies(package)) else "no"
+        if is_cached(package):
+            here = "yes"
+        elif any(local_copies(package)):
+            here = "unchecked"
+        else:
+            here = "no"
         return name, corpus.kind, f"{package.megabytes:g} MB", here, corpus.licence
     if release := RELEASES.get(name):
         here = "yes" if release.here() else "no"
         return name, release.kind, f"~{release.megabytes} MB", here, release.licence
     if name == wikipedia.NAME:
-        here = f"{count} files" if (count := len(wikipedia.files_here())) else "no"
+        files = wikipedia.files_here()
+        here = f"{len(files)} files" if files else "no"
         return name, "text", f"~{wikipedia.MEGABYTES_PER_FILE} MB a file", here, wikipedia.LICENCE
-    return name, "models", f"~{MEGABYTES} MB", "yes" if has_models(None) else "no", "Apache 2.0"
+    here = "yes" if has_models(None) else "no"
+    return name, "models", f"~{MEGABYTES} MB", here, "Apache 2.0"
 
 
 def parse(
@@ -135,15 +151,13 @@ def read(treebank: Annotated[str, Argument(help=TREEBANK)]) -> None:
     """Print a JSON line for each sentence: its words, with spans or heads."""
     for tree in _sentences(read_treebank(treebank)):
         line: dict[str, object] = {"words": tree.words}
-        if not isinstance(tree, Tree):
-            line["heads"] = tree.heads
-        else:
+        if isinstance(tree, Tree):
             line["spans"] = tree.spans
             if tree.surface != tree.words:
                 line["surface"] = tree.surface
-        # JSON allows these in a string, but many tools would end the line there.
-        text = json.dumps(line, ensure_ascii=False)
-        print(text.translate({c: f"\\u{c:04x}" for c in (0x85, 0x2028, 0x2029)}))
+        else:
+            line["heads"] = tree.heads
+        print(json.dumps(line, ensure_ascii=False).translate(_ESCAPED_LINE_ENDS))
 
 
 def encode(
@@ -165,25 +179,35 @@ def encode(
     from treebias.pretraining.arms import find_encoding
     from treebias.pretraining.control_shapes import HU_DYCK, HU_IDS
 
-    chosen, rng = find_encoding(encoding), random_for(seed, "encode")
-    source = None if chosen.source == "generator" else chosen.source
-    sentences: Iterable[Any] = range(lines or 0)
-    if (trees := chosen.treebank if treebank is None else treebank) is not None:
-        sentences = islice(_sentences(read_treebank(trees, source)), lines)
-    elif source or not lines:
-        raise InputError(f"{chosen.name} needs a TREEBANK{'' if source else ' or --lines'}")
-    labels: dict[str, int] = {}
-    vocabulary = HU_IDS if encoding == HU_DYCK else STRUCTURE_VOCABULARY
-    for tree in sentences:
-        shapes = (
-            chosen.encode([tree], labels=labels)
-            if source
-            else chosen.generate(1, length, rng, labels=labels)
+    chosen = find_encoding(encoding)
+    formalism = None if chosen.source == "generator" else chosen.source
+    source = chosen.treebank if treebank is None else treebank
+    sentences: Iterable[Any]
+    if source is not None:  # a generator then makes a line for each of its sentences
+        sentences = islice(_sentences(read_treebank(source, formalism)), lines)
+    elif formalism:
+        raise InputError(
+            f"{chosen.name} encodes trees, so it needs a TREEBANK: a file, a folder, "
+            "or a name from `treebias data`"
         )
+    elif lines:
+        sentences = range(lines)
+    else:
+        raise InputError(f"{chosen.name} needs a TREEBANK or --lines, to know how much to generate")
+
+    rng = random_for(seed, "encode")
+    vocabulary = HU_IDS if encoding == HU_DYCK else STRUCTURE_VOCABULARY
+    labels: dict[str, int] = {}  # a label keeps its id from one line to the next
+    for sentence in sentences:
+        if formalism:
+            shapes = chosen.encode([sentence], labels=labels)
+        else:
+            shapes = chosen.generate(1, length, rng, labels=labels)
         print(*draw_ids(shapes, rng, vocabulary, chosen.ids).tolist())
 
 
 def _sentences(treebank: Treebank) -> Iterator[Sentence]:
+    """Yield a treebank's sentences, and then tell the user of anything that was left out."""
     yield from treebank
     if treebank.empty_trees:
         note(f"Trees skipped because they hold no word: {treebank.empty_trees}")

@@ -1,16 +1,21 @@
-"""The command that scores a model on the BabyLM tasks."""
+"""`treebias evaluate` scores a model on the BabyLM tasks, or on the user's minimal pairs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from treebias.core.errors import InputError
 from treebias.engine.jobs.files import write_text
 from treebias.engine.jobs.messages import aligned
+
+if TYPE_CHECKING:
+    from treebias.evaluation.ranking import TaskScore
+
+_SHOWN_BY_GROUP = ("reading", "glue_filtered", "pairs")
 
 
 def evaluate(
@@ -79,29 +84,39 @@ def evaluate(
         write_text(by_item, as_csv(pd.DataFrame(scores["pairs"].by_item)))
     if as_json:
         print(json.dumps({name: asdict(score) for name, score in scores.items()}))
-        return
+    else:
+        _print_scores(scores, protocol)
 
-    def shown(value: float | None) -> str:
-        return "" if value is None else f"{value:z.2f}"
 
-    rows: list[Sequence[str]] = [
-        ("task", protocol, "measure", "chance", "shortest", "items", "ties")
-    ]
-    for name, own in scores.items():
-        counts = (str(count) if own.items else "" for count in (own.items, own.ties))
-        rows.append(
-            (name, shown(own.score), own.measure, shown(own.chance), shown(own.shortest), *counts)
-        )
-        if name in ("reading", "glue_filtered", "pairs"):
-            rows += [(f"  {part}", shown(value), *[""] * 5) for part, value in own.groups.items()]
+def _print_scores(scores: Mapping[str, "TaskScore"], protocol: str) -> None:
+    headings = ("task", protocol, "measure", "chance", "shortest", "items", "ties")
+    rows: list[Sequence[str]] = [headings]
+    for name, task in scores.items():
+        baselines = [_rounded(task.chance), _rounded(task.shortest)]
+        counts = [str(task.items), str(task.ties)] if task.items else ["", ""]
+        rows.append([name, _rounded(task.score), task.measure, *baselines, *counts])
+        if name in _SHOWN_BY_GROUP:
+            for group, score in task.groups.items():
+                rows.append([f"  {group}", _rounded(score), "", "", "", "", ""])
     print(aligned(rows))
-    for name, own in scores.items():
-        if own.note:
-            print(f"{name}: {own.note}")
+    for name, task in scores.items():
+        if task.note:
+            print(f"{name}: {task.note}")
+
+
+def _rounded(score: float | None) -> str:
+    return "" if score is None else f"{score:z.2f}"
 
 
 def _check_output(file: Path, pairs: Path | None) -> None:
-    if not pairs or file.suffix.lower() != ".csv":
-        raise InputError("--scores goes with --pairs, and its file's name ends in .csv")
+    if not pairs:
+        raise InputError(
+            "--scores goes with --pairs, since it saves a score for each of your pairs"
+        )
+    if file.suffix.lower() != ".csv":
+        raise InputError(f"{file}: --scores writes CSV, so give a name that ends in .csv")
     if file.resolve().is_relative_to(pairs.expanduser().resolve()):
-        raise InputError(f"{file}: the scores would replace your pairs, or be read as more of them")
+        raise InputError(
+            f"{file}: the scores would replace your pairs, or be read as more of them. "
+            "Give --scores a file somewhere else."
+        )

@@ -1,4 +1,4 @@
-"""The commands that run the notebooks, store their results, and open them."""
+"""`treebias run`, `store` and `lab` execute the notebooks, store their results, and open them."""
 
 import os
 from contextlib import chdir
@@ -67,14 +67,17 @@ def run(
 
     sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
     place_jobs(workers, jobs, device, slurm, sbatch, sharing)
-    plan = plan_run(_given(parameter, scale=scale, out_dir=out), only or [], recompute=not update)
+    plan = plan_run(
+        _parameters(parameter, scale=scale, out_dir=out), only or [], recompute=not update
+    )
     check_folder(plan)
     with forced(force), devices_for(plan.scale.name):
         if dry:
             print(dry_run(plan))
             return
         if update:
-            note(f"Stored {store_jobs(plan, force=force)} jobs in data/results/{plan.scale.name}.")
+            count = store_jobs(plan, force=force)
+            note(f"Stored {count} jobs in data/results/{plan.scale.name}.")
         report = execute_run(plan)
     is_reproduced, outcome = report.outcome
     if report.failure:
@@ -86,7 +89,8 @@ def run(
     if report.failure and report.failure.bad_input:
         raise typer.Exit(2)
     note(outcome)
-    raise typer.Exit(int(is_reproduced is False))
+    if is_reproduced is False:  # it is None if nothing could be compared
+        raise typer.Exit(1)
 
 
 def store(
@@ -115,10 +119,12 @@ def store(
     from treebias.run.storing import store_from, store_jobs
 
     if source and (only or parameter or condition):
-        raise InputError("--from merges all that is there, and goes only with --scale and --force")
+        raise InputError(
+            "--from merges all the results in its folder, so leave out --only, -p and --condition"
+        )
     sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
     place_jobs(workers, jobs, device, slurm, sbatch, sharing)
-    plan = plan_run(_given(parameter, scale=scale), only or [], recompute=False)
+    plan = plan_run(_parameters(parameter, scale=scale), only or [], recompute=False)
     with forced(force), devices_for(plan.scale.name):
         if source:
             count = store_from(source.expanduser(), plan.scale.name, force)
@@ -127,11 +133,13 @@ def store(
     print(f"Stored {count} jobs in data/results/{plan.scale.name}.")
 
 
-def _given(pairs: list[str] | None, **options: object) -> dict[str, str]:
+def _parameters(pairs: list[str] | None, **options: object) -> dict[str, str]:
+    """Gather the values of `-p`, and of the options that are short for one, by parameter."""
     given = [(name, str(value)) for name, value in options.items() if value]
-    for name, has_value, value in (pair.partition("=") for pair in pairs or []):
-        if not has_value:
-            raise InputError(f"-p {name} needs a value")
+    for pair in pairs or []:
+        name, equals_sign, value = pair.partition("=")
+        if not equals_sign:
+            raise InputError(f"-p {name} needs a value after its name, as in -p seeds 3")
         given.append((name, value))
     return once(given)
 
@@ -146,7 +154,7 @@ def lab(
     from treebias.run.notebooks import notebooks_to_open
 
     options = context.args
-    if folder and folder.startswith("-"):
+    if folder and folder.startswith("-"):  # Typer took one of JupyterLab's options for the folder
         options.insert(0, folder)
         folder = None
     root = notebooks_to_open(Path(folder) if folder else None)

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Several commands share these options, which say where and how jobs run."""
 
 import json
 import os
@@ -37,15 +37,22 @@ def place_jobs(
     sbatch: list[str] | None,
     more: Mapping[str, int | None] | None = None,
 ) -> None:
-    """Through the environment, which reaches the notebooks' kernels and the workers."""
+    """Put the options into the environment, where the notebooks' kernels and workers see them."""
     settings = {"WORKERS": workers, "JOBS": jobs, "DEVICE": device, **(more or {})}
     if slurm or sbatch:
-        pairs = [option.partition("=") for option in sbatch or []]
-        if not all(name.strip("-") and name.split() == [name] for name, _, _ in pairs):
-            raise InputError("--sbatch takes NAME=VALUE, as in --sbatch partition=gpu")
-        own = once((n.lstrip("-").replace("-", "_"), v if has else True) for n, has, v in pairs)
-        settings["SLURM"] = json.dumps((slurm_options() or {}) | own)
-    os.environ.update({f"TREEBIAS_{name}": str(v) for name, v in settings.items() if v})
+        given = once(_sbatch_option(text) for text in sbatch or [])
+        settings["SLURM"] = json.dumps((slurm_options() or {}) | given)
+    for name, value in settings.items():
+        if value:
+            os.environ[f"TREEBIAS_{name}"] = str(value)
     slurm_options()  # refuses a wrong value
     if chosen_device() == "cpu":
         os.environ.update(HIDDEN_GPUS)
+
+
+def _sbatch_option(text: str) -> tuple[str, str | bool]:
+    """Split NAME=VALUE, and spell the name as submitit does. A name alone is a flag."""
+    name, equals_sign, value = text.partition("=")
+    if not name.strip("-") or name.split() != [name]:
+        raise InputError(f"--sbatch takes NAME=VALUE, as in --sbatch partition=gpu, not {text!r}")
+    return name.lstrip("-").replace("-", "_"), value if equals_sign else True

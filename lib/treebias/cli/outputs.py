@@ -1,4 +1,4 @@
-"""Checking the files that a command is about to write, before it does any work."""
+"""A command checks here, before it does any work, that its output will destroy nothing."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ def refuse_collisions(outputs: Iterable[tuple[str, Path]], inputs: Mapping[Path,
     """
     outputs = list(outputs)
     for (option, path), (other_option, other) in combinations(outputs, 2):
-        place, other_place = _place(path), _place(other)
+        place, other_place = _comparable(path), _comparable(other)
         if place.is_relative_to(other_place) or other_place.is_relative_to(place):
             raise InputError(
                 f"{option} would write {path}, and {other_option} would write {other}, so one "
@@ -26,7 +26,7 @@ def refuse_collisions(outputs: Iterable[tuple[str, Path]], inputs: Mapping[Path,
             )
     for option, path in outputs:
         if path.is_dir():
-            raise InputError(f"{path}: is a folder, and {option} needs the name of a file")
+            raise InputError(f"{path}: this is a folder, and {option} needs the name of a file")
         if not path.exists():
             continue
         if _is_standard_output(path):
@@ -40,8 +40,8 @@ def refuse_collisions(outputs: Iterable[tuple[str, Path]], inputs: Mapping[Path,
                 )
 
 
-def _place(path: Path) -> Path:
-    """Some file systems tell neither cases nor spellings of an accent apart."""
+def _comparable(path: Path) -> Path:
+    """Spell a path in one way, since some file systems ignore case and how accents are encoded."""
     return Path(normalize("NFC", str(path.resolve())).casefold())
 
 

@@ -1,4 +1,4 @@
-"""What notebooks import, besides `treebias.api`. `docs/extending.md` describes each name."""
+"""Notebooks import these names, and `treebias.api`. `docs/extending.md` describes each."""
 
 from treebias.engine.study.claims import Claim, screened, t_interval
 from treebias.notebook.lesson import Lesson

@@ -1,4 +1,4 @@
-"""What the notebooks on Li et al. import. `docs/extending.md` describes each name."""
+"""The notebooks on Li et al. import these names. `docs/extending.md` describes each."""
 
 from treebias.branching.chance import mirror_check
 from treebias.branching.drawings import draw_asymmetry, draw_reversal, draw_trees

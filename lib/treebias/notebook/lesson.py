@@ -1,4 +1,4 @@
-"""What every notebook does besides teaching: check its parameters, and show and save results."""
+"""A `Lesson` does a notebook's chores: it checks the parameters, and shows and saves results."""
 
 import base64
 import io
@@ -29,7 +29,7 @@ from treebias.notebook.methods import compared
 from treebias.parameters import Parameters, check_parameters
 from treebias.presets.scales import SETTINGS, Scale, get_scale, settings_like, settings_of
 from treebias.show import tables
-from treebias.show.display import as_caption, as_image, as_paragraph, show, show_table
+from treebias.show.display import as_caption, as_image, show, show_table, show_text
 from treebias.show.manuscript import as_pdf
 from treebias.show.privacy import discreet
 from treebias.show.svg import Drawing
@@ -45,7 +45,7 @@ _NOT_SETTINGS = ("scale", "overrides", "seeds", "recompute", "out_dir")
 
 @dataclass
 class Page:
-    """What a notebook showed, noted in its output folder for the report to gather."""
+    """A page records what a notebook showed, so that the run's report can show it again."""
 
     # In the order shown. Each has "text"; or "image" and "caption"; or "table", "name", "caption".
     items: list[dict[str, str]] = field(default_factory=list)
@@ -53,25 +53,31 @@ class Page:
 
 
 class Lesson:
-    """`name` is the notebook's path below `notebooks/`, without `.ipynb`.
+    """A notebook makes one lesson, and shows its figures, tables and claims through it.
 
-    Checked parameters are read as `lesson["seeds"]`. Without an `out_dir`, nothing is written.
+    `name` is the notebook's path below `notebooks/`, without `.ipynb`. The checked parameters are
+    read as `lesson["seeds"]`. Nothing is saved unless one of them is an `out_dir`.
     """
 
     def __init__(self, name: str, **parameters: Any) -> None:
         self.studies: list[Study] = []
-        # A notebook of a user's may have parameters of its own.
-        ours = {key: own for key, own in parameters.items() if key in Parameters.model_fields}
-        self.parameters = parameters | check_parameters(ours)
+        # A user's notebook may have further parameters, which pass unchecked.
+        known = {key: value for key, value in parameters.items() if key in Parameters.model_fields}
+        self.parameters = parameters | check_parameters(known)
         self._settings = settings_of(name)
-        self._chosen = {k: own for k, own in self.parameters.items() if k not in _NOT_SETTINGS}
-        _refuse_unused(name, self.parameters.get("overrides") or {})
-        name = self._name = os.environ.get(NAME_SETTING, name)
-        self._prefix = file_prefix(name)
-        self._page, self._out = Page(), None
-        if out := self.parameters.get("out_dir"):
-            self._out = Folder(out, self._prefix)
-            self._out.check(file_patterns(name))
+        self._chosen = {
+            key: value for key, value in self.parameters.items() if key not in _NOT_SETTINGS
+        }
+        _refuse_unused_overrides(name, self.parameters.get("overrides") or {})
+        _refuse_unknown_parameters()
+
+        self._name = os.environ.get(NAME_SETTING, name)
+        self._prefix = file_prefix(self._name)
+        self._page = Page()
+        self._out: Folder | None = None
+        if out_dir := self.parameters.get("out_dir"):
+            self._out = Folder(out_dir, self._prefix)
+            self._out.check(file_patterns(self._name))
         self._hide = discreet(parameters)
         self._page_claims: list[str] = []  # those that the page makes, beside its experiments'
 
@@ -84,7 +90,7 @@ class Lesson:
         return scale
 
     def study(self, experiment: Experiment, **instead: Any) -> Study:
-        """On the notebook's `seeds`, and as it says to `recompute`, unless told `instead`.
+        """Study an experiment with the notebook's `seeds` and `recompute`, or those given here.
 
         Nothing runs until a row is wanted. So `treebias run` can execute the cells that are tagged
         `experiment`, and start the jobs of all notebooks together.
@@ -96,7 +102,9 @@ class Lesson:
         return self.studies[-1]
 
     def say(self, text: str) -> None:
-        show(as_paragraph(text := self._hide(text)), text)
+        """Show a paragraph of text, which goes into the report too."""
+        text = self._hide(text)
+        show_text(text)
         self._note({"text": text})
 
     def shows_stored(self, study: Study, scale: str = "laptop", unless: object = False) -> bool:
@@ -116,25 +124,17 @@ class Lesson:
         self, method: str, yours: Callable[..., Any], cases: Iterable[Any], about: str, **using: Any
     ) -> None:
         """Say whether a function on the page equals the library's `method`, or where not."""
-        text = self._hide(compared(method, yours, cases, about, **using))
-        show(as_paragraph(text), text)
+        show_text(self._hide(compared(method, yours, cases, about, **using)))
 
     def figure(self, name: str, figure: Figure | str, caption: str) -> None:
-        """Show a plot, or a drawing given as SVG."""
-        caption, figure = (
-            self._hide(caption),
-            getattr(figure, "figure", figure),
-        )  # of axes or a grid
+        """Show and save a plot, or a drawing that is given as SVG."""
+        caption = self._hide(caption)
+        figure = getattr(figure, "figure", figure)  # seaborn returns axes or a grid
         if isinstance(figure, str):
             suffix, content = "svg", figure.encode()
             show(as_image(figure, caption), f"[{name}]")
         else:
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
-            suffix, content = "png", buffer.getvalue()
-            size = {"image/png": {"width": round(90 * figure.get_figwidth())}, "alt": caption}
-            image = {"image/png": base64.b64encode(content).decode(), "text/plain": f"[{name}]"}
-            display(image, raw=True, metadata=size)
+            suffix, content = "png", _show_plot(figure, name, caption)
         show(as_caption(caption), caption)
         if self._out:
             stem = f"figures/{self._prefix}_{name}"
@@ -145,11 +145,14 @@ class Lesson:
             self._note({"image": f"{stem}.{suffix}", "caption": caption})
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
+        """Show a table, and save it as CSV and as LaTeX."""
         table = tables.flattened(table).map(self._hide).rename(columns=self._hide)
-        show_table(table, caption := self._hide(caption))
+        caption = self._hide(caption)
+        show_table(table, caption)
         if self._out:
-            self._out.publish(table_files(name := f"{self._prefix}_{name}", table))
-            self._note({"table": tables.as_html(table), "name": name, "caption": caption})
+            stem = f"{self._prefix}_{name}"
+            self._out.publish(table_files(stem, table))
+            self._note({"table": tables.as_html(table), "name": stem, "caption": caption})
 
     def settings(self, caption: str, *patterns: str) -> None:
         """Show the scale's settings whose names match, with `*` for any letters."""
@@ -171,10 +174,11 @@ class Lesson:
             self._note()
 
     def check(self, *further: Study) -> None:
-        """The last step: keep the results of all studies, and compare them with the stored ones."""
+        """Keep the results of all studies and compare them with the stored ones. Call this last."""
         studies = [*self.studies, *further]
-        compared = [part for study in studies for part in (study.drift, compare_verdicts(study))]
-        drift = pd.concat([part for part in compared if len(part)] or [NO_DRIFT]).drop_duplicates()
+        comparisons = [part for study in studies for part in (study.drift, compare_verdicts(study))]
+        filled = [comparison for comparison in comparisons if len(comparison)]
+        drift = pd.concat(filled or [NO_DRIFT]).drop_duplicates()
         omitted = omissions(self._name, studies, self._page_claims)
         if self._out:
             claims = self._page.shared.get("claims", [])
@@ -189,42 +193,79 @@ class Lesson:
         is_reproduced, text = outcome(drift, omitted)
         if is_reproduced is False:
             raise NotReproduced(self._hide(text))
-        is_read = not any(study.local for study in studies)
-        self.say("Nothing was computed again: the stored results were read." if is_read else text)
+        if any(study.local for study in studies):
+            self.say(text)
+        else:
+            self.say("Nothing was computed again: the stored results were read.")
 
     def _note(self, *items: dict[str, str]) -> None:
+        """Add items to this notebook's page of the report, and save the page as it now stands."""
         self._page.items += items
         if self._out and NAME_SETTING in os.environ:  # only `treebias run` writes a report
             write_json(page_file(self._out.path, self._prefix), PAGE_FORMAT, asdict(self._page))
 
 
-def _refuse_unused(notebook: str, overrides: Iterable[str]) -> None:
-    """papermill only warns of a name that the notebook lacks, and the defaults would run."""
-    for name in set(overrides) - set(settings_of(notebook)):
-        raise InputError(f"{name} is a setting of other notebooks, and has no effect on {notebook}")
-    cells = getattr(get_ipython(), "user_ns", {}).get("In", [])
-    for before, cell in pairwise(cells):
-        if cell.startswith("# Parameters\n"):  # as papermill writes them, after the defaults
-            known, given = (re.findall(r"(?m)^(\w+)(?::.*)? = ", own) for own in (before, cell))
-            for name in (name for name in given if known and name not in known):
-                if name in SETTINGS:
-                    advice = f"""give it as -p overrides '{{"{name}": …}}'"""
-                    raise InputError(f"{name} is a setting of the scale; {advice}")
-                raise unknown_name("parameter", name, known)
+def _show_plot(figure: Figure, name: str, description: str) -> bytes:
+    """Display a plot as a PNG image, and give the image."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
+    png = buffer.getvalue()
+    image = {"image/png": base64.b64encode(png).decode(), "text/plain": f"[{name}]"}
+    metadata = {"image/png": {"width": round(90 * figure.get_figwidth())}, "alt": description}
+    display(image, raw=True, metadata=metadata)
+    return png
+
+
+def _refuse_unused_overrides(notebook: str, overrides: Iterable[str]) -> None:
+    if unused := set(overrides) - set(settings_of(notebook)):
+        raise InputError(
+            f"{min(unused)} is a setting of other notebooks, and has no effect on {notebook}. "
+            "Remove it from `overrides`."
+        )
+
+
+def _refuse_unknown_parameters() -> None:
+    """Refuse a parameter that the notebook lacks. papermill would warn, and run the defaults."""
+    executed_cells = getattr(get_ipython(), "user_ns", {}).get("In", [])
+    for defaults_cell, cell in pairwise(executed_cells):
+        if not cell.startswith("# Parameters\n"):  # papermill adds such a cell after the defaults
+            continue
+        known = _assigned_names(defaults_cell)
+        unknown = [name for name in _assigned_names(cell) if name not in known]
+        if known and unknown:
+            name = unknown[0]
+            if name in SETTINGS:
+                raise InputError(
+                    f"{name} is a setting of the scale, and not a parameter of this notebook. "
+                    f"""Give it as -p overrides '{{"{name}": …}}'"""
+                )
+            raise unknown_name("parameter", name, known)
+
+
+def _assigned_names(source: str) -> list[str]:
+    return re.findall(r"(?m)^(\w+)(?::.*)? = ", source)
 
 
 def file_prefix(notebook: str) -> str:
-    """`pretraining/4.1_dependency_vs_constituency` writes files that start `pretraining_4.1`."""
+    """Give the start of the name of every file that a notebook writes.
+
+    >>> file_prefix("pretraining/4.1_dependency_vs_constituency")
+    'pretraining_4.1'
+    """
     *folders, name = notebook.split("/")
-    return "_".join([*folders, name.partition("_")[0] if name[0].isdigit() else name])
+    if name[0].isdigit():
+        name = name.partition("_")[0]
+    return "_".join([*folders, name])
 
 
 def file_patterns(notebook: str) -> list[str]:
-    kinds = dict.fromkeys(("png", "svg", "pdf"), "figures") | dict.fromkeys(
-        ("csv", "tex"), "tables"
-    )
-    shown = [f"{folder}/{file_prefix(notebook)}_*.{kind}" for kind, folder in kinds.items()]
-    return [*shown, f"{ROWS}/{file_prefix(notebook)}/*.csv"]
+    """List glob patterns for all the files that a notebook may write in its output folder."""
+    prefix = file_prefix(notebook)
+    return [
+        *(f"figures/{prefix}_*.{suffix}" for suffix in ("png", "svg", "pdf")),
+        *(f"tables/{prefix}_*.{suffix}" for suffix in ("csv", "tex")),
+        f"{ROWS}/{prefix}/*.csv",
+    ]
 
 
 def page_file(out: Path, prefix: str) -> Path:
@@ -239,29 +280,42 @@ def table_files(name: str, table: pd.DataFrame) -> dict[str, str]:
 
 
 def settings_table(scale: Scale, names: Iterable[str] = SETTINGS) -> pd.DataFrame:
-    def text(name: str, value: Any) -> str:
-        tuned = (
-            f"; {chosen} for {arm}"
-            for arm, setting, chosen in scale.tuned
-            if setting == name and chosen != value
-        )
-        values = value if isinstance(value, tuple) else [value]
-        return ", ".join(map(str, values)) + "".join(tuned)
-
-    rows = [(name, text(name, scale.shown(name)), SETTINGS[name]) for name in names]
+    """Tabulate the value and the meaning of each of these settings."""
+    rows = [(name, _setting_text(scale, name), SETTINGS[name]) for name in names]
     return pd.DataFrame(rows, columns=["setting", "value", "meaning"])
 
 
+def _setting_text(scale: Scale, name: str) -> str:
+    """Write a setting's value, followed by any other value that was tuned for a single arm."""
+    value = scale.shown(name)
+    text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    for arm, setting, tuned_value in scale.tuned:
+        if setting == name and tuned_value != value:
+            text += f"; {tuned_value} for {arm}"
+    return text
+
+
 def provenance(studies: Iterable[Study]) -> pd.DataFrame:
-    """A row for each job: where its numbers come from."""
+    """Tabulate, for each job, when and where it ran and with which versions of the code."""
     rows = []
-    for source, key, record in (own for study in studies for own in study.records()):
-        facts = record.provenance
-        row = {"source": source, "job": key}
-        row |= {name: str(record.labels.get(name, "")) for name in ("condition", "seed", "changes")}
-        row |= {name: facts[name] for name in ("finished", "seconds")}
-        row["machine"] = f"{facts['processor']}, {facts['system']}"
-        row["device"] = facts.get("device", "cpu")
-        row["versions"] = ", ".join(f"{k} {v}" for k, v in facts["versions"].items())
-        rows.append(row | {"commit": facts.get("commit", "")})
+    for study in studies:
+        for source, key, record in study.records():
+            facts = record.provenance
+            labels = {
+                name: str(record.labels.get(name, "")) for name in ("condition", "seed", "changes")
+            }
+            versions = [f"{package} {version}" for package, version in facts["versions"].items()]
+            rows.append(
+                {
+                    "source": source,
+                    "job": key,
+                    **labels,
+                    "finished": facts["finished"],
+                    "seconds": facts["seconds"],
+                    "machine": f"{facts['processor']}, {facts['system']}",
+                    "device": facts.get("device", "cpu"),
+                    "versions": ", ".join(versions),
+                    "commit": facts.get("commit", ""),
+                }
+            )
     return pd.DataFrame(rows).drop_duplicates()

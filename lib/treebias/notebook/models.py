@@ -1,4 +1,4 @@
-"""What notebooks import to build and train models. Torch comes only with a name that needs it."""
+"""Notebooks build and train models with these names. Torch is imported only when it is needed."""
 
 from importlib import import_module
 from typing import Any

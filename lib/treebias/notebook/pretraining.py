@@ -1,4 +1,4 @@
-"""What notebooks import for Ju et al.'s experiments. None of it imports torch."""
+"""The notebooks on Ju et al. import these names, none of which imports torch."""
 
 from treebias.pretraining.arms import Run, find_encoding
 from treebias.pretraining.comparison import Comparison, beats, compare, replicate

@@ -1,1 +1,1 @@
-"""`treebias run` and `treebias store`: jobs, notebooks, the verdict and the report."""
+"""This package is behind `treebias run` and `treebias store`: it executes notebooks and reports."""

@@ -1,9 +1,9 @@
-"""Executed notebooks as a site that works offline: `make book`, and the pages of a run."""
+"""This module turns executed notebooks into a site that works offline, for `make book` and runs."""
 
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from pathlib import Path
 
@@ -18,7 +18,7 @@ _PARTS = {
     "beyond": "Beyond the papers",
     "classroom": "Two lessons, with answers",
 }
-_FRONT = """# Two papers on syntax and language models
+_INTRODUCTION = """# Two papers on syntax and language models
 
 Does pretraining on bare structure help a language model learn English? And do the trees that we
 take out of language models lean to one side? Each page rebuilds one section of a paper, and shows
@@ -27,45 +27,51 @@ the code that does it.
 
 
 def build_book(executed: Mapping[Notebook, str], has_report: bool = False) -> dict[str, bytes]:
-    """The site's files by their paths, from each notebook's JSON. None is executed again."""
-    contents = _FRONT + '\n<p><a href="../index.html">Back to the report</a></p>\n' * has_report
-    for part, notebooks in groupby(
-        executed, lambda own: own.name.rpartition("/")[0].partition("/")[0]
-    ):
-        caption = f":caption: '{_PARTS[part]}'\n" if part in _PARTS else ""
-        pages = "".join(f"{own.page}\n" for own in notebooks)
-        contents += f"\n```{{toctree}}\n:maxdepth: 1\n{caption}\n{pages}```\n"
+    """Build the site from each notebook's JSON, executing nothing, and give its files by path."""
     with tempfile.TemporaryDirectory(prefix="treebias-") as scratch:
         source, site = Path(scratch, "source"), Path(scratch, "build", "site")
-        write_text(source / "index.md", contents)
+        write_text(source / "index.md", _front_page(executed, has_report))
         write_text(source / "conf.py", "from treebias.run.book_settings import *\n")
         for notebook, text in executed.items():
             write_text(source / f"{notebook.page}.ipynb", text)
-        command = [
-            sys.executable,
-            "-P",
-            "-X",
-            "utf8",
-            "-m",
-            "sphinx",
-            "-q",
-            "-d",
-            Path(scratch, "trees"),
-            source,
-            site,
-        ]
-        done = subprocess.run(
-            [*map(str, command)], capture_output=True, encoding="utf-8", errors="replace"
-        )
-        if done.returncode:
-            raise TreebiasError(f"the pages could not be built: {done.stderr.strip()[-500:]}")
-        files = (path for path in site.rglob("[!.]*") if path.is_file() and path.suffix != ".map")
+        _run_sphinx(source, site, cache=Path(scratch, "trees"))
+        files = [path for path in site.rglob("[!.]*") if path.is_file() and path.suffix != ".map"]
         return {path.relative_to(site).as_posix(): path.read_bytes() for path in files}
 
 
+def _front_page(notebooks: Iterable[Notebook], has_report: bool) -> str:
+    """Write the first page in Markdown, with a table of contents for each folder of notebooks."""
+    text = _INTRODUCTION
+    if has_report:
+        text += '\n<p><a href="../index.html">Back to the report</a></p>\n'
+    for folder, in_folder in groupby(notebooks, _top_folder):
+        caption = f":caption: '{_PARTS[folder]}'\n" if folder in _PARTS else ""
+        pages = "".join(f"{notebook.page}\n" for notebook in in_folder)
+        text += f"\n```{{toctree}}\n:maxdepth: 1\n{caption}\n{pages}```\n"
+    return text
+
+
+def _top_folder(notebook: Notebook) -> str:
+    folder, slash, _ = notebook.name.partition("/")
+    return folder if slash else ""
+
+
+def _run_sphinx(source: Path, site: Path, cache: Path) -> None:
+    python = [sys.executable, "-P", "-X", "utf8"]
+    command = [*python, "-m", "sphinx", "-q", "-d", str(cache), str(source), str(site)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    if done.returncode:
+        raise TreebiasError(
+            f"the notebooks could not be turned into web pages. "
+            f"Sphinx said: {done.stderr.strip()[-500:]}"
+        )
+
+
 def main() -> None:
-    lessons = [own for own in classroom_notebooks() if "solutions" in own.name]
-    files = build_book({own: own.path.read_text("utf-8") for own in [*find_notebooks(), *lessons]})
+    """Write the book of the committed notebooks into the project's folder `book`."""
+    lessons = [notebook for notebook in classroom_notebooks() if "solutions" in notebook.name]
+    notebooks = [*find_notebooks(), *lessons]
+    files = build_book({notebook: notebook.path.read_text("utf-8") for notebook in notebooks})
     folder = project_dir() / "book"
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

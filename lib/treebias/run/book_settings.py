@@ -1,4 +1,4 @@
-"""Sphinx's settings for the book. Mathematics becomes MathML, which browsers set with no script."""
+"""These are Sphinx's settings for the book. Mathematics becomes MathML, which needs no script."""
 
 from contextlib import suppress
 from html import escape
@@ -11,14 +11,16 @@ from latex2mathml.converter import convert
 project = html_title = "treebias"
 extensions = ["myst_nb"]
 nb_execution_mode = "off"
-nb_ipywidgets_js: dict[str, Any] = {}  # which would come from another host
+nb_ipywidgets_js: dict[str, Any] = {}  # the default would load scripts from another host
 nb_merge_streams = True
 nb_code_prompt_show = "Show the code"  # of a cell that is tagged hide-input
 nb_code_prompt_hide = "Hide it"
 myst_enable_extensions = ["dollarmath"]
 myst_dmath_double_inline = True
-html_theme, html_math_renderer = "furo", "mathml"
-html_static_path, html_css_files = [str(Path(__file__).with_name("book.css"))], ["book.css"]
+html_theme = "furo"
+html_math_renderer = "mathml"
+html_static_path = [str(Path(__file__).with_name("book.css"))]
+html_css_files = ["book.css"]
 html_copy_source = html_show_copyright = html_show_sphinx = html_use_index = False
 html_show_search_summary = False  # it would fetch each page, which a file may not do
 
@@ -29,13 +31,14 @@ def setup(app: Any) -> None:
 
 
 def _headings_as_text(app: Any, page: Any) -> None:
-    """A heading is copied into the navigation of every page, so HTML in it must not be live."""
+    """Turn any HTML in a heading into text, since headings are copied into every page's menu."""
     for heading in page.findall(nodes.title):
         for markup in list(heading.findall(nodes.raw)):
             markup.parent.replace(markup, nodes.Text(markup.astext()))
 
 
 def _mathematics(writer: Any, node: Any) -> None:
+    """Write a formula as MathML, in place of Sphinx's markup for MathJax."""
     shown = escape(node.astext())
     tex = node.astext().replace(r"\ln ", r"\ln\, ")  # as TeX spaces it
     with suppress(Exception):  # a reader's TeX that it does not know stays as it was typed

@@ -1,4 +1,4 @@
-"""The project's notebooks: finding them, executing one with papermill, and rendering it."""
+"""This module finds notebooks, executes them with papermill, and cleans their outputs."""
 
 import ast
 import json
@@ -27,15 +27,16 @@ from treebias.notebook.lesson import NAME_SETTING
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
 _FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order
-_LAST = "bring_your_own"  # of its folder, whose notebooks have no numbers
+_READ_LAST = "bring_your_own"  # the notebooks in its folder have no numbers to sort by
 _BEYOND_THE_PAPERS = ("pretraining/5_", "beyond/")
 _CLASSROOM = "classroom/"
 _COPIES = "treebias-notebooks"
+_BOOK_PAGES = ("index", "search", "genindex")  # Sphinx makes these itself
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 class NotebookError(TreebiasError):
-    """A cell that failed. `bad_input` tells whether the user's input was the cause."""
+    """A cell has failed. `bad_input` tells whether the user's input was the cause."""
 
     def __init__(self, message: str, bad_input: bool = False) -> None:
         super().__init__(message)
@@ -62,9 +63,10 @@ class Notebook:
 
     @property
     def is_listed(self) -> bool:
-        """Whether it gives its own name to a Lesson, or has no Lesson but has parameters.
+        """Tell whether a run executes this notebook without being given its name.
 
-        A copy gives the original's name, and a scratch notebook has neither.
+        It does if the notebook gives its own name to a Lesson, or has parameters but no Lesson.
+        That leaves out a copy, which gives the original's name, and a scratch notebook.
         """
         if not self.has_lesson:
             return bool(re.search(r'"tags": *\[[^]]*"parameters"', self._text))
@@ -72,60 +74,76 @@ class Notebook:
 
     @property
     def lesson_name(self) -> str:
-        """A copy's files must not start with the original's section."""
+        """Give the name that its files are saved under, so that a copy replaces none of ours."""
+        if self.has_lesson and self.is_listed and not self.is_apart:
+            return self.name
         folder, slash, stem = self.name.rpartition("/")
-        is_named = self.has_lesson and self.is_listed and not self.is_apart
-        return self.name if is_named else f"{folder}{slash}own_{stem}"
+        return f"{folder}{slash}own_{stem}"
 
     @property
     def page(self) -> str:
-        """Its name in the book, which has an index and a search page of its own."""
-        return self.name + "_" * (self.name in ("index", "search", "genindex"))
+        """Give the name of its page in the book."""
+        return f"{self.name}_" if self.name in _BOOK_PAGES else self.name
 
     @cached_property
     def title(self) -> str:
-        first = "".join(cell.source for cell in _read(self.path).cells[:1]).partition("\n")[0]
-        return first.lstrip("# ") if first.startswith("#") else self.name
+        """Give the heading that the notebook starts with, or else its name."""
+        cells = _read(self.path).cells
+        if cells and cells[0].source.startswith("#"):
+            return str(cells[0].source).partition("\n")[0].lstrip("# ")
+        return self.name
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
-        """The assignments in the cell tagged `parameters`, which holds only literals."""
-        sources = [c.source for c in _read(self.path).cells if "parameters" in _tags(c)]
-        found, line = {}, ""
+        """Read the values in the cell tagged `parameters`, without executing it."""
+        cells = _read(self.path).cells
+        source = "\n".join(cell.source for cell in cells if "parameters" in _tags(cell))
         try:
-            statements: list[Any] = ast.parse(source := "\n".join(sources)).body
-            for own in statements:
-                line = ast.get_source_segment(source, own) or ""
-                found[(getattr(own, "target", None) or own.targets[0]).id] = ast.literal_eval(
-                    own.value
-                )
-        except (SyntaxError, ValueError, AttributeError) as error:
-            line = (getattr(error, "text", None) or line).strip()
-            raise InputError(
-                f"{self.path}: its parameters must be `name = literal` lines, not `{line}`"
-            ) from None
-        return found
+            statements: list[Any] = ast.parse(source).body
+        except SyntaxError as error:
+            raise self._bad_parameter(error.text or "") from None
+        values = {}
+        for statement in statements:
+            try:
+                is_annotated = isinstance(statement, ast.AnnAssign)
+                target = statement.target if is_annotated else statement.targets[0]
+                values[target.id] = ast.literal_eval(statement.value)
+            except (ValueError, AttributeError):
+                raise self._bad_parameter(ast.get_source_segment(source, statement) or "") from None
+        return values
+
+    def _bad_parameter(self, line: str) -> InputError:
+        return InputError(
+            f"{self.path}: the cell tagged `parameters` may hold only `name = literal` lines, such "
+            f"as `seeds = 3`. Move `{line.strip()}` to a later cell."
+        )
 
     def studies(self, parameters: Mapping[str, Any]) -> list[Study]:
-        """Those that it asks its lesson for, in the cells tagged `experiment`. None has run yet."""
+        """Execute the cells tagged `experiment` in this process, and list the studies they make.
+
+        That runs none of the studies' jobs.
+        """
         names = self.defaults | dict(parameters) | {"__name__": "__main__"}
-        cells = [cell for cell in _read(self.path).cells if cell.cell_type == "code"]
-        # As in its kernel, the user's modules come after Python's own.
-        sys.path += [own for own in (str(Path.cwd()), str(self.path.parent)) if own not in sys.path]
-        for count, cell in enumerate(cells, 1):
-            if "experiment" in _tags(cell):
-                try:
-                    with redirect_stdout(sys.stderr):
-                        exec(re.sub(r"(?m)^[%!].*", "", cell.source), names)  # magics need a kernel
-                except (TreebiasError, Missing):
-                    raise
-                except Exception as error:
-                    where = _cell_name(self.name, count, cell.source)
-                    raise NotebookError(f"{reason(error)}\n{where}") from None
+        # As in a kernel, the user's modules come after Python's own.
+        for folder in (str(Path.cwd()), str(self.path.parent)):
+            if folder not in sys.path:
+                sys.path.append(folder)
+        for number, cell in enumerate(_code_cells(_read(self.path)), 1):
+            if "experiment" not in _tags(cell):
+                continue
+            without_magics = re.sub(r"(?m)^[%!].*", "", cell.source)  # those need a kernel
+            try:
+                with redirect_stdout(sys.stderr):
+                    exec(without_magics, names)
+            except (TreebiasError, Missing):
+                raise
+            except Exception as error:
+                where = _where_it_stopped(self.name, number, cell.source)
+                raise NotebookError(f"{reason(error)}\n{where}") from None
         return list(getattr(names.get("lesson"), "studies", []))
 
     def execute(self, to: Path, parameters: Mapping[str, Any]) -> None:
-        """Its notes and bars go to our standard error."""
+        """Execute the notebook into the file `to`. Its progress shows on our standard error."""
         import papermill
 
         logging.getLogger("papermill").setLevel(logging.CRITICAL)
@@ -137,8 +155,8 @@ class Notebook:
                 naming(to),
             ):
                 papermill.execute_notebook(
-                    _literal(self.path),
-                    _literal(to),
+                    _escape_braces(self.path),
+                    _escape_braces(to),
                     dict(parameters),
                     kernel_name="python3",
                     progress_bar=False,
@@ -150,67 +168,94 @@ class Notebook:
         except papermill.PapermillExecutionError as error:
             if error.ename == NotReproduced.__name__:
                 raise NotReproduced(error.evalue) from None
-            where = _cell_name(self.name, error.exec_count, error.source)
+            where = _where_it_stopped(self.name, error.exec_count, error.source)
             bad_input = error.ename in _BAD_INPUT
             cause = error.evalue if bad_input else f"{error.ename}: {error.evalue}"
             raise NotebookError(f"{cause}\n{where}", bad_input) from None
         except RuntimeError as error:  # the kernel died
-            cells = [c for c in _read(to).cells if c.cell_type == "code"]
-            started = [c.source for c in cells if c.metadata.papermill.start_time]
-            where = _cell_name(self.name, len(started), started[-1] if started else "")
+            cells = _code_cells(_read(to))
+            started = [cell.source for cell in cells if cell.metadata.papermill.start_time]
+            where = _where_it_stopped(self.name, len(started), started[-1] if started else "")
             raise NotebookError(f"{error}\n{where}") from None
         # papermill ends a notebook quietly on an interrupt.
-        if any(c.metadata.papermill.status != "completed" for c in _read(to).cells):
+        if any(cell.metadata.papermill.status != "completed" for cell in _read(to).cells):
             raise KeyboardInterrupt
 
 
 def find_notebooks(only: Sequence[str] = (), root: Path | None = None) -> list[Notebook]:
-    """The listed ones but the classroom's, in reading order; or those named by path or section."""
-    notebooks = [n for n in _every_notebook(root) if not n.name.startswith(_CLASSROOM)]
+    """Find the notebooks that `only` names, or else all the listed ones, in reading order.
+
+    A name is a path to a file, a notebook's name, a section such as 4.1, or a folder. The
+    classroom's notebooks are found only by their paths.
+    """
+    notebooks = [
+        notebook for notebook in _every_notebook(root) if not notebook.name.startswith(_CLASSROOM)
+    ]
+    if not only:
+        return [notebook for notebook in notebooks if notebook.is_listed]
+
     # A path to a file is that very file, though one of ours may have its name.
-    files = [Path(n) for n in only if n.endswith(".ipynb") and Path(n).is_file()]
-    wanted = {
-        n.replace("\\", "/").removeprefix("notebooks/").removesuffix(".ipynb").rstrip("/")
-        for n in only
-        if Path(n) not in files
-    }
-    found = [own for own in notebooks if (wanted & _aliases(own) if only else own.is_listed)]
-    for name in sorted(wanted):
+    files = [Path(name) for name in only if name.endswith(".ipynb") and Path(name).is_file()]
+    names = {_plain_name(name) for name in only if Path(name) not in files}
+    for name in sorted(names):
         if not any(name in _aliases(notebook) for notebook in notebooks):
             raise unknown_name("notebook", name, [notebook.path.stem for notebook in notebooks])
+    chosen = [notebook for notebook in notebooks if names & _aliases(notebook)]
+
     for path in files:
-        inside = (own for own in notebooks if own.path.samefile(path))
-        if (own := next(inside, Notebook(path.stem, path.absolute(), True))) not in found:
-            if any(other.name == own.name for other in found):
-                raise InputError(f"{path}: another notebook of this run has that name")
-            found.append(own)
-    return found
+        notebook = _notebook_at(path, notebooks)
+        if notebook in chosen:
+            continue
+        if any(other.name == notebook.name for other in chosen):
+            raise InputError(
+                f"{path}: another notebook of this run has that name, and their outputs would "
+                "replace each other. Rename this one."
+            )
+        chosen.append(notebook)
+    return chosen
+
+
+def _plain_name(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("notebooks/").removesuffix(".ipynb").rstrip("/")
+
+
+def _notebook_at(path: Path, known: Sequence[Notebook]) -> Notebook:
+    for notebook in known:
+        if notebook.path.samefile(path):
+            return notebook
+    return Notebook(path.stem, path.absolute(), is_apart=True)
 
 
 def left_out(root: Path | None) -> list[Notebook]:
-    """Those that look as if they were meant to run, and are not listed."""
-    every = (
-        own
-        for own in _every_notebook(root)
-        if "/" not in own.name or own.name.startswith(_FOLDERS[1:])
-    )
-    return [own for own in every if own.has_lesson and not own.is_listed]
+    """Find the notebooks that are not listed although they have a Lesson, as a copy has."""
+    notebooks = []
+    for notebook in _every_notebook(root):
+        is_among_ours = "/" not in notebook.name or notebook.name.startswith(_FOLDERS[1:])
+        if is_among_ours and notebook.has_lesson and not notebook.is_listed:
+            notebooks.append(notebook)
+    return notebooks
 
 
 def readers_copies() -> Path | None:
-    """The folder that `treebias lab` has filled, if a command is given in it or just above it."""
-    folders = (Path.cwd(), Path.cwd() / _COPIES)
-    return next((own for own in folders if (own / "00_start_here.ipynb").is_file()), None)
+    """Find the folder that `treebias lab` has filled, if we are in it or just above it."""
+    for folder in (Path.cwd(), Path.cwd() / _COPIES):
+        if (folder / "00_start_here.ipynb").is_file():
+            return folder
+    return None
 
 
 def classroom_notebooks() -> list[Notebook]:
-    """Those that are committed with outputs: not the students' copies, which have a solution."""
-    found = [n for n in _every_notebook() if n.name.startswith(_CLASSROOM)]
-    return [n for n in found if not (n.path.parent / "solutions" / n.path.name).exists()]
+    """List the explorer and the solutions. The students' copies are made from those."""
+    return [
+        notebook
+        for notebook in _every_notebook()
+        if notebook.name.startswith(_CLASSROOM)
+        and not (notebook.path.parent / "solutions" / notebook.path.name).exists()
+    ]
 
 
 def notebooks_to_open(folder: Path | None) -> Path:
-    """A clone's own notebooks; or else copies in `folder`, where the reader's edits are kept."""
+    """Give a clone's notebooks, or else copy them to a folder, replacing no file that is there."""
     if folder is None and is_checkout():
         return project_dir() / "notebooks"
     folder = folder or Path(_COPIES)
@@ -240,44 +285,50 @@ def commit_outputs(executed: Path, notebook: Notebook) -> None:
     result = _without_progress(_read(executed))
     result.cells = [cell for cell in result.cells if "injected-parameters" not in _tags(cell)]
     result.metadata = _read(notebook.path).metadata
-    for count, cell in enumerate((c for c in result.cells if c.cell_type == "code"), 1):
-        cell.execution_count = count
+    for number, cell in enumerate(_code_cells(result), 1):
+        cell.execution_count = number
         for output in cell.outputs:
             if "execution_count" in output:
-                output.execution_count = count
+                output.execution_count = number
     for cell in result.cells:
         cell.metadata = {"tags": _tags(cell)} if _tags(cell) else {}
     write_text(notebook.path, nbformat.writes(result) + "\n")
 
 
 def _files(pattern: str, root: Path | None = None) -> dict[str, Path]:
-    """By their paths below notebooks/, without hidden ones such as Jupyter's checkpoints."""
+    """Find files by their paths below notebooks/, but no hidden ones, such as checkpoints."""
     root = root or project_dir() / "notebooks"
-    paths = {p.relative_to(root).as_posix(): p for p in root.rglob(pattern) if p.is_file()}
-    return {name: path for name, path in paths.items() if "/." not in f"/{name}"}
+    paths = {path.relative_to(root).as_posix(): path for path in root.rglob(pattern)}
+    return {name: path for name, path in paths.items() if path.is_file() and "/." not in f"/{name}"}
 
 
 def _every_notebook(root: Path | None = None) -> list[Notebook]:
-    files = sorted(_files("*.ipynb", root).items(), key=lambda file: _place(Path(file[0])))
-    return [Notebook(name.removesuffix(".ipynb"), path) for name, path in files]
+    files = _files("*.ipynb", root)
+    names = sorted(files, key=_reading_order)
+    return [Notebook(name.removesuffix(".ipynb"), files[name]) for name in names]
 
 
-def _place(path: Path) -> tuple[int, bool, tuple[str, ...]]:
+def _reading_order(name: str) -> tuple[int, bool, tuple[str, ...]]:
+    path = Path(name)
     folder = path.parent.as_posix()
     rank = _FOLDERS.index(folder) if folder in _FOLDERS else len(_FOLDERS)
-    return rank, path.stem == _LAST, path.parts
+    return rank, path.stem == _READ_LAST, path.parts
 
 
 def _read(path: Path) -> Any:
     try:
         return nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
     except ValueError as error:
-        raise InputError(f"{path}: not a notebook: {error}") from None
+        raise InputError(f"{path}: not a notebook that Jupyter can open: {error}") from None
 
 
-def _literal(path: Path) -> str:
-    """papermill fills in any {name} in a path."""
+def _escape_braces(path: Path) -> str:
+    """Double the braces in a path, since papermill would fill in any {name} that it holds."""
     return str(path).replace("{", "{{").replace("}", "}}")
+
+
+def _code_cells(notebook: Any) -> list[Any]:
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
 def _tags(cell: Any) -> list[str]:
@@ -285,30 +336,34 @@ def _tags(cell: Any) -> list[str]:
 
 
 def _aliases(notebook: Notebook) -> set[str]:
+    """Give every name by which `--only` can choose a notebook."""
     folder, _, stem = notebook.name.rpartition("/")
-    section = stem.partition("_")[0]
-    shared = {section, f"{folder}/{section}", folder} if notebook.is_listed else set()
-    return {notebook.name, stem, *shared} - {""}
+    aliases = {notebook.name, stem}
+    if notebook.is_listed:  # a copy has the original's section, and must not answer to it
+        section = stem.partition("_")[0]
+        aliases |= {section, f"{folder}/{section}", folder}
+    return aliases - {""}
 
 
-def _cell_name(notebook: str, count: int, source: str) -> str:
-    first = source.strip().partition("\n")[0]
-    return f"{notebook} stopped in cell [{count}], which starts `{first}`"
+def _where_it_stopped(notebook: str, cell_number: int, source: str) -> str:
+    first_line = source.strip().partition("\n")[0]
+    return f"{notebook} stopped in cell [{cell_number}], which starts `{first_line}`"
 
 
 def _without_progress(notebook: Any) -> Any:
-    """Standard error holds notes and bars, which the terminal has shown already."""
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-            for output in cell.outputs:
-                output.get("data", {}).pop(_WIDGET, None)  # it dies with its kernel
+    """Drop the notes and progress bars, which the terminal has shown already, and any widgets."""
+    for cell in _code_cells(notebook):
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        for output in cell.outputs:
+            output.get("data", {}).pop(_WIDGET, None)  # it dies with its kernel
     return notebook
 
 
 def forget_widgets(model: Mapping[str, Any], **_: object) -> None:
-    """For Jupyter to call before it saves, so that a widget reopens as its still picture."""
-    for cell in model["content"]["cells"] if model["type"] == "notebook" else ():
+    """Drop each widget that has a still picture. Jupyter calls this before it saves a file."""
+    if model["type"] != "notebook":
+        return
+    for cell in model["content"]["cells"]:
         for output in cell.get("outputs", ()):
             if "text/html" in output.get("data", {}):
                 output["data"].pop(_WIDGET, None)
@@ -318,12 +373,12 @@ def forget_widgets(model: Mapping[str, Any], **_: object) -> None:
 def _this_python(modules: Path) -> Iterator[None]:
     """Make the kernel `python3` this interpreter, even if the user has one of that name."""
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    finding = f"__import__('sys').path.append({str(modules.absolute())!a})"
+    add_modules = f"__import__('sys').path.append({str(modules.absolute())!a})"
     spec = {
         "argv": [
             *launch,
             "--IPKernelApp.log_level=CRITICAL",
-            f"--IPKernelApp.exec_lines={finding}",
+            f"--IPKernelApp.exec_lines={add_modules}",
         ],
         "display_name": "Python 3",
         "language": "python",
@@ -337,7 +392,7 @@ def _this_python(modules: Path) -> Iterator[None]:
 
 @contextmanager
 def environment(settings: Mapping[str, str]) -> Iterator[None]:
-    """For this process, and the kernels and workers that it starts."""
+    """Set environment variables for a while, for this process and for those that it starts."""
     before = dict(os.environ)
     os.environ.update(settings)
     try:

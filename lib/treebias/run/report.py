@@ -1,4 +1,4 @@
-"""A run's report: one page with its figures inside, and the tables that span its notebooks."""
+"""A run's report is one page with its figures inside, and the tables that span its notebooks."""
 
 import base64
 from collections.abc import Callable
@@ -30,10 +30,11 @@ from treebias.run.notebooks import Notebook
 from treebias.show import tables
 
 _PAPERS = {"pretraining": "Ju et al.", "branching": "Li et al."}
-_LEADING = {
-    "Ju et al.": [f"figures/pretraining_{n}_figure_4.png" for n in ("4.1", "4.2")],
+# The report opens each paper with the first of these figures that the run has made.
+_LEADING_FIGURES = {
+    "Ju et al.": [f"figures/pretraining_{section}_figure_4.png" for section in ("4.1", "4.2")],
     "Li et al.": [
-        f"figures/branching_{n}.png" for n in ("3.2_own_f1", "3.3a_table_2", "3.3c_table_4")
+        f"figures/branching_{name}.png" for name in ("3.2_own_f1", "3.3a_table_2", "3.3c_table_4")
     ],
 }
 _TABLES = (
@@ -46,6 +47,7 @@ _TABLES = (
     "tasks",
     "yardsticks",
 )
+_EVIDENCE_COLUMNS = ("claim", "scale", "ours", "low", "high", "jobs")
 RUN_FILES = [
     "index.html",
     *(f"tables/{name}.{kind}" for name in _TABLES for kind in ("csv", "tex")),
@@ -55,12 +57,12 @@ RUN_FILES = [
 class Execution(NamedTuple):
     notebook: Notebook
     seconds: float
-    mismatch: str  # what its own check found, if that failed
+    mismatch: str  # the message of its `lesson.check()`, if that failed
 
 
 @dataclass
 class Report:
-    """Filled in as the run goes on. Its notebooks write below `folder`."""
+    """A report is filled in as the run goes on, from what the notebooks write below `folder`."""
 
     scale: Scale
     folder: Path
@@ -71,22 +73,27 @@ class Report:
 
     @cached_property
     def pages(self) -> dict[Notebook, Page]:
-        paths = {
-            e.notebook: page_file(self.folder, file_prefix(e.notebook.lesson_name))
-            for e in self.executions
-        }
-        return {
-            n: Page(**read_json(p, PAGE_FORMAT) if p.exists() else {}) for n, p in paths.items()
-        }
+        """Read what each notebook showed. One that failed early may have written nothing."""
+        pages = {}
+        for notebook, *_ in self.executions:
+            file = page_file(self.folder, file_prefix(notebook.lesson_name))
+            pages[notebook] = Page(**read_json(file, PAGE_FORMAT)) if file.exists() else Page()
+        return pages
 
     @cached_property
     def shared(self) -> dict[str, pd.DataFrame]:
-        rows = {"fresh_vs_stored": [row for own in self.drift for row in own.to_dict("records")]}
+        """Gather the rows that the notebooks have added to each table of the whole run."""
+        drift_rows = [row for table in self.drift for row in table.to_dict("records")]
+        rows_by_table = {"fresh_vs_stored": drift_rows}
         for page in self.pages.values():
-            for name, part in page.shared.items():
-                rows.setdefault(name, []).extend(part)
+            for name, rows in page.shared.items():
+                rows_by_table.setdefault(name, []).extend(rows)
         # Notebooks that share jobs report the same rows.
-        return {name: pd.DataFrame(part).drop_duplicates() for name, part in rows.items() if part}
+        return {
+            name: pd.DataFrame(rows).drop_duplicates()
+            for name, rows in rows_by_table.items()
+            if rows
+        }
 
     @property
     def _drift(self) -> pd.DataFrame:
@@ -94,130 +101,157 @@ class Report:
 
     @cached_property
     def outcome(self) -> tuple[bool | None, str]:
-        """Whether the run reproduces the stored numbers, and in words."""
+        """Tell whether the run reproduces the stored numbers, and give a sentence that says so."""
         is_reproduced, text = outcome(self._drift, self.shared.get("not_checked", NO_OMISSIONS))
-        others = [own.mismatch for own in self.executions if own.mismatch]
-        others += ["Not reproduced: the run failed."] * bool(self.failure)
-        if others and is_reproduced is not False:
-            return False, others[0]
+        if is_reproduced is False:
+            return False, text
+        for execution in self.executions:
+            if execution.mismatch:
+                return False, execution.mismatch
+        if self.failure:
+            return False, "Not reproduced: the run failed."
         return is_reproduced, text
 
     def evidence(self) -> pd.DataFrame:
-        """For each claim: its notebook, its jobs, and the commits of those that are stored."""
-        jobs = self.shared["provenance"].query("source == 'stored'")
-        commits = dict(zip(jobs.job, jobs.commit, strict=True))
-        rows = [
-            {"notebook": notebook.name}
-            | {name: row[name] for name in ("claim", "scale", "ours", "low", "high", "jobs")}
-            | {
-                "commits": " ".join(
-                    sorted({commits.get(job, "") for job in row["jobs"].split()})
-                ).strip()
-            }
-            for notebook, page in self.pages.items()
-            for row in page.shared.get("claims", [])
-        ]
+        """Tabulate each claim with its notebook, its jobs, and the commits of the stored ones."""
+        stored_jobs = self.shared["provenance"].query("source == 'stored'")
+        commit_of = dict(zip(stored_jobs.job, stored_jobs.commit, strict=True))
+        rows = []
+        for notebook, page in self.pages.items():
+            for claim in page.shared.get("claims", []):
+                commits = {commit_of.get(job, "") for job in claim["jobs"].split()} - {""}
+                row = {"notebook": notebook.name}
+                row |= {name: claim[name] for name in _EVIDENCE_COLUMNS}
+                rows.append(row | {"commits": " ".join(sorted(commits))})
         return pd.DataFrame(rows)
 
-    def _pictures(self) -> dict[str, dict[str, str]]:
-        """For each paper, the first of its leading figures that this run has made."""
-        shown = {
-            own["image"]: own
-            for page in self.pages.values()
-            for own in page.items
-            if "image" in own
-        }
-        found = {
-            paper: [shown[name] for name in names if name in shown]
-            for paper, names in _LEADING.items()
-        }
-        return {paper: own[0] for paper, own in found.items() if own}
-
-    def _by_scale(self, claims: pd.DataFrame) -> list[dict[str, Any]]:
-        """A claim may be judged on models of two sizes, and one tally would count it twice."""
-        names = claims.scale.str.partition(" ")[0].replace("", self.scale.name)
-        return [
-            _claims(rows.assign(claim=rows.claim.str.removesuffix(f", at {name}")))
-            | {"scale": self.scale if name == self.scale.name else get_scale(str(name))}
-            for name, rows in claims.groupby(names, sort=False)
-        ]
-
     def files(self, hide: Callable[[Any], Any]) -> dict[str, str]:
-        shared = dict(self.shared)
-        if "claims" in shared and "provenance" in shared:
-            shared["evidence"] = self.evidence()
-        if "not_checked" in shared:
-            shared["not_checked"] = not_checked(self._drift, shared["not_checked"])
-        papers = dict(list(shared["claims"].groupby("paper"))) if "claims" in shared else {}
-        ours = {
-            notebook.title: [row for row in page.shared.get("claims", []) if row["paper"] == OURS]
-            for notebook, page in self.pages.items()
-        }
-        environment = Environment(
-            loader=PackageLoader("treebias.run", "."), autoescape=True, undefined=StrictUndefined
-        )
-        environment.filters["embedded"] = lambda file: _embedded(self.folder / file)
-        html = environment.get_template("report.html").render(
-            version=__version__,
-            date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-            scale=self.scale,
-            is_reproduced=self.outcome[0],
-            outcome=hide(self.outcome[1]),
-            failure=hide(str(self.failure or "")),
-            claims={paper: self._by_scale(rows) for paper, rows in papers.items() if paper != OURS},
-            ours={title: _claims(pd.DataFrame(rows)) for title, rows in ours.items() if rows},
-            titles={notebook.name: _title(notebook) for notebook in self.pages},
-            sections=list(zip(self.executions, self.pages.values(), strict=True)),
-            pictures=self._pictures(),
-            shared=sorted(shared),
-            provenance=_provenance(shared["provenance"]) if "provenance" in shared else None,
-            settings=tables.as_html(settings_table(self.scale)),
-        )
-        files = {"index.html": html}
-        for name, table in shared.items():
+        """Give the text of the page and of each table, by its path in the run's folder."""
+        run_tables = dict(self.shared)
+        if "claims" in run_tables and "provenance" in run_tables:
+            run_tables["evidence"] = self.evidence()
+        if "not_checked" in run_tables:
+            run_tables["not_checked"] = not_checked(self._drift, run_tables["not_checked"])
+
+        files = {"index.html": self._html(sorted(run_tables), hide)}
+        for name, table in run_tables.items():
             if name == "claims":  # `evidence.csv` has its jobs
                 table = table.drop(columns="jobs")
             files |= table_files(name, table)
         return files
 
+    def _html(self, table_names: list[str], hide: Callable[[Any], Any]) -> str:
+        environment = Environment(
+            loader=PackageLoader("treebias.run", "."), autoescape=True, undefined=StrictUndefined
+        )
+        environment.filters["embedded"] = lambda file: _embedded(self.folder / file)
+        is_reproduced, outcome_text = self.outcome
+        jobs = self.shared.get("provenance")
+        return environment.get_template("report.html").render(
+            version=__version__,
+            date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+            scale=self.scale,
+            is_reproduced=is_reproduced,
+            outcome=hide(outcome_text),
+            failure=hide(str(self.failure or "")),
+            claims=self._papers_claims(),
+            ours=self._our_claims(),
+            titles={notebook.name: _title(notebook) for notebook in self.pages},
+            sections=list(zip(self.executions, self.pages.values(), strict=True)),
+            pictures=self._leading_figures(),
+            shared=table_names,
+            provenance=None if jobs is None else _jobs_by_machine(jobs),
+            settings=tables.as_html(settings_table(self.scale)),
+        )
 
-def _claims(claims: pd.DataFrame) -> dict[str, Any]:
-    bases = [
-        f"{row.seeds} {row.source} seed{'s' * (row.seeds > 1)}" if row.seeds else ""
-        for row in claims.itertuples()
-    ]
+    def _papers_claims(self) -> dict[str, list[dict[str, Any]]]:
+        """Summarise each paper's claims at each scale. One tally would count some claims twice."""
+        summaries: dict[str, list[dict[str, Any]]] = {}
+        if "claims" not in self.shared:
+            return summaries
+        for paper, claims in self.shared["claims"].groupby("paper"):
+            if paper == OURS:
+                continue
+            # A scale's name may be followed by its overrides, as in "laptop (layers=3)".
+            scale_names = claims.scale.str.partition(" ")[0].replace("", self.scale.name)
+            for name, rows in claims.groupby(scale_names, sort=False):
+                scale = self.scale if name == self.scale.name else get_scale(str(name))
+                summary = _summary(rows.assign(claim=rows.claim.str.removesuffix(f", at {name}")))
+                summaries.setdefault(paper, []).append(summary | {"scale": scale})
+        return summaries
+
+    def _our_claims(self) -> dict[str, dict[str, Any]]:
+        """Summarise the claims that neither paper makes, by the title of their notebook."""
+        summaries = {}
+        for notebook, page in self.pages.items():
+            rows = [row for row in page.shared.get("claims", []) if row["paper"] == OURS]
+            if rows:
+                summaries[notebook.title] = _summary(pd.DataFrame(rows))
+        return summaries
+
+    def _leading_figures(self) -> dict[str, dict[str, str]]:
+        items = [item for page in self.pages.values() for item in page.items]
+        figures = {item["image"]: item for item in items if "image" in item}
+        leading = {}
+        for paper, candidates in _LEADING_FIGURES.items():
+            if made := [name for name in candidates if name in figures]:
+                leading[paper] = figures[made[0]]
+        return leading
+
+
+def _summary(claims: pd.DataFrame) -> dict[str, Any]:
+    """Prepare some rows of `claims.csv` for the template, as a table and as a tally."""
     table, footnotes = tables.for_reading(claims)
-    counted = table.verdict.mask(table.verdict.str.startswith("("), "behind a shut gate")
+    bases = [_seeds_text(claim.seeds, claim.source) for claim in claims.itertuples()]
+    rows = table.assign(basis=bases, scale=list(claims.scale)).to_dict("records")
     return {
-        "rows": table.assign(basis=bases, scale=list(claims.scale)).to_dict("records"),
-        "tally": ", ".join(
-            f"{n} {verdict}".replace("holds", "hold" + "s" * (n == 1))
-            for verdict, n in counted.value_counts().items()
-        ),
-        "findings": [
-            row for row in table.to_dict("records") if row["verdict"] in ("holds", "reversed")
-        ],
+        "rows": rows,
+        "tally": _tally(table.verdict),
+        "findings": [row for row in rows if row["verdict"] in ("holds", "reversed")],
         "footnotes": footnotes,
         "measure": claims.measure.mode()[0],
         "scales": "; ".join(filter(None, claims.scale.unique())),
     }
 
 
+def _seeds_text(seeds: int, source: str) -> str:
+    if not seeds:
+        return ""
+    return f"{seeds} {source} seeds" if seeds > 1 else f"{seeds} {source} seed"
+
+
+def _tally(verdicts: pd.Series) -> str:
+    """Count the verdicts in words, as in "3 hold, 1 undecided"."""
+    is_untested = verdicts.str.startswith("(")
+    parts = []
+    for verdict, count in verdicts.mask(is_untested, "behind a shut gate").value_counts().items():
+        if verdict == "holds" and count > 1:
+            verdict = "hold"
+        parts.append(f"{count} {verdict}")
+    return ", ".join(parts)
+
+
 def _title(notebook: Notebook) -> str:
-    """With its paper, since both have a section 3.1."""
-    paper = not notebook.is_beyond_the_papers and _PAPERS.get(notebook.name.partition("/")[0])
-    return f"{paper}, {notebook.title}" if paper else notebook.title
+    """Put the paper before a notebook's title, since both papers have a section 3.1."""
+    folder = notebook.name.partition("/")[0]
+    if folder in _PAPERS and not notebook.is_beyond_the_papers:
+        return f"{_PAPERS[folder]}, {notebook.title}"
+    return notebook.title
 
 
-def _provenance(jobs: pd.DataFrame) -> str:
-    groups = jobs.groupby(["source", "machine", "device", "versions"])
-    summary = groups.agg(jobs=("job", "size"), minutes=("seconds", "sum"), last=("finished", "max"))
-    summary = summary.assign(minutes=(summary.minutes / 60).round(1), last=summary["last"].str[:10])
-    summary = summary.reset_index().rename(columns={"last": "finished"})
+def _jobs_by_machine(jobs: pd.DataFrame) -> str:
+    """Sum up the provenance of all jobs as an HTML table, with a row for each kind of machine."""
+    groups = jobs.groupby(["source", "machine", "device", "versions"], as_index=False)
+    summary = groups.agg(
+        jobs=("job", "size"), seconds=("seconds", "sum"), finished=("finished", "max")
+    )
+    summary["minutes"] = (summary.seconds / 60).round(1)
+    summary["finished"] = summary.finished.str[:10]  # the date, without the time
     columns = ["source", "jobs", "minutes", "finished", "machine", "device", "versions"]
     return tables.as_html(summary[columns])
 
 
 def _embedded(path: Path) -> str:
+    """Give an image as a data URL, so that the page needs no other file."""
     kind = {".png": "image/png", ".svg": "image/svg+xml"}[path.suffix]
     return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
