@@ -1,9 +1,10 @@
-"""What several test files share."""
+"""Several test files share these helpers."""
 
 import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -30,6 +31,7 @@ TREEBIAS = [sys.executable, "-m", "treebias"]
 
 
 def run(command, cwd=None, **settings):
+    """Run a program to its end, with the `settings` as further environment variables."""
     return subprocess.run(
         [*map(str, command)],
         cwd=cwd,
@@ -52,7 +54,9 @@ def copy_project(folder):
 
 
 def write_notebook(project, name, parameters, experiment, *cells):
-    tagged = [(parameters, ["parameters"]), (experiment, ["experiment"]), *((c, []) for c in cells)]
+    """Write a notebook with a cell of parameters, a cell tagged `experiment`, and further cells."""
+    tagged = [(parameters, ["parameters"]), (experiment, ["experiment"])]
+    tagged += [(source, []) for source in cells]
     cells = [nbformat.v4.new_code_cell(source, metadata={"tags": tags}) for source, tags in tagged]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(f"# {name}"), *cells])
@@ -62,7 +66,7 @@ def write_notebook(project, name, parameters, experiment, *cells):
 
 
 def contents(out):
-    """The text of each file in a run's folder, without hidden files and earlier runs."""
+    """Read each file in a run's folder, apart from hidden files and earlier runs."""
     names = (path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
     shown = (name for name in names if not name.startswith("earlier/") and "/." not in f"/{name}")
     return {name: (out / name).read_text("utf-8", "replace") for name in shown}
@@ -79,7 +83,7 @@ def read_text(folder, text, name="treebank"):
 
 
 def listed(*sources):
-    """Each split's paragraphs."""
+    """Load a text from these sources, and list the paragraphs of each split."""
     text = load_text([source if isinstance(source, dict) else str(source) for source in sources])
     return {split: list(paragraphs) for split, paragraphs in text.paragraphs.items()}
 
@@ -101,8 +105,18 @@ def with_heads(heads):
 
 
 def is_paired(shapes):
-    """Whether no symbol comes more than twice, as with brackets and arcs but not with depths."""
+    """Tell whether no symbol comes more than twice, as with brackets but not with depths."""
     return all(max(Counter(shape.tolist()).values(), default=0) <= 2 for shape in shapes)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_for(condition, seconds=300):
@@ -122,14 +136,14 @@ def bracketed(bare):
 
 @st.composite
 def dependency_trees(draw):
-    """Any tree, crossing or not: each word takes its head among those placed before it."""
+    """Draw any tree, crossing or not. Each word takes its head among those placed before it."""
     order = draw(st.permutations(range(1, draw(st.integers(1, 10)) + 1)))
     heads = {word: draw(st.sampled_from(order[:i] or [0])) for i, word in enumerate(order)}
     return with_heads([heads[word] for word in sorted(heads)])
 
 
 def reference(name):
-    """Numbers that the papers' original programs gave."""
+    """Read the numbers that the papers' original programs gave."""
     return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text("utf-8"))
 
 
@@ -142,7 +156,7 @@ WORDS = "the box holds owls mice cats dogs hunt sing"
 
 
 def tiny_model(folder, flat=False):
-    """An untrained GPT-2 with a token for each of the WORDS. A flat one finds all tokens alike."""
+    """Save an untrained GPT-2 with a token for each of the WORDS. A flat one prefers no token."""
     from treebias.core import decoder
     from treebias.core.settings import Architecture
     from treebias.core.text import train_tokenizer
@@ -155,13 +169,15 @@ def tiny_model(folder, flat=False):
 
 
 def made_up(experiment, tables_of, seeds=(0, 1, 2), bigram=1e9):
-    """A study of it in which nothing runs: each job gave `tables_of(job)`, as if it were stored.
+    """Make a study in which nothing runs. Each job gave `tables_of(job)`, as if it were stored.
 
     Unless it says otherwise, the models have learned their structure, and beat the `bigram`.
     """
     row = {"model": "bigram", "tokens": 1, "perplexity": bigram}
     usual = {
-        "yardstick": {"yardsticks": [row | {"split": own} for own in ("test", "whole validation")]},
+        "yardstick": {
+            "yardsticks": [row | {"split": split} for split in ("test", "whole validation")]
+        },
         "pretrain": {
             "closing": [{"distance": 2, "tokens": 1, "correct": 1}],
             "structure": [{"split": "test", "loss": 0, "bound": 0}],
@@ -177,6 +193,6 @@ def made_up(experiment, tables_of, seeds=(0, 1, 2), bigram=1e9):
 
 
 def released(scale):
-    """The changelog's overrides, which bring back a preset of the first release."""
+    """Read the changelog's overrides, which bring back a preset of the first release."""
     changelog = (ROOT / "CHANGELOG.md").read_text("utf-8")
     return json.loads(re.search(f" {scale} -p overrides '(.*?)'", changelog, re.S)[1])

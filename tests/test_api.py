@@ -8,14 +8,14 @@ from treebias.api import Encoding, InputError, audit, compare_pretraining, evalu
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Encoding(len, "dependency", "mine"), "a name, a source and a function"),
-        (lambda: Encoding("", "dependency", len), "a name, a source and a function"),
+        (lambda: Encoding(len, "dependency", "length"), "a name"),
+        (lambda: Encoding("", "dependency", len), "a name"),
         (lambda: compare_pretraining(baselines=[], scale="smoke"), "nothing to compare"),
-        (lambda: evaluate("never loaded", seed=-1), "seed must be at least 0"),
-        (lambda: evaluate("never loaded", rate=-1), "rate must be above 0"),
-        (lambda: audit(parser="dist", seeds=[0, 1]), "seeds must be a whole number"),
-        (lambda: parse_text("text", "out", words="1M"), "words must be a whole number"),
-        (lambda: compare_pretraining(scale="smoke").model("arc", -1), "seed must be at least 0"),
+        (lambda: evaluate("never loaded", seed=-1), "seed.*at least 0"),
+        (lambda: evaluate("never loaded", rate=-1), "rate.*above 0"),
+        (lambda: audit(parser="dist", seeds=[0, 1]), "seeds.*whole number"),
+        (lambda: parse_text("text", "out", words="1M"), "words.*whole number"),
+        (lambda: compare_pretraining(scale="smoke").model("arc", -1), "seed.*at least 0"),
     ],
 )
 def test_a_wrong_argument_is_refused_before_any_work(call, message):

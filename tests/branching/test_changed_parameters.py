@@ -41,7 +41,7 @@ def test_english_alone_settles_no_claim_about_every_language(says):
 def test_only_prefix_distances_shrink_on_a_readers_treebank_too(says):
     says("3.3b", **ENGLISH_ALONE | {"overrides": {"random_seeds": 10}})
     assert says.names["shrinking"].contrast.high < -0.05
-    full = says.names["found"]["full-attention"].groupby("position").distance.mean()
+    full = says.names["cuts_by_kind"]["full-attention"].groupby("position").distance.mean()
     assert full.max() - full.min() < 0.03
 
 

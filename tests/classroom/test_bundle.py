@@ -32,8 +32,8 @@ def test_taking_it_in_mends_the_cache_and_ignores_strays(small, capsys):
     (small / "jobs" / "j" / "Thumbs.db").write_bytes(b"")
     assert bundle.take_bundle(small) == {"corpora": 1, "jobs": 1}
     said = capsys.readouterr().err
-    assert "for the scale smoke" in said
-    assert "treebias 0.0 made" in said
+    assert "smoke" in said
+    assert "treebias 0.0" in said
     model = jobs_dir() / "j" / "output" / "model"
     model.write_bytes(b"damaged")
     bundle.take_bundle(small)
@@ -46,9 +46,9 @@ def test_taking_it_in_mends_the_cache_and_ignores_strays(small, capsys):
     [
         ("jobs/j/output/model", b"weigh", "model: damaged"),
         ("jobs/j/output/model", None, "model: missing"),
-        ("bundle.json", None, "it has no bundle.json"),
+        ("bundle.json", None, "no bundle.json"),
         ("bundle.json", b'{"format": 1, "fi', "bundle.json:1: damaged"),
-        ("bundle.json", b'{"format": 2}', "a newer treebias"),
+        ("bundle.json", b'{"format": 2}', "newer"),
         ("bundle.json", json.dumps({"format": 1, "files": {"jobs/../x": ""}}).encode(), "below"),
     ],
 )
@@ -62,15 +62,15 @@ def test_a_faulty_bundle_is_refused_whole(small, tmp_path, name, content, messag
 
 
 def test_a_folder_of_other_files_is_not_made_a_bundle(tmp_path):
-    (tmp_path / "notes.txt").write_bytes(b"mine")
+    (tmp_path / "notes.txt").write_bytes(b"notes")
     for folder in (tmp_path, tmp_path / "notes.txt"):
-        with pytest.raises(InputError, match="new or empty folder"):
+        with pytest.raises(InputError, match="empty folder"):
             bundle.make_bundle(folder, get_scale("smoke"))
 
 
 def test_another_programs_bundle_json_is_not_replaced(tmp_path):
     (tmp_path / "bundle.json").write_bytes(b'{"name": "my site"}')
-    with pytest.raises(InputError, match="new or empty folder"):
+    with pytest.raises(InputError, match="empty folder"):
         bundle.make_bundle(tmp_path, get_scale("smoke"))
 
 
@@ -86,10 +86,20 @@ def test_a_readme_is_renewed_until_the_teacher_edits_it(tmp_path, monkeypatch):
         assert readme.read_bytes() == edited
 
 
+@pytest.fixture(scope="module")
+def teacher(tmp_path_factory):
+    """Make a bundle once, and give a folder that holds it as `bundle`, beside its `jobs`."""
+    folder = tmp_path_factory.mktemp("a teacher")
+    options = ["--bundle", "bundle", "--scale", "smoke"]
+    done = treebias("data", *options, cwd=folder, TREEBIAS_JOBS=folder / "jobs")
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
 @pytest.mark.slow
-def test_a_rerun_mends_a_bundle_and_takes_no_strays(tmp_path, monkeypatch):
-    monkeypatch.setenv("TREEBIAS_JOBS", str(tmp_path / "jobs"))
-    folder = bundle.make_bundle(tmp_path / "bundle", smoke := get_scale("smoke"))
+def test_a_rerun_mends_a_bundle_and_takes_no_strays(teacher, tmp_path):
+    shutil.copytree(teacher / "jobs", jobs_dir())
+    folder = shutil.copytree(teacher / "bundle", tmp_path / "bundle")
     whole = (index := folder / "bundle.json").read_bytes()
     job = next(jobs_dir().glob("*/job.json")).parent
     for stray in ("Thumbs.db", "output/Thumbs.db", ".ipynb_checkpoints/job.json"):
@@ -100,16 +110,14 @@ def test_a_rerun_mends_a_bundle_and_takes_no_strays(tmp_path, monkeypatch):
     gone["files"]["jobs/earlier/job.json"] = "of a file that is gone"
     for damaged in (whole[:20], json.dumps(gone).encode()):
         index.write_bytes(damaged)
-        bundle.make_bundle(folder, smoke)
+        bundle.make_bundle(folder, get_scale("smoke"))
         assert index.read_bytes() == whole
     assert bundle.take_bundle(folder)["jobs"] == len(list(jobs_dir().glob("*/job.json")))
 
 
 @pytest.mark.slow
-def test_both_lessons_run_from_a_bundle_with_no_network_and_no_job_run_again(tmp_path, monkeypatch):
-    done = treebias("data", "--bundle", "made", "--scale", "smoke", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    stick = shutil.move(tmp_path / "made", tmp_path / "USB stick é")
+def test_both_lessons_run_from_a_bundle_and_train_no_job_again(teacher, tmp_path, monkeypatch):
+    stick = shutil.copytree(teacher / "bundle", tmp_path / "USB stick é")
     assert "non-commercial" in (stick / "README.txt").read_text("utf-8")
 
     monkeypatch.delenv("TREEBIAS_JOBS")

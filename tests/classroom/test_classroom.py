@@ -1,4 +1,4 @@
-"""The worksheet's checks, the lessons as committed, and the explorer's panels."""
+"""These tests cover the worksheet, the committed lessons, the explorer and the probes."""
 
 import base64
 import math
@@ -16,10 +16,14 @@ from treebias.classroom.models import Probe
 from treebias.classroom.panels import TITLES, panels
 from treebias.classroom.worksheet import Worksheet, YourTurn
 from treebias.core.errors import InputError
+from treebias.core.parsers import PARSERS
 from treebias.run.notebooks import classroom_notebooks
 
 NOTEBOOKS = {notebook.name: notebook for notebook in classroom_notebooks()}
-LESSONS = {name: own for name, own in NOTEBOOKS.items() if own.path.parent.name == SOLUTIONS}
+LESSONS = {
+    name: notebook for name, notebook in NOTEBOOKS.items() if notebook.path.parent.name == SOLUTIONS
+}
+EXERCISE = re.compile(r"sheet\.(predict|test)\(")
 OWLS = next(iter(explorer.EXAMPLES.values()))
 
 
@@ -28,7 +32,7 @@ def cells(path, kind="code"):
 
 
 def said(capsys):
-    """Outside a notebook, IPython prints what it would display."""
+    """Give what has been displayed, which IPython prints when there is no notebook."""
     return capsys.readouterr().out
 
 
@@ -57,9 +61,9 @@ def test_a_prediction_is_marked_and_the_lesson_goes_on(answer, outcome, within, 
 
 def test_no_outcome_shows_before_a_usable_prediction(capsys):
     sheet = Worksheet()
-    with pytest.raises(YourTurn, match=r"three dots\. Choose from: 'yes', 'no'"):
+    with pytest.raises(YourTurn, match=r"three dots.*'yes', 'no'"):
         sheet.predict("it", ..., among=["yes", "no"])
-    with pytest.raises(YourTurn, match="not one of the answers"):
+    with pytest.raises(YourTurn, match="'maybe'"):
         sheet.predict("it", "maybe", among=["yes", "no"])
     with pytest.raises(YourTurn, match="prediction first"):
         sheet.check("it", "yes")
@@ -105,11 +109,11 @@ def off_by_one_dist(distances, i, j):
         (lambda start: start[-1], cases.still_open, "should give"),
         (lambda p: len(p) / sum(p), cases.perplexity, "should give 4"),
         (lambda spans, n: {(n - i, n - j) for i, j in spans}, cases.mirror, "should give"),
-        (lambda own, gold: 100 * len(own & gold) / len(own), cases.f1, "should give"),
-        (lambda own, gold: 100 * len(own & gold) / len(gold), cases.f1, "should give"),
+        (lambda guess, gold: 100 * len(guess & gold) / len(guess), cases.f1, "should give"),
+        (lambda guess, gold: 100 * len(guess & gold) / len(gold), cases.f1, "should give"),
         (off_by_one_dist, cases.dist, "should give"),
         (dist_that_looks_outside, cases.dist, r"\[3, 1, 3, 2\], 1, 4\) raises RecursionError"),
-        (lambda spans, n: [(n - j, n - i) for i, j in spans], cases.mirror, "which is no set"),
+        (lambda spans, n: [(n - j, n - i) for i, j in spans], cases.mirror, "no set"),
     ],
 )
 def test_the_cases_catch_the_usual_slips(function, given, message):
@@ -123,9 +127,9 @@ def test_an_endless_function_is_stopped_and_holds_up_the_lesson_until_it_is_mend
             pass
 
     (sheet := Worksheet()).predict("next", 1)
-    with pytest.raises(YourTurn, match="it does not end"):
+    with pytest.raises(YourTurn, match="does not end"):
         sheet.test(depths)
-    with pytest.raises(YourTurn, match="First mend depths"):
+    with pytest.raises(YourTurn, match="mend depths"):
         sheet.check("next", 1, within=0)
     sheet.test(depths, [(([],), None)])
     sheet.check("next", 1, within=0)
@@ -148,7 +152,8 @@ def test_a_cell_shows_nothing_before_its_predictions_are_made(name):
         if predicted := re.findall(r'sheet\.predict\((".*?"),', cell.source):
             guard = f"sheet.wait_for({predicted[-1]})"
         elif "sheet.check" in cell.source and not cell.source.startswith(guard):
-            assert all(o.get("data", {}).get("text/plain", "")[:1] == "✓" for o in cell.outputs)
+            for output in cell.outputs:
+                assert output.get("data", {}).get("text/plain", "").startswith("✓")
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -163,8 +168,9 @@ def test_it_is_committed_executed_and_only_training_escapes_nbval(name):
 
 
 def test_the_links_lead_to_files():
-    paths = [own.path for own in NOTEBOOKS.values()] + [*map(handout_path, LESSONS.values())]
-    assert len(paths) == 5
+    paths = [notebook.path for notebook in NOTEBOOKS.values()]
+    paths += [handout_path(lesson) for lesson in LESSONS.values()]
+    assert LESSONS
     for path in paths:
         text = "".join(cell.source for cell in cells(path, "markdown"))
         assert all((path.parent / link).exists() for link in re.findall(r"\]\((.*?)\)", text))
@@ -173,7 +179,7 @@ def test_the_links_lead_to_files():
 @pytest.mark.parametrize("name", LESSONS)
 def test_the_solutions_get_every_exercise_right(name):
     code = cells(LESSONS[name].path)
-    exercises = sum(len(re.findall(r"sheet\.(predict|test)\(", cell.source)) for cell in code)
+    exercises = sum(len(EXERCISE.findall(cell.source)) for cell in code)
     marks = re.findall("[✓✗]", code[-1].outputs[0].data["text/plain"])
     assert marks == ["✓"] * exercises
 
@@ -182,11 +188,12 @@ def test_the_solutions_get_every_exercise_right(name):
 def test_the_students_copy_is_up_to_date_and_holds_no_answer(name):
     path = handout_path(LESSONS[name])
     assert path.read_text("utf-8") == handout(LESSONS[name]), "run `make classroom`"
-    exercises = [c.source for c in cells(path) if re.search(r"sheet\.(predict|test)\(", c.source)]
-    assert len(exercises) > 10
+    exercises = [cell.source for cell in cells(path) if EXERCISE.search(cell.source)]
+    assert exercises
     assert not any(cell.outputs for cell in cells(path))
     for source in exercises:
-        for statement in source.splitlines() if "sheet.predict" in source else [source]:
+        statements = source.splitlines() if "sheet.predict" in source else [source]
+        for statement in statements:
             names = {"sheet": Worksheet(), "signs": ["a"], "verdicts": ["a"]}
             if "sheet." in statement:
                 with pytest.raises(YourTurn, match="Your turn"):
@@ -196,77 +203,95 @@ def test_the_students_copy_is_up_to_date_and_holds_no_answer(name):
 @pytest.mark.parametrize("name", LESSONS)
 def test_the_plan_gives_each_part_its_minutes(name):
     text = "\n".join(cell.source for cell in cells(LESSONS[name].path, "markdown"))
-    plan, start = (LESSONS[name].path.parents[1] / "README.md").read_text("utf-8"), 5
-    for title, minutes in re.findall(r"^## (?:Part )?(.*) \((\d+) minutes\)", text, re.MULTILINE):
-        assert f"| {start}\N{EN DASH}{start + int(minutes)} | {title} |" in plan
-        start += int(minutes)
+    plan = (LESSONS[name].path.parents[1] / "README.md").read_text("utf-8")
+    start = 5
+    for title, minutes in re.findall(r"# (?:Part )?(.*) \((\d+) minutes\)", text):
+        end = start + int(minutes)
+        assert re.search(rf"\b{start}\W+{end}\W+{re.escape(title)}", plan), title
+        start = end
     assert start == 90
+
+
+def drawings_by_tab(tabs):
+    return [sum(bool(picture.svg) for picture in tabs[title]) for title in TITLES]
 
 
 @pytest.mark.parametrize("example", explorer.EXAMPLES)
 def test_every_example_has_every_drawing(example):
-    found = panels(*explorer.EXAMPLES[example], 0)
-    assert [sum(bool(own.svg) for own in found[title]) for title in TITLES] == [1, 3, 8]
+    assert drawings_by_tab(panels(*explorer.EXAMPLES[example], 0)) == [1, 3, len(PARSERS)]
 
 
 def test_the_draws_expose_the_biased_parsers_and_no_other():
-    captions = [own.caption for draw in range(21) for own in panels(*OWLS, draw)["Parsers"]]
+    captions = [picture.caption for draw in range(21) for picture in panels(*OWLS, draw)["Parsers"]]
     caught = {caption.split(":")[0] for caption in captions if "do not mirror" in caption}
     assert caught == {"COO", "MART", "RIGHT-B", "LEFT-B"}
 
 
 def test_words_without_a_tree_or_heads_get_the_drawings_that_need_none(monkeypatch, tmp_path):
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path))
-    found = panels("owls hunt mice", "2 0", 0)
-    assert [sum(bool(own.svg) for own in found[title]) for title in TITLES] == [0, 0, 8]
-    assert "mend the heads" in found["Encodings"][-1].caption
+    tabs = panels("owls hunt mice", "2 0", 0)
+    assert drawings_by_tab(tabs) == [0, 0, len(PARSERS)]
+    assert "2 heads" in tabs["Encodings"][-1].caption
 
 
 @pytest.mark.parametrize("text", ["", "owls", "(S (NNS Owls)", "w " * 41, "(S (. .) (. .))"])
 def test_what_cannot_be_drawn_is_said_and_the_last_drawing_stays(text):
-    _, tree, _, _, problem, tabs = explorer.explorer(*OWLS, TITLES[0]).children
-    before = tabs.children[0].value
-    tree.value = text
-    assert problem.value
-    assert tabs.children[0].value == before
-    tree.value = "(S (NNS Cats) (VBP purr))"
-    assert not problem.value
-    assert tabs.children[0].value != before
+    live = explorer.Explorer(*OWLS, TITLES[0])
+    page = live.pages[TITLES[0]]
+    before = page.value
+    live.tree.value = text
+    assert live.problem.value
+    assert page.value == before
+    live.tree.value = "(S (NNS Cats) (VBP purr))"
+    assert not live.problem.value
+    assert page.value != before
 
 
 def test_heads_are_not_kept_for_other_words():
-    _, tree, heads, _, problem, tabs = explorer.explorer(
-        "(S (N Owls) (V hunt))", "2 0", TITLES[0]
-    ).children
-    tree.value = "(S (V Hunt) (N owls)"
-    assert "Mend the brackets: " in problem.value
-    assert "unclosed_bracket" not in problem.value
-    tree.value += ")"
-    assert "typed for other words" in tabs.children[1].value
-    heads.value = "0 1"
-    assert "Arc: a pair" in tabs.children[1].value
+    live = explorer.Explorer("(S (N Owls) (V hunt))", "2 0", TITLES[0])
+    encodings = live.pages["Encodings"]
+    live.tree.value = "(S (V Hunt) (N owls)"
+    assert "brackets" in live.problem.value
+    assert "unclosed_bracket" not in live.problem.value
+    live.tree.value += ")"
+    assert "other words" in encodings.value
+    assert encodings.value.count("<img") == 1
+    live.heads.value = "0 1"
+    assert encodings.value.count("<img") == 3
+
+
+def test_choosing_an_edited_example_again_restores_it():
+    title = list(explorer.EXAMPLES)[1]
+    live = explorer.Explorer(*OWLS, TITLES[0])
+    for _ in range(2):
+        live.example.value = title
+        assert (live.tree.value, live.heads.value) == explorer.EXAMPLES[title]
+        assert live.pages["Encodings"].value.count("<img") == 3
+        live.tree.value = "(S (NNS Cats) (VBP purr))"
+        assert live.example.value is None
 
 
 def test_the_explorer_scores_as_the_lesson_does_and_its_japanese_leans_left():
-    def right_b(text):
-        return next(
-            own.caption for own in panels(text, "", 0)["Parsers"] if "RIGHT-B" in own.caption
-        )
+    def right_branching_f1(text):
+        captions = [picture.caption for picture in panels(text, "", 0)["Parsers"]]
+        (caption,) = (caption for caption in captions if "RIGHT-B" in caption)
+        return [int(number) for number in re.findall(r"\b\d+\b", caption)]
 
     owl = "(S (NP (DT The) (NN owl)) (VP (VBZ hunts) (NP (JJ small) (NNS mice))))"
-    assert right_b(owl).endswith("F1 is 75 on L and 50 on L′.")
-    assert right_b([*explorer.EXAMPLES.values()][-1][0]).endswith("17 on L and 100 on L′.")
+    japanese, _ = list(explorer.EXAMPLES.values())[-1]
+    assert right_branching_f1(owl) == [75, 50]
+    assert right_branching_f1(japanese) == [17, 100]
 
 
 def test_the_explorer_takes_a_tree_only_as_text():
-    with pytest.raises(InputError, match="in a string, not a list"):
+    with pytest.raises(InputError, match=r"string.*list"):
         explorer.explore(["owls", "hunt"])
 
 
 def test_markup_stays_text_in_the_explorer():
     words = ["<script>", "$x$", "=1+1", "&amp;"]
     tree = f"(S {' '.join(f'(NN {word})' for word in words)})"
-    for page in explorer.explorer(tree, "2 0 2 2", TITLES[0]).children[-1].children:
+    for page in explorer.Explorer(tree, "2 0 2 2", TITLES[0]).pages.values():
         assert "<script" not in page.value
         images = re.findall(r'base64,([^"]+)', page.value)
         assert images

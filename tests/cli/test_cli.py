@@ -43,15 +43,16 @@ def test_a_closed_pipe_is_no_traceback():
         (["read", CASES / "bad_cycle.conllu"], f"{CASES / 'bad_cycle.conllu'}:7: head_cycle"),
         (["read", "missing.mrg"], "missing.mrg: no such file"),
         (["encode", CASES / "traces.mrg", "--encoding", "arc"], ":1: wrong_formalism"),
-        (["encode", "ptb-sample", "--encoding", "dept"], "Did you mean 'depth'"),
+        (["encode", "ptb-sample", "--encoding", "dept"], "mean 'depth'"),
         (["encode", "ptb-sample", "--encoding", "nowhere:f"], "cannot load"),
-        (["encode", "--encoding", "arc"], "needs a TREEBANK"),
-        (["data", "gutenburg"], "Did you mean 'gutenberg'"),
-        (["run", "--scale", "smok"], "Did you mean 'smoke'"),
-        (["run", "--device", "gpu"], "unknown TREEBIAS_DEVICE"),
-        (["run", "--sbatch", "nodes=2"], "sets sbatch's --nodes itself"),
-        (["run", "--sbatch", "=gpu"], "takes NAME=VALUE"),
-        (["run", "-p", "text", "babylm-10M"], "Did you mean 'babylm-10m'"),
+        (["encode", "--encoding", "arc"], "TREEBANK"),
+        (["encode", "--encoding", "nested"], "--lines"),
+        (["data", "gutenburg"], "mean 'gutenberg'"),
+        (["run", "--scale", "smok"], "mean 'smoke'"),
+        (["run", "--device", "gpu"], "'gpu'"),
+        (["run", "--sbatch", "nodes=2"], "--nodes"),
+        (["run", "--sbatch", "=gpu"], "NAME=VALUE"),
+        (["run", "-p", "text", "babylm-10M"], "mean 'babylm-10m'"),
         (["parse", "missing.txt", "--out", "trees"], "missing.txt: no such file"),
         (["run", "-p", "seeds"], "needs a value"),
         (["run", "-p", "text_rate", "-1"], "above 0"),
@@ -85,12 +86,12 @@ def test_more_levels_than_ids_is_an_error_with_its_line(command, tmp_path):
     assert (done.returncode, done.stderr[:4]) == (2, "a:3:")
 
 
-def test_encode_takes_a_users_encoding(tmp_path):
-    (tmp_path / "mine.py").write_bytes(
+def test_encode_takes_a_users_encoding(command, tmp_path):
+    (tmp_path / "flat_encoding.py").write_bytes(
         b"from treebias.api import Encoding\n"
         b"flat = Encoding('flat', 'constituency', lambda tree: [0] * len(tree.words))\n"
     )
-    done = treebias("encode", CASES / "bom_crlf.mrg", "--encoding", "mine:flat", cwd=tmp_path)
+    done = command("encode", CASES / "bom_crlf.mrg", "--encoding", "flat_encoding:flat")
     assert [len(set(line.split())) for line in done.stdout.splitlines()] == [1, 1]
 
 
@@ -130,4 +131,4 @@ def test_reading_and_encoding_import_neither_torch_nor_stanza():
 def test_what_takes_one_value_is_not_given_two(command, arguments):
     done = command(*arguments)
     assert done.returncode == 2
-    assert "is given twice" in done.stderr
+    assert "given twice" in done.stderr

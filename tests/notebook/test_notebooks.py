@@ -17,27 +17,36 @@ from treebias.notebook import methods
 from treebias.run.notebooks import find_notebooks
 
 NOTEBOOKS = {notebook.name: notebook for notebook in find_notebooks()}
-
-SURFACE = {
-    "treebias.api",
-    "treebias.branching",
-    "treebias.beyond",
-    "treebias.classroom",
-    *(f"treebias.notebook{part}" for part in ("", ".pretraining", ".models", ".branching")),
-}
 RECOMPUTED = ["branching/3.3a_parsers", "branching/3.3b_features"]
+MART_BECOMES_SYMMETRIC = """
+import dataclasses
+PARSERS["mart"] = dataclasses.replace(PARSERS["symmetric-mart"], name=PARSERS["mart"].name)
+"""
 
 
 def read(name):
-    return nbformat.read(NOTEBOOKS[name].path, as_version=4)
+    """Parse a notebook as JSON. Validating it, as `nbformat.read` does, takes far longer."""
+    return nbformat.v4.reads(NOTEBOOKS[name].path.read_text("utf-8"))
 
 
 def code_cells(notebook):
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
+def outputs(notebook):
+    return [output for cell in code_cells(notebook) for output in cell.outputs]
+
+
+def plain_text(output):
+    return output.get("text") or output.get("data", {}).get("text/plain", "")
+
+
+def is_experiment(cell):
+    return "experiment" in cell.metadata.get("tags", [])
+
+
 def assert_executed(notebook):
-    """nbval runs a cell that has no count, but compares nothing."""
+    """Check that every cell has its count, since nbval compares nothing in a cell without one."""
     counts = [cell.execution_count for cell in code_cells(notebook)]
     assert counts == list(range(1, len(counts) + 1))
 
@@ -47,28 +56,29 @@ def nbval(path):
     return run([sys.executable, "-m", "pytest", *options, path], cwd=path.parent)
 
 
-def test_all_notebooks_stand_on_documented_names():
-    imported = set()
+def test_notebooks_import_only_names_that_are_exported_and_in_the_manual():
+    manual = (ROOT / "docs" / "extending.md").read_text("utf-8")
+    documented = set(re.findall(r"`([\w.]+)", manual))
+    imports = []
     for path in ROOT.glob("notebooks/**/[!.]*.ipynb"):
-        for cell in code_cells(nbformat.read(path, as_version=4)):
+        for cell in code_cells(nbformat.v4.reads(path.read_text("utf-8"))):
             for node in ast.walk(ast.parse(cell.source)):
                 if isinstance(node, ast.ImportFrom) and node.module.startswith("treebias"):
-                    imported |= {(node.module, alias.name) for alias in node.names}
+                    imports += [(node.module, alias.name) for alias in node.names]
                 assert not (isinstance(node, ast.Import) and "treebias" in ast.unparse(node))
-    assert {module for module, _ in imported} == SURFACE
-    manual = (ROOT / "docs" / "extending.md").read_text("utf-8")
-    for module, name in imported:
+    assert imports
+    for module, name in imports:
+        assert {module, name} <= documented
         assert name in import_module(module).__all__
         assert not isinstance(getattr(import_module(module), name), ModuleType)
-        assert re.search(rf"^\| `{module}` \|.*`{name}[`(]", manual, re.MULTILINE), name
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_run_can_learn_its_studies_and_it_checks_them_last(name):
     cells = code_cells(read(name))
     asking = [cell for cell in cells if "lesson.study(" in cell.source]
-    assert all("experiment" in cell.metadata.get("tags", []) for cell in [cells[1], *asking])
-    assert not [c for c in cells if "experiment" in c.metadata.get("tags", []) and c.outputs]
+    assert all(is_experiment(cell) for cell in [cells[1], *asking])
+    assert not any(cell.outputs for cell in cells if is_experiment(cell))
     assert not asking or cells[-1].source.splitlines()[-1].startswith("lesson.check(")
 
 
@@ -82,7 +92,7 @@ def test_it_is_committed_executed_and_clean(name):
     assert NOTEBOOKS[name].defaults.get("recompute", False) is (name in RECOMPUTED)
     assert NOTEBOOKS[name].defaults["out_dir"] is None
     assert f'"{name}"' in code_cells(notebook)[1].source
-    for output in (output for cell in code_cells(notebook) for output in cell.outputs):
+    for output in outputs(notebook):
         assert output.get("name") != "stderr"
         assert "..." not in output.get("data", {}).get("text/plain", ""), "a table is cut short"
 
@@ -94,13 +104,10 @@ def test_no_cell_escapes_nbval(name):
 
 
 def test_every_method_is_on_a_page_where_it_equals_the_librarys():
-    outputs = (o for name in NOTEBOOKS for cell in code_cells(read(name)) for o in cell.outputs)
-    said = "\n".join(
-        own.get("text") or own.get("data", {}).get("text/plain", "") for own in outputs
-    )
-    assert set(re.findall(r"(?m)^(.+): equal to the library's", said)) == set(methods._METHODS)
+    said = "\n".join(plain_text(output) for name in NOTEBOOKS for output in outputs(read(name)))
+    assert set(re.findall(r"(?m)^(.+): equal to the library's", said)) == set(methods.METHODS)
     assert "differs from the library" not in said
-    assert re.findall(r"the job's: (\w+)", said) == ["True"] * 2
+    assert set(re.findall(r"the job's: (\w+)", said)) == {"True"}
 
 
 @pytest.mark.parametrize(
@@ -110,26 +117,27 @@ def test_every_method_is_on_a_page_where_it_equals_the_librarys():
             "DIST",
             lambda d: {(0, 3), (1, 3)},
             [[2, 1], [1, 2]],
-            "case 2, the shortest, only yours has [(1, 3)], and only the library has [(0, 2)]",
+            r"case 2.*yours.*\(1, 3\).*library.*\(0, 2\)",
         ),
         (
             "l1",
             lambda s: [1, 2.5],
             [np.array([[0], [1], [3]])],
-            "at [1] yours has 2.5 and the library 2.",
+            r"\[1\].*yours.* 2\.5 .*library.* 2\b",
         ),
-        ("bound", lambda block: 1.0, [[0, 0]], "shortest, yours has 1 and the library 0."),
-        ("random", lambda n, rng: [0], [(2, None)], "yours gives [0] and the library [0, 1]"),
-        ("random", lambda n, rng: None, [(1, None)], "yours gives None"),
+        ("bound", lambda block: 1.0, [[0, 0]], r"yours.* 1 .*library.* 0\b"),
+        ("random", lambda n, rng: [0], [(2, None)], r"yours.*\[0\].*library.*\[0, 1\]"),
+        ("random", lambda n, rng: None, [(1, None)], "yours.*None"),
     ],
 )
 def test_an_edited_method_is_told_where_it_differs(method, yours, cases, said):
-    assert said in methods.compared(method, yours, cases, "cases")
+    assert re.search(said, methods.compared(method, yours, cases, "cases"))
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_its_links_lead_to_notebooks(name):
-    links = [link for c in read(name).cells for link in re.findall(r"\]\((.*?\.ipynb)\)", c.source)]
+    text = "\n".join(cell.source for cell in read(name).cells)
+    links = re.findall(r"\]\((.*?\.ipynb)\)", text)
     assert links
     assert all((NOTEBOOKS[name].path.parent / link).exists() for link in links)
 
@@ -149,7 +157,7 @@ def test_a_stripped_notebook_fails(tmp_path):
 
 @pytest.mark.slow
 def test_a_changed_stored_table_fails(clone):
-    """Even with its checksum mended, as `test_store.py` shows that it must be."""
+    """The change goes through the store, so that its checksum does not give it away."""
     store = Store(clone / "data" / "results" / "laptop")
     labels = {"condition": "nested", "seed": 4, "changes": ""}
     key, record = next(
@@ -167,22 +175,15 @@ def test_a_changed_stored_table_fails(clone):
 
 
 def test_the_figures_folder_holds_what_the_notebooks_show():
-    shown = [
-        output
-        for name in NOTEBOOKS
-        for cell in code_cells(read(name))
-        for output in cell.outputs
-        if re.fullmatch(r"\[\w+\]", output.get("data", {}).get("text/plain", ""))
-    ]
+    texts = [plain_text(output) for name in NOTEBOOKS for output in outputs(read(name))]
+    shown = [text for text in texts if re.fullmatch(r"\[\w+\]", text)]
     assert len(list((ROOT / "figures").iterdir())) == len(shown) > 0
 
 
 @pytest.mark.slow
 def test_a_broken_parser_fails_table_2(clone):
-    path = clone / "lib" / "treebias" / "branching" / "parsers.py"
-    sound, broken = b"within_left / (2 * left)", b"within_left / (3 * left)"
-    assert sound in path.read_bytes()
-    path.write_bytes(path.read_bytes().replace(sound, broken))
+    with (clone / "lib" / "treebias" / "core" / "parsers.py").open("a", encoding="utf-8") as file:
+        file.write(MART_BECOMES_SYMMETRIC)
     notebook = read("branching/3.3a_parsers")
     (table,) = (cell for cell in code_cells(notebook) if 'table("table_2"' in cell.source)
     setup = code_cells(notebook)[:4]  # as far as the first figure

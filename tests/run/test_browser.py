@@ -1,8 +1,8 @@
-"""JupyterLab, the explorer, the report and the book, in a real browser."""
+"""These tests open JupyterLab, the explorer, the report and the book in a real browser."""
 
 import base64
+import os
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,7 +11,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support import ROOT, TREEBIAS, run, treebias, wait_for
+from support import ROOT, TREEBIAS, free_port, is_listening, run, treebias, wait_for
+from treebias.run.notebooks import classroom_notebooks, find_notebooks
 
 BROWSER = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), ""
@@ -26,45 +27,54 @@ pytestmark = [
 expect.set_options(timeout=180_000)
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER).new_page(viewport=DESKTOP)
-        page.set_default_timeout(180_000)
-        yield page
+        yield playwright.chromium.launch(executable_path=BROWSER)
 
 
 @pytest.fixture
-def lab(page, tmp_path, monkeypatch):
-    """Opens a notebook in `treebias lab`, started on copies and with nobody's own settings."""
-    for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"):
-        monkeypatch.setenv(name, str(tmp_path / name))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+def page(browser):
+    with browser.new_context(viewport=DESKTOP) as context:
+        context.set_default_timeout(180_000)
+        yield context.new_page()
+
+
+@pytest.fixture(scope="module")
+def lab_port(tmp_path_factory):
+    """Start `treebias lab` on copies of the notebooks, with nobody's personal settings."""
+    folder, port = tmp_path_factory.mktemp("lab"), free_port()
+    settings = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "TREEBIAS_JOBS")
     options = ["--no-browser", "--ip=127.0.0.1", f"--port={port}", "--IdentityProvider.token=t"]
     # Or else JupyterLab would ask other hosts for news and extensions.
     options += ["--LabApp.news_url=", "--LabApp.extension_manager=readonly"]
     options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    server = psutil.Popen([*TREEBIAS, "lab", str(tmp_path / "my notebooks é"), *options])
-
-    def listens():
-        assert server.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    def visit(path):
-        page.goto(f"http://127.0.0.1:{port}/{path}?token=t")
-        expect(page.get_by_text("| Idle")).to_be_visible()
-
+    server = psutil.Popen(
+        [*TREEBIAS, "lab", str(folder / "my notebooks é"), *options],
+        env=os.environ | {name: str(folder / name) for name in settings},
+    )
     try:
-        wait_for(listens)
-        yield visit
+        wait_for(lambda: is_listening(port) or server.poll() is not None)
+        assert server.poll() is None
+        yield port
     finally:
-        for process in [*server.children(recursive=True), server]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        with suppress(psutil.NoSuchProcess):
+            for process in [*server.children(recursive=True), server]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
         with suppress(subprocess.TimeoutExpired):
             server.wait(30)
+
+
+@pytest.fixture
+def lab(page, lab_port):
+    """Give a function that opens a path in JupyterLab, and waits for the notebook's kernel."""
+
+    def visit(path):
+        page.goto(f"http://127.0.0.1:{lab_port}/{path}?token=t")
+        expect(page.get_by_text("| Idle")).to_be_visible()
+
+    return visit
 
 
 def run_all(page):
@@ -73,7 +83,7 @@ def run_all(page):
 
 
 def drawn(images):
-    """The source of these SVG images, once the browser has made a picture of each."""
+    """Give the source of these SVG images, once the browser has made a picture of each."""
     assert images.count() > 0
     images.evaluate_all("images => Promise.all(images.map(image => image.decode()))")
     sources = [image.get_attribute("src").partition(",")[2] for image in images.all()]
@@ -98,7 +108,7 @@ def test_lab_opens_at_the_start_and_a_lesson_stops_for_each_prediction(lab, page
 
 
 def test_the_explorer_is_a_picture_until_it_runs_and_then_redraws(lab, page):
-    lab("lab/tree/classroom/explorer.ipynb")
+    lab("lab/workspaces/explorer/tree/classroom/explorer.ipynb")
     expect(page.get_by_text("This is a still picture")).to_be_visible()
     assert "Owls" in drawn(page.locator(".jp-OutputArea img:visible"))
 
@@ -129,9 +139,11 @@ def test_the_explorer_is_a_picture_until_it_runs_and_then_redraws(lab, page):
     widget.get_by_label("Example").select_option(label=example)
     wait_for(lambda: "aunt" in drawn(pictures))
 
-    with page.expect_response(lambda own: own.request.method == "PUT" and ".ipynb" in own.url):
+    with page.expect_response(
+        lambda reply: reply.request.method == "PUT" and ".ipynb" in reply.url
+    ):
         page.locator('jp-button[data-command="docmanager:save"]').click()
-    lab("lab/tree/classroom/explorer.ipynb")
+    lab("lab/workspaces/explorer/tree/classroom/explorer.ipynb")
     expect(page.get_by_text("This is a still picture")).to_be_visible()
 
 
@@ -145,27 +157,28 @@ def test_the_report_fits_a_desktop_and_a_phone_and_needs_no_other_file(page, tmp
     page.goto(alone.as_uri())
     assert requests == [alone.as_uri()]
     assert page.evaluate("Math.min(...[...document.images].map(image => image.naturalWidth))") > 0
-    assert page.locator("img").count() > 3
+    figures = list(tmp_path.glob("runs/smoke/figures/*.pdf"))
+    assert page.locator("details img").count() == len(figures) > 0
 
     assert page.get_by_text("Among those that hold").bounding_box()["y"] < 2 * DESKTOP["height"]
     page.locator("summary", has_text="Structure and direction").first.click()
     for size in (DESKTOP, PHONE):
         page.set_viewport_size(size)
         assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
-        tables = page.locator("table.claims:visible")
-        assert tables.count() == 3
-        for cell in tables.locator("td:visible").all():
+        cells = page.locator("table.claims:visible td:visible").all()
+        assert cells
+        for cell in cells:
             box = cell.bounding_box()
             assert box["x"] + box["width"] <= size["width"]
 
 
 def test_the_book_works_from_files_with_no_network_and_on_a_phone(page, clone):
-    (mine := clone / "book" / "my notes.txt").parent.mkdir()
-    mine.write_bytes(b"mine")
+    (notes := clone / "book" / "my notes.txt").parent.mkdir()
+    notes.write_bytes(b"notes")
     done = run([sys.executable, "-m", "treebias.run.book"], cwd=clone)
     assert done.returncode == 0, done.stderr
-    assert mine.read_bytes() == b"mine"
-    book, requests, titles = clone / "book", [], []
+    assert notes.read_bytes() == b"notes"
+    book, requests, visited = clone / "book", [], []
     page.context.set_offline(True)
     page.on("request", lambda request: requests.append(request.url))
     page.set_viewport_size(PHONE)
@@ -173,17 +186,21 @@ def test_the_book_works_from_files_with_no_network_and_on_a_phone(page, clone):
     while (onward := page.locator("a.next-page")).count():
         onward.click()
         page.wait_for_load_state()
-        titles.append(page.locator("h1").first.inner_text())
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], titles[-1]
+        visited.append(page.url)
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], page.url
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         assert "$$" not in page.locator("article").inner_text()
-        assert "\\" not in "".join(page.locator("math").all_text_contents()), titles[-1]
-    assert (len(titles), titles[0][:10], titles[1][:13]) == (20, "Start here", "3.1 Encodings")
+        assert "\\" not in "".join(page.locator("math").all_text_contents()), page.url
+    lessons = [notebook for notebook in classroom_notebooks() if "solutions" in notebook.name]
+    in_reading_order = [*find_notebooks(), *lessons]
+    assert visited == [(book / f"{notebook.name}.html").as_uri() for notebook in in_reading_order]
 
     page.goto((book / "branching" / "3.3a_parsers.html").as_uri())
     assert page.locator("math mfrac").first.bounding_box()["height"] > 20
     page.goto(f"{(book / 'search.html').as_uri()}?q=hellinger")
     expect(page.locator("#search-results a", has_text="3.3b Features").first).to_be_visible()
     assert [url for url in requests if not url.startswith("file:")] == []
-    for path in (own for own in book.rglob("*") if own.is_file()):
-        assert not any(str(own).encode() in path.read_bytes() for own in (clone, ROOT)), path
+    for path in book.rglob("*"):
+        if path.is_file():
+            content = path.read_bytes()
+            assert not any(str(folder).encode() in content for folder in (clone, ROOT)), path

@@ -24,6 +24,6 @@ def test_each_panel_shows_its_own_rows_and_seeds():
 
 
 def test_an_arm_keeps_its_colour_and_shares_it_with_no_other():
-    colours = palette(["mine", *reversed(ARM_COLOURS), "yours"])
+    colours = palette(["new", *reversed(ARM_COLOURS), "newer"])
     assert colours.items() >= ARM_COLOURS.items()
     assert len(set(colours.values())) == 8

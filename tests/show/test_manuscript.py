@@ -1,4 +1,4 @@
-"""Figures and tables for a paper."""
+"""Figures and tables fit the column of a paper, and have the fonts that publishers ask for."""
 
 import io
 import re
@@ -33,15 +33,13 @@ def test_a_pdf_has_real_fonts_whoever_saves_it(comparison):
 
 @pytest.mark.parametrize("kind", ["comparison", "audits"])
 def test_in_a_column_all_text_can_be_read_and_lies_on_the_page(comparison, kind):
-    found = (
-        comparison
-        if kind == "comparison"
-        else audit_all(["smultron"], ["symmetric-mart", "right"], seeds=1)
-    )
-    figure = found.plot(column=True)
+    if kind == "comparison":
+        figure = comparison.plot(column=True)
+    else:
+        figure = audit_all(["smultron"], ["symmetric-mart", "right"], seeds=1).plot(column=True)
     figure.draw_without_rendering()
     assert figure.get_figwidth() == 3.03
-    assert min(own.get_fontsize() for own in figure.findobj(Text) if own.get_text()) >= 7
+    assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
     box = figure.get_tightbbox()
     assert 0 <= box.x0 < box.x1 <= 3.03
     least = 0.3 if kind == "comparison" else 0.5  # Figure 4's curves go two to a row

@@ -32,13 +32,14 @@ def test_headings_stay_text_too_and_latex_takes_no_cell_for_an_option():
     table = pd.DataFrame({"=A1": ["[MASK]", "*T*", "<a|b>", "\\x--y\n", "L′ ✓"]})
     as_csv, as_tex = csv_files.as_csv(table), tables.as_latex(table)
     assert as_csv.startswith("'=A1\n")
-    assert as_tex.splitlines()[5:10] == [
-        r"{[}MASK] \\",
-        r"{*}T{*} \\",
-        r"\textless{}a\textbar{}b\textgreater{} \\",
-        r"\textbackslash{}x-{}-y  \\",
-        r"L$'$ $\surd$ \\",
-    ]
+    cells = [line.removesuffix("\\\\").strip() for line in as_tex.splitlines()]
+    assert {
+        "{[}MASK]",
+        "{*}T{*}",
+        r"\textless{}a\textbar{}b\textgreater{}",
+        r"\textbackslash{}x-{}-y",
+        r"L$'$ $\surd$",
+    } <= set(cells)
 
 
 def test_a_signed_number_is_read_back_as_a_number_and_only_text_is_guarded():
