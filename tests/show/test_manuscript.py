@@ -22,12 +22,9 @@ def comparison():
 
 
 def test_a_pdf_has_real_fonts_whoever_saves_it(comparison):
-    comparison.plot().savefig(saved := io.BytesIO(), format="pdf")
-    for pdf in (
-        saved.getvalue(),
-        as_pdf(comparison.plot()),
-        as_pdf(draw_trees(["$a", "b$"], {"x": {(0, 2)}})),
-    ):
+    plot, drawing = comparison.plot(), draw_trees(["$a", "b$"], {"x": {(0, 2)}})
+    plot.savefig(saved := io.BytesIO(), format="pdf")
+    for pdf in (saved.getvalue(), as_pdf(plot), as_pdf(drawing)):
         assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -191,7 +191,7 @@ def encode(
             "or a name from `treebias data`"
         )
     elif lines:
-        sentences = range(lines)
+        sentences = repeat(None, lines)
     else:
         raise InputError(f"{chosen.name} needs a TREEBANK or --lines, to know how much to generate")
 

@@ -53,8 +53,8 @@ def draw_constituency(tree: Tree, shape: Sequence[int], ids: Sequence[int]) -> s
             canvas.text(node.x, word_y, words[bracket.start], italic=True)
 
     token_xs = _token_xs(shape, right)
-    y = _draw_pairs(canvas, shape, token_xs, word_y + 24, colour)
-    return _finish_with_tokens(canvas, shape, ids, token_xs, y, right, colour)
+    tokens_y = _draw_pairs(canvas, shape, token_xs, word_y + 24, colour)
+    return _finish_with_tokens(canvas, shape, ids, token_xs, tokens_y, right, colour)
 
 
 def draw_arcs(tree: DependencyTree, shape: Sequence[int], ids: Sequence[int]) -> str:

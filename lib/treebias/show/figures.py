@@ -89,6 +89,7 @@ def plot_intervals(
     """
     row_names = list(table[name].unique())
     titles = list(table[panel].unique()) if panel else [""]
+    figure: Figure
     if on:
         figure, panels = on.figure, [on]
     else:
