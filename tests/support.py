@@ -173,7 +173,20 @@ def made_up(experiment, tables_of, seeds=(0, 1, 2), bigram=1e9):
         job.key: Record(job.labels, {}, {}, usual.get(job.kind, {}) | tables_of(job))
         for job in jobs
     }
+    for job in jobs:
+        if job.kind == "shapes":
+            study.stored[job.key] = Record(job.labels, {}, {}, real_shape_rules(job))
     return study
+
+
+_SHAPE_RULES = {}
+
+
+def real_shape_rules(job):
+    """Do a job that measures shapes, once for all the tests that need its row."""
+    if job.key not in _SHAPE_RULES:
+        _SHAPE_RULES[job.key] = job.function(None, **job.settings, **job.data)
+    return _SHAPE_RULES[job.key]
 
 
 def released(scale):

@@ -12,12 +12,12 @@ def test_they_have_each_tested_claim_once_under_a_name_of_its_own(monkeypatch):
     monkeypatch.delattr("treebias.engine.study.study.run_jobs")
     grid = Grid(get_scale("laptop"))
     study = Study(both_experiments(grid))
-    found = study.verdicts().set_index("claim")
+    together = study.verdicts().set_index("claim")
     apart = [Study(replicate(grid, section)).verdicts() for section in ("4.1", "4.2")]
-    tested = [row for own in apart for row in own.itertuples() if row.verdict != "not run"]
+    tested = [row for claims in apart for row in claims.itertuples() if row.verdict != "not run"]
     assert len(tested) == 8
     for row in tested:
-        same = found.loc[f"{row.claim}, at laptop"]
+        same = together.loc[f"{row.claim}, at laptop"]
         assert (same.low, same.verdict, same.gate) == (row.low, row.verdict, row.gate)
-    assert list(found.index[8:]) == [f"{arm} beats none" for arm in ARMS[1:]]
+    assert list(together.index[8:]) == [f"{arm} beats none" for arm in ARMS[1:]]
     assert list(Study(both_tables(study, grid)).verdicts().section) == ["4.1"] * 3 + ["4.2"] * 2

@@ -6,6 +6,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from support import conllu
 from treebias.api import Encoding, InputError, compare_pretraining
 from treebias.data.corpora.text import load_text
 from treebias.engine.jobs.job import with_ancestors
@@ -32,7 +33,7 @@ def test_a_comparison_prints_its_summary_and_its_empty_tables_have_their_columns
     comparison = compare_pretraining(baselines=["none"], scale="smoke")
     basis, _, row, *ngrams = repr(comparison).splitlines()
     assert [line.split()[0] for line in ngrams] == ["bigram,", "trigram,"] * 2
-    assert basis == "Stored results, scale smoke, 2 seeds"
+    assert basis == comparison.basis
     assert row.split()[:2] == ["none", f"{comparison.summary().perplexity[0]:.1f}"]
     full = compare_pretraining(scale="smoke", baselines=["arc"])
     assert list(comparison.rates) == ["condition", "rate", "perplexity", "chosen", "source"]
@@ -66,14 +67,17 @@ def test_the_arms_of_a_seed_are_finetuned_alike(grid):
 def test_a_job_is_labelled_as_changed_exactly_when_its_key_is(grid, change):
     arms, other = ["none", "nested"], Grid(get_scale("smoke", change))
     other.text = grid.text  # read once for all cases
-    jobs = (with_ancestors(own.finetuning_job(arm, 0) for arm in arms) for own in (grid, other))
+    jobs = (with_ancestors(each.finetuning_job(arm, 0) for arm in arms) for each in (grid, other))
     for main, changed in zip(*jobs, strict=True):
         assert (main.key != changed.key) == bool(changed.labels["changes"])
 
 
-def test_an_encoding_counts_by_the_shapes_it_gives():
+def test_an_encoding_counts_by_the_shapes_it_gives(tmp_path):
+    (treebank := tmp_path / "trees.conllu").write_text((conllu(2, 0, 2, 3) + conllu(0, 1, 1)) * 20)
+    scale = get_scale("smoke", {"dependency_treebank": treebank})
+
     def key(source, function):
-        grid = Grid(get_scale("smoke"), [Encoding("mine", source, function)])
+        grid = Grid(scale, [Encoding("mine", source, function)])
         return grid.pretraining_job("mine", 0).key
 
     heads = key("dependency", lambda tree: tree.heads)
@@ -95,12 +99,12 @@ def test_an_encodings_function_may_be_an_object_that_cannot_be_hashed():
 
 
 def test_two_arms_cannot_share_a_name():
-    with pytest.raises(InputError, match="name of its own"):
+    with pytest.raises(InputError, match="two are called 'arc'"):
         compare_pretraining(Encoding("arc", "dependency", lambda tree: tree.heads), scale="smoke")
 
 
 @pytest.mark.slow
-def test_an_own_encoding_is_trained_beside_stored_arms_and_its_model_gives_its_perplexity():
+def test_a_users_encoding_is_trained_beside_stored_arms_and_its_model_gives_its_perplexity():
     echo = Encoding("echo", "generator", lambda length, rng: np.arange(length) // 2)
     comparison = compare_pretraining(echo, baselines=["none"], scale="smoke")
     rows = comparison.perplexity

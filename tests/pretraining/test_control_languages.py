@@ -58,9 +58,14 @@ def test_the_bigram_imitation_has_only_real_neighbours_and_about_as_often(trees)
     real = Shapes.of(map(constituency_shape, trees))
     imitations = list(map(controls.Bigrams(lambda: real), trees))
     assert list(map(len, imitations)) == real.lengths.tolist()
-    theirs, ours = (Counter(p for s in own for p in pairwise(s)) for own in (real, imitations))
-    assert set(ours) <= set(theirs)
-    repeats = [sum(n for (a, b), n in own.items() if a == b) for own in (theirs, ours)]
+    real_pairs, imitated_pairs = (
+        Counter(pair for shape in shapes for pair in pairwise(shape))
+        for shapes in (real, imitations)
+    )
+    assert set(imitated_pairs) <= set(real_pairs)
+    repeats = [
+        sum(n for (a, b), n in pairs.items() if a == b) for pairs in (real_pairs, imitated_pairs)
+    ]
     assert repeats[1] == pytest.approx(repeats[0], rel=0.05)
     assert not is_paired(Shapes.of(imitations))
 
@@ -86,8 +91,8 @@ def test_the_dial_goes_from_no_crossings_to_many():
 @given(dependency_trees())
 def test_the_whole_tree_comes_back_from_its_ids(tree):
     ids = draw_ids(of(controls.head_shape(tree)), np.random.default_rng(0), ids="distinct")
-    place = {own: word for word, own in enumerate(ids[::2], 1)}
-    heads = [0 if head == own else place[head] for own, head in ids.reshape(-1, 2)]
+    place = {word_id: word for word, word_id in enumerate(ids[::2], 1)}
+    heads = [0 if head == word_id else place[head] for word_id, head in ids.reshape(-1, 2)]
     assert tuple(heads) == tree.heads
 
 
@@ -108,7 +113,7 @@ def test_shuffle_dyck_is_paired_and_repetition_is_local():
         assert (distances(shapes) > 0).mean() == pytest.approx(0.5, abs=0.03)
 
 
-def test_ids_apart_close_with_the_twin_of_the_opening_id():
+def test_ids_apart_close_with_the_id_that_matches_the_opening_one():
     shapes = Shapes.of([[0, 1, 1, 0]] * 200)
     ids = draw_ids(shapes, np.random.default_rng(0), 11, "apart").reshape(-1, 4)
     assert set(ids[:, :2].flat) == set(range(5))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.stats import false_discovery_control, ttest_1samp
 
-from support import ROOT, made_up
+from support import ROOT, made_up, real_shape_rules
 from treebias.api import Encoding, InputError, arc_shape, depth_shape
 from treebias.beyond import ControlGrid, plot_leads, plot_models
 from treebias.core.settings import Architecture, Recipe
@@ -35,7 +35,7 @@ def ending_at(perplexity):
 
 def answered(grid, name, perplexities, otherwise=100):
     question, noise = grid.questions([name])[name], np.random.default_rng(0).normal
-    runs = {own[-1].key: run for seed in range(3) for run, own in question.jobs(seed).items()}
+    runs = {jobs[-1].key: run for seed in range(3) for run, jobs in question.jobs(seed).items()}
 
     def tables(job):
         value = perplexities.get(runs.get(job.key), otherwise) * noise(1, 1e-4)
@@ -45,7 +45,7 @@ def answered(grid, name, perplexities, otherwise=100):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_widened_intervals_exclude_zero_just_for_benjamini_and_hochbergs_findings(seed):
+def test_corrected_intervals_exclude_zero_just_for_benjamini_and_hochbergs_findings(seed):
     rng = np.random.default_rng(seed)
     samples = rng.normal(rng.normal(0, 3, size=(6, 1)), size=(6, 3))
     findings = false_discovery_control(ttest_1samp(samples, 0, axis=1).pvalue) < 0.05
@@ -56,7 +56,7 @@ def test_widened_intervals_exclude_zero_just_for_benjamini_and_hochbergs_finding
     assert intervals[0][1:] == pytest.approx(expected)
 
 
-def test_one_claim_is_not_widened_and_one_seed_gives_no_interval():
+def test_one_claim_is_not_corrected_and_one_seed_gives_no_interval():
     assert screened([[1, 2, 4]]) == [t_interval([1, 2, 4])]
     assert all(math.isnan(interval.low) for interval in screened([[1], [2]]))
 
@@ -90,7 +90,7 @@ def test_one_verdict_and_one_undecided_are_not_yet_a_difference():
 def test_the_papers_recipe_on_six_layers_is_gpt2_under_adamw_with_as_many_weights():
     grid = ControlGrid("short-context")
     jobs = grid.questions(["recipe"])["recipe"].jobs(0)
-    (ngrams, usual), (same, paper) = jobs["arc"], jobs["arc, the paper's recipe"]
+    (ngrams, _, usual), (same, _, paper) = jobs["arc"], jobs["arc, the paper's recipe"]
     assert (usual.key, ngrams.key) == (grid.finetuning_job("arc", 0).key, same.key)
     for job in (paper, paper.parents["pretrained"]):
         size, recipe = job.settings["architecture"], job.settings["recipe"]
@@ -120,11 +120,11 @@ def test_every_run_is_a_model_of_ours_and_is_stored_with_its_labels(grid):
         Encoding("arc", "dependency", arc_shape, ids="apart"),
     ],
 )
-def test_a_users_encoding_under_a_stored_name_gives_its_own_shapes_and_needs_no_twin(
+def test_a_users_encoding_under_a_stored_name_gives_its_own_shapes_and_needs_no_stored_result(
     grid, encoding
 ):
     usual = [grid.pretraining_job(arm, 0).key for arm in ("heads", "arc")]
-    study = Study(compare(Grid(grid.scale, [encoding]), [encoding.name]))
+    study = Study(compare(grid.with_arms([encoding]), [encoding.name]))
     jobs = [job for job in with_ancestors(study.wanted) if job.kind in ("pretrain", "finetune")]
     assert len(jobs) == 2 and not {job.key for job in jobs} & set(usual)
     study.local = {job.key: Record(job.labels, job.identity, {}, {}) for job in jobs}
@@ -178,14 +178,19 @@ def test_a_lead_is_drawn_against_the_baseline_of_its_own_pair():
 def test_the_notebooks_question_of_your_own_runs_as_written(monkeypatch, capsys):
     def as_if_run(jobs, *_):
         slow = {job.key for job in jobs if "structure_rate" in job.labels["changes"]}
-        tables = {job: ending_at(100 - 10 * (job.key in slow) + job.labels["seed"]) for job in jobs}
+        tables = {
+            job: ending_at(100 - 10 * (job.key in slow) + job.labels.get("seed", 0)) for job in jobs
+        }
         ngram = {"model": "bigram", "tokens": 1, "split": "test", "perplexity": 200}
         far = {"distance": 2, "tokens": 1, "correct": 1}
-        rest = {"yardsticks": [ngram], "closing": [far]}
-        return {
-            job.key: Record(job.labels, {}, {}, own if job.kind == "finetune" else rest)
-            for job, own in tables.items()
-        }
+        for job in jobs:
+            if job.kind == "yardstick":
+                tables[job] = {"yardsticks": [ngram]}
+            elif job.kind == "shapes":
+                tables[job] = real_shape_rules(job)
+            else:
+                tables[job] |= {"closing": [far], "structure": [{"split": "test"}]}
+        return {job.key: Record(job.labels, {}, {}, tables[job]) for job in jobs}
 
     monkeypatch.setattr("treebias.engine.study.study.run_jobs", as_if_run)
     monkeypatch.setattr("treebias.engine.study.study.stored_at", lambda scale: {})
@@ -215,18 +220,18 @@ def test_each_arm_is_finetuned_at_the_rate_that_did_best_in_validation(tmp_path)
         rate: Run("nested", changes={"text_rate": rate, "text_rate_trials": 1})
         for rate in (0.01, 0.02, 0.04)
     }
-    found = Comparison(Study(compare(grid, ["nested", *fixed.values()]), [0, 1]))
-    rates = found.rates.set_index("rate")
+    comparison = Comparison(Study(compare(grid, ["nested", *fixed.values()]), [0, 1]))
+    rates = comparison.rates.set_index("rate")
     assert list(rates.index) == list(fixed)
     assert rates.chosen.idxmax() == rates.perplexity.idxmin()
 
     both = ["nested", str(fixed[rates.chosen.idxmax()])]
-    for table in (found.structure, found.perplexity):
+    for table in (comparison.structure, comparison.perplexity):
         searched, plain = (table.set_index("condition").loc[run].to_numpy() for run in both)
         assert searched.tolist() == plain.tolist()
-    trial = found.study.table("perplexity", condition=both[1], seed=0, split="validation")
+    trial = comparison.study.table("perplexity", condition=both[1], seed=0, split="validation")
     assert rates.perplexity.min() == trial.perplexity.iloc[-1]
-    assert len({(found.model(run) / "model.safetensors").read_bytes() for run in both}) == 1
+    assert len({(comparison.model(run) / "model.safetensors").read_bytes() for run in both}) == 1
 
 
 @pytest.mark.parametrize(
@@ -245,5 +250,5 @@ def test_each_arm_is_finetuned_at_the_rate_that_did_best_in_validation(tmp_path)
 def test_a_run_recomputes_beyond_the_papers_only_when_asked(tmp_path, given, only, asked):
     plan = plan_run(given | {"out_dir": str(tmp_path)}, only)
     assert {notebook.path.stem for notebook in plan.asked} & BEYOND == asked
-    assert all(own.get("recompute", True) for own in plan.asked.values())
-    assert all(plan.parameters[own] == {} for own in plan.unasked)
+    assert all(parameters.get("recompute", True) for parameters in plan.asked.values())
+    assert all(plan.parameters[notebook] == {} for notebook in plan.unasked)

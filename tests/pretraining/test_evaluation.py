@@ -45,7 +45,8 @@ class Echo(torch.nn.Module):
 
 
 def test_a_model_that_knows_the_shape_reaches_the_bound_and_closes_every_pair():
-    structure = Structure({"test": (own := Shapes.of([[0, 1, 2, 2, 1, 0]] * 10))}, "free", own)
+    shapes = Shapes.of([[0, 1, 2, 2, 1, 0]] * 10)
+    structure = Structure({"test": shapes}, "free", shapes)
     held_out = structure.held_out("test", context=6, vocabulary=5000)
     knowing, copying = Echo({3: 1, 4: 3, 5: 5}), Echo({3: 1, 4: 1, 5: 1})
 

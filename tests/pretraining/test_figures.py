@@ -26,8 +26,12 @@ def texts(svg):
 def test_words_stay_text_in_drawings():
     tree = parse_tree("(S " + " ".join(f"(W {word})" for word in ODD) + ")")
     arcs = DependencyTree(tuple(ODD), (0, 1, 1, 1))
-    for name, own, tokens in (("constituency", tree, 12), ("arc", arcs, 6), ("depth", arcs, 4)):
-        assert set(ODD) <= set(texts(draw(name, own, *[range(tokens)] * 2)))
+    for name, sentence, tokens in (
+        ("constituency", tree, 12),
+        ("arc", arcs, 6),
+        ("depth", arcs, 4),
+    ):
+        assert set(ODD) <= set(texts(draw(name, sentence, *[range(tokens)] * 2)))
     with pytest.raises(InputError, match="Did you mean 'arc'"):
         draw("arcs", arcs, [], [])
 
@@ -60,7 +64,8 @@ def test_an_encodings_name_is_in_every_legend_tick_and_title(comparison, monkeyp
         figure.set_layout_engine("none")  # a layout would draw everything once more
 
         def note(renderer, context, x, y, text, font, angle, ismath=False, mtext=None, to=drawn):
-            to.extend([] if ismath else [text])
+            if not ismath:
+                to.append(text)
 
         with monkeypatch.context() as patch:
             patch.setattr(RendererAgg, "draw_text", note)

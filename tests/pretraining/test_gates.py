@@ -2,14 +2,18 @@
 
 import pytest
 
-from support import made_up
+from support import conllu, made_up
 from treebias.beyond import ControlGrid
 from treebias.core.shapes import Shapes
-from treebias.notebook.pretraining import Comparison, Run, compare
+from treebias.engine.jobs.deferred import Deferred
+from treebias.engine.study.study import Study
+from treebias.notebook.pretraining import Comparison, Run, Table1, compare, replicate
+from treebias.presets.scales import get_scale
+from treebias.pretraining.grid import Grid
 from treebias.pretraining.statistics import far_pair_rules
 from treebias.show.tables import for_reading
 
-NO_CONTROL = "the positive control, copying, was not run at these settings"
+NO_CONTROL = "copying, was not run"
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +55,7 @@ def results(none=80, closed=99, loss=0.0):
     ("pair", "learned", "gate"),
     [
         (("arc", "constituency"), {}, "open"),
-        (("arc", "random"), {"none": 101}, "none has not learned the text better than a bigram"),
+        (("arc", "random"), {"none": 101}, "none has not learned the text"),
         (("arc", "constituency"), {"closed": 75}, "arc has not learned its structure"),
         (("arc", "nested"), {"closed": 9}, "arc and nested have not learned their structure"),
         (("arc", "random"), {"closed": 9}, "arc has not learned its structure"),
@@ -63,13 +67,40 @@ def results(none=80, closed=99, loss=0.0):
 def test_a_gate_names_what_was_not_learned_and_the_verdict_stays(grid, pair, learned, gate):
     question = grid.ask({"it wins": [*map(Run, pair)]}, [Run("none")])
     claims = made_up(question, results(**learned), bigram=100).verdicts()
-    assert list(claims.gate) == [gate]
+    (failure,) = claims.gate[0].split("; ")
+    assert gate in failure
     assert list(claims)[-3:] == ["gate", "interval", "jobs"]
     verdict = "reversed" if "none" in pair else "undecided"
     shown, notes = for_reading(claims)
     assert claims.verdict[0] == verdict
     assert shown.verdict[0] == (verdict if gate == "open" else f"({verdict})")
     assert ("no finding" in notes) == (gate != "open")
+
+
+def test_stored_verdicts_and_their_gates_need_no_shapes_and_no_trees(monkeypatch):
+    grid = Grid(get_scale("laptop"), ["none", "random", "constituency", "arc", "depth"])
+    models = Study(replicate(grid, "4.1"))
+    tasks = Study(Table1.score_arms(models, grid, "4.1", None, ()), models)
+    # Finding the keys reads the corpora. After that, no job's data can be reached.
+    assert models.stored_seeds == tasks.stored_seeds == [0, 1, 2, 3, 4]
+    for seed in tasks.seeds:
+        tasks.shown(seed)
+    monkeypatch.delattr(Deferred, "prepare")
+
+    claims = models.verdicts().set_index("claim")
+    arc = claims.loc["arc beats random in perplexity"]
+    assert (arc.verdict, arc.source) == ("holds", "stored")
+    assert "arc has not learned its structure" in arc.gate
+    assert "No arcs cross" in arc.note
+    assert "depth has not learned its structure" in tasks.verdicts().gate.iloc[-1]
+
+
+def test_the_note_on_crossings_is_only_for_a_treebank_without_any(tmp_path):
+    (treebank := tmp_path / "crossing.conllu").write_text(conllu(3, 4, 0, 3) * 20)
+    grid = Grid(get_scale("smoke", {"dependency_treebank": treebank}), ["random", "arc"])
+    claims = made_up(replicate(grid, "4.1"), results()).verdicts()
+    (note,) = claims.note[claims.claim.str.startswith("arc beats random")]
+    assert "cross" not in note
 
 
 def test_the_easy_rules_are_those_of_the_real_shapes(grid):

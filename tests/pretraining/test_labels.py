@@ -86,11 +86,11 @@ def test_what_is_neither_a_number_nor_a_label_is_refused(shape):
 
 def test_a_generators_labels_are_those_of_its_held_out_lines():
     label = ["A"]
-    mine = Encoding("mine", "generator", lambda n, rng: [0, *label * (n - 2), 0])
-    stream = Grid(get_scale("smoke"), [mine]).structure("mine").batches(2, 32, 500, 0)
+    encoding = Encoding("mine", "generator", lambda n, rng: [0, *label * (n - 2), 0])
+    stream = Grid(get_scale("smoke"), [encoding]).structure("mine").batches(2, 32, 500, 0)
     assert (stream(0)[:, 1:-1] == 500).all()
     label[0] = "B"
-    with pytest.raises(InputError, match="gives 'B' too seldom"):
+    with pytest.raises(InputError, match="'B' too seldom"):
         stream(1)
 
 
@@ -108,17 +108,17 @@ def test_an_arm_with_its_own_treebank_is_that_treebanks_job_under_its_own_name(t
     (path := tmp_path / "a@b.conllu").write_text((conllu(2, 0, 2) + conllu(0, 1, 2, 3)) * 20)
     scale = get_scale("smoke", {"dependency_treebank": path})
     both = Grid(get_scale("smoke"), ["arc", f"arc@{path}"])
-    usual, own = (both.finetuning_job(arm, 1) for arm in both.arms)
-    assert own.scale.shown("dependency_treebank") == "a@b.conllu"
+    usual, other = (both.finetuning_job(arm, 1) for arm in both.arms)
+    assert other.scale.shown("dependency_treebank") == "a@b.conllu"
     assert discreet()(f"{path}:3") == "a@b.conllu:3"
-    assert usual.key != own.key == Grid(scale).finetuning_job("arc", 1).key
-    assert (own.labels, own.is_own) == (
+    assert usual.key != other.key == Grid(scale).finetuning_job("arc", 1).key
+    assert (other.labels, other.is_own) == (
         {"condition": "arc@a@b.conllu", "seed": 1, "changes": ""},
         True,
     )
 
 
-def test_such_an_arm_has_the_rate_of_its_encoding(tmp_path):
+def test_such_an_arm_has_the_rate_of_its_encoding():
     scale = get_scale("smoke").model_copy(update={"tuned": (("depth", "text_rate", 0.5),)})
     japanese = Encoding("Japanese", "dependency", depth_shape, "distinct", "japanese-dependencies")
     assert Grid(scale, [japanese]).finetuning("Japanese").rate == 0.5

@@ -9,9 +9,9 @@ import pytest
 
 from support import conllu, listed, zipped
 from treebias.branching import work as language_model_jobs
-from treebias.core import shapes as shards
 from treebias.core.errors import FormatError, InputError
 from treebias.core.shapes import Shapes
+from treebias.data import shards
 from treebias.data.corpora.text import load_text
 from treebias.data.corpora.words import Sentences
 from treebias.data.shards import Shards
@@ -22,7 +22,7 @@ from treebias.engine.jobs.workspace import Workspace
 from treebias.presets.scales import get_scale
 from treebias.pretraining import structure as structures
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.structure import Structure, load_structure
+from treebias.pretraining.structure import Structure, deferred_structure, load_structure
 
 RELEASE = {
     "train_100M/childes.train": "a\nb",
@@ -72,23 +72,27 @@ def test_every_layout_of_babylm_gives_the_same_text(tmp_path, files):
 def test_sources_named_for_their_splits_are_one_corpus(tmp_path):
     save(tmp_path, zips() | {"more.txt": "x\ny\nz"})
     names = ["train_10M.zip", "dev.zip", "test.zip", "more.txt"]
-    found = listed(*(tmp_path / name for name in names))
-    assert found == {"train": ["a", "x"], "validation": ["d", "y"], "test": ["e", "z"]}
+    splits = listed(*(tmp_path / name for name in names))
+    assert splits == {"train": ["a", "x"], "validation": ["d", "y"], "test": ["e", "z"]}
 
 
 def test_training_files_alone_each_give_up_their_end(tmp_path):
     files = {f"{n}.train.txt": "\n".join(f"{n}{i}" for i in range(20)) for n in "ab"}
-    found = listed(save(tmp_path, files | {"README.md": "about", "c.train.txt": "c0"}))
-    assert (found["validation"], found["test"]) == (["a18", "b18"], ["a19", "b19"])
-    assert found["train"] == [f"{n}{i}" for n in "ab" for i in range(18)] + ["c0"]
-    found = listed(save(tmp_path, {"a.dev": "d"}))
-    assert (len(found["train"]), found["validation"], found["test"]) == (39, ["d"], ["a19", "b19"])
+    splits = listed(save(tmp_path, files | {"README.md": "about", "c.train.txt": "c0"}))
+    assert (splits["validation"], splits["test"]) == (["a18", "b18"], ["a19", "b19"])
+    assert splits["train"] == [f"{n}{i}" for n in "ab" for i in range(18)] + ["c0"]
+    splits = listed(save(tmp_path, {"a.dev": "d"}))
+    assert (len(splits["train"]), splits["validation"], splits["test"]) == (
+        39,
+        ["d"],
+        ["a19", "b19"],
+    )
 
 
 def test_the_real_samples_read(real_data):
     text = load_text([str(real_data / "babylm_text")])
-    own = (real_data / "babylm_text" / "train_10M" / "switchboard.train").read_text("utf-8")
-    assert text.words("train") == len(own.split())
+    sample = (real_data / "babylm_text" / "train_10M" / "switchboard.train").read_text("utf-8")
+    assert text.words("train") == len(sample.split())
 
 
 @pytest.mark.parametrize(
@@ -125,7 +129,7 @@ def test_a_reversed_corpus_is_the_same_in_chunks_of_any_size(tmp_path, monkeypat
     made = []
     for size in (7, 1000):
         monkeypatch.setattr(language_model_jobs, "_LINES_AT_ONCE", size)
-        function = f"{language_model_jobs.__name__}:prepare_corpus"
+        function = language_model_jobs.prepare_corpus
         settings, data = {"kind": "gpt2", "vocabulary": 270}, {"text": text, "sentences": sentences}
         space = Workspace(tmp_path / str(size), Job("corpus", 1, function, settings, data))
         made.append((space.run().tables, {f.name: f.read_bytes() for f in space.output.iterdir()}))
@@ -187,7 +191,9 @@ def test_a_large_treebank_is_encoded_once_by_jobs_and_anew_where_it_changes(
         structure.batches(2, 40, 500, 0)(0)
         return structure.train.sizes, re.findall(r"(\d+) to run", capsys.readouterr().err)
 
+    assert deferred_structure(scale, arc).missing() == ["the shapes of arc"]
     assert loaded(arc) == ([24, 24, 24], ["3"])
+    assert deferred_structure(scale, arc).missing() == []
     assert loaded(arc) == ([24, 24, 24], [])
     assert loaded(replace(arc, shape=lambda tree: [0] * 3)) == ([54], [])
     save(folder, {"17.conllu": conllu(0, 1)})

@@ -19,7 +19,7 @@ mine = Encoding("mine", "generator", lines)
 
 
 @pytest.fixture(autouse=True)
-def own_path(tmp_path, monkeypatch):
+def importable(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield
@@ -50,7 +50,7 @@ def test_an_imported_generator_that_was_edited_since_is_not_cached(tmp_path):
     encoding = Encoding("mine", "generator", importlib.import_module("imported").lines)
     job = Grid(get_scale("smoke"), [encoding]).pretraining_job("mine", 0)
     file.write_text(GENERATOR.format(16))
-    with pytest.raises(InputError, match="gives other lines than when the run began"):
+    with pytest.raises(InputError, match="gives other lines"):
         run_jobs([job])
 
 

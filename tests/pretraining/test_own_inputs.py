@@ -6,7 +6,7 @@ import pytest
 
 from support import conllu
 from treebias.api import Encoding, InputError, arc_shape, compare_pretraining
-from treebias.engine.study.missing import dry
+from treebias.engine.jobs.deferred import missing_for
 from treebias.engine.values import literal
 from treebias.parameters import check_parameters
 from treebias.pretraining.grid import Grid
@@ -18,7 +18,7 @@ def scale_with(**overrides):
 
 @pytest.mark.parametrize("arm", [arc_shape, [Encoding("mine", "dependency", arc_shape)]])
 def test_an_arm_that_is_no_encoding_is_refused(arm):
-    with pytest.raises(InputError, match=r"each arm is a name or an Encoding\(name, source"):
+    with pytest.raises(InputError, match=r"Encoding\(name, source"):
         compare_pretraining(arm, scale="smoke")
 
 
@@ -36,9 +36,7 @@ def test_a_pretraining_treebank_may_have_named_splits(tmp_path, monkeypatch):
     assert scale == scale_with(dependency_treebank={"train": ["a"], "dev": "b", "test": Path("c")})
     grid = Grid(scale)
     assert len(grid.shapes("arc")) == 5
-    assert [len(own) for own in grid.structure("arc").splits.values()] == [3, 2]
-    with dry() as missing:
-        Grid(scale).pretraining_job("arc", 0)
-    assert not missing
+    assert [len(shapes) for shapes in grid.structure("arc").splits.values()] == [3, 2]
+    assert missing_for(Grid(scale).pretraining_job("arc", 0)) == []
     with pytest.raises(InputError, match=r"dependency_treebank: .* no files for: train"):
         scale_with(dependency_treebank={"test": "c"})

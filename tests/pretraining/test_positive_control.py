@@ -10,8 +10,7 @@ from support import made_up
 from treebias.api import Encoding, InputError, arc_shape
 from treebias.beyond import ControlGrid
 from treebias.core.shape_batches import lengthening
-from treebias.notebook.pretraining import Grid, Run, compare, replicate
-from treebias.presets.scales import get_scale
+from treebias.notebook.pretraining import Run, compare, replicate
 from treebias.pretraining.control_shapes import copying_shape
 
 
@@ -105,16 +104,14 @@ def test_the_control_must_have_had_the_settings_of_the_claim(grid):
 
 def test_a_stored_control_opens_the_gate_of_a_users_arm(grid, monkeypatch):
     stored = made_up(compare(grid, ["none", "copying"]), ending_at(copying=90)).stored
-    mine = Grid(get_scale("smoke"), ["none", Encoding("mine", "dependency", arc_shape)])
-    study = made_up(replicate(mine, "4.2"), ending_at(mine=110))
+    users = grid.with_arms(["none", Encoding("mine", "dependency", arc_shape)])
+    study = made_up(replicate(users, "4.2"), ending_at(mine=110))
     assert "was not run" in study.verdicts().set_index("claim").gate["mine beats none"]
     monkeypatch.setattr("treebias.engine.study.study.stored_at", lambda scale: stored)
     assert study.verdicts().set_index("claim").gate["mine beats none"] == "open"
 
 
-def test_a_users_arm_called_copying_is_not_the_control():
+def test_a_users_arm_called_copying_is_not_the_control(grid):
     arms = ["none", Encoding("copying", "dependency", arc_shape), "matched"]
-    study = made_up(
-        replicate(Grid(get_scale("smoke"), arms), "4.2"), ending_at(copying=90, matched=110)
-    )
+    study = made_up(replicate(grid.with_arms(arms), "4.2"), ending_at(copying=90, matched=110))
     assert "was not run" in study.verdicts().set_index("claim").gate["matched beats none"]

@@ -67,9 +67,9 @@ def test_a_passage_is_easier_the_second_time_only_for_a_model_that_copies():
 def test_an_interrupted_run_keeps_the_measures_from_before(tmp_path, monkeypatch):
     monkeypatch.setattr(Checkpoint, "due", True)
 
-    def measured(checkpoint=None, stop=2.0):
-        def progress(share, _):
-            if share > stop:
+    def measured(checkpoint=None, stop=None):
+        def progress(step, loss):
+            if step == stop:
                 raise KeyboardInterrupt
 
         model = new_model(Architecture(1, 16, 2, CONTEXT, 0.1), VOCABULARY, 0)
@@ -80,7 +80,7 @@ def test_an_interrupted_run_keeps_the_measures_from_before(tmp_path, monkeypatch
         return probe.rows
 
     with pytest.raises(KeyboardInterrupt):
-        measured(Checkpoint(tmp_path / "c", "key"), stop=0.4)
+        measured(Checkpoint(tmp_path / "c", "key"), stop=2)
     resumed = measured(Checkpoint(tmp_path / "c", "key"))
     assert [row["step"] for row in resumed] == [0, 1, 2, 3, 4]
     assert resumed == measured()

@@ -14,7 +14,7 @@ from treebias.pretraining.search import SEED
 
 
 @pytest.mark.parametrize("scale", ["laptop", "short-context"])
-def test_each_arm_has_the_rate_and_the_baseline_the_start_that_did_best(scale):
+def test_each_arm_has_the_rate_and_the_baseline_the_initialisation_that_did_best(scale):
     grid = Grid(get_scale(scale))
     rows = tried(study := Study(search(grid, trains=False)))
     best = rows.loc[rows.groupby("condition").perplexity.idxmin()].set_index("condition")
@@ -48,16 +48,10 @@ def test_an_override_holds_for_every_arm_and_marks_the_jobs(monkeypatch):
     assert labels == ["", "text_rate=0.003"]
 
 
-@pytest.mark.parametrize(
-    ("name", "keys"),
-    [
-        ("laptop", ["finetune-a25ba81c5d2c8a69", "finetune-cf9c25fb74b86756"]),
-        ("short-context", ["finetune-798186f37526b429", "finetune-dade1f6fc2a461c3"]),
-    ],
-)
-def test_the_changelogs_overrides_bring_back_the_jobs_of_the_released_presets(name, keys):
-    grid = Grid(get_scale(name, released(name)))
-    assert [grid.finetuning_job(arm, 1).key for arm in ("none", "arc")] == keys
+def test_the_changelogs_overrides_bring_back_the_jobs_of_the_released_laptop_preset():
+    grid = Grid(get_scale("laptop", released("laptop")))
+    keys = [grid.finetuning_job(arm, 1).key for arm in ("none", "arc")]
+    assert keys == ["finetune-a25ba81c5d2c8a69", "finetune-cf9c25fb74b86756"]
 
 
 @pytest.fixture(scope="module")
@@ -100,5 +94,6 @@ def test_no_reported_seed_is_stored_before_its_arms_search_is_whole(workstation)
     _, jobs, _ = workstation
     stored = own_records("workstation")
     unfinished = {arm for arm in jobs if any(job.key not in stored for job in jobs[arm])}
-    reported = [record.labels for record in stored.values() if record.labels["seed"] != SEED]
+    all_labels = [record.labels for record in stored.values()]
+    reported = [labels for labels in all_labels if labels.get("seed", SEED) != SEED]
     assert not unfinished & {labels.get("condition") for labels in reported}

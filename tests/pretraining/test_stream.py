@@ -75,7 +75,7 @@ def test_text_comes_once_an_epoch_in_an_order_that_the_seed_fixes():
 def test_lines_in_bulk_are_the_lines_one_by_one(name):
     encoding = ENCODINGS[name]
     plain = replace(encoding, shape=lambda length, rng: encoding.shape(length, rng))
-    fast, slow = (own.generate(30, 17, np.random.default_rng(0)) for own in (encoding, plain))
+    fast, slow = (way.generate(30, 17, np.random.default_rng(0)) for way in (encoding, plain))
     assert fast.digest == slow.digest
 
 

@@ -9,7 +9,6 @@ from support import tiny_model
 from treebias.api import FormatError, InputError, evaluate
 from treebias.data.corpora.releases import Release
 from treebias.engine.jobs.job import with_ancestors
-from treebias.engine.study import missing
 from treebias.engine.study.study import Study
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.tasks import load_task
@@ -35,16 +34,16 @@ def folder(tmp_path, monkeypatch):
     """One task's files, and no others anywhere."""
     monkeypatch.setattr(Release, "here", lambda _: None)
     monkeypatch.setattr("treebias.evaluation.tasks.corpus_files", lambda _: [])
-    (own := tmp_path / "supplement_filtered").mkdir()
-    (own / "a.jsonl").write_bytes(PAIRS.encode())
-    return own
+    (task_folder := tmp_path / "supplement_filtered").mkdir()
+    (task_folder / "a.jsonl").write_bytes(PAIRS.encode())
+    return task_folder
 
 
 def scored(grid, task_data=None, glue=(), recompute=False):
     """As in a notebook."""
     study = Study(replicate(grid, "4.1"), None, recompute, True)
     experiment = Table1.score_arms(study, grid, "4.1", task_data, glue)
-    return Study(experiment, study.run_seeds, recompute, True)
+    return Study(experiment, study, recompute, True)
 
 
 def test_the_stored_table_has_every_arm_and_task_and_needs_no_data(grid, monkeypatch):
@@ -147,7 +146,7 @@ def test_jobs_give_what_evaluate_gives_and_count_by_the_items(folder, tmp_path):
 
 
 def test_a_task_that_was_counted_on_says_how_to_get_its_files(folder, capsys):
-    Table1.score_model(get_scale("smoke"), str(folder), 50, folder, ["rte"])
+    Study(Table1.score_model(get_scale("smoke"), str(folder), 50, folder, ["rte"])).jobs(0)
     said = dict(line.split(": ", 1) for line in capsys.readouterr().err.splitlines())
     assert list(said) == ["blimp", "zorro", "rte"]
     assert "alexwarstadt/blimp" in said["blimp"]
@@ -160,15 +159,14 @@ def test_a_bad_line_shows_before_any_corpus_is_read(folder):
         scored(Grid(get_scale("paper")), folder)
 
 
-def test_the_paper_scale_fetches_the_tasks_but_not_in_a_dry_run(folder, monkeypatch):
+def test_the_paper_scale_fetches_the_tasks_only_when_they_are_prepared(folder, monkeypatch):
     grid, fetched = Grid(get_scale("paper")), []
     monkeypatch.setattr(Release, "fetch", lambda release: fetched.append(release.name))
     monkeypatch.setattr(task_grid, "is_here", lambda _: False)
     study = Study(replicate(grid, "4.1"), recompute=True)
-    with missing.dry() as names:
-        task_grid.score_arms(study, grid)
-    assert (names, fetched) == ({"babylm-eval", "blimp", "zorro"}, [])
-    task_grid.score_arms(study, grid)
+    (downloads,) = task_grid.score_arms(study, grid).needs
+    assert (set(downloads.missing()), fetched) == ({"babylm-eval", "blimp", "zorro"}, [])
+    downloads.prepare()
     assert fetched == ["babylm-eval"]
 
 

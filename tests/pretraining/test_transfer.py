@@ -65,8 +65,8 @@ def test_a_function_gets_each_weight_with_the_embeddings_already_copied(size):
     whole = transfer(pretrained, new_model(size, 12, seed=2), 0)
     mixed = transfer(pretrained, new_model(size, 12, seed=2), 0, shrink_and_perturb)
     weights = zip(mixed.parameters(), whole.parameters(), fresh.parameters(), strict=True)
-    for found, kept, new in weights:
-        torch.testing.assert_close(found, 0.5 * kept + 0.1 * new)
+    for weight, kept, new in weights:
+        torch.testing.assert_close(weight, 0.5 * kept + 0.1 * new)
 
 
 def test_a_function_that_keeps_everything_trains_the_model_that_all_does(grid):
@@ -131,13 +131,14 @@ def test_weights_that_are_not_finite_are_blamed_on_the_function():
 
 
 def test_a_users_encoding_works_in_a_control_as_ours_do(tmp_path):
-    grid, mine = ControlGrid("smoke"), Encoding("mine", "dependency", depth_shape, ids="distinct")
+    grid = ControlGrid("smoke")
+    encoding = Encoding("mine", "dependency", depth_shape, ids="distinct")
     (tmp_path / "theirs.py").write_text(
         "from treebias.api import Encoding, depth_shape\n"
         "mine = Encoding('mine', 'dependency', depth_shape, ids='distinct')\n"
     )
     expected = grid.of(Run("depth", "", {"transfer": "mlp"})).finetuning_job("depth", 0)
-    for arm in (mine, f"{tmp_path / 'theirs.py'}:mine"):
+    for arm in (encoding, f"{tmp_path / 'theirs.py'}:mine"):
         partly = Run(arm, "MLPs only", {"transfer": "mlp"})
         jobs = grid.ask({"all of it is better": (Run(arm), partly)}).jobs(0)
         assert list(jobs) == ["mine", "mine, MLPs only"]
@@ -147,8 +148,9 @@ def test_a_users_encoding_works_in_a_control_as_ours_do(tmp_path):
         grid.of(Run(Encoding("arc", "dependency", depth_shape)))
 
 
-@pytest.mark.parametrize("arm", ["copying", "hu-dyck", "shuffle-dyck", "bigram", "crossed 0.3"])
-def test_any_grid_takes_the_arm_of_a_control_by_its_name(arm):
-    job = Grid(get_scale("smoke"), [arm]).finetuning_job(arm, 0)
-    assert job.key == ControlGrid("smoke").finetuning_job(arm, 0).key
-    assert not job.is_own
+def test_any_grid_takes_the_arm_of_a_control_by_its_name():
+    arms = ["copying", "hu-dyck", "shuffle-dyck", "bigram", "crossed 0.3"]
+    grid, controls = Grid(get_scale("smoke"), arms), ControlGrid("smoke")
+    for arm in arms:
+        job = grid.finetuning_job(arm, 0)
+        assert (job.key, job.is_own) == (controls.finetuning_job(arm, 0).key, False), arm

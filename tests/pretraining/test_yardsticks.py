@@ -13,6 +13,7 @@ from treebias.engine.jobs.scheduler import output_of, run_jobs
 from treebias.evaluation.tasks import read_task
 from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
+from treebias.pretraining.yardsticks import score_trigram
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_the_trigram_prefers_the_order_that_it_has_read(grid, tmp_path):
     job = Job(
         kind="trigram",
         version=1,
-        function="treebias.pretraining.yardsticks:score_trigram",
+        function=score_trigram,
         settings={"context": 32, "blocks": 0, "share": 1.0, "seed": 0, "sample": 9},
         data={"items": read_task("zorro", [file], 9)},
         parents={"text": grid.text_job},

@@ -70,9 +70,9 @@ def write_data(folder):
 
 
 def paper_scale(folder, get_scale, **overrides):
-    """Its own corpora, Wikipedia and BabyLM, are the invented ones in the cache."""
-    own = {"wikipedia_words": PARSED_WORDS, "text_tokenizer": folder / "model"}
-    return get_scale("paper", own | {"lm_text": folder / "text"} | overrides)
+    """Give the `paper` scale, whose Wikipedia and BabyLM are the invented ones in the cache."""
+    invented = {"wikipedia_words": PARSED_WORDS, "text_tokenizer": folder / "model"}
+    return get_scale("paper", invented | {"lm_text": folder / "text"} | overrides)
 
 
 def pretraining_jobs(folder, grid, get_scale, laptop=()):

@@ -50,8 +50,8 @@ def test_tasks(data):
         if job.kind == "task" and job.labels["task"] not in ("blimp", "zorro")
     }
     # The release chose GLUE's epoch on the rows that it scored, so those results are not reused.
-    found = {name: key for name, key in cases.keys(jobs).items() if key == KEYS["tasks"][name]}
-    assert KEYS["tasks"].keys() - found.keys() == {"arc on rte", "model folder on rte"}
+    kept = {name: key for name, key in cases.keys(jobs).items() if key == KEYS["tasks"][name]}
+    assert KEYS["tasks"].keys() - kept.keys() == {"arc on rte", "model folder on rte"}
 
 
 def test_parsing(data):

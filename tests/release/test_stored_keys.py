@@ -27,8 +27,8 @@ def test_the_stored_jobs_keep_their_keys_and_labels(scale):
         for _, job in study.shown(seed)
     ]
     asked = {
-        (job.key, *sorted(job.labels.items())) for own in jobs for job in with_ancestors([own])
+        (job.key, *sorted(job.labels.items())) for last in jobs for job in with_ancestors([last])
     }
-    stored = {(key, *sorted(own.labels.items())) for key, own in own_records(scale).items()}
+    stored = {(key, *sorted(record.labels.items())) for key, record in own_records(scale).items()}
     assert {dict(labels)["condition"] for _, *labels in stored - asked} <= {"siblings"}
     assert len(stored) > 10

@@ -17,14 +17,16 @@ from treebias.data.corpora import text as texts
 from treebias.data.corpora import wikipedia
 from treebias.data.corpora.text import expected_words, load_text
 from treebias.data.corpora.treebanks import read_treebank
-from treebias.engine.jobs.job import JobError
+from treebias.engine.jobs.job import JobError, with_ancestors
 from treebias.engine.jobs.paths import cache_dir
 from treebias.engine.jobs.scheduler import run_jobs
 from treebias.engine.study.store import Store
 from treebias.presets.scales import get_scale
+from treebias.pretraining import grid as grids
 from treebias.pretraining import structure as structures
 from treebias.pretraining.grid import Grid
 from treebias.run import runner
+from treebias.run.dry_run import Outline
 from treebias.run.plan import plan_run
 
 
@@ -61,6 +63,20 @@ def test_naming_steps_or_epochs_sets_the_other_aside():
     assert get_scale("laptop", {"text_epochs": 2}).text_steps == 0
 
 
+def test_a_dry_run_of_stored_results_fetches_and_parses_nothing(tmp_path, monkeypatch):
+    """Without `recompute`, the seeds depend on the store, and so on the keys of missing data."""
+    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delattr(structures, "load_structure")
+    monkeypatch.delattr(grids, "load_text")
+    given = {"scale": "smoke", "recompute": "false", "dependency_treebank": "wikipedia"}
+    outline = Outline(plan_run(given | {"text": "babylm-10m", "arms": "arc"}, ["4.1"]))
+    jobs = with_ancestors(outline.jobs())
+    assert {"text", "pretrain", "finetune", "task"} <= {job.kind for job in jobs}
+    assert "babylm-10m" in outline.missing
+    assert any("Stanza's trees" in name for name in outline.missing)
+    assert outline.ready_jobs() == []
+
+
 def test_a_failed_parse_holds_up_only_the_arms_that_need_it(monkeypatch):
     def fail(*_):
         raise JobError("parse (piece 7): on purpose")
@@ -82,8 +98,8 @@ def test_li_et_al_read_the_first_lines_of_wikipedia(tmp_path, monkeypatch):
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path))
     monkeypatch.setattr(texts, "WIKIPEDIA_LINES", 200)
     save_wikipedia(tmp_path, [f"{i}\n\n {i}b\n" for i in range(150)])
-    found = listed(wikipedia.NAME)
-    assert (len(found["train"]), found["validation"]) == (200, ["100", "100b"])
+    splits = listed(wikipedia.NAME)
+    assert (len(splits["train"]), splits["validation"]) == (200, ["100", "100b"])
 
 
 @pytest.mark.slow
@@ -94,8 +110,8 @@ def test_the_paper_scale_runs_from_wikipedia_and_babylm_to_table_1(tmp_path):
     save_wikipedia(cache, ["\n".join(lines[i : i + 5]) for i in range(0, 600, 5)])
     release = {"train_100M": lines[:60], "dev": lines[60:70], "test": lines[70:80]}
     (cache / "corpora" / "babylm-100m").mkdir()
-    for name, own in release.items():
-        content = zipped({f"{name}/news.txt": "\n".join(own)})
+    for name, part in release.items():
+        content = zipped({f"{name}/news.txt": "\n".join(part)})
         (cache / "corpora" / "babylm-100m" / f"{name}.zip").write_bytes(content)
     (tasks := cache / "corpora" / "babylm-eval" / "supplement_filtered").mkdir(parents=True)
     pair = {"sentence_good": WORDS, "sentence_bad": WORDS[::-1]}

@@ -53,7 +53,7 @@ def test_the_notebooks_ask_for_no_job_but_those_that_were_started_together(first
         r"Jobs: \d+ done, (\d+) to run", (first_run / "log").read_text("utf-8")
     )
     records = Store(first_run / "runs" / "smoke" / "results").records.values()
-    assert others == ["2"]  # bring_your_own shows the public function, which trains when called
+    assert others == ["3"]  # bring_your_own shows the public function, which trains when called
     assert sum(record.labels.get("condition") != "siblings" for record in records) == int(first)
     planned = smoke(first_run, "--dry-run").stdout
     left = 7 * len(

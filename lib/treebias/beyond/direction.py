@@ -2,81 +2,104 @@
 
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from treebias.branching.grid import DIRECTIONS, ModelGrid
 from treebias.core.scoring import Scoring
 from treebias.data.corpora.locate import TreebankSource
+from treebias.engine.jobs.deferred import deferred_inputs
 from treebias.engine.jobs.job import Job
 from treebias.engine.study.claims import Claim, above_zero
+from treebias.engine.study.gates import gate
 from treebias.engine.study.study import Experiment, Jobs, Study
-from treebias.pretraining.gates import gate, unlearned_text
+from treebias.pretraining.arms import NO_PRETRAINING
+from treebias.pretraining.gates import learned_structure, learned_text
 from treebias.pretraining.questions import ControlGrid
 
-_ARMS = ("none", "constituency", "mirrored")
+_ARMS = (NO_PRETRAINING, "constituency", "mirrored")
 _LANGUAGES = dict(zip(DIRECTIONS, ("English", "reversed English"), strict=True))
 _SPLIT = "whole validation"
-_METHOD = "hidden-dist"  # the pipeline that Li et al. find fair, so that a gap is the model's own
+_METHOD = "hidden-dist"  # Li et al. find this one unbiased, so a gap comes from the model
 
 
 def direction_experiment(
     grid: ControlGrid, treebank: TreebankSource, protocol: str = "evalb", level: str = "corpus"
 ) -> Experiment:
-    """Ju et al.'s model and training, with Li et al.'s corpus and extraction.
+    """Train Ju et al.'s model on Li et al.'s corpus in both directions, and extract its trees.
 
     A pair of twins has its arm as its condition, and each twin one such as `mirrored on English`.
     """
-    models, grid = ModelGrid(grid.scale, treebank), grid.varied(text_rate_trials=1)
-    grid.text_job = corpus = models.corpus_job("gpt2")
+    models = ModelGrid(grid.scale, treebank)
+    corpus = models.corpus_job("gpt2")
+    grid = grid.varied(text_rate_trials=1)
+    grid.text_job = corpus
 
     def jobs(seed: int) -> Jobs:
-        named: dict[str, list[Job]] = {}
-        fit = grid.yardstick_job(seed).changed(corpus.labels["changes"])
+        by_condition: dict[str, list[Job]] = {}
+        ngrams = grid.yardstick_job(seed).changed(corpus.labels["changes"])
         for arm in _ARMS:
-            plain, twins = grid.finetuning_job(arm, seed).changed(corpus.labels["changes"]), {}
+            finetuning = grid.finetuning_job(arm, seed).changed(corpus.labels["changes"])
+            twins = {direction: _reading(finetuning, direction) for direction in DIRECTIONS}
             for direction, language in _LANGUAGES.items():
-                named[f"{arm} on {language}"] = own = [
-                    replace(job, settings={**job.settings, "direction": direction}).changed(
-                        f"{direction} words"
-                    )
-                    for job in (fit, plain)
+                by_condition[f"{arm} on {language}"] = [
+                    _reading(ngrams, direction),
+                    twins[direction],
                 ]
-                twins[direction] = own[-1]
-            labels = plain.labels | {"condition": f"gpt2 after {arm}"}
-            named[arm] = [
-                replace(models.extraction_job("gpt2", seed), parents=twins, labels=labels)
-            ]
-        return named
+            labels = finetuning.labels | {"condition": f"gpt2 after {arm}"}
+            extraction = replace(models.extraction_job("gpt2", seed), parents=twins, labels=labels)
+            if arm == NO_PRETRAINING:
+                by_condition[arm] = [extraction]
+            else:
+                by_condition[arm] = [grid.shapes_job(arm), extraction]
+        return by_condition
 
-    claims = partial(_claims, Scoring(protocol, level))
-    scale = models.scale
-    return Experiment(scale, jobs, scale.stored_control_seeds, claims, changes=models.own_changes())
+    return Experiment(
+        models.scale,
+        jobs,
+        models.scale.stored_control_seeds,
+        partial(_claims, Scoring(protocol, level)),
+        changes=models.own_changes(),
+        needs=deferred_inputs(corpus),
+    )
+
+
+def _reading(job: Job, direction: str) -> Job:
+    """Make a job read the words of the corpus in this direction."""
+    settings = {**job.settings, "direction": direction}
+    return replace(job, settings=settings).changed(f"{direction} words")
 
 
 def _claims(scoring: Scoring, study: Study) -> list[Claim]:
-    """Those on the gap allow for each other, and so do those on perplexity."""
+    """List the claims. Those on the gap are corrected together, as are those on perplexity."""
 
     def gate_of(arms: tuple[str, ...]) -> str:
-        baselines = [f"none on {language}" for language in _LANGUAGES.values()]
-        return gate(study, arms, *(unlearned_text(study, own, _SPLIT) for own in baselines))
+        baselines = [f"{NO_PRETRAINING} on {language}" for language in _LANGUAGES.values()]
+        requirements = [learned_text(study, baseline, _SPLIT) for baseline in baselines]
+        return gate(*requirements, learned_structure(study, arms))
 
     def wider(text: str, *arms: str) -> Claim:
         how = {"method": _METHOD, **asdict(scoring)}
-        first, second = rows = [study.table("extraction", condition=arm, **how) for arm in arms]
-        measure = "difference in the gap, F1 points"
-        about: dict[str, Any] = {"family": "gap", "section": "beyond", "gate": gate_of(arms)}
-        return Claim(text, first.gap - second.gap, above_zero, measure, rows, **about)
+        first, second = (study.table("extraction", condition=arm, **how) for arm in arms)
+        return Claim(
+            text,
+            first.gap - second.gap,
+            above_zero,
+            measure="difference in the gap, F1 points",
+            rows=[first, second],
+            family="gap",
+            section="beyond",
+            gate=gate_of(arms),
+        )
 
     def better(text: str, language: str, *arms: str) -> Claim:
-        tested = partial(study.table, "perplexity", split=_SPLIT)
-        first, second = rows = [tested(condition=f"{arm} on {language}") for arm in arms]
+        conditions = [f"{arm} on {language}" for arm in arms]
+        first, second = (study.table("perplexity", condition=c, split=_SPLIT) for c in conditions)
         return Claim(
             f"{text} on {language}",
             np.log(first.perplexity / second.perplexity),
             measure="change in validation perplexity, %",
-            rows=rows,
+            rows=[first, second],
             is_log_ratio=True,
             family="perplexity",
             section="beyond",

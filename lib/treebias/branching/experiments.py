@@ -18,8 +18,8 @@ from treebias.core.parsers import PARSERS
 from treebias.core.scoring import Scoring, expected_gap
 from treebias.data.corpora.language import ENGLISH, HOW_TO_SAY, UNKNOWN, language_of
 from treebias.data.corpora.treebanks import TreebankSource
+from treebias.engine.jobs.deferred import Deferred
 from treebias.engine.study.claims import OURS, Claim, Interval, above_zero, below_zero, within
-from treebias.engine.study.missing import is_dry
 from treebias.engine.study.published import published
 from treebias.engine.study.store import own_records
 from treebias.engine.study.study import Experiment, Jobs, Study
@@ -141,7 +141,7 @@ class Experiments:
             shown = [base_names(name) for name in names]  # two folders may both be called `final`
             shown = [f"{s} ({n})" if shown.count(s) > 1 else s for n, s in enumerate(shown, 1)]
             return {
-                state + title: self.grid.pretrained_job(name, asks_hub and not is_dry(), not state)
+                state + title: self.grid.pretrained_job(name, asks_hub, not state)
                 for state in ("", "untrained ")
                 for title, name in zip(shown, names, strict=True)
             }
@@ -165,8 +165,14 @@ class Experiments:
                 found.append(self._leans(claim, 1, gold))
             return found
 
-        own, stored = partial(jobs, names, True), partial(jobs, STORED_PRETRAINED, False)
-        return Experiment(self.scale, own, 0, claims, stored, self.grid.own_changes())
+        latest = Deferred("the models' commits", partial(jobs, names, True, 0))
+
+        def asked(seed: int) -> Jobs:
+            # A dry run does not ask the hub which commit a name stands for.
+            return latest.prepare() if latest.is_prepared else jobs(names, False, seed)
+
+        stored = partial(jobs, STORED_PRETRAINED, False)
+        return Experiment(self.scale, asked, 0, claims, stored, self.grid.own_changes(), [latest])
 
     def by_model(self, study: Study) -> pd.DataFrame:
         """Of `pretrained`: a named row for each model and method, with its mirror twin's gap."""

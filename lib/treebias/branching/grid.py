@@ -15,6 +15,7 @@ from treebias.core.settings import (
     RotaryArchitecture,
 )
 from treebias.core.trees import DependencyTree, Sentence, Tree
+from treebias.data.corpora.deferred import deferred_corpus
 from treebias.data.corpora.language import ENGLISH
 from treebias.data.corpora.punctuation import punctuation_tags
 from treebias.data.corpora.splits import Split
@@ -23,8 +24,8 @@ from treebias.data.corpora.treebanks import TreebankSource, split_treebank
 from treebias.data.corpora.words import Sentences, with_words
 from treebias.data.models.source import keyed_model
 from treebias.data.trees.brackets import parse_tree
+from treebias.engine.jobs.deferred import DeferredData
 from treebias.engine.jobs.job import Job, training_needs
-from treebias.engine.study.missing import or_absent, require
 from treebias.engine.values import base_names, joined
 from treebias.presets.scales import Scale, settings_like
 
@@ -81,7 +82,6 @@ class ModelGrid:
 
     @cached_property
     def splits(self) -> dict[Split, list[Sentence]]:
-        require(self.treebank)
         return {split: [*with_words(own)] for split, own in split_treebank(self.treebank).items()}
 
     @cached_property
@@ -93,7 +93,6 @@ class ModelGrid:
 
     @cached_property
     def text(self) -> Text:
-        require(*self.scale.texts("lm_text"))
         return load_text(self.scale.texts("lm_text"))
 
     @cached_property
@@ -127,12 +126,13 @@ class ModelGrid:
         """The tokenizer that both directions share, and their tokens. The LSTM has GPT-2's."""
         kind = "bert" if model == "bert" else "gpt2"
         changes = self._changes(["lm_text", f"{kind}_vocabulary"])
+        text = deferred_corpus(self.scale.texts("lm_text"), lambda: self.text)
         return Job(
             kind="corpus",
             version=1,
             function=f"{_WORK}:prepare_corpus",
             settings={"kind": kind, "vocabulary": self._vocabulary(kind)},
-            data={"text": or_absent(lambda: self.text), "sentences": self.sentences},
+            data=DeferredData(text=text, sentences=self.sentences),
             labels={"condition": kind, "changes": changes},
         )
 

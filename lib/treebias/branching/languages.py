@@ -18,7 +18,6 @@ from treebias.core.trees import Phrase, Sentence
 from treebias.data.corpora.language import ENGLISH
 from treebias.data.corpora.punctuation import punctuation_tags
 from treebias.data.corpora.treebanks import TreebankSource, evaluation_trees
-from treebias.engine.study.missing import require
 from treebias.engine.values import base_names
 
 DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
@@ -45,7 +44,6 @@ class Language:
 
     @classmethod
     def load(cls, name: str, source: TreebankSource) -> "Language":
-        require(source)
         return cls.of(name, *evaluation_trees(source), source)
 
     @classmethod

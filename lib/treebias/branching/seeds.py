@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from treebias.core.brackets import Floats
-from treebias.engine.study.claims import OPEN, Interval, crossed_interval
+from treebias.engine.study import gates
+from treebias.engine.study.claims import Interval, crossed_interval
 
 POWER, MARGIN = 0.8, 1.0  # "no bias" is a gap within this many points of zero
 _MOST_SEEDS = 1000
@@ -44,12 +45,13 @@ def seeds_needed(rows: pd.DataFrame, effect: float) -> dict[str, float]:
 def gate(curves: pd.DataFrame, model: str, is_masked: bool) -> str:
     """Both twins must beat a bigram. A masked model sees two sides, so it must halve that."""
     if "bigram" not in curves or curves.bigram.isna().any():
-        return f"{model} was not held to a bigram"
+        return gates.gate(gates.Requirement(False, f"{model} was not held to a bigram"))
     logs = np.log(curves.groupby(["direction", "seed"])[["perplexity", "bigram"]].min())
     worst = math.exp((logs.perplexity - logs.bigram).groupby("direction").mean().max())
     if is_masked:
-        return OPEN if worst <= 0.5 else f"{model} has not reached half of a bigram's perplexity"
-    return OPEN if worst < 1 else f"{model} has not learned the text better than a bigram"
+        failure = f"{model} has not reached half of a bigram's perplexity"
+        return gates.gate(gates.Requirement(worst <= 0.5, failure))
+    return gates.gate(gates.beats_bigram(model, worst, bigram_perplexity=1))
 
 
 def _by_block(rows: pd.DataFrame) -> Floats:

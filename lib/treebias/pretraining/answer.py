@@ -1,6 +1,6 @@
 """Both of Ju et al.'s experiments as one, for a page that reads them at another scale."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +13,8 @@ from treebias.pretraining.table_1 import CLAIMS, Table1
 
 
 def both_experiments(grid: Grid) -> Experiment:
-    """The paper's claims on perplexity, and ours that each arm beats no pretraining."""
-    paper = _as_one(lambda section: replicate(grid, section))
+    """Judge the paper's claims on perplexity, and ours that each arm beats no pretraining."""
+    paper = _as_one([replicate(grid, section) for section in CLAIMS])
 
     def claims(study: Study) -> list[Claim]:
         arms = [arm for arm in grid.arms if arm != NO_PRETRAINING]
@@ -26,19 +26,21 @@ def both_experiments(grid: Grid) -> Experiment:
 
 
 def both_tables(study: Study, grid: Grid) -> Experiment:
-    """The stored scores of that study's models, with the paper's claims on Table 1."""
-    return _as_one(lambda section: Table1.score_arms(study, grid, section, None, ()))
+    """Judge the paper's claims on Table 1, by the stored scores of a study's models."""
+    return _as_one([Table1.score_arms(study, grid, section, None, ()) for section in CLAIMS])
 
 
-def _as_one(of_section: Callable[[str], Experiment]) -> Experiment:
-    """Each claim names its scale, since a run lists it at the run's own scale too."""
-    sections = [of_section(section) for section in CLAIMS]
+def _as_one(sections: Sequence[Experiment]) -> Experiment:
+    """Join experiments that have the same jobs, keeping those of their claims that were run.
+
+    Each claim names its scale, since a run's report also lists it at the scale of the run.
+    """
 
     def claims(study: Study) -> list[Claim]:
         return [
             replace(claim, text=f"{claim.text}, at {study.scale.name}")
-            for own in sections
-            for claim in own.claims(study)
+            for section in sections
+            for claim in section.claims(study)
             if claim.contrast is not None
         ]
 

@@ -1,4 +1,4 @@
-"""For training one model in a notebook, step by step, as its two jobs would."""
+"""The data for training one model in a notebook, step by step, as its two jobs would."""
 
 from typing import Any
 
@@ -13,22 +13,25 @@ from treebias.pretraining.grid import Grid
 
 
 class TrainingData:
-    """The batches that one arm and seed train on, and the held-out data that score them."""
+    """This holds the batches that one arm and seed train on, and the data that score them."""
 
     def __init__(self, grid: Grid, arm: str, seed: int) -> None:
-        scale, structure, folder = grid.tuned(arm), grid.structure(arm), output_of(grid.text_job)
-        sizes = scale.context, scale.structure_vocabulary
-        in_use = growing(scale.structure_first_ids, sizes[1], scale.structure_steps)
-        length = lengthening(scale.structure_first_context, scale.context, scale.structure_steps)
+        scale, structure = grid.tuned(arm), grid.structure(arm)
+        context, ids, steps = scale.context, scale.structure_vocabulary, scale.structure_steps
+        in_use = growing(scale.structure_first_ids, ids, steps)
+        block_length = lengthening(scale.structure_first_context, context, steps)
         batch = scale.structure_batch
-        self.shape_batches = structure.batches(batch, *sizes, seed, in_use, length)
-        self.held_out_shapes = structure.held_out("validation", *sizes, scale.validation_tokens)
+        self.shape_batches = structure.batches(batch, context, ids, seed, in_use, block_length)
+        validation_tokens = scale.validation_tokens
+        self.held_out_shapes = structure.held_out("validation", context, ids, validation_tokens)
         self.transfer_rng = random_for(seed, "transfer")
+
+        folder = output_of(grid.text_job)
         self.tokenizer = load_tokenizer(folder)
         self.tokens = {name: load_tokens(folder, name) for name in ("train", "validation", "test")}
-        self.text_batches = TextStream(self.tokens["train"], scale.text_batch, scale.context, seed)
-        blocks = text_blocks(self.tokens["validation"], scale.context)
-        self.held_out_text = spread(blocks, scale.validation_tokens)
+        self.text_batches = TextStream(self.tokens["train"], scale.text_batch, context, seed)
+        validation_blocks = text_blocks(self.tokens["validation"], context)
+        self.held_out_text = spread(validation_blocks, validation_tokens)
 
     def text_loss(self, model: Any) -> float:
         return decoder.mean_loss(model, self.held_out_text)

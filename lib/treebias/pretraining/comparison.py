@@ -1,4 +1,4 @@
-"""Comparing models by their test perplexity: the Experiment, its Claims, and its public face."""
+"""Comparing models by their test perplexity: the experiment, its claims, and its tables."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,17 +10,18 @@ import pandas as pd
 
 from treebias.core.errors import InputError, unknown_name
 from treebias.data.corpora.language import HOW_TO_SAY, UNKNOWN
+from treebias.engine.jobs.deferred import deferred_inputs
 from treebias.engine.jobs.scheduler import output_of
 from treebias.engine.study.claims import OURS, Claim, geometric_interval, percent_change, within
+from treebias.engine.study.gates import gate
 from treebias.engine.study.published import published
 from treebias.engine.study.study import Experiment, Study
 from treebias.engine.values import whole_number
-from treebias.pretraining.arms import ARMS, NO_PRETRAINING, Run
+from treebias.pretraining.arms import ARMS, NO_PRETRAINING, Run, arm_of
 from treebias.pretraining.control_shapes import CONTROL_ENCODINGS, POSITIVE_CONTROL
 from treebias.pretraining.encodings import Encoding
-from treebias.pretraining.gates import gate, learning, unlearned_text
+from treebias.pretraining.gates import learned_structure, learned_text, learning
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.statistics import crossings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 PAPER = "Ju et al."
 ALIKE_PERCENT = 2.0
 
+_NO_CROSSINGS = "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
 _COLUMNS = {
     "perplexity": ("step", "split", "perplexity"),
     "structure": ("step", "split", "loss", "bound"),
@@ -45,20 +47,25 @@ def compare(
     stored_seeds: int | None = None,
 ) -> Experiment:
     """Pretrain, finetune and test each of these arms or runs, under its name as the condition."""
-    named: dict[str, Run] = {}
-    for run in (_as_run(given, grid) for given in runs):
-        if named.setdefault(str(run), run) != run:
-            raise InputError(f"two runs with other settings are both called {run}")
+    by_name: dict[str, Run] = {}
+    for given in runs:
+        run = _as_run(given, grid)
+        if by_name.setdefault(str(run), run) != run:
+            raise InputError(
+                f"Two runs with different settings are both called {run}. "
+                "Give each a different note, as in Run(arm, note, changes)."
+            )
     return Experiment(
         grid.scale,
-        lambda seed: {name: grid.jobs(run, seed) for name, run in named.items()},
+        lambda seed: {name: grid.jobs(run, seed) for name, run in by_name.items()},
         stored_seeds or grid.scale.stored_seeds,
         claims,
+        needs=deferred_inputs(grid.text_job),  # the length of training may depend on its size
     )
 
 
 def _as_run(given: Run | Encoding | str, grid: Grid) -> Run:
-    """A name stands for the grid's own arm, if it has one of that name."""
+    """Make a run of an arm. A name stands for the grid's arm of that name, if it has one."""
     if isinstance(given, Run):
         return given
     if isinstance(given, str) and (encoding := grid.arms.get(given)):
@@ -74,26 +81,34 @@ def beats(
     grid: Grid | None = None,
     **about: Any,
 ) -> Claim:
-    """That `run` ends with the lower test perplexity. `about` holds further fields of the Claim.
+    """Claim that `run` ends with a lower test perplexity than `baseline`.
 
-    With the study's `grid`, stored results of the positive control count towards the gate too.
+    `about` holds further fields of the Claim. With the study's `grid`, stored results of the
+    positive control count towards the gate too.
     """
-    rows = [_tested(study, own) for own in (run, baseline)]
-    contrast = np.log(rows[0].perplexity.to_numpy() / rows[1].perplexity.to_numpy())
-    # The model without pretraining shows what the recipe can learn, if the study has one.
-    alike = replace(baseline, arm=NO_PRETRAINING) if isinstance(baseline, Run) else NO_PRETRAINING
-    plain = next(own for own in (alike, NO_PRETRAINING, baseline) if str(own) in study.conditions)
-    unlearned = unlearned_text(study, str(plain))
-    about.setdefault("gate", gate(study, [str(run), str(baseline)], unlearned))
+    run_rows, baseline_rows = _tested(study, run), _tested(study, baseline)
+    contrast = np.log(run_rows.perplexity.to_numpy() / baseline_rows.perplexity.to_numpy())
+    requirements = [
+        learned_text(study, _plainest_condition(study, baseline)),
+        learned_structure(study, [str(run), str(baseline)]),
+    ]
+    about.setdefault("gate", gate(*requirements))
     about.setdefault("measure", "change in test perplexity, %")
-    if _is_pretrained(run) and not _is_pretrained(baseline):
+    if arm_of(run) != NO_PRETRAINING and arm_of(baseline) == NO_PRETRAINING:
         about.setdefault("blind", _control_fails(study, run, baseline, grid))
-    return Claim(text or f"{run} beats {baseline}", contrast, rows=rows, is_log_ratio=True, **about)
+    text = text or f"{run} beats {baseline}"
+    return Claim(text, contrast, rows=[run_rows, baseline_rows], is_log_ratio=True, **about)
 
 
-def _is_pretrained(run: Run | str) -> bool:
-    name = run.name if isinstance(run, Run) else run.partition(",")[0]
-    return name != NO_PRETRAINING
+def _plainest_condition(study: Study, baseline: Run | str) -> str:
+    """Name the condition that shows whether these settings can learn the text at all.
+
+    That is a model without pretraining, preferably with the baseline's settings, if there is one.
+    """
+    candidates = [NO_PRETRAINING, str(baseline)]
+    if isinstance(baseline, Run):
+        candidates.insert(0, str(replace(baseline, arm=NO_PRETRAINING)))
+    return next(condition for condition in candidates if condition in study.conditions)
 
 
 def _control_fails(study: Study, run: Run | str, baseline: Run | str, grid: Grid | None) -> str:
@@ -102,12 +117,13 @@ def _control_fails(study: Study, run: Run | str, baseline: Run | str, grid: Grid
     If it does beat it, these settings can show a gain, and the answer is empty.
     """
     name = f"the positive control, {POSITIVE_CONTROL},"
-    ours = CONTROL_ENCODINGS[POSITIVE_CONTROL]
-    control = replace(run, arm=ours) if isinstance(run, Run) else Run(ours)
-    is_ours = not grid or grid.arms.get(POSITIVE_CONTROL, ours) is ours
-    if not (is_ours and str(control) in study.conditions):
-        stored = grid and Study(compare(grid.with_arms([]), [control, baseline]))
-        if not stored or not stored.stored_seeds:
+    encoding = CONTROL_ENCODINGS[POSITIVE_CONTROL]
+    control = replace(run, arm=encoding) if isinstance(run, Run) else Run(encoding)
+    # A user's arm may have the control's name.
+    is_replaced = grid is not None and grid.arms.get(POSITIVE_CONTROL, encoding) is not encoding
+    if is_replaced or str(control) not in study.conditions:
+        stored = Study(compare(grid.with_arms([]), [control, baseline])) if grid else None
+        if stored is None or not stored.stored_seeds:
             return f"{name} was not run at these settings"
         study = stored
     change = percent_change(_tested(study, control).perplexity, _tested(study, baseline).perplexity)
@@ -115,33 +131,37 @@ def _control_fails(study: Study, run: Run | str, baseline: Run | str, grid: Grid
 
 
 def replicate(grid: Grid, section: str) -> Experiment:
-    """All the grid's arms, with the claims on perplexity of the paper's section 4.1 or 4.2.
+    """Compare all the grid's arms, with the claims on perplexity of the paper's section 4.1 or 4.2.
 
     An arm that is not the paper's has the claim that it beats no pretraining.
     """
 
     def claims(study: Study) -> list[Claim]:
-        yours = [arm for arm in grid.arms if arm not in ARMS and NO_PRETRAINING in grid.arms]
-        about: dict[str, Any] = {"section": section, "family": "yours", "decimals": 1}
-        return _paper_claims(study, grid, section) + [
-            beats(study, arm, NO_PRETRAINING, grid=grid, **about) for arm in yours
-        ]
+        all_claims = _paper_claims(study, grid, section)
+        if NO_PRETRAINING in grid.arms:
+            about: dict[str, Any] = {"section": section, "family": "yours", "decimals": 1}
+            further_arms = [arm for arm in grid.arms if arm not in ARMS]
+            for arm in further_arms:
+                all_claims.append(beats(study, arm, NO_PRETRAINING, grid=grid, **about))
+        return all_claims
 
     return compare(grid, grid.arms, claims)
 
 
 def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
-    ends = published("ju_figure4").perplexity  # one curve stands for both dependency arms
-    about: dict[str, Any] = {"paper": PAPER, "section": section, "decimals": 1}
+    figure_4 = published("ju_figure4").perplexity  # one curve stands for both dependency arms
+    in_paper: dict[str, Any] = {"paper": PAPER, "section": section, "decimals": 1}
 
-    def claim(arm: str, baseline: str, text: str = "", **own: Any) -> Claim:
-        first, second = (ends.get(name, ends["dependency"]) for name in (arm, baseline))
+    def claim(arm: str, baseline: str, text: str = "", **fields: Any) -> Claim:
+        arms = [arm, baseline]
+        first, second = (figure_4.get(name, figure_4["dependency"]) for name in arms)
         text = text or f"{arm} beats {baseline} in perplexity"
-        own = about | {"published": f"about {first:g} vs {second:g}"} | own
-        if {arm, baseline} - set(grid.arms):
-            return Claim(text, **own)
-        found = beats(study, arm, baseline, text, note=_caveat(grid, [arm, baseline]), **own)
-        return in_english(found, grid, [arm, baseline])
+        about = in_paper | {"published": f"about {first:g} vs {second:g}"} | fields
+        if arm not in grid.arms or baseline not in grid.arms:
+            return Claim(text, **about)
+        if "arc" in arms and not study.table("shape_rules", condition="arc").crossed.any():
+            about["note"] = _NO_CROSSINGS
+        return in_english(beats(study, arm, baseline, text, **about), grid, arms)
 
     if section == "4.2":
         return [claim("nested", "random"), claim("constituency", "nested")]
@@ -157,30 +177,33 @@ def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
             "crossing arcs explain arc's lead over constituency",
             published="suggested, not tested",
             note="pretraining/5_open_questions makes arcs cross, to see if that helps.",
-            **about,
+            **in_paper,
         ),
     ]
 
 
 def in_english(claim: Claim, grid: Grid, arms: Sequence[str]) -> Claim:
-    """The paper makes it of English, so on another language it is a question of ours."""
-    if not (foreign := grid.foreign(arms)):
+    """Turn a claim of the paper's into a question of ours, unless its corpora are English."""
+    foreign = grid.foreign(arms)
+    if not foreign:
         return claim
     text = f"{claim.text}, with {' and '.join(foreign)}"
-    note = f"{claim.note} {HOW_TO_SAY}".strip() if UNKNOWN in foreign.values() else claim.note
+    note = claim.note
+    if UNKNOWN in foreign.values():
+        note = f"{note} {HOW_TO_SAY}".strip()
     return replace(claim, text=text, paper=OURS, published="", note=note)
 
 
-def _caveat(grid: Grid, arms: Sequence[str]) -> str:
-    """The note on any claim about these arms."""
-    if "arc" not in arms or crossings(grid.shapes("arc")).any():
-        return ""
-    return "No arcs cross in this treebank, and the paper puts arc's lead down to crossings."
+def _tested(study: Study, run: Run | str) -> pd.DataFrame:
+    """Give the rows with a run's test perplexity, one for each seed."""
+    if str(run) not in study.conditions:
+        raise unknown_name("arm", str(run), study.conditions)
+    return study.table("perplexity", condition=str(run), split="test")
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """A study of `compare`, as tidy tables whose `source` says where each row comes from."""
+    """This shows a study of `compare` as tidy tables, whose `source` says where a row is from."""
 
     study: Study
 
@@ -214,91 +237,96 @@ class Comparison:
 
     @property
     def copying(self) -> pd.DataFrame:
-        """With `text_probes`: the loss on passages that are `unseen`, or were just `seen`."""
+        """Give the loss on passages that are `unseen`, or were just `seen`, if `text_probes`."""
         return self._table("copying")
 
     @property
     def repeats(self) -> pd.DataFrame:
-        """With `text_probes`: the test loss on tokens that repeat a pair, and on the others."""
+        """Give the test loss on tokens that repeat a pair and on the others, if `text_probes`."""
         return self._table("repeats")
 
     @property
     def rates(self) -> pd.DataFrame:
-        """Those that were tried for finetuning, if any. All seeds share them."""
+        """Give the learning rates that were tried for finetuning, if any. All seeds share them."""
         rows = self._table("rates", seed=self.seeds[0]).drop(columns="seed")
         return rows.assign(perplexity=pd.to_numeric(rows.perplexity))  # NaN if it diverged
 
     def test_perplexity(self, arm: Run | str) -> list[float]:
-        """One for each of `seeds`, in that order."""
+        """Give an arm's test perplexity on each of the `seeds`, in that order."""
         return list(_tested(self.study, arm).perplexity)
 
     def summary(self) -> pd.DataFrame:
-        """Each arm's test perplexity: the geometric mean over seeds, and its 95% interval."""
+        """Give each arm's test perplexity as the geometric mean over seeds, with a 95% interval."""
         rows = [(arm, *geometric_interval(self.test_perplexity(arm))) for arm in self.arms]
         return pd.DataFrame(rows, columns=["condition", "perplexity", "low", "high"])
 
     def yardsticks(self, split: str = "test") -> pd.DataFrame:
-        """Kneser-Ney models on the tokens that the arms read, and on all; means over seeds."""
-        rows = self.study.table("yardsticks", split=split).drop_duplicates(
-            ["job", "model", "tokens"]
-        )
-        means = rows.groupby(["tokens", "model"]).perplexity.agg(
-            lambda own: geometric_interval(own).mean
-        )
+        """Give the perplexity of the n-gram baselines, as geometric means over seeds.
+
+        They are fitted on the tokens that the arms read, and again on all the text.
+        """
+        rows = self.study.table("yardsticks", split=split)
+        rows = rows.drop_duplicates(["job", "model", "tokens"])  # the arms share them
+        by_model = rows.groupby(["tokens", "model"]).perplexity
+        means = by_model.agg(lambda perplexities: geometric_interval(perplexities).mean)
         return means.reset_index()[["model", "tokens", "perplexity"]]
 
     def table(self) -> pd.DataFrame:
-        """The `summary` with a column for each seed, and below it the `yardsticks`."""
+        """Give the `summary` with a column for each seed, and below it the n-gram baselines."""
         tested = self.study.table("perplexity", split="test")
         by_seed = tested.pivot(index="condition", columns="seed", values="perplexity")
-        ngrams = self.yardsticks()
-        names = [f"{own.model}, on {own.tokens:,} tokens" for own in ngrams.itertuples()]
         arms = self.summary().join(by_seed.add_prefix("seed "), on="condition")
+        ngrams = self.yardsticks()
+        names = [f"{ngram.model}, on {ngram.tokens:,} tokens" for ngram in ngrams.itertuples()]
         below = pd.DataFrame({"condition": names, "perplexity": ngrams.perplexity})
         return pd.concat([arms, below], ignore_index=True)
 
     def learning(self) -> pd.DataFrame:
-        """Whether each pretrained arm has learned its structure, as the gates ask."""
+        """Tell whether each pretrained arm has learned its structure, as the gates ask."""
         return learning(self.study)
 
     def differences(self, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
-        """How much higher the first arm's test perplexity is, in percent, paired by seed."""
-        rows = [(*pair, *percent_change(*map(self.test_perplexity, pair))) for pair in pairs]
+        """Tell by how many percent the first arm's test perplexity is higher, paired by seed."""
+        rows = []
+        for arm, baseline in pairs:
+            change = percent_change(self.test_perplexity(arm), self.test_perplexity(baseline))
+            rows.append((arm, baseline, *change))
         return pd.DataFrame(rows, columns=["condition", "against", "change %", "low", "high"])
 
     def closed(self, guess: str = "correct") -> pd.DataFrame:
-        """Percent of closing tokens right, by arm and distance, pooled over seeds.
+        """Give the percent of closing tokens that are right, by arm and distance, over all seeds.
 
         The last column is `all beyond 1`. The guess `copied` is that the last token repeats.
         """
         rows = self.closing
-        bins = rows.groupby("distance")  # each reaches to just below twice its distance
-        parts = {"1" if low == 1 else f"{low}-{2 * low - 1}": own for low, own in bins}
-        parts["all beyond 1"] = rows[rows.distance > 1]
-        sums = {
-            name: own.groupby("condition")[[guess, "tokens"]].sum() for name, own in parts.items()
-        }
-        shares = {name: 100 * own[guess] / own.tokens for name, own in sums.items()}
-        return pd.DataFrame(shares, pd.Index(rows.condition.unique(), name="condition"))
+        columns = {}
+        for nearest, at_distance in rows.groupby("distance"):  # each reaches to below twice that
+            name = "1" if nearest == 1 else f"{nearest}-{2 * nearest - 1}"
+            columns[name] = _percent_right(at_distance, guess)
+        columns["all beyond 1"] = _percent_right(rows[rows.distance > 1], guess)
+        return pd.DataFrame(columns, pd.Index(rows.condition.unique(), name="condition"))
 
     def plot(self, column: bool = False) -> "Figure":
-        """Figure 4. With `column`, it is laid out for one column of a paper."""
+        """Draw the paper's Figure 4. With `column`, it is laid out for one column of a paper."""
         from treebias.pretraining.figures import figure_4
         from treebias.show.manuscript import drawn
 
         return drawn(lambda: figure_4(self), column)
 
     def model(self, arm: str, seed: int = 0, finetuned: bool = True) -> Path:
-        """A model's folder, after finetuning or before. As none is stored, it may be trained."""
-        jobs = dict(self.study.jobs(whole_number("seed", seed, least=0)))
-        if arm not in jobs:
-            raise unknown_name("arm", arm, jobs)
-        if not (job := jobs[arm] if finetuned else jobs[arm].parents.get("pretrained")):
-            raise InputError(f"the arm {arm!r} is not pretrained")
-        return output_of(job)
+        """Give a model's folder, after finetuning or before. None is stored, so this may train."""
+        last_jobs = dict(self.study.jobs(whole_number("seed", seed, least=0)))
+        if arm not in last_jobs:
+            raise unknown_name("arm", arm, last_jobs)
+        finetuning = last_jobs[arm]
+        if finetuned:
+            return output_of(finetuning)
+        if "pretrained" not in finetuning.parents:
+            raise InputError(f"The arm {arm!r} is not pretrained. Ask for its finetuned model.")
+        return output_of(finetuning.parents["pretrained"])
 
     def drift(self) -> pd.DataFrame:
-        """Each number from this machine beside the stored one from the same settings and seed."""
+        """Set each number from this machine beside the stored one of the same settings and seed."""
         return self.study.drift.query("status != 'new'")
 
     def _table(self, name: str, **wanted: object) -> pd.DataFrame:
@@ -306,7 +334,6 @@ class Comparison:
         return self.study.table(name, **wanted).reindex(columns=columns)
 
 
-def _tested(study: Study, run: Run | str) -> pd.DataFrame:
-    if str(run) not in study.conditions:
-        raise unknown_name("arm", str(run), study.conditions)
-    return study.table("perplexity", condition=str(run), split="test")
+def _percent_right(closing: pd.DataFrame, guess: str) -> pd.Series:
+    sums = closing.groupby("condition")[[guess, "tokens"]].sum()
+    return 100 * sums[guess] / sums.tokens

@@ -27,21 +27,26 @@ WORD_LENGTHS = (2, 6)  # the shortest and the longest, in tokens
 
 
 def mirrored_shape(tree: Tree) -> list[int]:
-    """The constituency shape from right to left, so that right-branching trees branch left."""
+    """Give the constituency shape from right to left, so that a tree branches the other way."""
     return constituency_shape(tree)[::-1]
 
 
 def matched_shape(tree: Tree) -> list[int]:
-    """Random nesting with as many pairs at every depth as the constituency shape has.
+    """Give a random nesting with as many pairs at every depth as the constituency shape has.
 
     Each pair gets a new parent, drawn evenly from the pairs one level up.
     """
     real = constituency_shape(tree)
-    rng, levels, unclosed = _seeded_by(real), defaultdict(list), set[int]()
+    levels: dict[int, list[int]] = defaultdict(list)  # the pairs at each depth
+    unclosed: set[int] = set()
     for symbol in real:
-        if symbol not in unclosed:
+        if symbol in unclosed:
+            unclosed.remove(symbol)
+        else:
             levels[len(unclosed)].append(symbol)
-        unclosed ^= {symbol}
+            unclosed.add(symbol)
+
+    rng = _seeded_by(real)
     inside: dict[int, list[int]] = defaultdict(list)  # the tokens between a pair's two ends
     for depth in range(len(levels) - 1, 0, -1):
         above = levels[depth - 1]
@@ -53,21 +58,24 @@ def matched_shape(tree: Tree) -> list[int]:
 
 @dataclass(frozen=True)
 class Bigrams:
-    """Imitates constituency shapes, knowing only which symbol tends to follow which."""
+    """This imitates constituency shapes, knowing only which symbol tends to follow which."""
 
     examples: Callable[[], Shapes]  # called once, when the first imitation is wanted
 
     @cached_property
     def followers(self) -> dict[int, tuple[list[int], list[int]]]:
-        """For each symbol, those that follow it, and the running totals of their counts."""
+        """Give, for each symbol, those that follow it and the running totals of their counts."""
         counts: dict[int, Counter[int]] = defaultdict(Counter)
         for shape in self.examples():
             for first, second in pairwise(shape.tolist()):
                 counts[first][second] += 1
-        return {s: (list(own), list(accumulate(own.values()))) for s, own in counts.items()}
+        return {
+            symbol: (list(following), list(accumulate(following.values())))
+            for symbol, following in counts.items()
+        }
 
     def __call__(self, tree: Tree) -> list[int]:
-        """A shape as long as the tree's own."""
+        """Draw a shape that is as long as the tree's real one."""
         real, shape = constituency_shape(tree), [0]
         for toss in _seeded_by(real).random(len(real) - 1).tolist():
             symbols, totals = self.followers[shape[-1]]
@@ -76,13 +84,14 @@ class Bigrams:
 
 
 def crossed_shape(tree: DependencyTree, dial: float) -> list[int]:
-    """The arc shape, where with probability `dial` a token closes any open pair, not its own.
+    """Give the arc shape, but let each closing token close any open pair with probability `dial`.
 
     Pairs open and close in the same places at every setting, so the depths do not change.
     """
     real = arc_shape(tree)
     draws = _seeded_by(real).random((len(real), 2)).tolist()
-    shape, unclosed = [], dict[int, int]()  # for each open arc, the symbol that will close it
+    shape = []
+    unclosed: dict[int, int] = {}  # for each open arc, the symbol that will close it
     for arc, (toss, pick) in zip(real, draws, strict=True):
         if arc not in unclosed:
             unclosed[arc] = arc
@@ -95,7 +104,7 @@ def crossed_shape(tree: DependencyTree, dial: float) -> list[int]:
 
 
 def head_shape(tree: DependencyTree) -> list[int]:
-    """Each word, then its head; a root is its own head. Heads 2 0 2 give 1 2 2 2 3 2."""
+    """Give each word and then its head, or a root twice. So heads 2 0 2 give 1 2 2 2 3 2."""
     return [symbol for word, head in enumerate(tree.heads, 1) for symbol in (word, head or word)]
 
 
@@ -118,8 +127,9 @@ def shuffled_shape(
     open_probability: float = OPEN_PROBABILITY,
     deepest: float = math.inf,
 ) -> list[int]:
-    """Shuffle-Dyck: as `nested_shape`, but any open pair may be the one to close."""
-    shape, unclosed = [], list[int]()
+    """Give a line of shuffle-Dyck, which is like `nested_shape` but lets any open pair close."""
+    shape = []
+    unclosed: list[int] = []
     for place, (toss, pick) in enumerate(rng.random((length, 2)).tolist()):
         if not unclosed or (toss < open_probability and len(unclosed) < deepest):
             unclosed.append(place)
@@ -130,22 +140,25 @@ def shuffled_shape(
 
 
 def repetition_shape(length: int, rng: np.random.Generator) -> list[int]:
-    """No pairs and no stack: a token is new, or repeats one of the last few."""
-    shape = list[int]()
+    """Give a line that needs no stack, as each token is new or repeats one of the last few."""
+    shape: list[int] = []
     for place, (toss, pick) in enumerate(rng.random((length, 2)).tolist()):
-        repeats = shape and toss < REPEAT_PROBABILITY
-        shape.append(shape[-1 - int(pick * min(place, REPEAT_WINDOW))] if repeats else place)
+        if shape and toss < REPEAT_PROBABILITY:
+            steps_back = 1 + int(pick * min(place, REPEAT_WINDOW))
+            shape.append(shape[-steps_back])
+        else:
+            shape.append(place)
     return shape
 
 
 def _seeded_by(shape: list[int]) -> np.random.Generator:
-    """Equal real shapes get equal imitations, which keeps the number of distinct shapes."""
+    """Seed random numbers with a shape, so that equal real shapes get equal imitations."""
     numbers: dict[int, int] = {}
     renumbered = [numbers.setdefault(symbol, len(numbers)) for symbol in shape]
     return np.random.default_rng(np.array([len(shape), *renumbered], np.uint32))
 
 
-# The arm `bigram` is not here, because a grid must fit it to its own treebank.
+# The arm `bigram` is not here, because a grid must fit it to the treebank that it reads.
 CONTROL_ENCODINGS = {
     encoding.name: encoding
     for encoding in [

@@ -1,4 +1,4 @@
-"""Ju et al.'s three ways to strip a tree of its words (their section 3.1), and two generators."""
+"""An `Encoding` names a function that gives shapes, and checks what a user's function returns."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -26,18 +26,20 @@ from treebias.data.corpora.treebanks import check_treebank
 from treebias.engine import limits
 from treebias.engine.values import PRIVATE, base_names
 
-Labels = dict[str, int]  # their numbers in a shape: -1, -2… as they first come
+Labels = dict[str, int]  # each label's number in a shape: -1, -2… as they first come
+
+_SOURCES = ("constituency", "dependency", "generator")
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """A way to get shapes, and to draw ids for them.
+    """An encoding is a way to get shapes, and to draw ids for them.
 
     `shape` takes a `Tree` or a `DependencyTree`, as `source` says; a generator's takes a length
     and a NumPy random generator, and gives a shape of that length. Ids are `free`, with
     replacement; `distinct` for the symbols of one shape; or `apart`, where a symbol opens with an
-    id from the lower half and closes with its twin in the upper half. A text in a shape is a
-    label, whose id is always the same. Without a `treebank` of its own, it reads the scale's.
+    id from the lower half and closes with the matching id in the upper half. A text in a shape is
+    a label, whose id is always the same. Without a `treebank`, the encoding reads the scale's.
     """
 
     name: str
@@ -48,19 +50,22 @@ class Encoding:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or not callable(self.shape):
-            raise InputError("an Encoding takes a name, a source and a function, in that order")
-        if self.source not in (sources := ("constituency", "dependency", "generator")):
-            raise unknown_name("source", self.source, sources)
+            raise InputError(
+                "An Encoding takes a name, a source and a function, in that order, "
+                "as in Encoding('mine', 'dependency', function)."
+            )
+        if self.source not in _SOURCES:
+            raise unknown_name("source", self.source, _SOURCES)
         if self.ids not in get_args(Ids):
             raise unknown_name("way to draw ids", self.ids, get_args(Ids))
         if self.treebank is not None and self.source == "generator":
-            raise InputError(f"{self.name} is a generator, and reads no treebank")
+            raise InputError(f"{self.name} is a generator, and reads no treebank. Leave that out.")
         if self.treebank not in (None, wikipedia.NAME):
             check_treebank(self.treebank or "", ["train"])
             PRIVATE.append(self.treebank)
 
     def on(self, treebank: TreebankSource, name: str = "") -> "Encoding":
-        """The same way to get shapes, as another arm that reads this treebank."""
+        """Make another arm, which gets its shapes in the same way from this treebank."""
         shown = "your treebank" if isinstance(treebank, Mapping) else base_names(str(treebank))
         return replace(self, name=name or f"{self.name}@{shown}", treebank=treebank)
 
@@ -70,10 +75,11 @@ class Encoding:
         vocabulary: int = STRUCTURE_VOCABULARY,
         labels: Labels | None = None,
     ) -> Shapes:
+        """Give the shapes of these trees."""
         return Shapes.of(self.each(trees, vocabulary, {} if labels is None else labels))
 
     def each(self, trees: Iterable[Sentence], vocabulary: int, labels: Labels) -> Iterator[Ints]:
-        """`labels` gains those that are new."""
+        """Give the shape of each tree in turn, and add any new labels to `labels`."""
         return (self._shape_of([tree], vocabulary, labels, tree.origin) for tree in trees)
 
     def generate(
@@ -84,42 +90,58 @@ class Encoding:
         vocabulary: int = STRUCTURE_VOCABULARY,
         labels: Labels | None = None,
     ) -> Shapes:
-        if self.ids == "free" and self.shape in (nested_shape, random_shape):
-            in_bulk = nested_lines if self.shape is nested_shape else random_lines  # same lines
-            return in_bulk(lines, length, rng)
+        """Call a generator for so many lines, and add any new labels to `labels`."""
+        # Our two generators can give the same lines all at once, which is far faster.
+        if self.ids == "free" and self.shape is nested_shape:
+            return nested_lines(lines, length, rng)
+        if self.ids == "free" and self.shape is random_shape:
+            return random_lines(lines, length, rng)
         labels = {} if labels is None else labels
         shapes = Shapes.of(self._shape_of([length, rng], vocabulary, labels) for _ in range(lines))
         if (shapes.lengths != length).any():
-            raise InputError(f"the {self.name} generator must give lines of {length} tokens")
+            raise InputError(
+                f"The {self.name} generator must give lines of {length} tokens. "
+                "Make each line as long as the function's first argument says."
+            )
         return shapes
 
     def _shape_of(
-        self, given: list[Any], vocabulary: int, labels: Labels, origin: str = ""
+        self, arguments: list[Any], vocabulary: int, labels: Labels, origin: str = ""
     ) -> Ints:
-        who = f"{origin}{': ' if origin else ''}the {self.name} encoding"
+        """Call the function once, and refuse a result that no model could be trained on."""
+        who = f"{origin}: the {self.name} encoding" if origin else f"the {self.name} encoding"
         with blaming(who):
-            shape = self.shape(*given)
-        if (array := _numbered(shape, labels)) is None:
-            problem = f"must give a list of integers and texts, not {shape!r:.60}"
-        elif self.ids == "distinct" and (needed := len(np.unique(array[array >= 0]))) > vocabulary:
-            problem = f"needs {needed} distinct ids here, and there are only {vocabulary}"
-        elif len(labels) > limits.LABELS:
-            problem = f"has given over {limits.LABELS:,} different labels"
-        else:
-            return array
-        raise InputError(f"{who} {problem}")
+            returned = self.shape(*arguments)
+        shape = _numbered(returned, labels)
+        if shape is None:
+            raise InputError(f"{who} must give a list of integers and texts, not {returned!r:.60}")
+        if self.ids == "distinct":
+            needed = len(np.unique(shape[shape >= 0]))
+            if needed > vocabulary:
+                raise InputError(
+                    f"{who} needs {needed} distinct ids here, and there are only {vocabulary}. "
+                    "Raise structure_vocabulary, or give the encoding ids='free'."
+                )
+        if len(labels) > limits.LABELS:
+            raise InputError(
+                f"{who} has given over {limits.LABELS:,} different labels. Each text in a shape "
+                "gets an id for good, so give texts for a few categories only, and not for words."
+            )
+        return shape
 
 
 def _numbered(shape: Any, labels: Labels) -> Ints | None:
-    """With the labels below zero, and no other symbol. None if it is no shape."""
+    """Turn a shape into numbers, where only labels are below zero. Give None if it is no shape."""
     try:
         array = np.asarray(shape)
     except ValueError:  # lists of unequal lengths
         return None
     if array.ndim != 1:
         return None
-    if array.dtype.kind in "iu" and (array := array.astype(np.int64)).min(initial=0) >= 0:
-        return array
+    if array.dtype.kind in "iu":
+        array = array.astype(np.int64)
+        if array.min(initial=0) >= 0:
+            return array
     # In an array of texts, numbers have become texts too.
     if isinstance(shape, np.ndarray) and array.dtype.kind == "U":
         return None

@@ -1,80 +1,68 @@
-"""Gates: a verdict is a finding only if the models had learned what the claim is about."""
+"""What Ju et al.'s models must have learned before a verdict on them counts as a finding."""
 
 import math
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
-from scipy.stats import entropy, gmean
+from scipy.stats import gmean
 
-from treebias.core.shape_batches import Ids, opening_ids, windows
-from treebias.core.shapes import Shapes, distances
-from treebias.engine.jobs.job import with_ancestors
-from treebias.engine.study.claims import OPEN
+from treebias.engine.study.gates import Requirement, beats_bigram
 from treebias.engine.study.study import Study
-from treebias.pretraining.statistics import far_pair_rules
+from treebias.pretraining.arms import arm_of
+from treebias.pretraining.shape_rules import CLOSED, NOTHING_TO_LEARN
 
-_LEARNING = ["condition", "measure", "easy", "model", "best", "learned"]
+_COLUMNS = ["condition", "measure", "easy", "model", "best", "learned"]
 
 
-def gate(study: Study, compared: Sequence[str], *unlearned: str) -> str:
-    """For a claim on two conditions, given what else is `unlearned`.
+def learned_text(study: Study, condition: str, split: str = "test") -> Requirement:
+    """Require that a condition's model beats the bigram that was fitted on the tokens it read."""
+    models = study.table("perplexity", condition=condition, split=split)
+    bigrams = study.table("yardsticks", condition=condition, split=split, model="bigram")
+    bigrams = bigrams[bigrams.tokens == bigrams.tokens.min()]
+    return beats_bigram(condition, gmean(models.perplexity), gmean(bigrams.perplexity))
 
-    If both are pretrained, the claim is about which structure, so each must have learned its own.
+
+def learned_structure(
+    study: Study, compared: Sequence[str], shapes_study: Study | None = None
+) -> Requirement:
+    """Require that the compared conditions have learned their shapes, if all are pretrained.
+
+    Only then is the claim about which structure is better, and not about pretraining as such.
     """
-    rows = learning(study, compared)
-    failed = rows.condition[rows.learned.eq(False) & (len(rows) == len(compared))]
-    if arms := list(dict.fromkeys(name.partition(",")[0] for name in failed)):
-        verb = "have not learned their" if arms[1:] else "has not learned its"
-        unlearned += (f"{' and '.join(arms)} {verb} structure",)
-    return "; ".join(filter(None, unlearned)) or OPEN
+    rows = learning(study, compared, shapes_study)
+    failed = list(dict.fromkeys(map(arm_of, rows.condition[rows.learned.eq(False)])))
+    verb = "have not learned their" if len(failed) > 1 else "has not learned its"
+    is_met = not failed or len(rows) < len(compared)
+    return Requirement(is_met, f"{' and '.join(failed)} {verb} structure")
 
 
-def unlearned_text(study: Study, baseline: str, split: str = "test") -> str:
-    """Empty if that model beats the bigram that was fitted on the tokens that it read."""
-    model = study.table("perplexity", condition=baseline, split=split)
-    bigram = study.table("yardsticks", condition=baseline, split=split, model="bigram")
-    read = bigram[bigram.tokens == bigram.tokens.min()]
-    is_better = gmean(model.perplexity) < gmean(read.perplexity)
-    return "" if is_better else f"{baseline} has not learned the text better than a bigram"
+def learning(
+    study: Study, conditions: Sequence[str] | None = None, shapes_study: Study | None = None
+) -> pd.DataFrame:
+    """Tell whether each pretrained condition has come half way from an `easy` rule to the `best`.
 
-
-def learning(study: Study, conditions: Sequence[str] | None = None) -> pd.DataFrame:
-    """For each pretrained condition: has it come half of the way from an `easy` rule to the `best`?
-
-    Where symbols come in pairs, that is from the shortcut's share of far pairs to a stack's.
-    Elsewhere it is from a bigram's loss to the bound. With no repeats there is nothing to learn.
+    Where symbols come in pairs, the measure is the share of non-adjacent brackets that are closed
+    correctly, and elsewhere it is the loss. The rules' scores are in the table `shape_rules`, which
+    is read from `shapes_study` if one is given.
     """
-    rows, shown = [], study.shown(study.seeds[0])
-    for name in conditions or dict(shown):
-        last = (job for condition, job in shown if condition == name)
-        for job in [own for own in with_ancestors(last) if own.kind == "pretrain"][-1:]:
-            structure, settings = job.data["structure"], job.settings
-            shapes: Shapes = structure.splits["test"]  # type: ignore[attr-defined]
-            context = settings["architecture"].context
-            if not distances(shapes).any() and not shapes.labels:
-                rows.append((name, "nothing to learn", math.nan, math.nan, math.nan, True))
-                continue
-            if rules := far_pair_rules(shapes, context):
-                far = study.table("closing", condition=name).query("distance > 1")
-                measure, (easy, best) = "far pairs closed, %", rules
-                model = 100 * far.correct.sum() / far.tokens.sum()
-            else:
-                test = study.table("structure", condition=name, split="test")
-                measure, model, best = "loss, nats", test.loss.mean(), test.bound.mean()
-                ids = settings["vocabulary"], structure.ids  # type: ignore[attr-defined]
-                easy = _easy_loss(shapes, context, *ids)
-            is_past = (model - (easy + best) / 2) * (1 if rules else -1) >= 0
-            rows.append((name, measure, easy, model, best, bool(is_past)))
-    return pd.DataFrame(rows, columns=_LEARNING)
-
-
-def _easy_loss(shapes: Shapes, context: int, vocabulary: int, ids: Ids) -> float:
-    """Of a model that knows how often the last id repeats, and how common each label is."""
-    distance = windows(shapes, context, vocabulary, ids).distance
-    symbols = shapes.symbols[: distance.size].reshape(distance.shape)
-    kinds = np.where(symbols < 0, symbols, distance == 1)[:, 1:]  # 0 where the id must be guessed
-    return float(
-        entropy(np.unique(kinds, return_counts=True)[1])
-        + np.mean(kinds == 0) * math.log(opening_ids(vocabulary, ids))
-    )
+    shape_rules = (shapes_study or study).table("shape_rules").to_dict("records")
+    rules_of = {row["condition"]: row for row in shape_rules}
+    rows = []
+    for condition in conditions or rules_of:
+        test = study.table("structure", condition=condition, split="test")
+        if test.empty:  # it is not pretrained, or not yet
+            continue
+        rules = rules_of[condition]
+        if rules["measure"] == NOTHING_TO_LEARN:
+            easy = model = best = math.nan
+            has_learned = True
+        elif rules["measure"] == CLOSED:
+            apart = study.table("closing", condition=condition).query("distance > 1")
+            easy, best = rules["easy"], rules["best"]
+            model = 100 * apart.correct.sum() / apart.tokens.sum()
+            has_learned = model >= (easy + best) / 2
+        else:
+            easy, model, best = rules["easy"], test.loss.mean(), test.bound.mean()
+            has_learned = model <= (easy + best) / 2
+        rows.append((condition, rules["measure"], easy, model, best, bool(has_learned)))
+    return pd.DataFrame(rows, columns=_COLUMNS)

@@ -1,171 +1,195 @@
 """Ju et al.'s grid: for each arm and seed, a pretraining job and a finetuning job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 from treebias.core.errors import InputError, unknown_name
-from treebias.core.settings import RECIPES, TRANSFERS, Architecture, Recipe, RotaryArchitecture
+from treebias.core.settings import TRANSFERS, Architecture, Recipe
 from treebias.core.shapes import Shapes
 from treebias.data.corpora import wikipedia
 from treebias.data.corpora.language import ENGLISH, language_of
-from treebias.data.corpora.text import Text, expected_words, load_text
-from treebias.data.models.source import tokenizer_file
+from treebias.data.corpora.text import Text, load_text
+from treebias.engine.jobs.deferred import Deferred, DeferredData
 from treebias.engine.jobs.job import Data, Job, Row, training_needs
-from treebias.engine.study.missing import is_dry, lacks, or_absent, require
 from treebias.presets.scales import Scale, settings_like, settings_of
+from treebias.pretraining import work
 from treebias.pretraining.arms import (
     ARMS,
     NO_PRETRAINING,
     OUR_ENCODINGS,
     Run,
-    find_encoding,
-    is_address,
-    not_an_arm,
+    arms_by_name,
+    name_is_taken,
 )
 from treebias.pretraining.control_shapes import HU_BUDGET, HU_DYCK, HU_IDS, Bigrams
 from treebias.pretraining.encodings import Encoding
-from treebias.pretraining.structure import Structure, load_structure
+from treebias.pretraining.learning_rates import rates_to_try
+from treebias.pretraining.recipes import (
+    architecture_of,
+    finetuning_recipe,
+    finetuning_settings,
+    pretraining_recipe,
+    pretraining_settings,
+)
+from treebias.pretraining.shape_rules import measure_shapes
+from treebias.pretraining.structure import Structure, deferred_structure
+from treebias.pretraining.text_data import TOKENIZING_SETTINGS, estimated_tokens, tokenizing_job
 from treebias.pretraining.user_transfer import UserTransfer, find_transfer
+from treebias.pretraining.yardsticks import fit_ngrams
 
 PRETRAINING_SETTINGS = settings_of("pretraining")
 
-_WORK = "treebias.pretraining.work"
 _TRIAL_SEED = 0  # of `text_rate_trials`
-_BY_SOURCE = {"constituency": "constituency", "dependency": "arc", "generator": "nested"}
-_TOKENS_PER_WORD = 1.6  # for estimates
-_OF_TEXT = ("text_tokenizer", "text_vocabulary", "text_separator")
-_OF_READING = ("context", "text_share", "text_steps", "text_epochs", "text_batch")
-_OF_SHAPES = ("constituency_treebank", "dependency_treebank", "wikipedia_words", "stanza_models")
-_OF_DATA = (*_OF_TEXT, *_OF_SHAPES, "text", "language")
+_TYPICAL_ARM = {"constituency": "constituency", "dependency": "arc", "generator": "nested"}
+
+# These say how much text a model reads, which trees it reads, and what all runs of a grid share.
+_READING_SETTINGS = ("context", "text_share", "text_steps", "text_epochs", "text_batch")
+_TREE_SETTINGS = (
+    "constituency_treebank",
+    "dependency_treebank",
+    "wikipedia_words",
+    "stanza_models",
+)
+_DATA_SETTINGS = (*TOKENIZING_SETTINGS, *_TREE_SETTINGS, "language")
 
 
 class Grid:
-    """The jobs of one scale. Building them reads the corpora, and trains nothing."""
+    """A grid builds the jobs of one scale. Building a job downloads nothing and runs nothing.
+
+    The grids that are derived from it share the corpora that it has read.
+    """
 
     def __init__(self, scale: Scale, arms: Sequence[str | Encoding] = ARMS) -> None:
         self.scale = scale
         bigrams = Bigrams(lambda: self.with_arms(["constituency"]).shapes("constituency"))
         # Any other encoding is a user's, whatever its name.
         self.ours = OUR_ENCODINGS | {"bigram": Encoding("bigram", "constituency", bigrams)}
-        self.arms = self._by_name(arms)
-        self._structures: dict[tuple[Encoding, int, int], Structure] = {}
+        self.arms = arms_by_name(arms, self.ours)
+        self._structures: dict[tuple[Encoding, int, int], Deferred[Structure]] = {}
         self._transfers: dict[object, UserTransfer] = {}
 
-    def _by_name(self, arms: Sequence[str | Encoding]) -> dict[str, Encoding | None]:
-        found: dict[str, Encoding | None] = {}
-        for encoding in map(self._encoding, arms):
-            name = encoding.name if encoding else NO_PRETRAINING
-            if name in found:
-                raise _two_of_a_name(name)
-            found[name] = encoding
-        return found
-
-    def _encoding(self, arm: str | Encoding) -> Encoding | None:
-        if isinstance(arm, Encoding):
-            return arm
-        if not isinstance(arm, str):
-            raise not_an_arm(arm)
-        if arm == NO_PRETRAINING or arm in self.ours:
-            return self.ours.get(arm)
-        if not is_address(arm):
-            raise unknown_name("arm", arm, [NO_PRETRAINING, *self.ours])
-        return find_encoding(arm)
+    # Other grids
 
     def with_arms(self, arms: Sequence[str | Encoding]) -> Self:
-        """With these arms in place of its own. What was read already is shared."""
-        other = copy(self)
-        other.arms = self._by_name(arms)
-        return other
+        """Give a grid that has these arms in place of the present ones."""
+        grid = copy(self)
+        grid.arms = arms_by_name(arms, self.ours)
+        return grid
 
     def with_further_arms(self) -> Self:
-        """With the arms too that this scale stores beside the paper's, such as `copying`."""
-        other = copy(self)
+        """Give a grid that also has the arms which this scale stores beside the paper's."""
         further = [arm for arm in self.scale.further_arms if arm not in self.arms]
-        other.arms = self.arms | self._by_name(further)
-        return other
+        grid = copy(self)
+        grid.arms = self.arms | arms_by_name(further, self.ours)
+        return grid
 
     def varied(self, **settings: Any) -> Self:
-        """With other settings of training. What was read already is shared."""
+        """Give a grid that has other settings of training, and the same data."""
         for name in settings:
             if name not in PRETRAINING_SETTINGS:
                 raise unknown_name("setting", name, PRETRAINING_SETTINGS)
-            if name in _OF_DATA:
-                raise InputError(f"{name} changes the data, which runs share: put it in overrides")
-        _ = self.text_job  # before the copy, or each copy would read the text again
-        varied = copy(self)
-        varied.scale = self.scale.changed(**settings)
-        return varied
+            if name in _DATA_SETTINGS:
+                raise InputError(
+                    f"{name} changes the data, which all the runs of a comparison share. "
+                    "Set it for all of them, in `overrides`."
+                )
+        grid = copy(self)
+        grid.text_job = self.text_job  # or each copy would read the text again
+        grid.scale = self.scale.changed(**settings)
+        return grid
 
     def of(self, run: Run) -> Self:
-        """With that run's settings, and with its arm among the others."""
+        """Give a grid that has the settings of a run, and has its arm among the others."""
         grid = self.varied(**run.changes)
         if run.arm not in [*self.arms, *self.arms.values()]:
             if run.name in self.arms:
-                raise _two_of_a_name(run.name)
-            grid.arms = self.arms | self._by_name([run.arm])
+                raise name_is_taken(run.name)
+            grid.arms = self.arms | arms_by_name([run.arm], self.ours)
         return grid
 
-    def structure(self, arm: str) -> Structure:
-        if (encoding := self.arms[arm]) is None:
-            raise InputError(f"the arm {arm!r} is not pretrained")
-        scale = self.tuned(arm)
-        key = (encoding, scale.context, scale.structure_vocabulary)
-        if key not in self._structures:
-            self._structures[key] = load_structure(scale, encoding)
-        return self._structures[key]
+    # Settings
 
     @property
     def architecture(self) -> Architecture:
-        return _architecture(self.scale)
+        return architecture_of(self.scale)
 
     @property
     def pretraining(self) -> Recipe:
-        return _pretraining(self.scale)
+        return pretraining_recipe(self.scale)
 
     def finetuning(self, arm: str) -> Recipe:
-        return _finetuning(self.tuned(arm))
+        return finetuning_recipe(self.tuned(arm))
 
     def tuned(self, arm: str) -> Scale:
         """Give the settings that an arm is trained with: the scale's, and those of its search."""
-        if (encoding := self.arms[arm]) is None:
-            return self.scale.of_arm(arm)
-        scale = self.scale
+        encoding, scale = self.arms[arm], self.scale
+        if encoding is None:
+            return scale.of_arm(arm)
         if encoding.treebank:
             scale = scale.changed(**{f"{encoding.source}_treebank": encoding.treebank})
-        scale = scale.of_arm(self._searched_for(encoding))
-        return self._as_hu_et_al(scale) if encoding is self.ours[HU_DYCK] else scale
+        scale = scale.of_arm(self._searched_arm(encoding))
+        if self._is_hu_dyck(arm):
+            return self._as_hu_et_al(scale)
+        return scale
 
-    def _searched_for(self, encoding: Encoding) -> str:
-        """An arm that had no search takes the values of one with its function, or its source."""
+    def _searched_arm(self, encoding: Encoding) -> str:
+        """Name the arm whose tuned values an encoding takes.
+
+        That is an arm with the same function, or else a typical one that reads the same source.
+        """
         searched = {*ARMS, *(arm for arm, _, _ in self.scale.tuned)}
-        for name, ours in self.ours.items():
-            if name in searched and ours.shape is encoding.shape:
+        for name, candidate in self.ours.items():
+            if name in searched and candidate.shape is encoding.shape:
                 return name
-        return _BY_SOURCE[encoding.source]
+        return _TYPICAL_ARM[encoding.source]
+
+    def _is_hu_dyck(self, arm: str) -> bool:
+        return self.arms[arm] is self.ours[HU_DYCK]
 
     def _as_hu_et_al(self, scale: Scale) -> Scale:
-        """Their number of brackets and their short, plain pretraining belong to their arm."""
+        """Give a scale Hu et al.'s number of brackets, and their short and plain pretraining."""
         if scale.text_epochs:
             text_tokens = self._tokens_in(scale.text_epochs)
         else:
             text_tokens = scale.text_steps * scale.text_batch * scale.context
         steps = HU_BUDGET * text_tokens / (scale.structure_batch * scale.context)
-        theirs = {"structure_vocabulary": HU_IDS, "structure_steps": max(1, round(steps))}
-        theirs |= {"structure_first_ids": 0, "structure_first_context": 0}
-        return scale.model_copy(update=theirs)
+        settings = {
+            "structure_vocabulary": HU_IDS,
+            "structure_steps": max(1, round(steps)),
+            "structure_first_ids": 0,
+            "structure_first_context": 0,
+        }
+        return scale.model_copy(update=settings)
 
-    def text_rates(self, trials: int) -> list[float]:
-        """Each twice the one before, with `text_rate` in the middle."""
-        return [self.scale.text_rate * 2.0 ** (n - (trials - 1) // 2) for n in range(trials)]
+    # Data
+
+    def deferred_structure(self, arm: str) -> Deferred[Structure]:
+        """Name the data that an arm is pretrained on, without reading them."""
+        encoding = self.arms[arm]
+        if encoding is None:
+            raise InputError(
+                f"The arm {arm!r} is not pretrained, so it has no shapes. Name another."
+            )
+        scale = self.tuned(arm)
+        key = (encoding, scale.context, scale.structure_vocabulary)
+        if key not in self._structures:
+            self._structures[key] = deferred_structure(scale, encoding)
+        return self._structures[key]
+
+    def structure(self, arm: str) -> Structure:
+        """Give the data that an arm is pretrained on, after downloading or parsing if need be."""
+        return self.deferred_structure(arm).prepare()
 
     def shapes(self, arm: str) -> Shapes:
-        """A treebank's training shapes, or their first shard; a generator's validation lines."""
-        train, splits = self.structure(arm).train, self.structure(arm).splits
-        return splits["validation"] if isinstance(train, Encoding) else train.shard(0)
+        """Give a sample of the shapes that an arm is pretrained on."""
+        return self.structure(arm).sample
+
+    @cached_property
+    def text(self) -> Text:
+        return load_text(self.scale.texts("text"))
 
     def foreign(self, arms: Sequence[str]) -> dict[str, str]:
         """Find where the text or these arms' treebanks are not known to be English.
@@ -176,227 +200,173 @@ class Grid:
         formalisms = sorted({encoding.source for encoding in encodings} - {"generator"})
         corpora = [(f"{name}_treebank", self.scale.treebank(name)) for name in formalisms]
         corpora += [("text", source) for source in self.scale.texts("text")]
-        found = {}
+        languages = {}
         for setting, source in corpora:
-            if (language := language_of(source, self.scale.language)) != ENGLISH:
-                found[self.scale.changes([setting])] = language
-        return found
+            language = language_of(source, self.scale.language)
+            if language != ENGLISH:
+                languages[self.scale.changes([setting])] = language
+        return languages
 
-    @cached_property
-    def text(self) -> Text:
-        require(*self.scale.texts("text"))
-        return load_text(self.scale.texts("text"))
+    def _tokens_in(self, epochs: int) -> float:
+        """Estimate how many tokens finetuning reads in so many epochs."""
+        return epochs * estimated_tokens(self.text_job, self.scale) * self.scale.text_share
 
-    @cached_property
-    def tokenizer(self) -> Data | None:
-        """None if it is to be learned from the text."""
-        name = self.scale.text_tokenizer
-        if name == "learned":
-            return None
-        try:
-            return tokenizer_file(name, fetches=not is_dry())
-        except InputError:
-            if is_dry() and not Path(name).expanduser().exists():
-                raise lacks(f"{name}'s tokenizer") from None
-            raise
+    # Jobs
+
+    def jobs(self, run: Run, seed: int) -> list[Job]:
+        """List the jobs behind a run's rows. The last one gives its finetuned model."""
+        grid = self.of(run)
+        jobs = [grid.yardstick_job(seed)]
+        if grid.arms[run.name]:
+            jobs.append(grid.shapes_job(run.name))
+        return [*jobs, grid.finetuning_job(run.name, seed)]
 
     @cached_property
     def text_job(self) -> Job:
+        return tokenizing_job(self.scale, lambda: self.text)
+
+    def yardstick_job(self, seed: int) -> Job:
+        """Build the job that fits the n-gram baselines on the tokens that this seed's arms read."""
         scale = self.scale
-        text, given = or_absent(lambda: self.text), or_absent(lambda: self.tokenizer)
-        if isinstance(text, Text) and text.words("train") < scale.context:
-            raise InputError(
-                f"{', '.join(scale.text)}: the training part has too little text to fill one "
-                "block. Text is split between lines, so it needs a paragraph on each line."
-            )
-        settings: dict[str, object] = {} if given else {"vocabulary": scale.text_vocabulary}
+        relevant = [*TOKENIZING_SETTINGS, *_READING_SETTINGS, "validation_tokens"]
         return Job(
-            kind="text",
+            kind="yardstick",
             version=1,
-            function=f"{_WORK}:prepare_text",
-            settings=settings | ({"separated": False} if scale.text_separator == "none" else {}),
-            data={"text": text} | ({"given": given} if given else {}),
-            labels={"changes": scale.changes(["text", *_OF_TEXT])},
+            function=fit_ngrams,
+            settings={
+                "context": scale.context,
+                "blocks": scale.text_steps * scale.text_batch,
+                "share": scale.text_share,
+                "seed": seed,
+                "validation_tokens": scale.validation_tokens,
+            },
+            parents={"text": self.text_job},
+            labels={"seed": seed, "changes": scale.changes(relevant)},
+            scale=scale,
+            memory=5e8 + 50 * estimated_tokens(self.text_job, scale),
         )
 
-    def jobs(self, run: Run, seed: int) -> list[Job]:
-        """Its yardstick, and the last of those that train it."""
-        grid = self.of(run)
-        return [grid.yardstick_job(seed), grid.finetuning_job(run.name, seed)]
+    def shapes_job(self, arm: str) -> Job:
+        """Build the job that measures how well simple rules predict an arm's shapes."""
+        scale = self.tuned(arm)
+        relevant = self._relevant_settings(arm) & {
+            "context",
+            "structure_vocabulary",
+            *_TREE_SETTINGS,
+        }
+        return Job(
+            kind="shapes",
+            version=1,
+            function=measure_shapes,
+            settings={"context": scale.context, "vocabulary": scale.structure_vocabulary},
+            data=DeferredData(structure=self.deferred_structure(arm)),
+            labels={"condition": arm, "changes": self.scale.changes(relevant)},
+            own=self._is_users(arm),
+            scale=scale,
+            memory=5e8,
+        )
 
     def pretraining_job(self, arm: str, seed: int) -> Job:
         scale = self.tuned(arm)
-        recipe, vocabulary = _pretraining(scale), scale.structure_vocabulary
-        settings = _training_settings(scale, recipe, seed, scale.initialisation)
-        settings["vocabulary"] = vocabulary
-        settings |= _unless(0, first_ids=scale.structure_first_ids)
-        if scale.structure_first_context < scale.context:
-            settings |= _unless(0, first_context=scale.structure_first_context)
-        # Only the length of Hu et al.'s pretraining depends on the text.
-        needed = ("text", *_OF_READING) if self.arms[arm] is self.ours[HU_DYCK] else ()
-        unused = [name for name in settings_like("text*", "transfer") if name not in needed]
+        irrelevant = set(settings_like("text*", "transfer"))
+        if self._is_hu_dyck(arm):  # its length is a share of the text that finetuning reads
+            irrelevant -= {"text", *_READING_SETTINGS}
+        recipe = pretraining_recipe(scale)
         return Job(
             kind="pretrain",
             version=1,
-            function=f"{_WORK}:pretrain",
-            settings=settings,
-            data={"structure": or_absent(lambda: self.structure(arm), arm)},
-            labels=self._labels(arm, seed, unused),
-            own=self.arms[arm] not in self.ours.values(),
+            function=work.pretrain,
+            settings=pretraining_settings(scale, seed),
+            data=DeferredData(structure=self.deferred_structure(arm)),
+            labels=self._labels(arm, seed, irrelevant),
+            own=self._is_users(arm),
             scale=scale,
-            **training_needs(_architecture(scale), recipe, vocabulary),
+            **training_needs(architecture_of(scale), recipe, scale.structure_vocabulary),
         )
 
     def finetuning_job(self, arm: str, seed: int) -> Job:
         return self._finetuning_job(arm, seed, self.scale.text_epochs)
 
-    def trial_job(self, arm: str, seed: int, **settings: Any) -> Job:
-        """Finetuning with these settings, as one try of a search."""
-        job = self.varied(text_rate_trials=1, **settings).finetuning_job(arm, seed)
-        return replace(job, may_diverge=True)
-
-    def yardstick_job(self, seed: int) -> Job:
-        """N-grams, fitted on the tokens that each arm of that seed reads."""
-        s = self.scale
-        blocks = s.text_steps * s.text_batch
-        reading = {"context": s.context, "blocks": blocks, "share": s.text_share, "seed": seed}
-        bearing = ["text", *_OF_TEXT, *_OF_READING, "validation_tokens"]
-        return Job(
-            kind="yardstick",
-            version=1,
-            function="treebias.pretraining.yardsticks:fit_ngrams",
-            settings=reading | {"validation_tokens": s.validation_tokens},
-            parents={"text": self.text_job},
-            labels={"seed": seed, "changes": s.changes(bearing)},
-            scale=s,
-            memory=5e8 + 50 * self._text_tokens,
-        )
-
-    @cached_property
-    def _text_tokens(self) -> float:
-        """An estimate, since the text is tokenized only by its job."""
-        text = self.text_job.data["text"]
-        if isinstance(text, Text):
-            return _TOKENS_PER_WORD * text.words("train")
-        return _TOKENS_PER_WORD * sum(map(expected_words, self.scale.texts("text")))
-
-    def _tokens_in(self, epochs: int) -> float:
-        """Estimate how many tokens finetuning reads in so many epochs."""
-        return epochs * self._text_tokens * self.scale.text_share
-
     def task_model_job(self, arm: str, seed: int) -> Job:
-        """The model that Table 1 scores. The paper finetunes one of its own, for fewer epochs."""
-        if (epochs := self.scale.task_epochs) in (0, self.scale.text_epochs):
+        """Build the job whose model Table 1 scores. The paper finetunes it for fewer epochs."""
+        epochs = self.scale.task_epochs
+        if epochs in (0, self.scale.text_epochs):
             return self.finetuning_job(arm, seed)
         return self._finetuning_job(arm, seed, epochs).changed(f"{epochs} epochs")
 
+    def trial_job(self, arm: str, seed: int, **settings: Any) -> Job:
+        """Build a finetuning job with these settings. As one try of a search, it may diverge."""
+        job = self.varied(text_rate_trials=1, **settings).finetuning_job(arm, seed)
+        return replace(job, may_diverge=True)
+
+    def rate_trials(self, arm: str, seed: int, count: int, **settings: Any) -> dict[float, Job]:
+        """Build a trial for each of `count` learning rates around the scale's `text_rate`."""
+        rates = rates_to_try(self.scale.text_rate, count)
+        return {rate: self.trial_job(arm, seed, text_rate=rate, **settings) for rate in rates}
+
     def _finetuning_job(self, arm: str, seed: int, epochs: int) -> Job:
-        scale, parents = self.tuned(arm), {"text": self.text_job}
-        likely = _finetuning(scale)
-        # What is not transferred starts as in the model without pretraining.
-        is_whole = scale.transfer in ("all", "shuffled")
-        start = scale if is_whole else self.scale.of_arm(NO_PRETRAINING)
-        settings = _training_settings(scale, likely, seed, start.initialisation)
-        if epochs:  # the steps are known only once the text is tokenized
-            settings |= {"recipe": replace(likely, steps=0), "epochs": epochs}
-            tokens = self._tokens_in(epochs)
-            likely = replace(likely, steps=int(tokens / likely.batch / scale.context))
+        scale = self.tuned(arm)
+        if scale.transfer in ("all", "shuffled"):
+            initialisation = scale.initialisation
+        else:  # what is not transferred starts as in the model without pretraining
+            initialisation = self.scale.of_arm(NO_PRETRAINING).initialisation
+        recipe = finetuning_recipe(scale)
+        settings = finetuning_settings(scale, recipe, seed, initialisation)
+        if epochs:  # the steps are known only once the text is tokenized, so here they are a guess
+            settings |= {"recipe": replace(recipe, steps=0), "epochs": epochs}
+            steps = self._tokens_in(epochs) / recipe.batch / scale.context
+            recipe = replace(recipe, steps=int(steps))
+
+        parents = {"text": self.text_job}
         data: dict[str, Data] = {}
         if self.arms[arm]:
             parents["pretrained"] = self.pretraining_job(arm, seed)
-            if scale.transfer in TRANSFERS:
-                settings |= _unless("all", transfer=scale.transfer)
-            else:
+            if scale.transfer not in TRANSFERS:
                 data["transfer"] = self._user_transfer(scale)
-        settings |= _unless(1, share=scale.text_share, attention_share=scale.text_attention_share)
-        settings |= _unless(False, probes=scale.text_probes)
-        if searches := scale.text_rate_trials > 1:
-            for rate in self.text_rates(scale.text_rate_trials):
-                parents[f"trial {rate}"] = self.trial_job(arm, _TRIAL_SEED, text_rate=rate)
+            elif scale.transfer != "all":
+                settings["transfer"] = scale.transfer
+        searches = scale.text_rate_trials > 1
+        if searches:
+            trials = self.rate_trials(arm, _TRIAL_SEED, scale.text_rate_trials)
+            parents |= {f"trial {rate}": trial for rate, trial in trials.items()}
         return Job(
             kind="finetune",
             version=1,
-            function=f"{_WORK}:finetune_at_best_rate" if searches else f"{_WORK}:finetune",
+            function=work.finetune_at_best_rate if searches else work.finetune,
             settings=settings,
             data=data,
             parents=parents,
             labels=self._labels(arm, seed),
-            own=bool(data),
+            own="transfer" in data,
             scale=scale,
-            **training_needs(_architecture(scale), likely, scale.text_vocabulary),
+            **training_needs(architecture_of(scale), recipe, scale.text_vocabulary),
         )
 
     def _user_transfer(self, scale: Scale) -> UserTransfer:
-        """All seeds and arms share one, since its digest takes a while."""
-        given = (find_transfer(scale.transfer), _architecture(scale), scale.text_vocabulary)
-        return self._transfers.setdefault(given, UserTransfer(*given))
+        """Wrap a user's transfer function once for all seeds and arms, since its digest is slow."""
+        arguments = (find_transfer(scale.transfer), architecture_of(scale), scale.text_vocabulary)
+        return self._transfers.setdefault(arguments, UserTransfer(*arguments))
 
-    def _labels(self, arm: str, seed: int, unused: Sequence[str] = ()) -> Row:
-        """`changes` names only settings that bear on the job, so a main result is never marked."""
-        encoding = self.arms[arm]
-        source = encoding.source if encoding and encoding.treebank is None else None
-        prefixes = ("task", "glue", *{"constituency", "dependency"} - {source})
-        if not encoding:
-            prefixes += ("structure", "transfer")
-        if getattr(self.scale, f"{source}_treebank", "") != wikipedia.NAME:
-            prefixes += ("wikipedia", "stanza")
-        bearing = {name for name in PRETRAINING_SETTINGS if not name.startswith(prefixes)}
-        changes = self.scale.changes(bearing - set(unused))
+    def _is_users(self, arm: str) -> bool:
+        return self.arms[arm] not in self.ours.values()
+
+    def _labels(self, arm: str, seed: int, irrelevant: Iterable[str] = ()) -> Row:
+        """Label a job. Its `changes` name only the settings that can affect its result."""
+        changes = self.scale.changes(self._relevant_settings(arm).difference(irrelevant))
         return {"condition": arm, "seed": seed, "changes": changes}
 
-
-def _architecture(scale: Scale) -> Architecture:
-    size = (scale.layers, scale.width, scale.heads, scale.context, scale.dropout)
-    if scale.decoder == "rotary":
-        return RotaryArchitecture(*size, scale.mlp)
-    return Architecture(*size)
-
-
-# The betas and epsilons of both recipes are the authors', at every scale.
-def _pretraining(scale: Scale) -> Recipe:
-    return RECIPES[scale.structure_optimizer](
-        steps=scale.structure_steps,
-        batch=scale.structure_batch,
-        rate=scale.structure_rate,
-        warmup=scale.structure_warmup,
-        beta2=0.95,
-        epsilon=1e-8,
-        evaluations=scale.evaluations,
-        precision=scale.precision,
-    )
-
-
-def _finetuning(scale: Scale) -> Recipe:
-    return RECIPES[scale.text_optimizer](
-        steps=scale.text_steps,
-        batch=scale.text_batch,
-        rate=scale.text_rate,
-        warmup=scale.text_warmup,
-        beta2=0.98,
-        epsilon=1e-6,
-        evaluations=scale.evaluations,
-        precision=scale.precision,
-    )
-
-
-def _training_settings(
-    scale: Scale, recipe: Recipe, seed: int, initialisation: str
-) -> dict[str, object]:
-    return {
-        "architecture": _architecture(scale),
-        "recipe": recipe,
-        "validation_tokens": scale.validation_tokens,
-        "seed": seed,
-        **_unless("gpt2", initialisation=initialisation),
-    }
-
-
-def _unless(usual: object, **settings: object) -> dict[str, object]:
-    """What the paper does not vary enters a job's key only where it is varied."""
-    return {name: value for name, value in settings.items() if value != usual}
-
-
-def _two_of_a_name(name: str) -> InputError:
-    return InputError(
-        f"every arm needs a name of its own, and two are called {name!r}; `on` takes a name"
-    )
+    def _relevant_settings(self, arm: str) -> set[str]:
+        """Name the settings that can affect an arm's finetuned model."""
+        encoding = self.arms[arm]
+        irrelevant = ["task", "glue"]  # these are the first letters of settings' names
+        if encoding is None:
+            irrelevant += ["structure", "transfer"]
+        reads_wikipedia = False
+        for formalism in ("constituency", "dependency"):
+            if encoding and encoding.source == formalism and encoding.treebank is None:
+                reads_wikipedia = self.scale.treebank(formalism) == wikipedia.NAME
+            else:
+                irrelevant.append(formalism)
+        if not reads_wikipedia:
+            irrelevant += ["wikipedia", "stanza"]
+        return {name for name in PRETRAINING_SETTINGS if not name.startswith(tuple(irrelevant))}

@@ -28,9 +28,11 @@ def repeated_pairs(blocks: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 class KindOfToken(NamedTuple):
+    """This counts the tokens of one kind in a text, and adds up their losses."""
+
     kind: str
     tokens: int
-    total: float  # of their losses, in nats
+    total: float  # in nats
 
 
 def loss_by_kind(model: Any, tokens: Tokens) -> list[KindOfToken]:
@@ -47,7 +49,7 @@ def loss_by_kind(model: Any, tokens: Tokens) -> list[KindOfToken]:
 
 
 class CopyingProbe(Monitor):
-    """Measures, while a model trains, how much easier it finds a passage that it has just read.
+    """This measures how much easier a model in training finds a passage that it has just read.
 
     Each passage of held-out text fills the second half of a block. The first half is once another
     passage, which gives the loss `unseen`, and once the same passage, which gives the loss `seen`.
@@ -57,8 +59,8 @@ class CopyingProbe(Monitor):
     def __init__(self, tokens: Tokens, context: int) -> None:
         super().__init__()
         self.length = max(1, min(context, len(tokens)) // 2)
-        whole = len(tokens) // self.length * self.length
-        passages = spread(tokens[:whole].reshape(-1, self.length), _PASSAGE_TOKENS)
+        end = len(tokens) // self.length * self.length  # of the last whole passage
+        passages = spread(tokens[:end].reshape(-1, self.length), _PASSAGE_TOKENS)
         self.blocks = {
             "unseen": np.hstack([np.roll(passages, 1, axis=0), passages]),
             "seen": np.hstack([passages, passages]),

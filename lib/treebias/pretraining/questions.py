@@ -10,7 +10,8 @@ from typing import Any
 
 from treebias.core.errors import InputError
 from treebias.engine.study.claims import OPEN, Claim, Interval, Verdict, below_zero, screened
-from treebias.engine.study.study import Experiment
+from treebias.engine.study.gates import Requirement, gate
+from treebias.engine.study.study import Experiment, Study
 from treebias.engine.values import joined
 from treebias.presets.scales import TUNED_RECIPE, Scale, get_scale
 from treebias.pretraining.arms import Run
@@ -22,154 +23,202 @@ DECISIVE = ("recipe", "steps", "shuffled", "crossings")  # those that are asked 
 
 Pairs = Sequence[tuple[Run, Run]]  # the first of each should end with the lower test perplexity
 
-_STRUCTURED = [Run(arm) for arm in ("nested", "constituency", "arc", "depth")]
-_RECIPES = ("the tuned recipe", "the paper's recipe")
-_UNDER_BOTH = [(RANDOM, NONE), (CONSTITUENCY, NONE), (ARC, NONE)]
-_UNDER_BOTH += [(CONSTITUENCY, RANDOM), (ARC, RANDOM), (ARC, CONSTITUENCY)]
-_BOTH = (
+_TUNED, _PAPERS = "the tuned recipe", "the paper's recipe"
+_UNDER_BOTH_RECIPES = [
+    (RANDOM, NONE),
+    (CONSTITUENCY, NONE),
+    (ARC, NONE),
+    (CONSTITUENCY, RANDOM),
+    (ARC, RANDOM),
+    (ARC, CONSTITUENCY),
+]
+_NOTE_ON_BOTH = (
     "The verdict joins those of the two recipes. The number is no effect of an arm's: it is how "
     "far the effect under the paper's recipe lies above that under the tuned one."
 )
 
 
 class ControlGrid(Grid):
-    """Ju et al.'s grid with an arm for each language of the controls, and the questions on it."""
+    """This grid has an arm for each language of the controls, and can be asked questions."""
 
     def __init__(self, scale: Scale | str) -> None:
         super().__init__(get_scale(scale) if isinstance(scale, str) else scale)
         self.arms |= self.ours
 
     def questions(self, names: Iterable[str] | None = None) -> dict[str, Experiment]:
-        """The `DECISIVE` ones, or those of `QUESTIONS` that are named."""
+        """Give the experiments of the `QUESTIONS` that are named, or else of the `DECISIVE`."""
         return {name: self._question(name) for name in names or DECISIVE}
 
     def ask(
         self, claims: Mapping[str, Sequence[Run]], shown: Iterable[Run] = (), section: str = "5"
     ) -> Experiment:
-        """A question, whose claims' intervals are widened together.
+        """Make an experiment of some claims, which are corrected for multiple comparisons.
 
         Each claim's text goes with two runs, of which the first should end with the lower test
         perplexity. The runs that are `shown` come first in its tables, and need be in no claim.
         """
+        all_runs = list(shown)
         for text, runs in claims.items():
             if len(runs) != 2 or not all(isinstance(run, Run) for run in runs):
-                raise InputError(f"the claim {text!r} needs a pair such as Run('arc'), Run('none')")
+                raise InputError(
+                    f"The claim {text!r} needs a pair such as (Run('arc'), Run('none')), "
+                    "with the run that should win first."
+                )
+            all_runs += runs
 
-        claim = partial(beats, grid=self, family="all", section=section)
-        return compare(
-            self,
-            [*shown, *(run for runs in claims.values() for run in runs)],
-            lambda study: [claim(study, one, other, text) for text, (one, other) in claims.items()],
-            self.scale.stored_control_seeds,
-        )
+        def judged(study: Study) -> list[Claim]:
+            return [
+                beats(study, run, baseline, text, self, family="all", section=section)
+                for text, (run, baseline) in claims.items()
+            ]
+
+        return compare(self, all_runs, judged, self.scale.stored_control_seeds)
 
     def _question(self, name: str) -> Experiment:
-        pairs = QUESTIONS[name](self.scale)
-        shown = [NONE, *(run for pair in pairs for run in pair[::-1])]  # each after its baseline
-        question = self.ask({f"{_named(a)} beats {_named(b)}": (a, b) for a, b in pairs}, shown)
+        claims, shown = {}, [NONE]
+        for run, baseline in QUESTIONS[name](self.scale):
+            claims[f"{_title(run)} beats {_title(baseline)}"] = (run, baseline)
+            shown += [baseline, run]
+        question = self.ask(claims, shown)
         if name != "recipe":
             return question
         return replace(question, claims=lambda study: _under_both(question.claims(study)))
 
 
+def _title(run: Run) -> str:
+    return f"{run.name} ({run.note})" if run.note else run.name
+
+
+# Does the answer depend on the architecture and the optimiser, which together are the recipe?
+
+
 def _recipe(scale: Scale) -> Pairs:
-    """The same comparisons under the tuned recipe, and then under the paper's."""
-    recipes = dict(zip(_RECIPES, (TUNED_RECIPE, scale.paper_recipe()), strict=True))
-
-    def under(run: Run, note: str) -> Run:
-        marks = ("decoder", "structure_optimizer", "text_optimizer")
-        is_usual = all(getattr(scale, name) == recipes[note][name] for name in marks)
-        return run if is_usual else Run(run.arm, note, recipes[note])
-
-    return [(under(a, note), under(b, note)) for note in recipes for a, b in _UNDER_BOTH]
+    """List the same comparisons under the tuned recipe, and then under the paper's."""
+    pairs = []
+    for note, recipe in ((_TUNED, TUNED_RECIPE), (_PAPERS, scale.paper_recipe())):
+        telling = ("decoder", "structure_optimizer", "text_optimizer")
+        if all(getattr(scale, name) == recipe[name] for name in telling):  # it is the scale's
+            pairs += _UNDER_BOTH_RECIPES
+            continue
+        for run, baseline in _UNDER_BOTH_RECIPES:
+            pairs.append((Run(run.arm, note, recipe), Run(baseline.arm, note, recipe)))
+    return pairs
 
 
 def _under_both(claims: Sequence[Claim]) -> list[Claim]:
-    """Each recipe's claims, and then a verdict on each comparison that rests on the two."""
-    names = [f"{run} beats {baseline}" for run, baseline in _UNDER_BOTH]
-    tuned, paper = (
-        [
+    """Give each recipe's claims, and then a claim on each comparison that rests on the two."""
+    names = [f"{run} beats {baseline}" for run, baseline in _UNDER_BOTH_RECIPES]
+
+    def under(recipe: str, of_recipe: Sequence[Claim]) -> tuple[list[Claim], list[Verdict]]:
+        renamed = [
             replace(claim, text=f"{name} under {recipe}", family=recipe)
-            for name, claim in zip(names, claims[start:], strict=False)
+            for name, claim in zip(names, of_recipe, strict=True)
         ]
-        for recipe, start in zip(_RECIPES, (0, len(names)), strict=True)
+        intervals = screened([claim.contrast for claim in renamed])
+        return renamed, [below_zero(interval) for interval in intervals]
+
+    tuned, tuned_verdicts = under(_TUNED, claims[: len(names)])
+    papers, papers_verdicts = under(_PAPERS, claims[len(names) :])
+    joint = map(_joint_claim, names, tuned, papers, tuned_verdicts, papers_verdicts)
+    return [*tuned, *papers, *joint]
+
+
+def _joint_claim(
+    name: str, tuned: Claim, papers: Claim, tuned_verdict: Verdict, papers_verdict: Verdict
+) -> Claim:
+    requirements = [
+        Requirement(claim.gate == OPEN, f"under {claim.family}, {claim.gate}")
+        for claim in (tuned, papers)
+    ]
+    return replace(
+        tuned,
+        text=f"{name} under both recipes",
+        contrast=papers.contrast - tuned.contrast,
+        rule=partial(_agreed, tuned_verdict, papers_verdict),
+        measure="change under the paper's recipe, against that under the tuned one, %",
+        rows=[*tuned.rows, *papers.rows],
+        family="both",
+        note=_NOTE_ON_BOTH,
+        gate=gate(*requirements),
+        blind=tuned.blind or papers.blind,
     )
-    verdicts = [map(below_zero, screened([c.contrast for c in own])) for own in (tuned, paper)]
-
-    def both(name: str, first: Claim, second: Claim, one: Verdict, other: Verdict) -> Claim:
-        shut = [f"under {own.family}, {own.gate}" for own in (first, second) if own.gate != OPEN]
-        return replace(
-            first,
-            text=f"{name} under both recipes",
-            contrast=second.contrast - first.contrast,
-            rule=partial(_agreed, one, other),
-            measure="change under the paper's recipe, against that under the tuned one, %",
-            rows=[*first.rows, *second.rows],
-            family="both",
-            note=_BOTH,
-            gate="; ".join(shut) or OPEN,
-            blind=first.blind or second.blind,
-        )
-
-    return [*tuned, *paper, *map(both, names, tuned, paper, *verdicts)]
 
 
 def _agreed(first: Verdict, second: Verdict, difference: Interval) -> Verdict:
-    """That one recipe shows an effect and the other does not is not yet a difference."""
+    """Join two recipes' verdicts. They count as different only if their `difference` is clear."""
     if first == second:
         return first
     return "undecided" if below_zero(difference) == "undecided" else "depends on the recipe"
 
 
-def _named(run: Run) -> str:
-    return f"{run.name} ({run.note})" if run.note else run.name
+# The other questions
 
 
-def _on_text(scale: Scale, more: int) -> Run:
-    if not scale.text_steps:
-        raise InputError("the questions steps and tokens count steps: set text_steps")
-    steps = scale.text_steps + more
-    return Run("none", f"{steps:,} steps", {"text_steps": steps})
-
-
-def _beat(runs: Iterable[Run | str], baseline: Run) -> Pairs:
-    return [(Run(run) if isinstance(run, str) else run, baseline) for run in runs]
-
-
-def _between(better: Run, note: str = "", **changes: Any) -> Pairs:
-    """That these changes cost a run something, and yet leave it ahead of no pretraining."""
-    lesser = Run(better.arm, note, changes) if note else _with(better, **changes)
-    return [(better, lesser), (lesser, NONE)]
-
-
-def _with(run: Run, **changes: Any) -> Run:
+def _changed(run: Run, **changes: Any) -> Run:
+    """Give a run other settings, and a note that names them."""
     return Run(run.arm, joined(*(f"{name} {value}" for name, value in changes.items())), changes)
 
 
-def _both(**changes: Any) -> Pairs:
-    """That constituency still beats no pretraining, with these changes to both."""
-    return [(_with(CONSTITUENCY, **changes), _with(NONE, **changes))]
+def _against_more_text(scale: Scale, further_steps: int) -> Pairs:
+    """Ask whether structure beats no pretraining that has so many more steps on text."""
+    if not scale.text_steps:
+        raise InputError(
+            "The questions `steps` and `tokens` add steps of finetuning, but this scale counts "
+            "epochs. Either set text_steps, or leave these two out of `questions`."
+        )
+    steps = scale.text_steps + further_steps
+    baseline = Run("none", f"{steps:,} steps", {"text_steps": steps})
+    return [(Run(arm), baseline) for arm in ("nested", "constituency", "arc", "depth")]
 
 
-_PARTS = ("attention", "mlp", "embeddings", "all-but-embeddings")
+def _in_between(better: Run, lesser: Run) -> Pairs:
+    """Ask whether a run ends behind a `better` one, and yet ahead of no pretraining."""
+    return [(better, lesser), (lesser, NONE)]
+
+
+def _still_gains(**changes: Any) -> Pairs:
+    """Ask whether constituency beats no pretraining, with these changes to both."""
+    return [(_changed(CONSTITUENCY, **changes), _changed(NONE, **changes))]
+
+
+def _shuffled(scale: Scale) -> Pairs:
+    pairs: list[tuple[Run, Run]] = []
+    for run in (CONSTITUENCY, ARC):
+        pairs += _in_between(run, Run(run.arm, "weights shuffled", {"transfer": "shuffled"}))
+    return pairs
+
+
+def _naturalness(scale: Scale) -> Pairs:
+    return [(Run(arm), CONSTITUENCY) for arm in ("matched", "bigram", "shuffle-dyck", "repetition")]
+
+
+def _weights(scale: Scale) -> Pairs:
+    parts = ("attention", "mlp", "embeddings", "all-but-embeddings")
+    return [(_changed(CONSTITUENCY, transfer=part), NONE) for part in parts]
+
+
+def _size(scale: Scale) -> Pairs:
+    large = _changed(NONE, initialisation="large-embeddings")
+    return [(large, _changed(NONE, initialisation="gpt2"))]
+
+
+def _length(scale: Scale) -> Pairs:
+    shorter = _changed(CONSTITUENCY, structure_steps=max(1, scale.structure_steps // 4))
+    return _in_between(CONSTITUENCY, shorter)
+
+
 QUESTIONS: dict[str, Callable[[Scale], Pairs]] = {
     "recipe": _recipe,
-    "steps": lambda s: _beat(_STRUCTURED, _on_text(s, s.structure_steps)),
-    "shuffled": lambda s: [
-        p for r in (CONSTITUENCY, ARC) for p in _between(r, "weights shuffled", transfer="shuffled")
-    ],
-    "crossings": lambda s: _beat(["crossed 0.3"], ARC),
-    "tokens": lambda s: _beat(_STRUCTURED, _on_text(s, s.text_steps // 4 + 1)),
-    "muon": lambda s: _both(structure_optimizer="muon", text_optimizer="muon"),
-    "naturalness": lambda s: _beat(
-        ["matched", "bigram", "shuffle-dyck", "repetition"], CONSTITUENCY
-    ),
-    "encodings": lambda s: [(Run("heads"), ARC), (Run("apart"), CONSTITUENCY)],
-    "weights": lambda s: _beat([_with(CONSTITUENCY, transfer=part) for part in _PARTS], NONE),
-    "size": lambda s: [
-        (_with(NONE, initialisation="large-embeddings"), _with(NONE, initialisation="gpt2"))
-    ],
-    "length": lambda s: _between(CONSTITUENCY, structure_steps=max(1, s.structure_steps // 4)),
-    "tenth": lambda s: _both(text_share=s.text_share / 10),
-    "fortieth": lambda s: _both(text_share=s.text_share / 40),
+    "steps": lambda scale: _against_more_text(scale, scale.structure_steps),
+    "shuffled": _shuffled,
+    "crossings": lambda scale: [(Run("crossed 0.3"), ARC)],
+    "tokens": lambda scale: _against_more_text(scale, scale.text_steps // 4 + 1),
+    "muon": lambda scale: _still_gains(structure_optimizer="muon", text_optimizer="muon"),
+    "naturalness": _naturalness,
+    "encodings": lambda scale: [(Run("heads"), ARC), (Run("apart"), CONSTITUENCY)],
+    "weights": _weights,
+    "size": _size,
+    "length": _length,
+    "tenth": lambda scale: _still_gains(text_share=scale.text_share / 10),
+    "fortieth": lambda scale: _still_gains(text_share=scale.text_share / 40),
 }

@@ -7,11 +7,11 @@ with attention frozen even such a circuit does not come back.
 """
 
 from dataclasses import replace
-from itertools import chain
 
 from treebias.engine.jobs.job import Job, training_needs
 from treebias.engine.values import joined
 from treebias.pretraining.grid import Grid
+from treebias.pretraining.work import relearn
 
 BRACKET_ARMS = ("nested", "constituency", "arc")
 _SHARE_OF_PRETRAINING = 1 / 15
@@ -24,12 +24,12 @@ def relearning_job(grid: Grid, model: Job, language: str) -> Job:
     steps = max(1, round(_SHARE_OF_PRETRAINING * usual["recipe"].steps))
     recipe = replace(usual["recipe"], steps=steps, evaluations=1)
     # A model without pretraining is not marked by the settings of pretraining, but this job is.
-    changes = (str(job.labels["changes"]).split(", ") for job in (model, pretraining))
-    labels = model.labels | {"changes": joined(*dict.fromkeys(chain.from_iterable(changes)))}
+    changes = joined(model.labels["changes"], pretraining.labels["changes"]).split(", ")
+    labels = model.labels | {"changes": joined(*dict.fromkeys(changes))}
     return Job(
         kind="relearn",
         version=1,
-        function="treebias.pretraining.work:relearn",
+        function=relearn,
         settings={
             "architecture": usual["architecture"],
             "recipe": recipe,
@@ -50,8 +50,9 @@ def relearning_jobs(grid: Grid, finetuning: Job) -> list[Job]:
 
     A model without pretraining is tested on all kinds, to show what is learned with no circuit.
     """
-    if not (pretrained := finetuning.parents.get("pretrained")):
+    pretrained, arm = finetuning.parents.get("pretrained"), str(finetuning.labels["condition"])
+    if pretrained is None:
         return [relearning_job(grid, finetuning, language) for language in BRACKET_ARMS]
-    if (arm := str(finetuning.labels["condition"])) not in BRACKET_ARMS:
+    if arm not in BRACKET_ARMS:
         return []
     return [relearning_job(grid, model, arm) for model in (pretrained, finetuning)]

@@ -4,18 +4,21 @@ from typing import Any
 
 import pandas as pd
 
+from treebias.engine.jobs.deferred import deferred_inputs, missing_for
 from treebias.engine.jobs.job import Job
 from treebias.engine.study.store import stored_at
 from treebias.engine.study.study import Experiment, Jobs, Study
 from treebias.presets.scales import Scale
 from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.grid import Grid
+from treebias.pretraining.learning_rates import best_rate, final_perplexities
 from treebias.pretraining.relearning import relearning_jobs
 
 SEED = 100
-STARTS = ("gpt2", "large-embeddings", "mimetic")
+_INITIALISATIONS = ("gpt2", "large-embeddings", "mimetic")
 _ADAMW_RATES = (7.5e-4, 1.5e-3, 3e-3, 6e-3, 1.2e-2)
 _SHORTER = (8, 4, 2)  # the baseline also tries contexts that are so many times shorter
+_VALIDATION = ("validation", "whole validation")  # a try is judged on the second, if it has it
 
 Settings = dict[str, Any]
 
@@ -26,17 +29,22 @@ def search(grid: Grid, trains: bool = True) -> Experiment:
     Unless it `trains`, only what is stored is shown.
     """
     grid = grid.with_further_arms()
+    pretrained_arms = [arm for arm in grid.arms if arm != NO_PRETRAINING]
 
     def jobs(_: int) -> Jobs:
-        named = {arm: _jobs_of_arm(grid, arm) for arm in grid.arms}
+        by_condition = {arm: _jobs_of_arm(grid, arm) for arm in grid.arms}
+        for arm in pretrained_arms:
+            by_condition[arm].insert(0, grid.shapes_job(arm))
         if not grid.scale.searched_shares:
             paper = grid.varied(**grid.scale.paper_recipe())
-            named[f"{NO_PRETRAINING}, the paper's recipe"] = [
+            by_condition[f"{NO_PRETRAINING}, the paper's recipe"] = [
                 paper.trial_job(NO_PRETRAINING, SEED, text_rate=rate) for rate in _ADAMW_RATES
             ]
-        return named
+        return by_condition
 
-    return Experiment(grid.scale, jobs if trains else lambda _: {}, if_stored=jobs)
+    # Which tries come next depends on the stored ones, and finding those takes all the data.
+    needs = [*deferred_inputs(grid.text_job), *map(grid.deferred_structure, pretrained_arms)]
+    return Experiment(grid.scale, jobs if trains else lambda _: {}, if_stored=jobs, needs=needs)
 
 
 def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
@@ -44,49 +52,53 @@ def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
 
     The best rate is read from the store, so run the search again once those tries are stored.
     """
-    scale, chosen = grid.scale, grid.tuned(arm)
-    best: Settings = {"text_rate": chosen.text_rate}
-    rates = grid.text_rates(4)
-    if scale.searched_shares:  # then each later try changes one thing in the paper's transfer
-        rates = grid.text_rates(3)
+    best: Settings
+    if grid.scale.searched_shares:  # then each later try changes one thing in the paper's transfer
         best = {"text_attention_share": 1.0, "transfer": "all"}
-        best["text_rate"] = _best_stored_rate(grid, arm, rates, best)
-    shares = [{"text_attention_share": share} for share in scale.searched_shares]
-    tries = [*({"text_rate": rate} for rate in rates), *shares]
-    if arm == NO_PRETRAINING:
-        further = _baseline_tries(chosen)
-    elif shares:
-        # All but attention then starts as it does without pretraining, so it gets that rate.
-        further = [{"transfer": "attention", "text_rate": grid.tuned(NO_PRETRAINING).text_rate}]
+        rate_trials = grid.rate_trials(arm, SEED, 3, **best)
+        best["text_rate"] = _best_stored_rate(grid, rate_trials) or grid.tuned(arm).text_rate
     else:
-        further = []
+        rate_trials = grid.rate_trials(arm, SEED, 4)
+        best = {"text_rate": grid.tuned(arm).text_rate}
 
     def trial(changes: Settings) -> Job:
         return grid.trial_job(arm, SEED, **best | changes)
 
-    # Its pretraining is listed too, so that it is shown even before any of its tries.
-    jobs = [] if arm == NO_PRETRAINING else [grid.pretraining_job(arm, SEED)]
-    jobs += map(trial, [*tries, *further])
-    for changes in shares:  # these show how much of a circuit each share spares
-        jobs += relearning_jobs(grid, trial(changes))
-    return list({job.key: job for job in jobs}.values())
+    share_trials = [trial({"text_attention_share": share}) for share in grid.scale.searched_shares]
+    further_trials = [trial(changes) for changes in _further_tries(grid, arm)]
+
+    jobs = []
+    if arm != NO_PRETRAINING:  # its pretraining is shown even before any of its tries is stored
+        jobs.append(grid.pretraining_job(arm, SEED))
+    jobs += [*rate_trials.values(), *share_trials, *further_trials]
+    for job in share_trials:  # these show how much of a circuit each share spares
+        jobs += relearning_jobs(grid, job)
+    return list({job.title: job for job in jobs}.values())
 
 
-def _best_stored_rate(grid: Grid, arm: str, rates: list[float], settings: Settings) -> float:
-    """Give the rate whose stored try did best on validation text, or the preset's if none is."""
-    stored, perplexities = stored_at(grid.scale.name), {}
-    for rate in rates:
-        record = stored.get(grid.trial_job(arm, SEED, text_rate=rate, **settings).key)
-        rows = record.tables.get("perplexity", []) if record else []
-        if validation := [row["perplexity"] for row in rows if row["split"] != "test"]:
-            perplexities[rate] = float(validation[-1])
-    return min(perplexities, key=perplexities.__getitem__, default=grid.tuned(arm).text_rate)
+def _best_stored_rate(grid: Grid, trials: dict[float, Job]) -> float | None:
+    """Give the learning rate whose stored try did best on validation text, if any is stored."""
+    if any(missing_for(job) for job in trials.values()):  # only a dry run has not prepared them
+        return None
+    stored = stored_at(grid.scale.name)
+    results = {rate: stored[job.key].tables for rate, job in trials.items() if job.key in stored}
+    return best_rate(final_perplexities(results, _VALIDATION))
+
+
+def _further_tries(grid: Grid, arm: str) -> list[Settings]:
+    """List the settings that an arm tries besides learning rates and attention's share of them."""
+    if arm == NO_PRETRAINING:
+        return _baseline_tries(grid.tuned(arm))
+    if grid.scale.searched_shares:
+        # All but attention then starts as it does without pretraining, so it gets that rate.
+        return [{"transfer": "attention", "text_rate": grid.tuned(NO_PRETRAINING).text_rate}]
+    return []
 
 
 def _baseline_tries(baseline: Scale) -> list[Settings]:
     """List what only the model without pretraining is free to change."""
     tries: list[Settings] = [
-        {"initialisation": start} for start in STARTS if start != baseline.initialisation
+        {"initialisation": name} for name in _INITIALISATIONS if name != baseline.initialisation
     ]
     if baseline.searched_shares:
         tries += [
@@ -104,13 +116,13 @@ def tried(study: Study) -> pd.DataFrame:
     """
     jobs: dict[str, Job] = {job.key: job for _, job in study.shown(0)}
     rows = study.table("perplexity").reindex(columns=["condition", "job", "split", "perplexity"])
-    rows = rows[rows.split != "test"].drop_duplicates("job", keep="last")
-    settings = [jobs[key].settings for key in rows.job]
+    rows = rows[rows.split.isin(_VALIDATION)].drop_duplicates("job", keep="last")
+    tries = [jobs[key].settings for key in rows.job]
     rows = rows.assign(
-        start=[given.get("initialisation", "gpt2") for given in settings],
-        context=[given["architecture"].context for given in settings],
-        rate=[given["recipe"].rate for given in settings],
-        share=[given.get("attention_share", 1.0) for given in settings],
-        transfer=[given.get("transfer", "all") for given in settings],
+        start=[settings.get("initialisation", "gpt2") for settings in tries],
+        context=[settings["architecture"].context for settings in tries],
+        rate=[settings["recipe"].rate for settings in tries],
+        share=[settings.get("attention_share", 1.0) for settings in tries],
+        transfer=[settings.get("transfer", "all") for settings in tries],
     )
     return rows.drop(columns="split")

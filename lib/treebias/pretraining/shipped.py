@@ -27,6 +27,7 @@ def job_behind(arm: str) -> Job:
 
 
 def main() -> None:
+    """Train the shipped models, and copy them into the project."""
     for arm in SHIPPED:
         shutil.copytree(output_of(job_behind(arm)), shipped_model(arm), dirs_exist_ok=True)
         print(shipped_model(arm))

@@ -7,44 +7,50 @@ from treebias.core.shapes import Ints, Shapes, distances
 
 
 def depths(shapes: Shapes) -> Ints:
-    """For each token, the number of pairs that have opened before it and close after it."""
+    """Count, for each token, the pairs that have opened before it and close after it."""
     distance = distances(shapes)
     closers = np.flatnonzero(distance)
+    openers = closers - distance[closers]
     change = np.zeros(shapes.tokens + 1, np.int64)
-    change[closers - distance[closers] + 1] += 1
+    change[openers + 1] += 1
     change[closers] -= 1
     return np.cumsum(change[:-1])
 
 
 def crossings(shapes: Shapes) -> Ints:
-    """For each shape, how often two of its pairs interleave, as in `a b a b`."""
-    found: Ints = _crossings(distances(shapes), shapes.offsets)
-    return found
+    """Count, for each shape, how often two of its pairs interleave, as in `a b a b`."""
+    counts: Ints = _crossings(distances(shapes), shapes.offsets)
+    return counts
 
 
 def in_blocks(shapes: Shapes, context: int) -> Shapes:
-    """The shapes cut wherever a block ends, so that only the pairs a model can see remain."""
+    """Cut the shapes wherever a block ends, so that only the pairs that a model can see remain."""
     cuts = np.union1d(shapes.offsets, np.arange(0, shapes.tokens, context))
     return Shapes.of(np.split(shapes.symbols, cuts[1:-1]))
 
 
 def far_pair_rules(shapes: Shapes, context: int) -> tuple[float, float] | None:
-    """The percent of far pairs within a block that two rules close; None if there are no pairs.
+    """Give the percent of non-adjacent brackets within a block that each of two rules closes.
 
-    The shortcut needs no stack: after a closing token, it guesses the token that stood before that
-    pair. The stack guesses the latest pair that is still open.
+    The first rule is a shortcut that needs no stack: after a closing token, it guesses the token
+    that stood before that pair. The second keeps a stack, and guesses the latest pair that is
+    still open. The answer is None if there are no such brackets, or if a symbol comes three times.
     """
-    is_seen = (distances(shapes) <= np.arange(shapes.tokens) % context)[shapes.symbols >= 0]
+    opens_in_block = distances(shapes) <= np.arange(shapes.tokens) % context
+    opens_in_block = opens_in_block[shapes.symbols >= 0]  # from here on, labels are left out
     distance = distances(shapes.unlabelled)
-    closers, far = np.flatnonzero(distance), np.flatnonzero((distance > 1) & is_seen)
-    if not len(far) or distance[closers - distance[closers]].any():  # a symbol comes three times
+    closers = np.flatnonzero(distance)
+    openers = closers - distance[closers]
+    far = np.flatnonzero((distance > 1) & opens_in_block)
+    if not len(far) or distance[openers].any():
         return None
-    shortcut = (distance[far - 1] > 0) & (distance[far] == distance[far - 1] + 2)
-    # Its pair is the latest that is open if all that opened within it has closed.
-    ends = np.arange(len(distance))
-    ends[closers - distance[closers]] = closers
-    stack = [ends[last - distance[last] + 1 : last].max() < last for last in far]
-    return 100 * float(shortcut.mean()), 100 * float(np.mean(stack))
+
+    shortcut_is_right = (distance[far - 1] > 0) & (distance[far] == distance[far - 1] + 2)
+    # A pair is the latest that is open if all that opened within it has closed.
+    closes_at = np.arange(len(distance))
+    closes_at[openers] = closers
+    stack_is_right = [closes_at[end - distance[end] + 1 : end].max() < end for end in far]
+    return 100 * float(shortcut_is_right.mean()), 100 * float(np.mean(stack_is_right))
 
 
 @compiled()
@@ -54,5 +60,6 @@ def _crossings(distance: Ints, offsets: Ints) -> Ints:
         for closer in range(offsets[i], offsets[i + 1]):
             opener = closer - distance[closer]
             for inside in range(opener + 1, closer):
-                counts[i] += inside - distance[inside] < opener
+                if inside - distance[inside] < opener:  # it closes a pair that opened outside
+                    counts[i] += 1
     return counts

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, groupby
+from pathlib import Path
 
 import numpy as np
 
@@ -13,17 +13,18 @@ from treebias.core.shape_batches import HeldOut, Ids, ShapeStream
 from treebias.core.shapes import Shapes
 from treebias.core.trees import Sentence
 from treebias.data.corpora import wikipedia
+from treebias.data.corpora.deferred import not_downloaded
 from treebias.data.corpora.splits import Part
 from treebias.data.corpora.treebanks import TreebankSource, treebank_parts
 from treebias.data.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
 from treebias.data.shards import Shards, in_shards, keep
+from treebias.engine.jobs.deferred import Deferred
 from treebias.engine.jobs.files import digest
 from treebias.engine.jobs.hardware import devices_for
-from treebias.engine.jobs.job import Data, Job, Tables
+from treebias.engine.jobs.job import Job, Tables
 from treebias.engine.jobs.paths import jobs_dir
 from treebias.engine.jobs.scheduler import run_jobs, survey
 from treebias.engine.jobs.workspace import Workspace
-from treebias.engine.study.missing import is_dry, lacks, require
 from treebias.presets.scales import Scale
 from treebias.pretraining.encodings import ENCODINGS, Encoding, Labels
 
@@ -33,23 +34,31 @@ _HELD_OUT_TOKENS = 2**15  # of a generator's lines, for validation and again for
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """An encoding's pretraining data: shapes by split, or a generator that never runs out.
+    """This holds the shapes that an arm is pretrained on, and those that it is tested on.
 
-    It counts by the shapes it gives, so editing an encoding's function reruns its jobs.
+    A job's key hashes the shapes themselves, so editing an encoding's function reruns its jobs.
     """
 
     splits: dict[str, Shapes]  # validation and test
     ids: Ids
-    train: Shapes | Shards | Encoding  # the last is a generator
+    train: Shapes | Shards | Encoding  # the last is a generator, which never runs out
     labels: Labels = field(default_factory=dict)
 
     @cached_property
     def digest(self) -> str:
-        digests = {name: part.digest for name, part in self.splits.items()}
+        digests = {name: shapes.digest for name, shapes in self.splits.items()}
         if not isinstance(self.train, Encoding):
             digests["train"] = self.train.digest
-        # Stored results' keys spell the paper's two ways as a flag.
-        return digest([{"free": False, "distinct": True}.get(self.ids, self.ids), digests])
+        # The keys of stored results spell the paper's two ways to draw ids as a flag.
+        ids = {"free": False, "distinct": True}.get(self.ids, self.ids)
+        return digest([ids, digests])
+
+    @property
+    def sample(self) -> Shapes:
+        """Give the first shard of the training shapes, or a generator's validation lines."""
+        if isinstance(self.train, Encoding):
+            return self.splits["validation"]
+        return self.train.shard(0)
 
     def batches(
         self,
@@ -69,7 +78,8 @@ class Structure:
             if unseen := labels.keys() - self.labels:
                 raise InputError(
                     f"The {self.train.name} generator gives the label {min(unseen)!r} too seldom. "
-                    "Only the labels that occur in its held-out lines have an id."
+                    "Only labels that occur in its validation or test lines get an id, so give "
+                    "this one more often, or leave it out."
                 )
             return shapes
 
@@ -82,46 +92,76 @@ class Structure:
         return HeldOut(self.splits[split], context, vocabulary, self.ids, split, tokens)
 
     def check_generator(self, context: int, vocabulary: int) -> None:
-        """That it gives, in the process that trains, the lines that its digest stands for."""
-        own = self.train
-        if isinstance(own, Encoding) and _generated(own, context, vocabulary).digest != self.digest:
+        """Refuse a generator that no longer gives the lines from which the job's key was made."""
+        if not isinstance(self.train, Encoding):
+            return
+        if _generated(self.train, context, vocabulary).digest != self.digest:
             raise InputError(
-                f"the {own.name} generator gives other lines than when the run began. If its file "
-                "was edited after it was imported, restart Python. And it must take all its "
-                "random numbers from the `rng` that it is given."
+                f"The {self.train.name} generator gives other lines than when the run began. If "
+                "you edited its file after importing it, restart Python. Otherwise, make it draw "
+                "all its random numbers from the `rng` that it is given."
             )
 
 
-def treebank_of(scale: Scale, encoding: Encoding) -> TreebankSource:
-    """Wikipedia is parsed first, if it has not been."""
-    treebank = encoding.treebank or scale.treebank(encoding.source)
-    if treebank != wikipedia.NAME:
-        require(treebank)
-        return treebank
-    if is_dry() and not is_wikipedia_parsed(scale.wikipedia_words, scale.stanza_folder):
-        raise lacks(f"Stanza's trees of {scale.wikipedia_words:,} words of wikipedia")
-    with devices_for(scale.name):
-        return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
+def deferred_structure(scale: Scale, encoding: Encoding) -> Deferred[Structure]:
+    """Put off `load_structure`, which may download a treebank, parse Wikipedia and run jobs."""
+    return Deferred(
+        encoding.name, lambda: load_structure(scale, encoding), lambda: _missing(scale, encoding)
+    )
 
 
 def load_structure(scale: Scale, encoding: Encoding) -> Structure:
-    """Of a treebank's validation and test parts, only the first shard of each is used."""
+    """Encode an arm's treebank, or call its generator for held-out lines.
+
+    Of a treebank's validation and test parts, only the first shard of each is used.
+    """
     vocabulary = scale.structure_vocabulary
     if encoding.source == "generator":
         return _generated(encoding, scale.context, vocabulary)
-    parts = treebank_parts(treebank := treebank_of(scale, encoding), encoding.source)
-    part, labels = parts.pop("train"), Labels()
-    if jobs := encoding_jobs(part, encoding, vocabulary):
-        train: Shapes | Shards = _written_by(jobs)
+
+    treebank = _treebank(scale, encoding)
+    parts = treebank_parts(treebank, encoding.source)
+    training_trees, labels = parts.pop("train"), Labels()
+    train: Shapes | Shards
+    if jobs := _encoding_jobs(training_trees, encoding, vocabulary):
+        train = _shards_from(jobs)
     else:
-        train = keep(encoding.each(part, vocabulary, labels), jobs_dir() / "shapes")
-    held_out = {
-        str(s): next(in_shards(encoding.each(own, vocabulary, labels))) for s, own in parts.items()
-    }
-    for split, own in [("train", train), *held_out.items()]:
-        if own.tokens < 2:
-            raise InputError(f"{treebank}: its {split} part gives no {encoding.name} tokens")
+        train = keep(encoding.each(training_trees, vocabulary, labels), jobs_dir() / "shapes")
+    held_out: dict[str, Shapes] = {}
+    for name, trees in parts.items():
+        held_out[name] = next(in_shards(encoding.each(trees, vocabulary, labels)))
+
+    for split, shapes in [("train", train), *held_out.items()]:
+        if shapes.tokens < 2:
+            raise InputError(
+                f"{treebank}: its {split} part gives no {encoding.name} tokens. "
+                "Use a treebank with more or longer sentences."
+            )
     return Structure(held_out, encoding.ids, train, labels)
+
+
+def _missing(scale: Scale, encoding: Encoding) -> list[str]:
+    """Name the first thing that `load_structure` would have to download or compute, if any."""
+    if encoding.source == "generator":
+        return []
+    source = encoding.treebank or scale.treebank(encoding.source)
+    if source == wikipedia.NAME:
+        if not is_wikipedia_parsed(scale.wikipedia_words, scale.stanza_folder):
+            return [f"Stanza's trees of {scale.wikipedia_words:,} words of wikipedia"]
+    elif downloads := not_downloaded([source]):
+        return downloads
+    trees = treebank_parts(_treebank(scale, encoding), encoding.source)["train"]
+    _, waiting = survey(_encoding_jobs(trees, encoding, scale.structure_vocabulary), renew=True)
+    return [f"the shapes of {encoding.name}"] if waiting else []
+
+
+def _treebank(scale: Scale, encoding: Encoding) -> TreebankSource:
+    """Give the treebank that an encoding reads. Wikipedia is parsed first, if it has not been."""
+    source = encoding.treebank or scale.treebank(encoding.source)
+    if source != wikipedia.NAME:
+        return source
+    with devices_for(scale.name):
+        return parsed_wikipedia(scale.wikipedia_words, scale.stanza_folder)
 
 
 def _generated(encoding: Encoding, context: int, vocabulary: int) -> Structure:
@@ -133,60 +173,68 @@ def _generated(encoding: Encoding, context: int, vocabulary: int) -> Structure:
     return Structure(held_out, encoding.ids, encoding, labels)
 
 
-def encoding_jobs(part: Part[Sentence], encoding: Encoding, vocabulary: int) -> list[Job]:
-    """One for each run of a large treebank's files; none for a small one.
-
-    Nor for a user's function, which may have been edited since: only its shapes can tell.
-    """
-    sizes = [file.stat().st_size for file in part.files]
-    if sum(sizes) <= JOB_BYTES or encoding not in ENCODINGS.values():
-        return []
-    is_whole = part.start == 0 and part.stop is None
-    starts = accumulate(sizes, initial=0)
-    placed = zip(part.files, starts, strict=False)
-    runs = groupby(placed, lambda own: own[1] // JOB_BYTES if is_whole else 0)
-    trees = (_Trees(replace(part, files=[file.absolute() for file, _ in run])) for _, run in runs)
-    return [encoding_job(encoding, vocabulary, own) for own in trees]
-
-
-def encoding_job(encoding: Encoding, vocabulary: int, trees: Data) -> Job:
-    return Job(
-        kind="encode",
-        version=1,
-        function=f"{__name__}:write_shards",
-        settings={"encoding": encoding.name, "vocabulary": vocabulary},
-        data={"trees": trees},
-        labels={"condition": encoding.name},
-    )
-
-
-def write_shards(space: Workspace, trees: "_Trees", encoding: str, vocabulary: int) -> Tables:
-    shapes = ENCODINGS[encoding].each(trees.part, vocabulary, {})
-    shards = Shards.write(in_shards(shapes), space.output)
-    rows = zip(shards.files, shards.sizes, strict=True)
-    return {"shards": [{"file": file.name, "tokens": tokens} for file, tokens in rows]}
+# A large treebank is encoded by jobs, which run side by side and are done only once.
 
 
 @dataclass(frozen=True)
 class _Trees:
-    """They count by their files' places, sizes and times, since reading them all takes too long."""
+    """A key hashes these trees' paths, sizes and times, since reading them all takes too long."""
 
     part: Part[Sentence]
 
     @property
     def digest(self) -> str:
         files = [
-            (str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in self.part.files
+            (str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns)
+            for file in self.part.files
         ]
         return digest([files, self.part.start, self.part.stop])
 
 
-def _written_by(jobs: list[Job]) -> Shards:
-    if is_dry() and survey(jobs, renew=True)[1]:
-        raise lacks(f"the shapes of {jobs[0].labels['condition']}")
-    records = run_jobs(jobs, renew=True)  # older code's shapes would pass for this code's
-    rows = [
-        (job, row) for job in jobs for row in records[job.key].tables["shards"] if row["tokens"]
+def _encoding_jobs(part: Part[Sentence], encoding: Encoding, vocabulary: int) -> list[Job]:
+    """Build a job for each group of a large treebank's files, and none for a small treebank.
+
+    A user's function gets none either, because only its shapes can tell whether it was edited.
+    """
+    sizes = [file.stat().st_size for file in part.files]
+    if sum(sizes) <= JOB_BYTES or encoding not in ENCODINGS.values():
+        return []
+    # A part that starts or stops within its files cannot be divided between them.
+    can_divide = part.start == 0 and part.stop is None
+    groups: dict[int, list[Path]] = {}
+    bytes_before = 0
+    for file, size in zip(part.files, sizes, strict=True):
+        group = bytes_before // JOB_BYTES if can_divide else 0
+        groups.setdefault(group, []).append(file.absolute())
+        bytes_before += size
+    return [
+        Job(
+            kind="encode",
+            version=1,
+            function=write_shards,
+            settings={"encoding": encoding.name, "vocabulary": vocabulary},
+            data={"trees": _Trees(replace(part, files=files))},
+            labels={"condition": encoding.name},
+        )
+        for files in groups.values()
     ]
-    files = [Workspace(jobs_dir(), job).output / str(row["file"]) for job, row in rows]
-    return Shards(files, [int(row["tokens"]) for _, row in rows])
+
+
+def write_shards(space: Workspace, trees: _Trees, encoding: str, vocabulary: int) -> Tables:
+    """Encode some trees, and save their shapes as shards."""
+    shapes = ENCODINGS[encoding].each(trees.part, vocabulary, {})
+    shards = Shards.write(in_shards(shapes), space.output)
+    rows = zip(shards.files, shards.sizes, strict=True)
+    return {"shards": [{"file": file.name, "tokens": tokens} for file, tokens in rows]}
+
+
+def _shards_from(jobs: list[Job]) -> Shards:
+    """Run the encoding jobs, and gather the shards that they wrote."""
+    records = run_jobs(jobs, renew=True)  # older code's shapes would pass for this code's
+    files, sizes = [], []
+    for job in jobs:
+        for row in records[job.key].tables["shards"]:
+            if row["tokens"]:
+                files.append(Workspace(jobs_dir(), job).output / str(row["file"]))
+                sizes.append(int(row["tokens"]))
+    return Shards(files, sizes)

@@ -1,6 +1,6 @@
 """The jobs that score models on the BabyLM tasks: one for each model and task."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,9 +9,9 @@ from treebias.core.errors import InputError
 from treebias.data.corpora.locate import is_here
 from treebias.data.corpora.releases import RELEASES
 from treebias.data.models.source import keyed_model
+from treebias.engine.jobs.deferred import Deferred, StandIn
 from treebias.engine.jobs.job import Data, Job
 from treebias.engine.jobs.messages import note
-from treebias.engine.study.missing import Absent, is_dry, lacks
 from treebias.engine.study.store import is_superseded, stored_at
 from treebias.engine.study.study import Experiment, Jobs, Study
 from treebias.engine.values import base_names
@@ -22,13 +22,14 @@ from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.tasks import load_task
 from treebias.presets.scales import Scale, settings_like
 from treebias.pretraining.grid import Grid
+from treebias.pretraining.task_work import score_task
+from treebias.pretraining.yardsticks import score_trigram
 
 STORED_MODEL, STORED_SAMPLE = "distilbert/distilgpt2", 50
 ALL_TASKS = (*(task for task in TASKS if task != GLUE), *GLUE_TASKS)
 
-_WORK = "treebias.evaluation.work:score_task"
-_TRIGRAM = "treebias.pretraining.yardsticks:score_trigram"
 _RELEASE = "babylm-eval"
+_LIKELY_WEIGHTS = 1e8  # of a model that we have not loaded yet
 
 
 def score_arms(
@@ -38,53 +39,55 @@ def score_arms(
     glue: Collection[str] = (),
     pairs: PairsSource | None = None,
 ) -> Experiment:
-    """The models of a `study` of the grid's arms, under `may` and `corrected`.
+    """Score the models of a `study` of the grid's arms, under the protocols `may` and `corrected`.
 
     No weights are stored, so a stored model is scored only if `task_data`, `glue`, `pairs` or the
     study's `recompute` asks for it to be trained again.
     """
-    scale, is_asked = grid.scale, bool(study.recompute or task_data or glue or pairs)
-    tasks = _Tasks(scale, scale.task_sample, task_data, glue)
-    if is_asked or study.wanted:
-        if scale.name == "paper" and not task_data:
-            _fetch_release()
-        tasks.read(pairs)
+    scale = grid.scale
+    is_asked = bool(study.recompute or task_data or glue or pairs)
+    tasks = _Tasks(scale, scale.task_sample, task_data, glue, pairs)
+    downloads = tasks.downloads(
+        are_wanted=lambda: is_asked or bool(study.wanted),
+        with_release=scale.name == "paper" and not task_data,
+    )
+
+    weights = grid.architecture.weights(scale.text_vocabulary)
+
+    def jobs_of(arms: Iterable[str], seed: int) -> dict[str, list[Job]]:
+        trigram_jobs = _trigram_jobs(grid, tasks, seed)
+        by_arm = {}
+        for arm in arms:
+            template = Job(
+                kind="task",
+                version=1,
+                function=score_task,
+                settings={"protocols": ["may", "corrected"]},
+                parents={"model": grid.task_model_job(arm, seed)},
+                labels=grid.finetuning_job(arm, seed).labels,
+            )
+            by_arm[arm] = tasks.jobs(template, weights, scale.glue_rate, seed) + trigram_jobs
+        return by_arm
+
+    def runnable_jobs(seed: int) -> Jobs:
+        by_arm: dict[str, list[Job]] = {arm: [] for arm in grid.arms}
+        if seed in study.run_seeds:
+            models = {arm: job for arm, job in study.jobs(seed) if arm in by_arm}
+            trained = [
+                arm for arm, job in models.items() if is_asked or job.key not in study.stored
+            ]
+            for arm, jobs in jobs_of(trained, seed).items():
+                by_arm[arm] = tasks.runnable(jobs)
+        return by_arm
 
     @cache
-    def jobs(arm: str, seed: int) -> list[Job]:
-        scoring = Job(
-            kind="task",
-            version=1,
-            function=_WORK,
-            settings={"protocols": ["may", "corrected"]},
-            parents={"model": grid.task_model_job(arm, seed)},
-            labels=grid.finetuning_job(arm, seed).labels,
-        )
-        weights = grid.architecture.weights(scale.text_vocabulary)
-        return tasks.jobs(scoring, weights, scale.glue_rate, seed) + trigram(seed)
+    def all_jobs(seed: int) -> Jobs:
+        downloads.prepare()
+        return jobs_of(grid.arms, seed)
 
-    @cache
-    def trigram(seed: int) -> list[Job]:
-        """Every arm of a seed has the same."""
-        fit = grid.yardstick_job(seed)
-        reading = {name: own for name, own in fit.settings.items() if name != "validation_tokens"}
-        scoring = replace(fit, kind="trigram", function=_TRIGRAM, settings=reading)
-        return [
-            replace(job, memory=fit.memory, gpus=0)
-            for job in tasks.jobs(scoring, 0, 0, seed)
-            if job.labels["task"] in (*FETCHED, PAIRS)
-        ]
-
-    def runnable(seed: int) -> Jobs:
-        models = dict(study.jobs(seed))
-        trained = {arm for arm, job in models.items() if is_asked or job.key not in study.stored}
-        runs = trained if seed in study.run_seeds else set()
-        return {arm: tasks.runnable(jobs(arm, seed)) if arm in runs else [] for arm in grid.arms}
-
-    def every(seed: int) -> Jobs:
-        return {arm: jobs(arm, seed) for arm in grid.arms}
-
-    return Experiment(scale, runnable, scale.stored_seeds, if_stored=every)
+    return Experiment(
+        scale, runnable_jobs, scale.stored_seeds, if_stored=all_jobs, needs=[downloads]
+    )
 
 
 def score_model(
@@ -94,93 +97,167 @@ def score_model(
     task_data: Path | None = None,
     glue: Collection[str] = (),
 ) -> Experiment:
-    """A hub model or a folder, under all three protocols. Without a `name`, the stored one."""
-    tasks = _Tasks(scale, sample if name else STORED_SAMPLE, task_data, glue)
-    if name:
-        tasks.read()
-    settings, data = keyed_model(name or STORED_MODEL, asks_hub=bool(name) and not is_dry())
-    shown = base_names(name or STORED_MODEL)
-    changes = f"sample={tasks.sample}" * (tasks.sample != STORED_SAMPLE)
-    scoring = Job(
-        kind="task",
-        version=1,
-        function=_WORK,
-        settings=settings | {"protocols": list(PROTOCOLS)},
-        data=data,
-        labels={"condition": shown, "changes": changes},
-    )
-    jobs = tasks.jobs(scoring, 1e8, OFFICIAL_RATE, OFFICIAL_SEED)
+    """Score a Hugging Face model or a model's folder, under all three protocols.
+
+    Without a `name`, nothing is run, and the scores of the stored model are shown.
+    """
+    tasks = _Tasks(scale, sample, task_data, glue) if name else _Tasks(scale, STORED_SAMPLE)
+    downloads = tasks.downloads(are_wanted=lambda: bool(name))
+    model = name or STORED_MODEL
+    condition = base_names(model)
+    latest = Deferred(model, lambda: keyed_model(model, asks_hub=bool(name)))
+
+    def all_jobs() -> list[Job]:
+        # A dry run does not ask the hub which commit the model's name stands for.
+        settings, data = latest.prepare() if latest.is_prepared else keyed_model(model, False)
+        changes = "" if tasks.sample == STORED_SAMPLE else f"sample={tasks.sample}"
+        template = Job(
+            kind="task",
+            version=1,
+            function=score_task,
+            settings=settings | {"protocols": list(PROTOCOLS)},
+            data=data,
+            labels={"condition": condition, "changes": changes},
+        )
+        return tasks.jobs(template, _LIKELY_WEIGHTS, OFFICIAL_RATE, OFFICIAL_SEED)
+
     return Experiment(
-        scale, lambda _: {shown: tasks.runnable(jobs)}, if_stored=lambda _: {shown: jobs}
+        scale,
+        lambda _: {condition: tasks.runnable(all_jobs())},
+        if_stored=lambda _: {condition: all_jobs()},
+        needs=[downloads, latest],
     )
 
 
 class _Tasks:
-    """Each task's items. Until they are read, a stored job's digest stands in for them."""
+    """This holds each task's items, and builds a job for each task.
+
+    For a task that has not been read, the digest of the stored items stands in. That is enough
+    to find its stored scores.
+    """
 
     def __init__(
-        self, scale: Scale, sample: int, folder: Path | None, glue: Collection[str]
+        self,
+        scale: Scale,
+        sample: int,
+        folder: Path | None = None,
+        glue: Collection[str] = (),
+        pairs: PairsSource | None = None,
     ) -> None:
         self.scale, self.sample, self.folder, self.glue = scale, sample, folder, glue
-        self.sizes = {task: scale.glue_rows if task in GLUE_TASKS else sample for task in ALL_TASKS}
-        self.items: dict[str, Data] = dict.fromkeys(ALL_TASKS, Absent(""))
-        self.here: set[str] = set()
-        for record in stored_at(scale.name).values():
-            task, identity = str(record.labels.get("task")), record.identity
-            is_alike = task in self.sizes and identity["settings"]["sample"] == self.sizes[task]
-            if is_alike and not is_superseded(record):
-                self.items[task] = Absent(identity["data"]["items"])
-
-    def read(self, pairs: PairsSource | None = None) -> None:
+        self._sizes = {
+            task: scale.glue_rows if task in GLUE_TASKS else sample for task in ALL_TASKS
+        }
+        self._items = self._stored_items()
+        self._runnable: set[str] = set()
+        self._unread = [task for task in ALL_TASKS if task not in GLUE_TASKS or task in glue]
+        # A user's files are read at once, so that a fault in them shows before any training.
         if pairs:
-            self.items[PAIRS], self.sizes[PAIRS] = load_pairs(pairs), 0  # all of them
-            self.here.add(PAIRS)
-        for task in (task for task in ALL_TASKS if task not in GLUE_TASKS or task in self.glue):
-            fetches = task in FETCHED and (not is_dry() or is_here(task))
-            found = load_task(task, self.folder, self.sizes[task], fetches)
-            if not isinstance(found, str):
-                self.items[task] = found
-                self.here.add(task)
-            elif task in FETCHED and not fetches:
-                lacks(task)
-                self.here.add(task)
-            elif task in FETCHED or task in self.glue:  # these were counted on
-                note(f"{task}: {found}")
+            self._items[PAIRS] = load_pairs(pairs)
+            self._sizes[PAIRS] = 0  # all of them
+            self._runnable.add(PAIRS)
+        if folder:
+            self._read(may_download=False)
+
+    def downloads(
+        self, are_wanted: Callable[[], bool], with_release: bool = False
+    ) -> Deferred[None]:
+        """Put off reading the tasks, which may download BLiMP, Zorro and BabyLM's files."""
+
+        def missing() -> list[str]:
+            if not are_wanted():
+                return []
+            self._read(may_download=False)
+            names = [task for task in self._unread if task in FETCHED and not is_here(task)]
+            self._runnable.update(names)  # a dry run counts on them
+            if with_release and not RELEASES[_RELEASE].here():
+                names.append(_RELEASE)
+            return names
+
+        def download() -> None:
+            if are_wanted():
+                if with_release:
+                    _fetch_release()
+                self._read(may_download=True)
+
+        return Deferred("tasks", download, missing)
 
     def runnable(self, jobs: list[Job]) -> list[Job]:
-        return [job for job in jobs if job.labels["task"] in self.here]
+        return [job for job in jobs if job.labels["task"] in self._runnable]
 
-    def jobs(self, scoring: Job, weights: float, rate: float, seed: int) -> list[Job]:
-        """A copy of `scoring` for each task. `rate` and `seed` are for (Super)GLUE."""
-        jobs, is_arm = [], bool(scoring.parents)
-        # Only what we fetch is sure to hold the stored items.
-        ours = [task for task in FETCHED if not (self.folder and task_files(self.folder, task))]
-        for task, items in self.items.items():
-            settings = {**scoring.settings, "sample": self.sizes[task]}
-            bearing = ["task_*"] if is_arm else []
+    def jobs(self, template: Job, weights: float, rate: float, seed: int) -> list[Job]:
+        """Copy a job for each task. Its model has so many `weights`.
+
+        The learning `rate` and the `seed` are for (Super)GLUE, on which the model is finetuned.
+        """
+        is_arm = bool(template.parents)
+        is_users_model = bool(template.data) or "revision" in template.settings
+        jobs = []
+        for task, items in self._items.items():
+            settings = {**template.settings, "sample": self._sizes[task]}
             if task in GLUE_TASKS:
                 epochs = min(self.scale.glue_epochs, GLUE_TASKS[task].epochs)
                 settings |= {"rate": rate, "seed": seed, "epochs": epochs}
-                bearing = ["task_epochs", "glue_*"] if is_arm else ["glue_rows", "glue_epochs"]
+                version, bytes_per_weight = 2, 60
+                relevant = ["task_epochs", "glue_*"] if is_arm else ["glue_rows", "glue_epochs"]
+            else:
+                version, bytes_per_weight = template.version, 8
+                relevant = ["task_*"] if is_arm else []
             job = replace(
-                scoring,
-                version=scoring.version + (task in GLUE_TASKS),
+                template,
+                version=version,
                 settings=settings,
-                data={**scoring.data, "items": items},
-                labels=scoring.labels | {"task": task},
-                own=task not in ours or bool(scoring.data) or "revision" in settings,
-                memory=1.5e9 + (60 if task in GLUE_TASKS else 8) * weights,
+                data={**template.data, "items": items},
+                labels=template.labels | {"task": task},
+                own=is_users_model or not self._is_our_download(task),
+                memory=1.5e9 + bytes_per_weight * weights,
                 gpus=1,
             )
-            jobs.append(job.changed(self.scale.changes(settings_like(*bearing))))
+            jobs.append(job.changed(self.scale.changes(settings_like(*relevant))))
         return jobs
+
+    def _is_our_download(self, task: str) -> bool:
+        """Tell whether we fetch a task's files. Only then are they sure to be the stored ones."""
+        return task in FETCHED and not (self.folder and task_files(self.folder, task))
+
+    def _stored_items(self) -> dict[str, Data]:
+        items: dict[str, Data] = dict.fromkeys(ALL_TASKS, StandIn(""))
+        for record in stored_at(self.scale.name).values():
+            task = str(record.labels.get("task"))
+            if task not in items or is_superseded(record):
+                continue
+            if record.identity["settings"]["sample"] == self._sizes[task]:
+                items[task] = StandIn(record.identity["data"]["items"])
+        return items
+
+    def _read(self, may_download: bool) -> None:
+        for task in list(self._unread):
+            fetches = task in FETCHED and (may_download or is_here(task))
+            items = load_task(task, self.folder, self._sizes[task], fetches)
+            if not isinstance(items, str):
+                self._items[task] = items
+                self._unread.remove(task)
+                self._runnable.add(task)
+            elif may_download and (task in FETCHED or task in self.glue):  # these were counted on
+                self._runnable.discard(task)
+                note(f"{task}: {items}")
+
+
+def _trigram_jobs(grid: Grid, tasks: _Tasks, seed: int) -> list[Job]:
+    """Score the trigram, which all the arms of a seed share, on the tasks with minimal pairs."""
+    fitting = grid.yardstick_job(seed)
+    settings = dict(fitting.settings)
+    del settings["validation_tokens"]
+    template = replace(fitting, kind="trigram", function=score_trigram, settings=settings)
+    return [
+        replace(job, memory=fitting.memory, gpus=0)
+        for job in tasks.jobs(template, 0, 0, seed)
+        if job.labels["task"] in (*FETCHED, PAIRS)
+    ]
 
 
 def _fetch_release() -> None:
     if RELEASES[_RELEASE].here():
-        return
-    if is_dry():
-        lacks(_RELEASE)
         return
     try:
         RELEASES[_RELEASE].fetch()

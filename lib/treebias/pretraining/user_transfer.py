@@ -1,4 +1,4 @@
-"""A user's own function for `transfer`, as the data of a finetuning job."""
+"""A user's function for `transfer`, as the data of a finetuning job."""
 
 import hashlib
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from treebias.engine.jobs.names import import_named
 
 @dataclass(frozen=True, eq=False)
 class UserTransfer:
-    """A job's key depends on the function, and on what it does to such a model."""
+    """A job's key hashes this function, and what it does to a model of this size."""
 
     function: TransferFunction
     architecture: Architecture
@@ -29,10 +29,13 @@ def find_transfer(given: str | TransferFunction) -> TransferFunction:
     """Return the function itself, or load the one that `file.py:name` or `module:name` names."""
     if not isinstance(given, str):
         return given
-    found: TransferFunction = import_named(given, "transfer function")[0]
-    if not callable(found):
-        raise InputError(f"{given} must be a function of a weight's name and its two values")
-    return found
+    function: TransferFunction = import_named(given, "transfer function")[0]
+    if not callable(function):
+        raise InputError(
+            f"{given} must be a function, as in `def transfer(name, pretrained, fresh)`, "
+            "which returns the tensor that the weight of that name starts finetuning with."
+        )
+    return function
 
 
 def fingerprint(function: TransferFunction, architecture: Architecture, vocabulary: int) -> str:
@@ -51,7 +54,7 @@ def fingerprint(function: TransferFunction, architecture: Architecture, vocabula
     first, second = _hash_of_outputs(function, shapes), _hash_of_outputs(function, shapes)
     if first != second:
         raise InputError(
-            f"the transfer function {function_name(function)} gives other weights each time that "
+            f"The transfer function {function_name(function)} gives other weights each time that "
             "it is called, so its results could not be reproduced. Draw its random numbers with "
             "torch, as in torch.randn_like(fresh), which is seeded for you."
         )

@@ -1,7 +1,6 @@
-"""The work of fitting n-grams on the tokens that a model read, and of scoring them as it is."""
+"""The n-gram baselines. They are fitted on the tokens that a model read, and scored as it is."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,32 +24,43 @@ from treebias.evaluation.tasks import TaskData
 def fit_ngrams(
     space: Workspace, validation_tokens: int, direction: str = "", **reading: Any
 ) -> Tables:
-    """A bigram and a trigram on the blocks that were read, and again on all the text."""
-    text = space.parent("text")
-    tokens = partial(load_tokens, text, direction=direction)
-    held_out = {
-        "validation": spread(
-            text_blocks(tokens("validation"), reading["context"]), validation_tokens
-        ),
-        "whole validation" if direction else "test": tokens("validation" if direction else "test")[
-            None
-        ],
-    }
-    read, every = _blocks(text, direction=direction, **reading)
-    vocabulary, rows = load_tokenizer(text).get_vocab_size(), list[Row]()
-    for blocks in [read] if len(read) == len(every) else [read, every]:
+    """Fit a bigram and a trigram on the blocks that the models read, and again on all the text.
+
+    `reading` has the arguments of `_training_blocks`, which say what the models read.
+    """
+    text_folder = space.parent("text")
+    validation = load_tokens(text_folder, "validation", direction)
+    sample = spread(text_blocks(validation, reading["context"]), validation_tokens)
+    held_out = {"validation": sample}
+    if direction:  # Li et al.'s corpus has no test split
+        held_out["whole validation"] = validation[None]
+    else:
+        held_out["test"] = load_tokens(text_folder, "test")[None]
+
+    blocks_read, all_blocks = _training_blocks(text_folder, direction=direction, **reading)
+    training_sets = [blocks_read]
+    if len(blocks_read) != len(all_blocks):
+        training_sets.append(all_blocks)
+    vocabulary = load_tokenizer(text_folder).get_vocab_size()
+    rows: list[Row] = []
+    for blocks in training_sets:
         for name, order in ORDERS.items():
             model = KneserNey(blocks, vocabulary, order)
-            for split, own in held_out.items():
+            for split, tokens in held_out.items():
                 row: Row = {"model": name, "tokens": blocks.size, "split": split}
-                rows.append(row | {"perplexity": round(model.perplexity(own), 4)})
+                rows.append(row | {"perplexity": round(model.perplexity(tokens), 4)})
     return {"yardsticks": rows}
 
 
 def score_trigram(space: Workspace, items: TaskData, sample: int, **reading: Any) -> Tables:
-    """On minimal pairs, under `corrected`. `items` are a `sample` of each file already."""
-    tokenizer = load_tokenizer(text := space.parent("text"))
-    model = KneserNey(_blocks(text, **reading)[0], tokenizer.get_vocab_size(), ORDERS["trigram"])
+    """Score a trigram on minimal pairs, under the protocol `corrected`.
+
+    The `items` are a `sample` of each file already.
+    """
+    text_folder = space.parent("text")
+    tokenizer = load_tokenizer(text_folder)
+    blocks_read, _ = _training_blocks(text_folder, **reading)
+    model = KneserNey(blocks_read, tokenizer.get_vocab_size(), ORDERS["trigram"])
     scorer: Any = _NgramScorer(model, tokenizer)
     ranking = score_items(items.items, scorer, tokenizer.token_to_id(END_OF_TEXT))
     score = judge(items.task, ranking, PROTOCOLS["corrected"]).score
@@ -58,17 +68,20 @@ def score_trigram(space: Workspace, items: TaskData, sample: int, **reading: Any
     return {"trigram": [{"column": items.task, "score": round(score, 4)}]}
 
 
-def _blocks(
-    text: Path, context: int, blocks: int, share: float, seed: int, direction: str = ""
+def _training_blocks(
+    text_folder: Path, context: int, blocks: int, share: float, seed: int, direction: str = ""
 ) -> tuple[Tokens, Tokens]:
-    """Those among the first so many that a model reads, or with 0 in an epoch; and all."""
-    tokens = load_tokens(text, "train", direction)
+    """Give the first so many `blocks` that a model reads, and all the blocks of the text.
+
+    With `blocks` of 0, the model reads whole epochs.
+    """
+    tokens = load_tokens(text_folder, "train", direction)
     stream = TextStream(tokens, 1, context, seed, direction == "reversed", share)
     return stream.first(blocks or stream.size), stream.blocks
 
 
 class _NgramScorer:
-    """As much of a `Scorer` as whole sentences need."""
+    """This has those methods of a `Scorer` that scoring whole sentences needs."""
 
     def __init__(self, model: KneserNey, tokenizer: Tokenizer) -> None:
         self.model, self.tokenizer = model, tokenizer
@@ -80,7 +93,7 @@ class _NgramScorer:
 
     def score(self, items: Iterable[Sequence[Request]], count: int) -> Iterator[NDArray[Any]]:
         for item in items:
-            totals = [self.model.log_chances(np.array([own.tokens])).sum() for own in item]
+            totals = [self.model.log_chances(np.array([text.tokens])).sum() for text in item]
             yield np.round(totals, 9)  # the same terms in another order are a tie
 
     def fits(self, requests: object) -> bool:

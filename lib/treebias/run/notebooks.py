@@ -20,7 +20,6 @@ import nbformat
 from treebias.core.errors import InputError, TreebiasError, reason, unknown_name
 from treebias.engine.jobs.files import naming, replacing, write_text
 from treebias.engine.jobs.paths import is_checkout, project_dir
-from treebias.engine.study.missing import Missing
 from treebias.engine.study.outcome import NotReproduced
 from treebias.engine.study.study import Study
 from treebias.notebook.lesson import NAME_SETTING
@@ -117,7 +116,7 @@ class Notebook:
                 try:
                     with redirect_stdout(sys.stderr):
                         exec(re.sub(r"(?m)^[%!].*", "", cell.source), names)  # magics need a kernel
-                except (TreebiasError, Missing):
+                except TreebiasError:
                     raise
                 except Exception as error:
                     where = _cell_name(self.name, count, cell.source)

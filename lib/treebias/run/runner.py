@@ -11,18 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from treebias.core.errors import TreebiasError
-from treebias.engine.jobs.job import JobError, with_ancestors
+from treebias.engine.jobs.deferred import prepare
+from treebias.engine.jobs.job import JobError
 from treebias.engine.jobs.local import side_by_side
 from treebias.engine.jobs.messages import note
 from treebias.engine.jobs.scheduler import RERUN_SETTING, run_jobs
 from treebias.engine.study.folder import FAILED, Folder
-from treebias.engine.study.missing import Absent, dry
 from treebias.engine.study.outcome import NotReproduced, outcome
 from treebias.engine.study.store import Store, stored_at
 from treebias.engine.study.study import CHEAP_SCALES, Study
 from treebias.engine.study.sweep import ROWS
 from treebias.notebook.lesson import file_patterns
 from treebias.run.book import build_book
+from treebias.run.dry_run import Outline
 from treebias.run.notebooks import Notebook, NotebookError, environment, sendable
 from treebias.run.outputs import report_plain_outputs
 from treebias.run.plan import Plan
@@ -82,13 +83,9 @@ def do_jobs(plan: Plan) -> list[Study]:
     try:
         studies = plan.studies()
         jobs = [job for study in studies for job in study.wanted]
+        prepare(jobs)
     except JobError:  # in parsing or encoding, which need not hold up the jobs that have their data
-        with dry():
-            jobs = [job for study in plan.studies() for job in study.wanted]
-        inputs = {
-            job: [d for own in with_ancestors([job]) for d in own.data.values()] for job in jobs
-        }
-        run(job for job in jobs if not any(isinstance(data, Absent) for data in inputs[job]))
+        run(Outline(plan).ready_jobs())
         raise
     run(jobs)
     return studies

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from treebias.engine.jobs.deferred import Deferred
 from treebias.engine.jobs.hardware import devices_for
 from treebias.engine.jobs.job import Job, Record, Row, with_ancestors
 from treebias.engine.jobs.scheduler import run_jobs
@@ -30,6 +31,7 @@ class Experiment:
     claims: Callable[["Study"], Sequence[Claim]] = lambda study: ()
     if_stored: Callable[[int], Jobs] = lambda seed: {}  # shown if the store has them; never run
     changes: str = ""  # what differs from the usual, besides the scale's settings
+    needs: Sequence[Deferred[Any]] = ()  # `jobs` is only an estimate until these are prepared
 
     @property
     def title(self) -> str:
@@ -47,7 +49,7 @@ class Study:
     """
 
     experiment: Experiment
-    asked: Sequence[int] | None = None
+    asked: "Sequence[int] | Study | None" = None  # a Study stands for the seeds that it runs
     recompute: bool = False
     stored_may_judge: bool = False
     _jobs: dict[int, list[tuple[str, Job]]] = field(default_factory=dict, init=False)
@@ -64,6 +66,8 @@ class Study:
     def jobs(self, seed: int) -> list[tuple[str, Job]]:
         """Each with its condition."""
         if seed not in self._jobs:
+            for need in self.experiment.needs:
+                need.prepare()
             self._jobs[seed] = [*_named(self.experiment.jobs(seed))]
         return self._jobs[seed]
 
@@ -85,6 +89,8 @@ class Study:
     def run_seeds(self) -> list[int]:
         if not self.experiment.stored_seeds:
             return [0]
+        if isinstance(self.asked, Study):
+            return self.asked.run_seeds
         return list(self.asked or ([] if self.recompute else self.stored_seeds) or [0])
 
     @cached_property

@@ -60,6 +60,7 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
     "trigram": (("column",), {"score": _BOUND}),
     "rates": (("rate",), {"perplexity": _PERPLEXITY, "chosen": FREE}),
     "structure": ((), {"loss": _LOSS, "bound": _BOUND}),
+    "shape_rules": ((), {"easy": _BOUND, "best": _BOUND}),
     "copying": ((), {"unseen": _PROBE, "seen": _PROBE}),
     "repeats": (("kind",), {"loss": _PROBE}),
     "relearning": ((), {"correct": CLOSED}),
