@@ -156,7 +156,8 @@ def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
         arms = [arm, baseline]
         first, second = (figure_4.get(name, figure_4["dependency"]) for name in arms)
         text = text or f"{arm} beats {baseline} in perplexity"
-        about = in_paper | {"published": f"about {first:g} vs {second:g}"} | fields
+        fields.setdefault("published", f"about {first:g} vs {second:g}")
+        about = in_paper | fields
         if arm not in grid.arms or baseline not in grid.arms:
             return Claim(text, **about)
         if "arc" in arms and not study.table("shape_rules", condition="arc").crossed.any():
