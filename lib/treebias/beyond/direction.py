@@ -40,18 +40,14 @@ def direction_experiment(
         ngrams = grid.yardstick_job(seed).changed(corpus.labels["changes"])
         for arm in _ARMS:
             finetuning = grid.finetuning_job(arm, seed).changed(corpus.labels["changes"])
+            shapes = [] if arm == NO_PRETRAINING else [grid.shapes_job(arm)]
             twins = {direction: _reading(finetuning, direction) for direction in DIRECTIONS}
             for direction, language in _LANGUAGES.items():
-                by_condition[f"{arm} on {language}"] = [
-                    _reading(ngrams, direction),
-                    twins[direction],
-                ]
+                baselines = _reading(ngrams, direction)
+                by_condition[f"{arm} on {language}"] = [*shapes, baselines, twins[direction]]
             labels = finetuning.labels | {"condition": f"gpt2 after {arm}"}
             extraction = replace(models.extraction_job("gpt2", seed), parents=twins, labels=labels)
-            if arm == NO_PRETRAINING:
-                by_condition[arm] = [extraction]
-            else:
-                by_condition[arm] = [grid.shapes_job(arm), extraction]
+            by_condition[arm] = [*shapes, extraction]
         return by_condition
 
     return Experiment(

@@ -167,18 +167,22 @@ class _Tasks:
         def missing() -> list[str]:
             if not are_wanted():
                 return []
-            self._read(may_download=False)
-            names = [task for task in self._unread if task in FETCHED and not is_here(task)]
+            reasons = self._read(may_download=False)
+            names = [task for task in reasons if task in FETCHED and not is_here(task)]
             self._runnable.update(names)  # a dry run counts on them
+            self._explain({task: why for task, why in reasons.items() if task not in names})
             if with_release and not RELEASES[_RELEASE].here():
                 names.append(_RELEASE)
             return names
 
         def download() -> None:
-            if are_wanted():
-                if with_release:
-                    _fetch_release()
-                self._read(may_download=True)
+            if not are_wanted():
+                return
+            if with_release:
+                _fetch_release()
+            reasons = self._read(may_download=True)
+            self._runnable -= reasons.keys()
+            self._explain(reasons)
 
         return Deferred("tasks", download, missing)
 
@@ -230,17 +234,25 @@ class _Tasks:
                 items[task] = StandIn(record.identity["data"]["items"])
         return items
 
-    def _read(self, may_download: bool) -> None:
-        for task in list(self._unread):
+    def _read(self, may_download: bool) -> dict[str, str]:
+        """Read the tasks that have not been read, and give the reason for each that cannot be."""
+        reasons = {}
+        for task in self._unread:
             fetches = task in FETCHED and (may_download or is_here(task))
             items = load_task(task, self.folder, self._sizes[task], fetches)
-            if not isinstance(items, str):
+            if isinstance(items, str):
+                reasons[task] = items
+            else:
                 self._items[task] = items
-                self._unread.remove(task)
                 self._runnable.add(task)
-            elif may_download and (task in FETCHED or task in self.glue):  # these were counted on
-                self._runnable.discard(task)
-                note(f"{task}: {items}")
+        self._unread = list(reasons)
+        return reasons
+
+    def _explain(self, reasons: dict[str, str]) -> None:
+        """Tell the user why a task is left out, if it is one that they were counting on."""
+        for task, reason in reasons.items():
+            if task in FETCHED or task in self.glue:
+                note(f"{task}: {reason}")
 
 
 def _trigram_jobs(grid: Grid, tasks: _Tasks, seed: int) -> list[Job]:
