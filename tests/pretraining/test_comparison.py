@@ -66,7 +66,6 @@ def test_the_arms_of_a_seed_are_finetuned_alike(grid):
 )
 def test_a_job_is_labelled_as_changed_exactly_when_its_key_is(grid, change):
     arms, other = ["none", "nested"], Grid(get_scale("smoke", change))
-    other.text = grid.text  # read once for all cases
     jobs = (with_ancestors(each.finetuning_job(arm, 0) for arm in arms) for each in (grid, other))
     for main, changed in zip(*jobs, strict=True):
         assert (main.key != changed.key) == bool(changed.labels["changes"])

@@ -34,12 +34,15 @@ def ending_at(perplexity):
 
 
 def answered(grid, name, perplexities, otherwise=100):
-    question, noise = grid.questions([name])[name], np.random.default_rng(0).normal
+    question = grid.questions([name])[name]
     runs = {jobs[-1].key: run for seed in range(3) for run, jobs in question.jobs(seed).items()}
 
     def tables(job):
-        value = perplexities.get(runs.get(job.key), otherwise) * noise(1, 1e-4)
-        return ending_at(value) if job.kind == "finetune" else {}
+        if job.kind != "finetune":
+            return {}
+        run = runs[job.key]
+        noise = 1e-5 * len(run) * (job.labels["seed"] - 1)  # which cancels over the three seeds
+        return ending_at(perplexities.get(run, otherwise) * math.exp(noise))
 
     return made_up(question, tables).verdicts().set_index("claim")
 

@@ -1,6 +1,6 @@
 """The jobs that score models on the BabyLM tasks: one for each model and task."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -54,8 +54,8 @@ def score_arms(
 
     weights = grid.architecture.weights(scale.text_vocabulary)
 
-    def jobs_of(arms: Iterable[str], seed: int) -> dict[str, list[Job]]:
-        trigram_jobs = _trigram_jobs(grid, tasks, seed)
+    def jobs_of(arms: Collection[str], seed: int) -> dict[str, list[Job]]:
+        trigram_jobs = _trigram_jobs(grid, tasks, seed) if arms else []
         by_arm = {}
         for arm in arms:
             template = Job(
