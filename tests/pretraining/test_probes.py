@@ -86,8 +86,8 @@ def test_an_interrupted_run_keeps_the_measures_from_before(tmp_path, monkeypatch
     assert resumed == measured()
 
 
-def test_probes_add_their_tables_and_change_no_perplexity():
-    grid = Grid(get_scale("smoke", {"text_steps": 3, "dropout": 0.1}))
+def test_probes_add_their_tables_and_change_no_perplexity(small_text, without_workers):
+    grid = Grid(get_scale("smoke", {"text": small_text, "text_steps": 3, "dropout": 0.1}))
     probed = Run("none", "probed", {"text_probes": True})
     comparison = Comparison(Study(compare(grid, ["none", probed])))
     assert comparison.test_perplexity(probed) == comparison.test_perplexity("none")

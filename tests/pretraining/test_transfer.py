@@ -22,8 +22,8 @@ SIZES = [Architecture(2, 16, 2, 8, 0.0), RotaryArchitecture(2, 16, 2, 8, 0.0, 2)
 
 
 @pytest.fixture(scope="module")
-def grid():
-    return Grid(get_scale("smoke", {"structure_steps": 3, "text_steps": 3}))
+def grid(small_text):
+    return Grid(get_scale("smoke", {"text": small_text, "structure_steps": 3, "text_steps": 3}))
 
 
 def shrink_and_perturb(name, pretrained, fresh, shrink=0.5):
@@ -51,7 +51,7 @@ def test_attention_alone_moves_by_its_share_of_the_usual_update(size, optimizer,
         torch.testing.assert_close(slowed[name], expected, rtol=0, atol=2e-7 if share else 0)
 
 
-def test_a_share_of_zero_freezes_attention_through_a_whole_job(grid):
+def test_a_share_of_zero_freezes_attention_through_a_whole_job(grid, without_workers):
     frozen = Comparison(Study(compare(grid.varied(text_attention_share=0), ["nested"])))
     before, after = (load_decoder(frozen.model("nested", finetuned=done)) for done in (False, True))
     for first, second in zip(before.transformer.h, after.transformer.h, strict=True):
