@@ -7,7 +7,7 @@ from treebias.core.errors import InputError
 from treebias.data.corpora.treebanks import (
     check_treebank,
     evaluation_trees,
-    one_kind,
+    read_one_kind,
     read_treebank,
     split_treebank,
 )
@@ -59,7 +59,9 @@ def test_a_penn_release_gives_its_sections_and_nothing_else(penn, write, name, c
     assert split("ptb") == [" ".join(map(str, range(2, 22))), "22", "23"]
     assert capsys.readouterr().err.endswith("22 for validation and 23 for test\n")
     assert scored("ptb") == ("23", "section 23")
-    assert words(read_treebank("ptb")) == words(one_kind("ptb")) == " ".join(map(str, range(25)))
+    assert (
+        words(read_treebank("ptb")) == words(read_one_kind("ptb")) == " ".join(map(str, range(25)))
+    )
 
 
 def test_missing_sections_are_named(penn, capsys):
@@ -153,6 +155,6 @@ def test_a_folder_with_both_kinds_counts_each_sentence_once(write, capsys):
     assert split("both") == ["a", "b", "c"]
     assert "taking the constituency files" in capsys.readouterr().err
     assert scored("both") == ("a b c", "all files")
-    assert words(one_kind("both")) == "a b c"
+    assert words(read_one_kind("both")) == "a b c"
     assert words(read_treebank("both")) == "a b c w1 w1 w1"
-    assert words(one_kind("both/dep")) == "w1 w1 w1"
+    assert words(read_one_kind("both/dep")) == "w1 w1 w1"

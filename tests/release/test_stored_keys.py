@@ -3,7 +3,7 @@
 import pytest
 
 from treebias.engine.jobs.job import with_ancestors
-from treebias.engine.study.store import own_records
+from treebias.engine.study.store import records_in_store
 from treebias.pretraining.questions import QUESTIONS
 from treebias.run.plan import plan_run
 
@@ -27,8 +27,10 @@ def test_the_stored_jobs_keep_their_keys_and_labels(scale):
         for _, job in study.shown(seed)
     ]
     asked = {
-        (job.key, *sorted(job.labels.items())) for own in jobs for job in with_ancestors([own])
+        (job.key, *sorted(job.labels.items())) for last in jobs for job in with_ancestors([last])
     }
-    stored = {(key, *sorted(own.labels.items())) for key, own in own_records(scale).items()}
+    stored = {
+        (key, *sorted(record.labels.items())) for key, record in records_in_store(scale).items()
+    }
     assert {dict(labels)["condition"] for _, *labels in stored - asked} <= {"siblings"}
     assert len(stored) > 10

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from treebias.show.privacy import discreet
+from treebias.show.privacy import path_hider
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from treebias.show.privacy import discreet
 def test_only_base_names_and_no_credentials_are_left(tmp_path, monkeypatch, text, shown):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "client é" / "trees").mkdir(parents=True)
-    hide = discreet(
+    hide = path_hider(
         {"splits": '{"test": "client é/trees"}', "model": "distilbert/distilgpt2"},
         "/not there/yet/out.csv",
     )

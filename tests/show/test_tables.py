@@ -79,6 +79,6 @@ def test_each_interval_says_whether_it_is_corrected_for_multiple_comparisons():
     claims = judge([Claim(text, [1, 2, -1], family=of) for text, of in families.items()], "")
     assert ["uncorrected" in interval for interval in claims.interval] == [False, False, True, True]
     assert claims.high[0] > claims.high[2] == claims.high[3]
-    table, footnotes = tables.for_reading(claims)
+    table, footnotes = tables.claims_table(claims)
     assert [ours.endswith("°") for ours in table.ours] == [True, True, False, False]
     assert "°" in footnotes

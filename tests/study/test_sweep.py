@@ -7,7 +7,7 @@ import pytest
 
 from treebias.api import FormatError, InputError, read_runs
 from treebias.beyond import ControlGrid
-from treebias.engine.study.store import own_records
+from treebias.engine.study.store import records_in_store
 from treebias.notebook import Lesson
 from treebias.notebook.pretraining import Grid, compare
 
@@ -34,7 +34,8 @@ def test_stored_rows_come_as_numbers_with_their_own_settings_and_source(tmp_path
     }
     first = rows.iloc[0]
     assert (
-        first.perplexity == own_records("laptop")[first.job].tables["perplexity"][-1]["perplexity"]
+        first.perplexity
+        == records_in_store("laptop")[first.job].tables["perplexity"][-1]["perplexity"]
     )
     assert (first.threshold, first.note, first.your_width) == (0.5, "=1", 5)
     assert set(read_runs([tmp_path / "a"], "closing").condition) == {"arc", "depth"}

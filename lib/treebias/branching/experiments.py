@@ -19,10 +19,10 @@ from treebias.core.parsers import PARSERS
 from treebias.core.scoring import Scoring
 from treebias.data.corpora.language import ENGLISH, HOW_TO_SAY, UNKNOWN, language_of
 from treebias.data.corpora.treebanks import TreebankSource
+from treebias.engine.jobs.deferred import Deferred
 from treebias.engine.study.claims import OURS, Claim, Interval, above_zero, below_zero, within
-from treebias.engine.study.missing import is_dry
 from treebias.engine.study.published import published
-from treebias.engine.study.store import own_records
+from treebias.engine.study.store import records_in_store
 from treebias.engine.study.study import Experiment, Jobs, Study
 from treebias.engine.values import base_names
 from treebias.presets.scales import Scale
@@ -108,7 +108,7 @@ class Experiments:
                 for model in MODELS
             }
 
-        seeds, changes = self.scale.stored_lm_seeds, self.grid.own_changes(extracts=False)
+        seeds, changes = self.scale.stored_lm_seeds, self.grid.unusual_options(extracts=False)
         return Experiment(self.scale, jobs, seeds, changes=changes)
 
     def methods(self) -> Experiment:
@@ -150,7 +150,7 @@ class Experiments:
             return [claim_on(study, model, sign) for model, sign in signs.items()]
 
         seeds = self.scale.stored_lm_seeds
-        return Experiment(self.scale, jobs, seeds, claims, changes=self.grid.own_changes())
+        return Experiment(self.scale, jobs, seeds, claims, changes=self.grid.unusual_options())
 
     def pretrained(self, names: Sequence[str]) -> Experiment:
         """Define the extraction of trees from these Hugging Face models.
@@ -159,7 +159,6 @@ class Experiments:
         """
 
         def jobs(names: Sequence[str], asks_hub: bool, seed: int) -> Jobs:
-            asks_hub = asks_hub and not is_dry()
             by_condition = {}
             for trained in (True, False):
                 for title, name in zip(_titles(names), names, strict=True):
@@ -184,8 +183,16 @@ class Experiments:
                 on_mart.append(self._leans(claim, 1, gold))
             return on_mart
 
-        asked, stored = partial(jobs, names, True), partial(jobs, STORED_PRETRAINED, False)
-        return Experiment(self.scale, asked, 0, claims, stored, self.grid.own_changes())
+        latest = Deferred("the models' commits", partial(jobs, names, True, 0))
+
+        def asked(seed: int) -> Jobs:
+            # A dry run does not ask the hub which commit a name stands for.
+            return latest.prepare() if latest.is_prepared else jobs(names, False, seed)
+
+        stored = partial(jobs, STORED_PRETRAINED, False)
+        return Experiment(
+            self.scale, asked, 0, claims, stored, self.grid.unusual_options(), [latest]
+        )
 
     def by_model(self, study: Study) -> pd.DataFrame:
         """Give a named row for each `pretrained` model and method, with its mirror twin's gap."""
@@ -211,7 +218,9 @@ class Experiments:
     def real_maps() -> dict[str, Any]:
         """Give what bert-base-cased computes for the invented sentence, for each method."""
         labels = {"condition": _REAL_BERT, "changes": ""}
-        [record] = [record for record in own_records("laptop").values() if record.labels == labels]
+        [record] = [
+            record for record in records_in_store("laptop").values() if record.labels == labels
+        ]
         return {
             str(row["method"]): np.array(json.loads(str(row["map"])))
             for row in record.tables["example"]
@@ -353,7 +362,7 @@ class Experiments:
             language.name: self.grid.chance_job(factor, language, self.scoring)
             for language in self.languages
         }
-        changes = self.grid.own_changes(derived=self._main_gold.derived)
+        changes = self.grid.unusual_options(derived=self._main_gold.derived)
         return Experiment(self.scale, lambda seed: jobs, claims=claims, changes=changes)
 
     def _on_main_language(self, study: Study, subject: str, name: str, sign: int) -> Claim:

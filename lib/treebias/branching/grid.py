@@ -17,6 +17,7 @@ from treebias.core.settings import (
     RotaryArchitecture,
 )
 from treebias.core.trees import DependencyTree, Sentence, Tree
+from treebias.data.corpora.deferred import deferred_corpus
 from treebias.data.corpora.language import ENGLISH
 from treebias.data.corpora.punctuation import punctuation_tags
 from treebias.data.corpora.splits import Split
@@ -24,8 +25,8 @@ from treebias.data.corpora.text import Text, load_text
 from treebias.data.corpora.treebanks import TreebankSource, split_treebank
 from treebias.data.corpora.words import Sentences, with_words
 from treebias.data.models.source import keyed_model
+from treebias.engine.jobs.deferred import DeferredData
 from treebias.engine.jobs.job import Job, Tables, training_needs
-from treebias.engine.study.missing import or_absent, require
 from treebias.engine.values import base_names, joined
 from treebias.presets.scales import Scale, settings_like
 
@@ -81,7 +82,6 @@ class ModelGrid:
 
     @cached_property
     def splits(self) -> dict[Split, list[Sentence]]:
-        require(self.treebank)
         parts = split_treebank(self.treebank)
         return {split: list(with_words(trees)) for split, trees in parts.items()}
 
@@ -94,7 +94,6 @@ class ModelGrid:
 
     @cached_property
     def text(self) -> Text:
-        require(*self.scale.texts("lm_text"))
         return load_text(self.scale.texts("lm_text"))
 
     @cached_property
@@ -138,12 +137,13 @@ class ModelGrid:
         """Build the job that makes both directions' tokenizer and tokens. The LSTM uses GPT-2's."""
         kind = "bert" if model == "bert" else "gpt2"
         changes = self._changes(["lm_text", f"{kind}_vocabulary"])
+        text = deferred_corpus(self.scale.texts("lm_text"), lambda: self.text)
         return Job(
             kind="corpus",
             version=1,
             function=work.prepare_corpus,
             settings={"kind": kind, "vocabulary": self._vocabulary(kind)},
-            data={"text": or_absent(lambda: self.text), "sentences": self.sentences},
+            data=DeferredData(text=text, sentences=self.sentences),
             labels={"condition": kind, "changes": changes},
         )
 
@@ -241,7 +241,7 @@ class ModelGrid:
             labels={"condition": language.name, "changes": changes},
         )
 
-    def own_changes(self, extracts: bool = True, derived: bool | None = None) -> str:
+    def unusual_options(self, extracts: bool = True, derived: bool | None = None) -> str:
         """Describe what is unusual about this grid, apart from the scale's settings.
 
         Options that bear only on trees are named only for a job that `extracts` them.
@@ -270,7 +270,7 @@ class ModelGrid:
 
     def _changes(self, bearing: list[str], extracts: bool = False) -> str:
         """Describe how a job differs from the usual one, given the settings that bear on it."""
-        return joined(self.scale.changes(bearing), self.own_changes(extracts))
+        return joined(self.scale.changes(bearing), self.unusual_options(extracts))
 
 
 def _treebank_change(source: TreebankSource, language: str) -> str:

@@ -50,7 +50,7 @@ _OUR_PARSERS: dict[Callable[..., Any], str] = {
 
 
 @dataclass(frozen=True)
-class Own:
+class UserFunction:
     """This wraps a user's function, so that any error names it and the input on which it failed."""
 
     role: str
@@ -58,7 +58,7 @@ class Own:
     folder: Path | None = None  # from which it imports, if it was given by name
 
     @classmethod
-    def find(cls, role: str, given: Function, ours: Sequence[str] = ()) -> "Own":
+    def find(cls, role: str, given: Function, ours: Sequence[str] = ()) -> "UserFunction":
         """Take a function, or import `module:function`. A misspelt name is compared with `ours`."""
         function: Any = given
         folder = None
@@ -71,7 +71,7 @@ class Own:
         return cls(role, function, folder)
 
     @classmethod
-    def pair(cls, role: str, given: Any) -> list["Own"]:
+    def pair(cls, role: str, given: Any) -> list["UserFunction"]:
         """Give the function for L and the function for L′. A single one serves for both."""
         functions = one_or_two(role, given)
         return [cls.find(role, functions[0]), cls.find(role, functions[-1])]
@@ -123,7 +123,7 @@ def find_parser(given: Function, takes: str | None, gets: str | None) -> Parser:
         raise unknown_name("input for a parser", takes, INPUTS)
     if isinstance(given, str) and given.lower() in PARSERS:
         return PARSERS[given.lower()]
-    parser = Own.find("parser", given, list(PARSERS))
+    parser = UserFunction.find("parser", given, list(PARSERS))
     for function, name in _OUR_PARSERS.items():
         if parser.function is function:
             return PARSERS[name]
@@ -162,7 +162,7 @@ def find_feature(given: Function, activations: str | None, width: int) -> tuple[
             )
         return Feature(activations, DISTANCES[given], width), given, "distances"
 
-    feature = Own.find("feature", given, list(DISTANCES))
+    feature = UserFunction.find("feature", given, list(DISTANCES))
     described = f"{activations} activations"
     probe = random_values(activations, 1, _PROBE_WORDS, random_for(0, "probe"), width=width)
     [gives] = feature.on_numbers(described, probe, kind_of)
@@ -176,7 +176,7 @@ def find_feature(given: Function, activations: str | None, width: int) -> tuple[
     return Feature(activations, scores, width), feature.name, gives
 
 
-def extracted_trees(extractor: Own, gold: Gold) -> Brackets:
+def extracted_trees(extractor: UserFunction, gold: Gold) -> Brackets:
     """Run a function from words to a tree on every sentence, and check its trees."""
 
     def read(tree: Any, words: Sequence[str]) -> tuple[set[Span], bool]:
@@ -234,7 +234,7 @@ def _checked_spans(tree: Any, words: int) -> set[Span]:
     return check_tree(spans_in(tree), words)
 
 
-def _probe(parser: Own, kind: str, diagonal: float = 0.0) -> list[set[Span]]:
+def _probe(parser: UserFunction, kind: str, diagonal: float = 0.0) -> list[set[Span]]:
     """Give a parser's trees of a few fixed inputs, with up to `diagonal` added to the diagonal."""
     rng = random_for(0, "probe")
     inputs = random_values(kind, 30, _PROBE_WORDS, rng)
@@ -243,7 +243,7 @@ def _probe(parser: Own, kind: str, diagonal: float = 0.0) -> list[set[Span]]:
     return parser.on_numbers(kind, inputs, lambda tree, words: spans_in(tree))
 
 
-def _guess_input(parser: Own) -> str:
+def _guess_input(parser: UserFunction) -> str:
     """Find out what a parser takes, by trying it on a list of numbers and on a matrix."""
     trees_by_kind, failures = {}, []
     for tried in ("scores", "matrix"):
@@ -269,7 +269,9 @@ def _guess_input(parser: Own) -> str:
     )
 
 
-def _check_half_open(function: Own, trees: Sequence[set[Span]], lengths: Sequence[int]) -> None:
+def _check_half_open(
+    function: UserFunction, trees: Sequence[set[Span]], lengths: Sequence[int]
+) -> None:
     if seem_inclusive(trees, lengths):
         raise InputError(
             f"{function}: its spans seem to include their ends. Make each span end after its last "

@@ -32,7 +32,7 @@ from treebias.presets.tolerances import TABLES
 from treebias.show import tables
 from treebias.show.display import as_caption, as_image, show, show_table, show_text
 from treebias.show.manuscript import as_pdf
-from treebias.show.privacy import discreet
+from treebias.show.privacy import path_hider
 from treebias.show.svg import Drawing
 
 PAGE_FORMAT = 1
@@ -79,7 +79,7 @@ class Lesson:
         if out_dir := self.parameters.get("out_dir"):
             self._out = Folder(out_dir, self._prefix)
             self._out.check(file_patterns(self._name), TABLES)
-        self._hide = discreet(parameters)
+        self._hide = path_hider(parameters)
         self._page_claims: list[str] = []  # those that the page makes, beside its experiments'
 
     def __getitem__(self, name: str) -> Any:
@@ -162,7 +162,7 @@ class Lesson:
     def claims(self, study: Study, caption: str, *further: Claim) -> pd.DataFrame:
         """Show a study's claims with their verdicts, and add them to the run's `claims.csv`."""
         claims = study.verdicts(*further).map(self._hide)
-        table, footnotes = tables.for_reading(claims)
+        table, footnotes = tables.claims_table(claims)
         show_table(table, self._hide(f"{caption} {footnotes}".strip()))
         self.share("claims", claims)
         self._page_claims += [claim.text for claim in further if claim.contrast is not None]

@@ -20,7 +20,6 @@ import nbformat
 from treebias.core.errors import InputError, TreebiasError, reason, unknown_name
 from treebias.engine.jobs.files import naming, replacing, write_text
 from treebias.engine.jobs.paths import is_checkout, project_dir
-from treebias.engine.study.missing import Missing
 from treebias.engine.study.outcome import NotReproduced
 from treebias.engine.study.study import Study
 from treebias.notebook.lesson import NAME_SETTING
@@ -135,7 +134,7 @@ class Notebook:
             try:
                 with redirect_stdout(sys.stderr):
                     exec(without_magics, names)
-            except (TreebiasError, Missing):
+            except TreebiasError:
                 raise
             except Exception as error:
                 where = _where_it_stopped(self.name, number, cell.source)

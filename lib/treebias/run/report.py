@@ -201,7 +201,7 @@ class Report:
 
 def _summary(claims: pd.DataFrame) -> dict[str, Any]:
     """Prepare some rows of `claims.csv` for the template, as a table and as a tally."""
-    table, footnotes = tables.for_reading(claims)
+    table, footnotes = tables.claims_table(claims)
     bases = [_seeds_text(claim.seeds, claim.source) for claim in claims.itertuples()]
     rows = table.assign(basis=bases, scale=list(claims.scale)).to_dict("records")
     return {

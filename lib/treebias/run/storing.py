@@ -14,7 +14,7 @@ from treebias.engine.jobs.scheduler import run_jobs, survey
 from treebias.engine.study.csv_files import as_csv
 from treebias.engine.study.drift import is_stored_under_another_key
 from treebias.engine.study.outcome import NotReproduced
-from treebias.engine.study.store import Store, own_records, place, stored_at
+from treebias.engine.study.store import Store, place, records_in_store, stored_at
 from treebias.engine.study.verdicts import store_verdicts
 from treebias.presets.scales import Scale, get_scale
 from treebias.run.notebooks import commit_outputs, find_notebooks
@@ -55,7 +55,9 @@ def store_from(folder: Path, scale_name: str, force: bool = False) -> int:
         return _merge(scale, records, force)
     stored = stored_at(scale)
     new = {key: record for key, record in records.items() if key not in stored}
-    places = {place(record.identity, record.labels) for record in own_records(scale_name).values()}
+    places = {
+        place(record.identity, record.labels) for record in records_in_store(scale_name).values()
+    }
     for key, record in new.items():
         if place(record.identity, record.labels) in places:
             raise InputError(
@@ -148,7 +150,7 @@ def _records_in(folder: Path, scale_name: str) -> dict[str, Record]:
 
 def _merge(scale: Scale, records: Mapping[str, Record], force: bool) -> int:
     """Merge records into the scale's store, but not those that it reads from the shared one."""
-    shared = stored_at(scale).keys() - own_records(scale.name)
+    shared = stored_at(scale).keys() - records_in_store(scale.name)
     unshared = {key: record for key, record in records.items() if key not in shared}
     return Store.of_scale(scale.name).merge(unshared, force)
 

@@ -19,7 +19,7 @@ _ADDRESS = re.compile(r"""(?<=://)(?:[^/\s]*@)?([^\s?#"'<>]*)(?:[?#][^\s"'<>]*)?
 _BETWEEN_PATHS = re.compile(r":[\w.]+(?:@|$)|(?<=\w)@")
 
 
-def discreet(*parameters: Any) -> Callable[[Any], Any]:
+def path_hider(*parameters: Any) -> Callable[[Any], Any]:
     """Make a function that cuts paths to their last part, in text or in whatever holds text.
 
     It knows the paths in the `parameters`, and the folders that treebias itself uses.

@@ -145,7 +145,7 @@ def interval_text(mean: float, low: float, high: float, unit: str = "", decimals
     return f"{mean:{signed}}{unit} ({low:{signed}} to {high:{signed}})"
 
 
-def for_reading(claims: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+def claims_table(claims: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Cut rows of `claims.csv` down to the table that a page shows, and give it with its footnotes.
 
     If the experiment could not test a claim, as when the models had not learned what it is about,

@@ -28,7 +28,7 @@ from treebias.branching.audit.predictions import export, read_predicted
 from treebias.branching.audit.result import Audit
 from treebias.branching.audit.sample import Sample
 from treebias.branching.gold import Gold
-from treebias.branching.user_functions import Function, Own
+from treebias.branching.user_functions import Function, UserFunction
 from treebias.core.brackets import Brackets
 from treebias.core.errors import InputError, unknown_name
 from treebias.core.extraction import ALL_HEADS
@@ -122,7 +122,7 @@ def audit(
         named.select_sentences(sample, validation, count, required)
         findings = named.examine(sample, scoring, seeds, mirrored)
     elif has_parts:
-        models = Own.pair("model", model) if model is not None else []
+        models = UserFunction.pair("model", model) if model is not None else []
         first_part = next(iter(sample.parts))
         name, pipeline = fit_together(first_part, models, feature, weights, width, parser, takes)
         score_models = None
@@ -200,7 +200,7 @@ def _examine_extractor(
     extractor: Function | Sequence[Function], sample: Sample, scoring: Scoring
 ) -> Findings:
     """Score a function from words to a tree, or a pair of them for L and for L′."""
-    for_original, for_reversed = Own.pair("extractor", extractor)
+    for_original, for_reversed = UserFunction.pair("extractor", extractor)
 
     def trees_for(gold: Gold) -> Trees:
         original = user_functions.extracted_trees(for_original, gold)

@@ -8,7 +8,7 @@ from treebias.branching.audit.factors import unbiased_parser
 from treebias.branching.audit.sample import Sample
 from treebias.branching.audit.scores import Scores
 from treebias.branching.gold import Gold
-from treebias.branching.user_functions import Function, Own
+from treebias.branching.user_functions import Function, UserFunction
 from treebias.core.brackets import Brackets, Floats, Span
 from treebias.core.errors import InputError
 from treebias.core.extraction import Chance
@@ -19,7 +19,7 @@ from treebias.core.scoring import Scoring
 
 def fit_together(
     gold: Gold,
-    models: Sequence[Own],
+    models: Sequence[UserFunction],
     feature: Function | None,
     weights: str | None,
     width: int,
@@ -69,7 +69,11 @@ def check_fit(parser: Parser, parser_input: str | None) -> None:
 
 
 def score_functions(
-    sample: Sample, models: Sequence[Own], pipeline: Chance, scoring: Scoring, unbiased: Parser
+    sample: Sample,
+    models: Sequence[UserFunction],
+    pipeline: Chance,
+    scoring: Scoring,
+    unbiased: Parser,
 ) -> list[Scores]:
     """Score the models for L and for L′ with the pipeline's parser, and with an `unbiased` one."""
     parsers = [pipeline.parser, unbiased]
@@ -83,7 +87,7 @@ def score_functions(
 
 
 def _parse(
-    model: Own, gold: Gold, pipeline: Chance, parsers: Sequence[Parser], step: int
+    model: UserFunction, gold: Gold, pipeline: Chance, parsers: Sequence[Parser], step: int
 ) -> list[Brackets]:
     """Run the model once on each sentence, and give each parser's trees.
 

@@ -11,7 +11,7 @@ from treebias.core.sampling import in_batches
 from treebias.core.trees import DependencyTree, Sentence, Tree
 from treebias.data.corpora.punctuation import BY_SPELLING, kept_words, punctuation_tags
 from treebias.data.corpora.splits import SPLIT_NAMES
-from treebias.data.corpora.treebanks import TreebankSource, one_kind, one_split
+from treebias.data.corpora.treebanks import TreebankSource, one_split, read_one_kind
 from treebias.data.corpora.words import mask_of, with_words
 from treebias.engine.jobs.spool import Spool
 
@@ -41,7 +41,7 @@ class Sample:
             )
         source: Iterable[Sentence]
         if split is None or split == "all":
-            source = one_kind(treebank)
+            source = read_one_kind(treebank)
             self._name, self.description = "the treebank", "the whole treebank"
         else:
             source = one_split(treebank, str(split))

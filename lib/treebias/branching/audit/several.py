@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from treebias.branching.audit import audit, load_named
 from treebias.branching.audit.labels import label_of, refuse_urls
 from treebias.branching.audit.result import NOTHING_TO_PLOT, Audit
-from treebias.branching.user_functions import Function, Own
+from treebias.branching.user_functions import Function, UserFunction
 from treebias.core.errors import InputError, unknown_name
 from treebias.core.parsers import PARSERS, is_blind
 from treebias.data.corpora.splits import SPLIT_NAMES
@@ -35,7 +35,7 @@ class Audits:
     def __repr__(self) -> str:
         from treebias.show.tables import as_plain
 
-        lines = [as_plain(self.for_reading()), "Intervals are 95%."]
+        lines = [as_plain(self.claims_table()), "Intervals are 95%."]
         for (treebank, method), result in self.audits.items():
             title = f"{treebank}, {method}: {result._name} ({result.part}); {result.protocol}"
             lines += ["", title, result.explanation]
@@ -45,7 +45,7 @@ class Audits:
         """Give a row for each audit, with its F1, its gap, its own F1 and its biased factors."""
         return self._stack_each(_row_of)
 
-    def for_reading(self) -> "pd.DataFrame":
+    def claims_table(self) -> "pd.DataFrame":
         """Give the `table` rounded, with each interval in one cell."""
         from treebias.show.tables import interval_text
 
@@ -194,7 +194,7 @@ def _name_of_parser(parser: Function | None) -> str:
         return "your method"
     if isinstance(parser, str) and parser.lower() in PARSERS:
         return PARSERS[parser.lower()].name
-    return Own.find("parser", parser, list(PARSERS)).name
+    return UserFunction.find("parser", parser, list(PARSERS)).name
 
 
 def _by_name(kind: str, given: Any, name_of: Callable[[Any], str]) -> dict[str, Any]:

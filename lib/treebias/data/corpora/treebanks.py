@@ -59,7 +59,7 @@ def read_treebank(source: TreebankSource, formalism: Formalism | None = None) ->
     return Treebank(_layout(source, formalism, mixed=True).files, formalism)
 
 
-def one_kind(source: TreebankSource) -> Treebank:
+def read_one_kind(source: TreebankSource) -> Treebank:
     """Give a treebank's sentences. If a folder has both kinds of tree, give the constituency."""
     return Treebank(_layout(source).files)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from treebias.engine.jobs.files import digest
 from treebias.engine.jobs.job import Job, Record, Row, with_ancestors
 from treebias.engine.study.scale import Allowance, Scale, Tolerances
-from treebias.engine.study.store import own_records, place, stored_at
+from treebias.engine.study.store import place, records_in_store, stored_at
 from treebias.engine.values import joined
 
 UNMATCHED = "no twin"  # the status of a job or row that should be in the store, and is not
@@ -53,7 +53,7 @@ def is_stored_under_another_key(job: Job, scale: Scale) -> bool:
     wanted = place(job.identity, job.labels)
 
     def namesakes(store: str) -> list[Record]:
-        records = own_records(store).values()
+        records = records_in_store(store).values()
         return [record for record in records if place(record.identity, record.labels) == wanted]
 
     if namesakes(scale.name):

@@ -141,10 +141,10 @@ def files_of_store(stored: Mapping[str, Record], new: Mapping[str, Record]) -> d
 
 def stored_at(scale: Scale) -> dict[str, Record]:
     """Give the records that a scale can read: those in its store, and in the one that it shares."""
-    return own_records(scale.shared_store) | own_records(scale.name)
+    return records_in_store(scale.shared_store) | records_in_store(scale.name)
 
 
-def own_records(scale: str) -> dict[str, Record]:
+def records_in_store(scale: str) -> dict[str, Record]:
     """Give the records in the store of this name, which is read again only when it has changed."""
     store = Store.of_scale(scale)
     try:

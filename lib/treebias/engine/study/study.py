@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from treebias.engine.jobs.deferred import Deferred
 from treebias.engine.jobs.hardware import devices_for
 from treebias.engine.jobs.job import Job, Record, Row, with_ancestors
 from treebias.engine.jobs.origins import STORED, Origins, source_of
@@ -30,6 +31,7 @@ class Experiment:
     claims: Callable[["Study"], Sequence[Claim]] = lambda study: ()
     if_stored: Callable[[int], Jobs] = lambda seed: {}  # shown if the store has them; never run
     changes: str = ""  # what differs from the usual, besides the scale's settings
+    needs: Sequence[Deferred[Any]] = ()  # `jobs` is only an estimate until these are prepared
 
     @property
     def title(self) -> str:
@@ -49,7 +51,7 @@ class Study:
     """
 
     experiment: Experiment
-    asked: Sequence[int] | None = None
+    asked: "Sequence[int] | Study | None" = None  # a Study stands for the seeds that it runs
     recompute: bool = False
     prefers_stored_seeds: bool = False
     _jobs: dict[int, list[tuple[str, Job]]] = field(default_factory=dict, init=False)
@@ -62,6 +64,8 @@ class Study:
     def jobs(self, seed: int) -> list[tuple[str, Job]]:
         """List the jobs of one seed, each after its condition."""
         if seed not in self._jobs:
+            for need in self.experiment.needs:
+                need.prepare()
             self._jobs[seed] = _with_conditions(self.experiment.jobs(seed))
         return self._jobs[seed]
 
@@ -85,7 +89,7 @@ class Study:
 
     @property
     def origins(self) -> Origins:
-        return Origins.for_reading(self.stored, self.recompute, self.scale.is_cheap)
+        return Origins.claims_table(self.stored, self.recompute, self.scale.is_cheap)
 
     @cached_property
     def stored_seeds(self) -> list[int]:
@@ -101,6 +105,8 @@ class Study:
         """List the seeds whose jobs are to be read or computed."""
         if not self.experiment.stored_seeds:
             return [0]
+        if isinstance(self.asked, Study):
+            return self.asked.run_seeds
         if self.asked:
             return list(self.asked)
         if not self.recompute and self.stored_seeds:
