@@ -30,7 +30,7 @@ PAGES = [
 PRINTED = {
     "docs/audit.md": [r"(?s)German +prefix.*German +MART +prefix", "a bias in the feature"],
     "docs/branching.md": [r"untrained LSTM +\d"],
-    "docs/core.md": ["^$", r"(?s)Loss on brackets.*Loss on text"],
+    "docs/core.md": ["^$", r"(?s)Loss on brackets.*Loss on text", "^$", r"\+10\.75 \("],
 }
 # Options that keep a command from taking hours, or from waiting for a browser.
 SHORTCUTS = {"run": ["--dry-run"], "lab": ["--version"], "data --bundle": ["--scale", "smoke"]}

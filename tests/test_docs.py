@@ -76,10 +76,10 @@ def test_the_readme_gives_the_published_gaps():
 
 
 def test_the_manual_states_each_tolerance():
-    used = {own for _, columns in tolerances.TABLES.values() for own in columns.values()}
-    for own in (used | {tolerances._CURVE, tolerances._EXACT, tolerances._FIT}) - {tolerances.FREE}:
-        cells = "".join(rf" {limit:g} \(.*?\) \|" for limit in own[2:])
-        assert re.search(rf"\| {own.kind}[^|]*\|{cells}", page("docs/storage.md")), own.kind
+    used = {tolerance for _, columns in tolerances.TABLES.values() for tolerance in columns.values()}
+    for tolerance in (used | {tolerances._CURVE, tolerances._EXACT, tolerances._FIT}) - {tolerances.FREE}:
+        cells = "".join(rf" {limit:g} \(.*?\) \|" for limit in tolerance[2:])
+        assert re.search(rf"\| {tolerance.kind}[^|]*\|{cells}", page("docs/storage.md")), tolerance.kind
 
 
 def test_links_lead_to_files_and_headings():

@@ -20,7 +20,7 @@ def main(scale: str, *runs: str) -> None:
     drifts = []
     for run in runs:
         records = Store(Path(run, "results")).records
-        jobs = [Job("", 1, "", {}, labels=record.labels) for record in records.values()]
+        jobs = [Job("", 1, dict, {}, labels=record.labels) for record in records.values()]
         for job, key in zip(jobs, records, strict=True):
             vars(job)["key"] = key
         drifts.append(compare(jobs, records, get_scale(scale)))

@@ -7,6 +7,11 @@ import pytest
 
 from support import ROOT, english
 from treebias.api import compare_pretraining, read_treebank
+from treebias.branching.grid import ModelGrid
+from treebias.branching.languages import Language
+from treebias.core.scoring import Gap, Scoring
+from treebias.engine.jobs.workspace import Workspace
+from treebias.presets.scales import get_scale
 
 PAGE = (ROOT / "docs" / "core.md").read_text(encoding="utf-8")
 SCRIPTS = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
@@ -47,3 +52,17 @@ def test_one_arm_ends_with_the_perplexity_of_the_job(tmp_path):
     trees = {split: list(read_treebank(file)) for split, file in tree_files.items()}
     by_script = function_from_the_manual("run_arm")(trees, text, steps=12, seed=3)
     assert [by_script] == pytest.approx(job.test_perplexity("constituency"), rel=1e-5)
+
+
+def test_the_gap_and_its_interval_are_those_of_the_job(tmp_path):
+    branching_gap = function_from_the_manual("branching_gap")
+    trees = list(read_treebank("ptb-sample"))[:500]
+    grid = ModelGrid(get_scale("smoke", {"random_seeds": 2}), "ptb-sample")
+    job = grid.chance_job("parsers", Language.of("English", trees, source="ptb-sample"), Scoring())
+    rows = Workspace(tmp_path, job).run().tables["chance"]
+    by_parser = {row["name"]: row for row in rows if row["draws"] == "independent"}
+
+    for parser in ("mart", "dist"):
+        of_job = [by_parser[parser][name] for name in Gap._fields]
+        assert branching_gap(trees, parser, seeds=2) == pytest.approx(of_job, abs=1e-4)
+    assert by_parser["mart"]["low"] > 5

@@ -74,7 +74,11 @@ def test_at_workstation_every_arm_has_the_same_tries(workstation):
         assert pairs[3:6] == [(rate, 0.5), (rate, 0.25), (rate, 0.1)]
         assert pairs[6] == (0.01, 1)
         transfers = [given.get("transfer", "all") for given in tries]
-        assert transfers == (["all"] * 11 if arm == "none" else [*["all"] * 6, "attention"])
+        if arm == "none":
+            assert transfers == ["all"] * 11
+        else:
+            assert transfers == ["all"] * 6 + ["attention"] * 2
+            assert pairs[7] == (0.01, 0.5)
         tokens = {given["recipe"].batch * given["architecture"].context for given in tries}
         assert tokens == {1024}
 

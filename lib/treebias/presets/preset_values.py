@@ -92,9 +92,9 @@ _WORKSTATION_SEARCH = {
     "random": (1e-2, 1.0, "attention"),
     "nested": (1e-2, 1.0, "all"),
     "constituency": (1e-2, 1.0, "all"),
-    "arc": (1e-2, 1.0, "attention"),
+    "arc": (1e-2, 0.5, "attention"),
     "depth": (1e-2, 1.0, "all"),
-    "copying": (1e-2, 1.0, "attention"),
+    "copying": (1e-2, 0.5, "attention"),
     "hu-dyck": (1e-2, 1.0, "all"),
 }
 

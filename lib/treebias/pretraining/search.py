@@ -91,7 +91,8 @@ def _further_tries(grid: Grid, arm: str) -> list[Settings]:
         return _baseline_tries(grid.tuned(arm))
     if grid.scale.searched_shares:
         # All but attention then starts as it does without pretraining, so it gets that rate.
-        return [{"transfer": "attention", "text_rate": grid.tuned(NO_PRETRAINING).text_rate}]
+        alone = {"transfer": "attention", "text_rate": grid.tuned(NO_PRETRAINING).text_rate}
+        return [alone | {"text_attention_share": share} for share in grid.scale.searched_shares[:2]]
     return []
 
 

@@ -36,7 +36,7 @@ class Job:
 
     kind: str
     version: int  # raised whenever a change to the code changes this kind's results
-    function: Callable[..., Tables] | str  # takes a Workspace, then the settings and data by name
+    function: Callable[..., Tables]  # takes a Workspace, then the settings and data by name
     settings: Mapping[str, Any]
     data: Mapping[str, Data] = field(default_factory=dict)
     parents: Mapping[str, "Job"] = field(default_factory=dict)
@@ -75,7 +75,8 @@ class Job:
     @property
     def functions(self) -> set[str]:
         """Name the functions that do the work of this job and of all that it builds on."""
-        return {_name_of(job.function) for job in with_ancestors([self])}
+        functions = [job.function for job in with_ancestors([self])]
+        return {f"{function.__module__}:{function.__name__}" for function in functions}
 
     def sources(self) -> list[str]:
         """Name the code behind the result: the `functions`, and what else their inputs bring."""
@@ -120,12 +121,6 @@ class Record:
     def is_fresh(self) -> bool:
         """Tell whether the present code made this result, and all that it was built on."""
         return self.provenance.get("code") == code_digest(*self.sources)
-
-
-def _name_of(function: Callable[..., Tables] | str) -> str:
-    if isinstance(function, str):
-        return function
-    return f"{function.__module__}:{function.__name__}"
 
 
 def _plain(setting: Any) -> Any:

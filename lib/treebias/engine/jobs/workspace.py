@@ -179,9 +179,7 @@ class Workspace:
         return tables
 
     def _function(self) -> Callable[[], Tables]:
-        named = self.job.function
-        function = pkgutil.resolve_name(named) if isinstance(named, str) else named
-        return partial(function, self, **self.job.settings, **self.job.data)
+        return partial(self.job.function, self, **self.job.settings, **self.job.data)
 
     def _prepare(self, code: str) -> bool:
         """Make room for the work, and tell whether it resumes from a checkpoint of other code.
