@@ -76,10 +76,11 @@ def test_the_readme_gives_the_published_gaps():
 
 
 def test_the_manual_states_each_tolerance():
-    used = {tolerance for _, columns in tolerances.TABLES.values() for tolerance in columns.values()}
-    for tolerance in (used | {tolerances._CURVE, tolerances._EXACT, tolerances._FIT}) - {tolerances.FREE}:
-        cells = "".join(rf" {limit:g} \(.*?\) \|" for limit in tolerance[2:])
-        assert re.search(rf"\| {tolerance.kind}[^|]*\|{cells}", page("docs/storage.md")), tolerance.kind
+    used = {tolerances._CURVE, tolerances._EXACT, tolerances._FIT}
+    for _, columns in tolerances.TABLES.values():
+        used.update(columns.values())
+    for kind, _, *limits in used - {tolerances.FREE}:
+        assert has_line_with("docs/storage.md", kind, [f"{limit:g}" for limit in limits]), kind
 
 
 def test_links_lead_to_files_and_headings():

@@ -1,6 +1,5 @@
 """A job's folder: running the job in it, and telling whether it is finished and whole."""
 
-import pkgutil
 import shutil
 import time
 from collections.abc import Callable
