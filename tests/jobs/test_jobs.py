@@ -254,9 +254,9 @@ def test_a_stored_job_runs_only_if_its_files_are_needed():
 @pytest.mark.parametrize(
     ("choose", "again", "is_cheap", "done_with"),
     [
-        (Origins.claims_table, False, True, ["stored", "of other code"]),
-        (Origins.claims_table, True, True, []),
-        (Origins.claims_table, True, False, ["of other code"]),
+        (Origins.for_reading, False, True, ["stored", "of other code"]),
+        (Origins.for_reading, True, True, []),
+        (Origins.for_reading, True, False, ["of other code"]),
         (Origins.for_storing, False, True, ["stored"]),
         (Origins.for_storing, False, False, ["stored", "of other code"]),
         (Origins.for_storing, True, True, []),

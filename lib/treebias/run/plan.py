@@ -40,7 +40,7 @@ class Plan:
 
     @property
     def origins(self) -> Origins:
-        return Origins.claims_table(stored_at(self.scale), self.recompute, self.scale.is_cheap)
+        return Origins.for_reading(stored_at(self.scale), self.recompute, self.scale.is_cheap)
 
     def studies(self) -> list[Study]:
         return [

@@ -31,7 +31,7 @@ class Origins:
     forced_run: str = ""  # if this is set, only the work of the run with this name counts
 
     @classmethod
-    def claims_table(cls, stored: Mapping[str, Record], recompute: bool, is_cheap: bool) -> Self:
+    def for_reading(cls, stored: Mapping[str, Record], recompute: bool, is_cheap: bool) -> Self:
         """Choose the origins for a study or a run.
 
         To recompute is to test the present code, so other code's work is done again. But that

@@ -89,7 +89,7 @@ class Study:
 
     @property
     def origins(self) -> Origins:
-        return Origins.claims_table(self.stored, self.recompute, self.scale.is_cheap)
+        return Origins.for_reading(self.stored, self.recompute, self.scale.is_cheap)
 
     @cached_property
     def stored_seeds(self) -> list[int]:
