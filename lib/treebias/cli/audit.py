@@ -210,7 +210,7 @@ def _save_tables(audits: "Audits", gaps_file: Path | None, scores_file: Path | N
 
     if gaps_file:
         is_csv = gaps_file.suffix.lower() == ".csv"
-        write_text(gaps_file, as_csv(audits.table()) if is_csv else as_latex(audits.claims_table()))
+        write_text(gaps_file, as_csv(audits.table()) if is_csv else as_latex(audits.for_reading()))
     if scores_file:
         write_text(scores_file, as_csv(audits.by_sentence().round(4)))
 

@@ -35,7 +35,7 @@ class Audits:
     def __repr__(self) -> str:
         from treebias.show.tables import as_plain
 
-        lines = [as_plain(self.claims_table()), "Intervals are 95%."]
+        lines = [as_plain(self.for_reading()), "Intervals are 95%."]
         for (treebank, method), result in self.audits.items():
             title = f"{treebank}, {method}: {result._name} ({result.part}); {result.protocol}"
             lines += ["", title, result.explanation]
@@ -45,7 +45,7 @@ class Audits:
         """Give a row for each audit, with its F1, its gap, its own F1 and its biased factors."""
         return self._stack_each(_row_of)
 
-    def claims_table(self) -> "pd.DataFrame":
+    def for_reading(self) -> "pd.DataFrame":
         """Give the `table` rounded, with each interval in one cell."""
         from treebias.show.tables import interval_text
 
