@@ -287,7 +287,7 @@ def model_gap(
 
     The `reader` has a model that was trained on L, and its `twin` one that was trained in the same
     way on L′. Each picks its best layer, head and distance on the validation trees, and is scored
-    with that choice on the test trees. Sentences that the model cannot read are left out.
+    with that choice on the test trees. Sentences that `reader` cannot read are left out for both.
     """
     scoring = scoring or Scoring()
     masking = method in ("mart", "symmetric-mart") and reader.can_mask

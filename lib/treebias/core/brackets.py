@@ -53,7 +53,7 @@ def reverse(tree: Tree) -> Tree:
 class Brackets:
     """This holds the spans of many sentences in one array, so that all are scored at once.
 
-    A span has as many rows as it has brackets around it. The rows may be in any order.
+    A span that is bracketed twice, as in (S (VP …)), has two rows. The rows may be in any order.
 
     >>> Brackets.of([[(0, 2)], [(0, 3), (1, 3)]], lengths=[2, 3]).rows.tolist()
     [[0, 0, 2], [1, 0, 3], [1, 1, 3]]

@@ -29,7 +29,7 @@ def new_model(
 ) -> Any:
     """Build transformers' GPT-2, or its GPT-NeoX if the architecture is a rotary one.
 
-    In GPT-2, Ju et al. `scale_by_layer`: they divide attention's logits by the layer's number.
+    With `scale_by_layer`, GPT-2 divides attention's logits by the layer's number, as in Ju et al.
     The `initialisation` is GPT-2's own, or that with `large-embeddings`, or a `mimetic` one, which
     has large embeddings too, and in which a token starts by attending to its repeats.
     """

@@ -1,4 +1,7 @@
-"""Dividing a batch between processes and forward passes, without changing what is learned."""
+"""Dividing a batch between processes and forward passes.
+
+Apart from dropout and rounding, the gradient is the same however a batch is divided.
+"""
 
 import math
 import os

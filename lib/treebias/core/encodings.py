@@ -5,6 +5,8 @@ Each gives a *shape*: a list of symbols that says only which tokens are to be eq
 random id for each symbol, so a model can learn nothing from the ids themselves.
 """
 
+from itertools import count
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,13 +24,15 @@ def constituency_shape(tree: Tree) -> list[int]:
     """
     shape: list[int] = []
     unclosed: list[tuple[int, int]] = []  # the symbol and the end of each open phrase
-    opened = 0  # phrases so far; the tag of each word so far has taken a symbol too
+    opened = 0  # the phrases that have opened so far
+    symbols = count()
     for word in range(len(tree.words)):
         while opened < len(tree.phrases) and tree.phrases[opened].start == word:
-            shape.append(opened + word)
-            unclosed.append((opened + word, tree.phrases[opened].end))
+            phrase = next(symbols)
+            shape.append(phrase)
+            unclosed.append((phrase, tree.phrases[opened].end))
             opened += 1
-        tag = opened + word
+        tag = next(symbols)
         shape += [tag, tag]
         while unclosed and unclosed[-1][1] == word + 1:
             symbol, _ = unclosed.pop()

@@ -1,7 +1,7 @@
 """Extracting a tree for every sentence of a treebank, from random numbers or from a model.
 
 A method of extraction has three parts: a language model, a feature and a parser. To find which of
-them is biased, Li et al. (section 3.3) put random numbers in place of all that comes before it.
+them is biased, Li et al. (section 3.3) replace that part's input with random numbers.
 
 - A parser is tested on random scores (their Table 2), and a feature on random activations
   (Table 3). `Chance` makes those trees, and `chance_gaps` scores them.
@@ -157,7 +157,7 @@ class Choice(NamedTuple):
 
 # These are all the parsers' inputs for one sentence. A key such as "dist hidden l2" names a parser,
 # a feature and perhaps a distance. Its array is (layers, heads, *shape_of(the parser's input)).
-# The last head is the mean over the heads. A feature that has no heads has one in this array.
+# The last head is the mean over the heads. For hidden states and impact, that axis has size 1.
 Features = dict[str, Floats]
 Sweep = dict[Choice, Brackets]  # the trees that each choice gives for a whole treebank
 
@@ -211,8 +211,9 @@ def and_mean_of_heads(values: Floats) -> Floats:
 def mirrored(features: Features) -> Features:
     """Give the features that a model's mirror twin would compute for the reversed sentence.
 
-    The mirror twin is the same model with its positions counted from the other end. So its
-    activations are mirror images, and so is any feature that treats left and right alike.
+    A published model has no twin that was trained on reversed text, so we imagine one: the same
+    model with its positions counted from the other end. Its activations are mirror images, and so
+    is any feature that treats left and right alike. Any gap is then due to the parser.
     """
     flipped = {}
     for name, scores in features.items():

@@ -14,7 +14,8 @@ from treebias.core.brackets import Floats
 
 # A model offers these. Under prefix attention, a word sees only itself and the words before it.
 ACTIVATIONS = ("hidden", "prefix-attention", "full-attention", "impact")
-# A parser takes one of these: a number for each gap, for each word, or for each pair of words.
+# A parser takes one of these. There is a distance for each pair of neighbours, and a score for each
+# word. The other two have a number for each pair of words.
 INPUTS = ("distances", "scores", "matrix", "full-attention")
 POOLINGS = ("mean", "first", "last")  # the subword tokens that stand for a word
 

@@ -95,8 +95,8 @@ def train(
     The `seed` fixes dropout and masking. Attention has `attention_share` times the learning rate
     of the other weights. With `keep_best`, the model ends as it was at its best validation.
 
-    A batch is divided if its blocks would not fit the device at `block_bytes` each, or else as
-    `blocks_at_once` says. After each step, `progress` is told its number and its loss.
+    A forward pass takes at most `blocks_at_once` blocks. If that is not given, it takes as many as
+    fit the device at `block_bytes` each. After each step, `progress` is told its number and loss.
     """
     objective = objective or Objective()
     best = _BestWeights() if keep_best else None

@@ -267,8 +267,8 @@ def _merit(rule: int, totals: Floats, start: int, k: int, end: int) -> float:
     if rule == ATTNSPAN:
         return within_left / left * (within_right / right)
     across: float = _block(totals, start, k, after, end) + _block(totals, after, end, start, k)
-    between = across / (left * right)
-    if rule == MART:
+    between = across / (left * right)  # `across` has the pairs of words in both orders
+    if rule == MART:  # its divisors are not the sizes of the blocks, so these are no means
         return between - within_left / (2 * left) - within_right / (2 * right)
     return between - within_left / left**2 - within_right / right**2
 

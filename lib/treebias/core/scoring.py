@@ -31,7 +31,7 @@ _MOST_SENTENCES_TO_CACHE = 20_000  # the resamples take 2 KB for each sentence
 
 
 class Counts(NamedTuple):
-    """Each array counts brackets, and is (seeds, sentences)."""
+    """Each array counts brackets, and is (seeds, sentences). In a sweep, a row is a choice."""
 
     matched: Floats
     predicted: Floats

@@ -214,7 +214,7 @@ class HeldOut:
     """This holds shapes that a model has not seen, in `blocks` whose ids are always the same.
 
     The name of the `split` seeds those ids. With `tokens`, only a sample of that size is kept.
-    `bound` is the lowest possible loss: that of a model which knew the shapes, but not the ids.
+    No model's loss can fall below `bound`, which is the cost of guessing the ids alone.
     """
 
     def __init__(

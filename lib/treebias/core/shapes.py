@@ -19,6 +19,7 @@ class Shapes:
     """Shape i is `symbols[offsets[i]:offsets[i + 1]]`, with its symbols numbered as they appear.
 
     A number below zero is no symbol but a *label*, such as NP, whose id is always the same.
+    A user's encoding may have labels, and the paper's have none.
 
     >>> [shape.tolist() for shape in Shapes.of([[7, 3, 3, 7], [5, 5]])]
     [[0, 1, 1, 0], [0, 0]]

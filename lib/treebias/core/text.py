@@ -120,8 +120,8 @@ class TextStream:
     """Calling this with a step gives that step's tokens, as a (batch, context) array.
 
     The blocks are shuffled in each epoch. Their order depends only on the seed, so all arms of a
-    seed read the same text. So does a model of the reversed text, if its blocks are counted
-    `from_end`. With a `share` below 1, only that share of the blocks is used, evenly spaced.
+    seed read the same text. For a reversed text, set `from_end`, so that each step reads the same
+    passages backwards. With a `share` below 1, only that share of the blocks is used.
     """
 
     def __init__(
