@@ -358,7 +358,7 @@ def test_spans_that_include_their_ends_are_refused(tiny, shift, with_root):
         ({"extractor": lambda w: [(0, 2), (1, 3)]}, "crosses another span"),
         ({"extractor": lambda w: [(0, 9)]}, "not a half-open span of 5 words"),
         ({"extractor": lambda w: nested(w[1:])}, "sentence 1 .*word 1 is 'owl'"),
-        ({"extractor": lambda w: None}, "must give"),
+        ({"extractor": lambda w: None}, "must return"),
         ({"extractor": lambda w: [2, 0, 2, 5, 2]}, "sentence 1 .*look like heads"),
         ({"extractor": lambda w: np.arange(len(w))}, "look like heads"),
         ({"extractor": lambda w: list(range(len(w)))}, "look like heads"),

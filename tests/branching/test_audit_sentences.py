@@ -142,6 +142,7 @@ def test_parts_give_the_scores_of_the_whole_in_memory_that_does_not_grow(tmp_pat
     monkeypatch.setattr(sample, "PART_SIZE", 20)
     monkeypatch.setattr(sample, "_SENTENCES_AT_ONCE", 20)
     monkeypatch.setattr("treebias.branching.chance.TRIES", 1)
+    scored(8)  # the first call at this size also fills caches, which later calls reuse
     (parts, little), (_, much) = scored(2), scored(8)
     assert (parts.gap, *parts.interval) == pytest.approx((whole.gap, *whole.interval))
     assert np.allclose(parts.recall().iloc[:, 1:], whole.recall().iloc[:, 1:])

@@ -34,7 +34,7 @@ def rerun(monkeypatch, capsys):
                     tables["perplexity"] = [
                         row | {"perplexity": row["perplexity"] * arc_times} for row in rows
                     ]
-                provenance = record.provenance | {"code": code_digest()}
+                provenance = record.provenance | {"code": code_digest(*record.sources)}
                 records[job.key] = replace(record, tables=tables, provenance=provenance)
             return records
 
