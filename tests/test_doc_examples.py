@@ -91,7 +91,7 @@ def files(folder, monkeypatch):
     (folder / MASKED).mkdir(parents=True)
     bert = Bert(Architecture(1, 8, 2, 16, 0), tokenizer.get_vocab_size(), 0)
     save_model(bert, tokenizer, folder / MASKED)
-    monkeypatch.setattr("treebias.branching.audit.cache.cache_dir", lambda: folder / "cache")
+    monkeypatch.setattr("treebias.branching.feature_cache.cache_dir", lambda: folder / "cache")
     shutil.copytree(ROOT / "notebooks", folder / "notebooks")
 
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tiny_models()))

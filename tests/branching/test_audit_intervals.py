@@ -7,9 +7,9 @@ from scipy import stats
 from support import english
 from treebias.api import audit
 from treebias.branching import random_splits, right_branching
-from treebias.branching.audit.intervals import Estimate
-from treebias.branching.audit.scores import Scores
+from treebias.branching.intervals import Estimate
 from treebias.branching.languages import Language
+from treebias.branching.scores import Scores
 from treebias.core.brackets import Brackets
 from treebias.core.scoring import Scoring
 from treebias.data.trees.brackets import parse_tree

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from treebias.branching.extraction_work import gap_by_block
-from treebias.branching.seeds import gap_over_seeds, gate, seeds_needed
+from treebias.branching.seeds import gap_by_block, gap_over_seeds, gate, seeds_needed
 from treebias.core.scoring import gap_of_terms
 from treebias.engine.study.claims import crossed_interval, t_interval
 

@@ -9,10 +9,9 @@ import numpy as np
 
 from treebias.core.brackets import Brackets, Floats, Ints
 from treebias.core.sampling import random_for
-from treebias.core.scoring import Gap, Scoring, gap_of_terms
+from treebias.core.scoring import Scoring
 
 _ROUNDS = 10  # of borrowing, each with other partners
-_FEWEST_BORROWERS = 6
 
 
 def draw_borrowers(lengths: Ints, rng: np.random.Generator) -> Ints:
@@ -46,11 +45,3 @@ def borrowed_and_lent(scoring: Scoring, gold: Brackets, trees: Brackets) -> tupl
         lent += above_mean[:, borrowers] / _ROUNDS
     can_borrow = np.bincount(gold.lengths)[gold.lengths] > 1
     return np.where(can_borrow, borrowed, np.nan), lent
-
-
-def own_f1(terms: Floats, borrowed: Floats) -> Gap:
-    """Give F1, F1 on borrowed trees, and as `gap` what is lost, where a sentence can borrow."""
-    can_borrow = ~np.isnan(borrowed[0])
-    if can_borrow.sum() < _FEWEST_BORROWERS:
-        return Gap(*[np.nan] * 5)
-    return gap_of_terms(terms[:, can_borrow], borrowed[:, can_borrow])

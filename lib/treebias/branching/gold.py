@@ -6,12 +6,14 @@ from functools import cached_property
 
 from treebias.core.brackets import GoldTrees, prune
 from treebias.core.errors import FormatError, InputError
+from treebias.core.sampling import evenly
 from treebias.core.trees import DependencyTree, Sentence, Tree, place_of
 from treebias.data.corpora.punctuation import BY_SPELLING, kept_words
 from treebias.engine import limits
 from treebias.engine.jobs.files import digest
 
 DIRECTIONS = ("original", "reversed")  # the language L and its reversal L′
+TOKENS_REVERSED = "tokens reversed"  # like L′, but each word's subword tokens are reversed too
 
 # On fewer different sentences than this, the percentiles of a bootstrap are too narrow.
 FEWEST_TO_RESAMPLE = 40
@@ -33,6 +35,11 @@ class Gold(GoldTrees):
         trees = scored_trees((sentence, kept_words(sentence, removed)) for sentence in sentences)
         derived = any(isinstance(sentence, DependencyTree) for sentence in sentences)
         return cls(list(trees), removed, derived)
+
+    def short(self, most: int, longest: int) -> "Gold":
+        """Take at `most` so many sentences, spread evenly over those of up to `longest` words."""
+        numbers = [number for number, words in enumerate(self.words) if len(words) <= longest]
+        return self.only(evenly(numbers, most))
 
     @cached_property
     def can_judge(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from treebias.branching import chance_work, extraction_work, work
-from treebias.branching.gold import DIRECTIONS, Gold
+from treebias.branching.gold import DIRECTIONS, TOKENS_REVERSED, Gold
 from treebias.branching.languages import DEFAULT_TREEBANKS, Language
 from treebias.core.scoring import Scoring
 from treebias.core.settings import (
@@ -30,6 +30,7 @@ from treebias.engine.jobs.job import Job, Tables, training_needs
 from treebias.engine.values import base_names, joined
 from treebias.presets.scales import Scale, settings_like
 
+WHOLE_SENTENCES = "whole sentences"  # this labels a job whose impact reads every test sentence
 MODELS = {"bert": "BERT", "gpt2": "GPT-2", "lstm": "LSTM"}
 
 # A feature is a kind of activations with a distance. The first three are those of the paper.
@@ -148,7 +149,7 @@ class ModelGrid:
         )
 
     def training_job(self, model: str, direction: str, seed: int) -> Job:
-        """Build the job that trains one model on the `original` or the `reversed` language."""
+        """Build the job that trains one model in one of `DIRECTIONS`, or `TOKENS_REVERSED`."""
         architecture, recipe = self.architecture(model), self.recipe(model)
         settings: dict[str, object] = {"model": model, "architecture": architecture, "seed": seed}
         # The usual share of masked tokens is left out of the key, so stored results still match.
@@ -196,10 +197,26 @@ class ModelGrid:
             labels=job.labels | {"condition": f"untrained {model}", "changes": changes},
         )
 
-    def pretrained_job(self, name: str, asks_hub: bool = False, trained: bool = True) -> Job:
+    def token_reversal_job(self, seed: int, trained: bool = True) -> Job:
+        """Build GPT-2's `extraction_job` for a twin that reads each word's tokens backwards too."""
+        job = self.extraction_job("gpt2", seed, trained)
+        parents = dict(job.parents)
+        if trained:
+            parents["reversed"] = self.training_job("gpt2", TOKENS_REVERSED, seed)
+        return replace(
+            job,
+            settings={**job.settings, "reverses_tokens": True},
+            parents=parents,
+            labels=job.labels | {"condition": f"{job.labels['condition']}, {TOKENS_REVERSED}"},
+        )
+
+    def pretrained_job(
+        self, name: str, asks_hub: bool = False, trained: bool = True, whole_sentences: bool = False
+    ) -> Job:
         """Build the job that scores the trees of someone else's model.
 
         In the key, a Hugging Face model counts by its name and commit, and a folder by its files.
+        With `whole_sentences`, impact reads every test sentence and not a sample of short ones.
         """
         model_settings, model_files = keyed_model(name, asks_hub)
         settings = self._extraction_settings(masks=True) | model_settings
@@ -208,6 +225,9 @@ class ModelGrid:
             settings["untrained"] = True
             condition = f"untrained {condition}"
         changes = self._changes(settings_like("impact_*"), extracts=True)
+        if whole_sentences:
+            settings["whole_sentences"] = True
+            changes = joined(changes, WHOLE_SENTENCES)
         return Job(
             kind="pretrained",
             version=1,

@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
+from treebias.branching.early_exit import find_blocks, first_states
 from treebias.core.activations import Layers, Network, WordReader, Words, transformer_layers
-from treebias.core.brackets import Floats
-from treebias.core.errors import blaming
+from treebias.core.brackets import Floats, Ints
+from treebias.core.errors import blaming, finite
 from treebias.core.extraction import Choice
 from treebias.core.features import accumulated
 from treebias.core.lstm import Lstm
@@ -121,6 +122,32 @@ class LanguageModel(WordReader):
         tokenizer = [self.tokenizer.backend_tokenizer.to_str(), self.tokenizer.mask_token_id]
         return digest([checksums, self.architecture, repr(settings), tokenizer])
 
+    @cached_property
+    @torch.inference_mode()
+    def layers(self) -> int:
+        tokens = torch.tensor([[0, 1]])
+        return len(super().states(tokens, tokens >= 0, None))
+
+    def states(self, tokens: Tensor, is_needed: Tensor, depth: int | None) -> Sequence[Tensor]:
+        """Give the states of the first `depth` layers, and run no more of the model than that."""
+        if depth is None or depth >= self.layers or self._blocks is None:
+            return super().states(tokens, is_needed, depth)
+        with blaming(f"{self.source}, on {tokens.shape[1]} tokens"), fitting_the_gpu():
+            states = first_states(self.model, self._blocks, tokens, is_needed, depth)
+        finite(states[-1], "the model's states")
+        return states
+
+    @cached_property
+    def _blocks(self) -> torch.nn.ModuleList | None:
+        tokens = torch.arange(5)[None]
+        return find_blocks(self.model, tokens, super().states(tokens, tokens >= 0, None))
+
+    def spelling_backwards(self) -> "LanguageModel":
+        """Give the same model, reading each word's subword tokens from the last to the first."""
+        return _BackwardsSpeller(
+            self.tokenizer, self.model, self.network, self.context, self.source, self.revision
+        )
+
     def pieces(self, words: Words) -> int:
         """Count the tokens of a sentence, the special ones included."""
         tokens, _ = self.encode(words, special_tokens=True)
@@ -146,3 +173,12 @@ class LanguageModel(WordReader):
         if choice.feature == "accumulated":
             maps = accumulated(maps)
         return np.array(maps[layer])
+
+
+class _BackwardsSpeller(LanguageModel):
+    """For a reversed sentence, this reads the exact mirror image of the original's tokens."""
+
+    def encode(self, words: Words, special_tokens: bool) -> tuple[Ints, Ints]:
+        tokens, word_of_token = super().encode(words[::-1], special_tokens)
+        word_of_token = np.where(word_of_token < 0, -1, len(words) - 1 - word_of_token)
+        return tokens[::-1].copy(), word_of_token[::-1].copy()

@@ -7,12 +7,33 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from treebias.core.brackets import Floats
+from treebias.core.scoring import ratio
 from treebias.engine.study import gates
 from treebias.engine.study.claims import Interval, crossed_interval
 
+BLOCKS = 40  # of neighbouring test sentences, which are resampled together with the seeds
 POWER = 0.8  # the chance of a verdict that an experiment should have
 MARGIN = 1.0  # "no bias" is a gap within this many points of zero
 _MOST_SEEDS = 1000
+
+
+def gap_by_block(original: Floats, reversed_: Floats) -> Floats:
+    """Give the gap of each block of sentences, scaled so that their mean is the whole gap.
+
+    The inputs are F1's (2, sentences) terms on L and on L′.
+    """
+    sentences = original.shape[1]
+    blocks = min(BLOCKS, sentences)
+    block_starts = np.arange(blocks) * sentences // blocks
+
+    def f1_by_block(numerators: Floats, denominators: Floats) -> Floats:
+        f1 = ratio(numerators.sum(), denominators.sum())
+        # F1 is a ratio, and this is how far each sentence moves it, to the first order.
+        influence = (numerators - f1 * denominators) / max(1, denominators.sum())
+        influence_by_block: Floats = np.add.reduceat(influence, block_starts)
+        return f1 + blocks * influence_by_block
+
+    return f1_by_block(*original) - f1_by_block(*reversed_)
 
 
 def gap_over_seeds(rows: pd.DataFrame) -> Interval:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from treebias.branching.gold import TOKENS_REVERSED
 from treebias.core import decoder
 from treebias.core.bert import Bert, MaskedTokens, masked_loss
 from treebias.core.decoder import mean_loss
@@ -48,12 +50,11 @@ def train_on_corpus(
     tokenizer = load_tokenizer(corpus)
     vocabulary = tokenizer.get_vocab_size()
     network = new_model(model, architecture, tokenizer, seed)
-    train = load_tokens(corpus, f"{direction}-train")
-    validation = load_tokens(corpus, f"{direction}-validation")
+    train, validation = (_tokens(corpus, direction, split) for split in ("train", "validation"))
 
     # The LSTM carries its state over several steps, so its blocks are that many times as long.
     carry = architecture.carry if model == "lstm" else 1
-    is_reversed = direction == "reversed"
+    is_reversed = direction != "original"
     stream = TextStream(train, recipe.batch, context * carry, seed=seed, from_end=is_reversed)
     batches: Callable[[int], Any] = stream
     objective: Objective
@@ -92,6 +93,12 @@ def train_on_corpus(
             for step, loss in curve.items()
         ]
     }
+
+
+def _tokens(corpus: Path, direction: str, split: str) -> Tokens:
+    if direction == TOKENS_REVERSED:
+        return np.ascontiguousarray(load_tokens(corpus, f"original-{split}")[::-1])
+    return load_tokens(corpus, f"{direction}-{split}")
 
 
 def _unigram_perplexity(train: Tokens, validation: Tokens, vocabulary: int) -> float:

@@ -37,7 +37,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, combinations
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -59,6 +59,7 @@ from treebias.core.kernels import fast_products
 from treebias.core.scoring import Counts, Gap, Scoring, gap_of
 
 Words = Sequence[str]
+AnyGold = TypeVar("AnyGold", bound=GoldTrees)
 # A layer has (batch, tokens, width) states, and perhaps (batch, heads, tokens, tokens) attention.
 Layers = tuple[Sequence[Tensor], Sequence[Tensor]]
 # A network takes (batch, tokens) ids, a mask that is 0 on padding, and whether attention is wanted.
@@ -151,7 +152,7 @@ class WordReader:
         words_with_tokens = set(word_of_token.tolist()) - {-1}
         return len(tokens) <= self.context and len(words_with_tokens) == len(words)
 
-    def readable(self, gold: GoldTrees) -> GoldTrees:
+    def readable(self, gold: AnyGold) -> AnyGold:
         """Keep those of the sentences that the model can read."""
         return gold.only(number for number, words in enumerate(gold.words) if self.can_read(words))
 
@@ -175,11 +176,12 @@ class WordReader:
                 yield number, _pooled(layers, row, word_of_token, pooling)
 
     @torch.inference_mode()
-    def impact(self, words: Words, pooling: str = "mean") -> Floats:
+    def impact(self, words: Words, pooling: str = "mean", depth: int | None = None) -> Floats:
         """Measure the impact of each word on each other, by Wu et al.'s (2020) perturbed masking.
 
         The result is (layers, words, words). With word i masked, entry (i, j) is the Euclidean
-        distance by which its state moves when word j is masked too.
+        distance by which its state moves when word j is masked too. With a `depth`, only so many
+        layers are measured.
         """
         length = len(words)
         tokens, word_of_token = self.encode(words, special_tokens=True)
@@ -190,7 +192,7 @@ class WordReader:
             """Mask both words of each pair, and give their states as (layers, pairs, 2, width)."""
             is_masked = is_in_word[pairs].any(1)
             masked = torch.from_numpy(tokens).where(~is_masked, self.tokenizer.mask_token_id)
-            states, _ = self.network(masked, torch.ones_like(masked), False)
+            states = self.states(masked, is_masked, depth)
             return torch.stack([shares[pairs].to(layer) @ layer for layer in states]).cpu()
 
         batch_size = max(1, 2 * _TOKENS_AT_ONCE // len(tokens))
@@ -204,6 +206,14 @@ class WordReader:
                 moved = (masked_states(pairs) - alone[:, pairs]).norm(dim=-1)
                 impact[:, pairs, pairs.flip(1)] = moved
         return impact.numpy()
+
+    def states(self, tokens: Tensor, is_needed: Tensor, depth: int | None) -> Sequence[Tensor]:
+        """Give the states of the first `depth` layers, for (batch, tokens) ids with no padding.
+
+        Only the tokens that `is_needed` marks will be read, so a subclass may skip the others.
+        """
+        states, _ = self.network(tokens, torch.ones_like(tokens), False)
+        return states[:depth]
 
     def features(
         self, sentences: Sequence[Words], masking: bool = False, pooling: str = "mean"

@@ -236,15 +236,16 @@ def sweep(
     right_bias: float = 0.0,
     threads: int = 1,
     *,
-    step: int = 1,
+    mirror_ties: bool = False,
     only: Container[Choice] | None = None,
     instead: Parser | None = None,
 ) -> Sweep:
     """Parse every sentence under every choice, or under `only` some choices.
 
     `sentences` gives the number and the features of each sentence, in any order, and `lengths` has
-    their numbers of words. A `step` of -1 mirrors the draws that break ties, as a mirror twin
-    needs. A parser that is given `instead` takes the place of the one that each choice names.
+    their numbers of words. Ties are broken by random draws, and a mirror twin needs
+    `mirror_ties` to get their mirror image. A parser that is given `instead` takes the place of
+    the one that each choice names.
 
     >>> features = {"dist hidden l2": np.array([[[1.0, 2]], [[2, 1]]])}  # two layers, three words
     >>> for choice, brackets in sweep([(0, features)], lengths=np.array([3])).items():
@@ -262,16 +263,19 @@ def sweep(
         rng = random_for(0, "ties", number)
         trees = {}
         for name, scores in features.items():
-            places = places_of_choices(name, *scores.shape[:2])
+            parser = instead or PARSERS[name.split()[0]]
+            layers, heads = scores.shape[:2]
+            # Draws are made for every choice, so that no tree depends on which others are wanted.
+            draws = parser.draws(layers * heads, int(lengths[number]), rng)
+            places = places_of_choices(name, layers, heads)
             if not places:
                 continue
             # The parser takes all the layers and heads at once, as if each were a sentence.
             scores = scores.reshape(-1, *scores.shape[2:])[list(places.values())]
-            parser = instead or PARSERS[name.split()[0]]
+            draws = draws[list(places.values())]
             if parser.takes == "distances":
                 scores = with_right_bias(scores, right_bias)
-            draws = parser.draws(len(scores), int(lengths[number]), rng)
-            rows = parser.decode(scores, draws[:, ::step])
+            rows = parser.decode(scores, draws[:, ::-1] if mirror_ties else draws)
             edges = np.searchsorted(rows[:, 0], range(len(scores) + 1)).tolist()
             rows[:, 0] = number
             for choice, (start, end) in zip(places, pairwise(edges), strict=True):

@@ -156,12 +156,6 @@ def gap_of_terms(original: Floats, reversed_: Floats) -> Gap:
     return Gap(original_f1, reversed_f1, original_f1 - reversed_f1, *_middle_95(resampled_gaps))
 
 
-def f1_interval(counts: Counts, scoring: Scoring) -> tuple[float, float, float]:
-    """Give the F1, and the two ends of its 95% bootstrap interval."""
-    numerators, denominators = _resampled_sums(scoring.terms(counts))
-    return scoring.f1(counts), *_middle_95(ratio(numerators, denominators))
-
-
 def _f1(terms: Floats) -> float:
     return float(ratio(*terms.sum(axis=1)))
 

@@ -1,6 +1,6 @@
 """These sentences tell the reader what an audit's numbers mean."""
 
-from treebias.branching.audit.intervals import FEWEST_SENTENCES
+from treebias.branching.intervals import FEWEST_SENTENCES
 from treebias.core.scoring import Gap
 
 TOO_FEW = (

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching.audit.cache import ATTENTION, HIDDEN, IMPACT, compute_arrays
 from treebias.branching.audit.method import PROBE, Method
+from treebias.branching.feature_cache import ATTENTION, HIDDEN, IMPACT, compute_arrays
 from treebias.branching.models import LanguageModel
 from treebias.branching.user_functions import Function
 from treebias.core import extraction

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from treebias.branching import chance
 from treebias.branching.audit.explanation import HIDDEN_BY_FEATURE
 from treebias.branching.audit.sample import Sample
-from treebias.branching.audit.scores import Scores
 from treebias.branching.gold import Gold
+from treebias.branching.scores import Scores
 from treebias.core.brackets import Brackets, Floats, Rows
 from treebias.core.extraction import Chance
 from treebias.core.parsers import PARSERS, Parser

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching.audit.cache import ATTENTION, HIDDEN, IMPACT, SCORES, SCORES_FOR_MART
 from treebias.branching.audit.factors import unbiased_parser
 from treebias.branching.audit.pipeline import check_fit
+from treebias.branching.feature_cache import ATTENTION, HIDDEN, IMPACT, SCORES, SCORES_FOR_MART
 from treebias.branching.models import LanguageModel
 from treebias.branching.user_functions import Function, find_feature, find_parser, fitting
 from treebias.core import extraction

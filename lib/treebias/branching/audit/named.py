@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any
 
 from treebias.branching.audit import explanation, twins
-from treebias.branching.audit.cache import HIDDEN, IMPACT, FeatureCache
 from treebias.branching.audit.factors import MODEL, MODEL_OR_FEATURE, Findings, examine
 from treebias.branching.audit.labels import label_of
 from treebias.branching.audit.method import PROBE, Method
 from treebias.branching.audit.sample import Sample
-from treebias.branching.audit.scores import Scores
 from treebias.branching.audit.selection import Selector
+from treebias.branching.feature_cache import HIDDEN, IMPACT, FeatureCache
 from treebias.branching.gold import Gold
 from treebias.branching.models import LanguageModel
+from treebias.branching.scores import Scores
 from treebias.branching.user_functions import Function
 from treebias.core import extraction
 from treebias.core.brackets import Brackets, counted

@@ -6,8 +6,8 @@ from typing import Any
 from treebias.branching import user_functions
 from treebias.branching.audit.factors import unbiased_parser
 from treebias.branching.audit.sample import Sample
-from treebias.branching.audit.scores import Scores
 from treebias.branching.gold import Gold
+from treebias.branching.scores import Scores
 from treebias.branching.user_functions import Function, UserFunction
 from treebias.core.brackets import Brackets, Floats, Span
 from treebias.core.errors import InputError

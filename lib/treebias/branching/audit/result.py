@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treebias.branching.audit.intervals import FEWEST_SENTENCES
-from treebias.branching.audit.scores import MEASURES, Identity, Scores
+from treebias.branching.intervals import FEWEST_SENTENCES
+from treebias.branching.scores import MEASURES, Identity, Scores
 from treebias.core.errors import InputError
 from treebias.core.scoring import Gap, ratio
 from treebias.engine.values import whole_number

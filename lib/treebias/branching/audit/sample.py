@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
-from treebias.branching.audit.scores import Scores, identity_of
 from treebias.branching.gold import Gold, scored_trees
+from treebias.branching.scores import Scores, identity_of
 from treebias.core.errors import InputError
 from treebias.core.sampling import in_batches
 from treebias.core.trees import DependencyTree, Sentence, Tree

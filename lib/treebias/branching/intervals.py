@@ -1,4 +1,4 @@
-"""An audit's intervals and tests use Student's t, with a standard error from the jackknife.
+"""Intervals and tests on one set of trees use Student's t, with the jackknife's standard error.
 
 An audit may have very few sentences, and on those the percentiles of a bootstrap are too narrow.
 """
