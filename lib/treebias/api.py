@@ -6,7 +6,8 @@ from typing import Any
 
 from treebias.branching.audit import Audit, audit
 from treebias.branching.audit.labels import refuse_urls
-from treebias.branching.audit.several import Audits, audit_all
+from treebias.branching.audit.several import audit_all
+from treebias.branching.audit.tables import Audits
 from treebias.branching.user_functions import Function
 from treebias.core.brackets import Span
 from treebias.core.encodings import arc_shape, constituency_shape, depth_shape

@@ -285,6 +285,8 @@ class Parameters(Checked, frozen=True):
     pooling: Annotated[Name, one_of(POOLINGS)] = ""
     right_bias: Number = 0.0
     models: Annotated[Names, AfterValidator(_models)] = ()
+    whole_sentences: Flag = False
+    reverse_tokens: Flag = False
 
     @model_validator(mode="after")
     def _make_a_tree(self) -> Self:

@@ -2,7 +2,8 @@
 
     python tests/benchmarks/branching_speed.py [MODEL]
 
-With a model, such as google-bert/bert-base-cased, its audit is timed beside its forward passes.
+With a model, such as google-bert/bert-base-cased, its impact is timed beside a plain loop, and its
+audit beside its forward passes.
 """
 
 import sys
@@ -17,8 +18,8 @@ from treebias.api import audit
 from treebias.branching.chance_work import score_parsers
 from treebias.branching.languages import Language
 from treebias.core.extraction import by_length
-from treebias.core.features import random_values
-from treebias.core.parsers import PARSERS
+from treebias.core.features import random_values, unlikeness
+from treebias.core.parsers import PARSERS, mart, symmetric_mart
 from treebias.core.scoring import Scoring
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -48,24 +49,63 @@ def decoding(name, lengths):
     print(f"{parser.name}: {theirs / ours:.0f} times plain Python ({ours:.3f} s, {theirs:.1f} s)")
 
 
+def plain_impact(model, words, layer):
+    """For each word, run one batch in which every word in turn is masked too."""
+    import torch
+
+    tokens, word_of_token = map(torch.from_numpy, model.encode(words, special_tokens=True))
+    is_in_word = word_of_token == torch.arange(len(words))[:, None]
+    rows = []
+    for word, is_in_this_word in enumerate(is_in_word):
+        masked = tokens.where(~(is_in_word | is_in_this_word), model.tokenizer.mask_token_id)
+        with torch.inference_mode():
+            states, _ = model.network(masked, torch.ones_like(masked), False)
+        pooled = states[layer - 1][:, is_in_this_word].mean(1)
+        rows.append((pooled - pooled[word]).norm(dim=-1))
+    return torch.stack(rows).numpy()
+
+
+def impact(name, gold, layer=7):
+    """Both sides use the same matrix products, so only the work that is saved counts."""
+    from treebias.branching.models import LanguageModel
+
+    model = LanguageModel.load(name)
+    model.impact(["a", "b"], depth=layer)
+    for length in (8, 22):
+        words = next(words for words in gold.words if len(words) == length)
+        expected, plain = timed(partial(plain_impact, model, words, layer))
+        _, every_layer = timed(partial(model.impact, words))
+        layers, ours = timed(partial(model.impact, words, depth=layer))
+        for parser in (mart, symmetric_mart):
+            assert parser(unlikeness(layers[-1])) == parser(unlikeness(expected))
+        print(
+            f"impact on {length} words: {plain / ours:.1f} times a plain loop for layer {layer}, "
+            f"and {plain / every_layer:.1f} times for all the layers, with the same trees"
+        )
+
+
 def auditing(name):
     """With the model in the hub's cache, and an empty cache of features."""
-    from treebias.branching.audit import cache
+    from treebias.branching import feature_cache as cache
+    from treebias.branching import models
     from treebias.branching.models import LanguageModel
 
     load, forward = LanguageModel.load, []
 
-    def timed_model(*source):
-        network = (model := load(*source)).network
-
-        def timed_network(*arguments):
-            result, seconds = timed(lambda: network(*arguments))
+    def counted(function):
+        def timed_function(*arguments):
+            result, seconds = timed(lambda: function(*arguments))
             forward.append(seconds)
             return result
 
-        model.network = timed_network
+        return timed_function
+
+    def timed_model(*source):
+        model = load(*source)
+        model.network = counted(model.network)
         return model
 
+    models.first_states = counted(models.first_states)
     LanguageModel.load = timed_model
     with tempfile.TemporaryDirectory() as folder:
         cache.cache_dir = lambda: Path(folder)
@@ -93,4 +133,5 @@ if __name__ == "__main__":
     _, table = timed(lambda: score_parsers(None, english, Scoring(), 10))
     print(f"Table 2, English, 10 seeds: {table:.1f} s, after {reading:.1f} s of reading")
     for model_name in sys.argv[1:]:
+        impact(model_name, english)
         auditing(model_name)

@@ -18,9 +18,19 @@ from branching.loaded_models import loading_once
 from support import treebias
 from treebias.api import InputError, audit, audit_all, extract_trees, read_treebank
 from treebias.branching.audit import named, selection
-from treebias.branching.audit.method import PROBE
+from treebias.branching.audit.sample import (
+    FOR_CHOOSING,
+    NOT_SAMPLED,
+    NOT_SHARED,
+    TOO_SHORT,
+    UNREADABLE,
+)
+from treebias.branching.choosing import PROBE
+from treebias.branching.grid import ModelGrid
 from treebias.branching.models import LanguageModel
 from treebias.engine.jobs.paths import cache_dir
+from treebias.engine.jobs.workspace import Workspace
+from treebias.presets.scales import get_scale
 
 USUAL_CACHE = cache_dir()
 QUICK = {"layer": 1, "feature": "l2", "seeds": 1}
@@ -64,7 +74,9 @@ def passes(cache, monkeypatch):
     """List the sentences that go through a model, starting from an empty cache."""
     seen, read, impact = [], LanguageModel.read, LanguageModel.impact
     monkeypatch.setattr(LanguageModel, "read", lambda m, s, p: seen.extend(s) or read(m, s, p))
-    monkeypatch.setattr(LanguageModel, "impact", lambda m, w, p: seen.append(w) or impact(m, w, p))
+    monkeypatch.setattr(
+        LanguageModel, "impact", lambda m, w, *rest: seen.append(w) or impact(m, w, *rest)
+    )
     return seen
 
 
@@ -124,11 +136,24 @@ def test_a_second_parser_reads_the_cache_and_a_damaged_file_is_made_again(
     first = audit(splits, model=folders["bert"], parser="mart", seeds=1)
     assert len(passes) == 1 + 80  # L alone, and a probe
     passes.clear()
-    audit(splits, model=folders["bert"], parser=plain_parsers.BY_NAME["symmetric-mart"], seeds=1)
+    symmetric = plain_parsers.BY_NAME["symmetric-mart"]
+    audit(splits, model=folders["bert"], parser=symmetric, layer=1, seeds=1)
     assert not passes
     next(cache.rglob("*.cached")).write_bytes(b"\0" * 9)
     assert audit(splits, model=folders["bert"], parser="mart", seeds=1) == first
     assert len(passes) == 1
+
+
+def test_impact_that_was_cached_for_a_low_layer_does_not_pass_for_a_higher_one(
+    splits, folders, passes, tmp_path, monkeypatch
+):
+    how = {"model": folders["bert"], "parser": "mart", "seeds": 1}
+    audit(splits, **how, layer=1)
+    passes.clear()
+    higher = audit(splits, **how, layer=2)
+    assert len(passes) == 40
+    monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path / "empty"))
+    assert audit(splits, **how, layer=2) == higher
 
 
 def test_other_weights_or_pooling_do_not_find_the_cache(splits, folders, tmp_path):
@@ -264,9 +289,25 @@ def test_a_users_feature_reads_the_mirror_twins_activations(splits, folders):
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "lstm"])
-def test_a_causal_model_needs_a_twin_which_reads_the_reversed_words(splits, folders, passes, kind):
-    with pytest.raises(InputError, match=r"no mirror twin.*Give a pair"):
-        audit(splits, model=folders[kind])
+def test_a_causal_model_alone_has_its_f1_and_own_f1_but_no_gap(splits, folders, kind):
+    alone = audit(splits, model=folders[kind], seeds=1)
+    paired = audit(splits, model=[folders[kind]] * 2, seeds=1)
+    for name in ("original", "original_interval", "own", "own_interval", "random", "right"):
+        assert getattr(alone, name) is not None
+        assert getattr(alone, name) == getattr(paired, name)
+    assert alone.right == pytest.approx(audit(splits, parser="right", split="test").original)
+    fields = alone.as_dict()
+    assert [fields[name] for name in ("reversed", "gap", "interval", "factors")] == [None] * 4
+    assert "L′" not in repr(alone)
+    assert "no branching gap" in alone.explanation
+    assert alone.by_length().gap.isna().all()
+    assert list(alone.against(paired).measure) == ["F1 on L", "own F1"]
+    assert "gap" not in "".join(axes.get_xlabel() for axes in alone.plot().axes)
+    assert len(alone.plot_sentence(1).axes) == 4  # the map, its colours, and two trees
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "lstm"])
+def test_a_trained_twin_reads_the_reversed_words(splits, folders, passes, kind):
     result = audit(splits, model=[folders[kind]] * 2, weights="hidden", seeds=1)
     sentences = set(passes) - {PROBE}
     assert sentences == {words[::-1] for words in sentences}
@@ -343,13 +384,62 @@ def test_mistakes_get_a_clear_error(splits, folders, arguments, message):
         audit(splits, **{"model": folders["bert"]} | arguments)
 
 
-def test_sentences_past_the_context_are_left_out_and_counted(splits, folders, tmp_path):
-    long = tree(random.Random(1), 60)
-    (tmp_path / "one.mrg").write_text(
-        f"{(splits / 'test.mrg').read_text('utf-8')}\n{long}", "utf-8"
-    )
-    result = audit(tmp_path / "one.mrg", model=folders["bert"], layer=1, feature="l1", seeds=1)
-    assert (result.sentences, "cannot read them whole: 1." in result.explanation) == (40, True)
+def test_every_sentence_that_is_left_out_is_counted_under_its_reason(splits, folders, tmp_path):
+    others = [tree(random.Random(1), 60), "(P (W dawn) (. .))"]
+    file = tmp_path / "one.mrg"
+    file.write_text("\n".join([(splits / "test.mrg").read_text("utf-8"), *others]), "utf-8")
+    how = {"model": folders["bert"], "seeds": 1}
+    whole = audit(file, **how, layer=1, feature="l1")
+    assert (whole.sentences, whole.left_out) == (40, {TOO_SHORT: 1, UNREADABLE: 1})
+    few = audit(file, **how, sentences=8)
+    assert few.left_out == {TOO_SHORT: 1, FOR_CHOOSING: 10, NOT_SAMPLED: 23}
+    followers = [audit(file, **how, sentences=few), audit(file, parser="left", sentences=few)]
+    assert [result.left_out for result in followers] == [{TOO_SHORT: 1, NOT_SHARED: 33}] * 2
+    assert all("Of the 42 sentences" in repr(result) for result in [whole, few, *followers])
+
+
+@pytest.mark.parametrize("kind", ["bert", "gpt2"])
+def test_an_audit_gives_the_numbers_of_the_notebooks_job(splits, folders, tmp_path, kind):
+    grid = ModelGrid(get_scale("laptop"), str(splits))
+    job = grid.pretrained_job(str(folders[kind]), whole_sentences=True)
+    tables = Workspace(tmp_path, job).run().tables
+    rows = pd.DataFrame(tables["pretrained"]).merge(pd.DataFrame(tables["own"]))
+    rows = rows.query("protocol == 'evalb' and level == 'corpus'").set_index("method")
+    for parser in ("dist", "attnspan", "mart"):
+        result, row = audit(splits, model=folders[kind], parser=parser, seeds=1), rows.loc[parser]
+        numbers = [result.original, *result.original_interval, result.own, *result.own_interval]
+        columns = ["f1", "low", "high", "own", "own_low", "own_high"]
+        if kind == "bert":
+            numbers += [result.gap, *result.interval]
+            columns += ["gap", "gap_low", "gap_high"]
+        assert numbers == pytest.approx(list(row[columns]), abs=1e-4)
+
+
+def test_one_command_puts_several_named_models_and_treebanks_in_one_table(
+    command, splits, folders, tmp_path
+):
+    shutil.copytree(splits, tmp_path / "gum" / "const")
+    models = [f"Masked & small={folders['bert']}", folders["gpt2"], f"LSTM={folders['lstm']}"]
+    options = [part for model in models for part in ("--model", model)]
+    options += ["--parser", "dist", "--parser", "right", "--seeds", 1, "--plot", "p.svg"]
+    done = command("audit", "gum/const", *options, "--table", "t.csv")
+    table = pd.read_csv(tmp_path / "t.csv").fillna({"model": ""})
+    assert list(table.model) == ["Masked & small", folders["gpt2"].name, "LSTM", ""]
+    assert list(table.method) == ["DIST", "DIST", "DIST", "RIGHT-B"]
+    assert (set(table.treebank), set(table.sentences)) == ({"gum/const"}, {40})
+    assert list(table.gap.isna()) == [False, True, True, False]
+    assert "LSTM, DIST" in done.stdout  # in the paired tests
+
+    named = {"Masked & small": folders["bert"], "LSTM": folders["lstm"]}
+    audits = audit_all({"GUM": splits}, ["dist"], models=named, seeds=1)
+    audits.save(tmp_path / "t.tex")
+    latex = (tmp_path / "t.tex").read_text("utf-8")
+    assert rf"GUM & Masked \& small & DIST & 40 & {table.original[0]:.2f} ± " in latex
+    assert "evalb protocol" in latex
+    with pytest.raises(InputError, match=r"\.csv or \.tex"):
+        audits.save(tmp_path / "t.txt")
+    with pytest.raises(InputError, match="only one of the two"):
+        audit_all(splits, ["dist"], models=named, model=folders["bert"])
 
 
 @pytest.mark.slow

@@ -108,7 +108,7 @@ def test_a_model_is_never_given_withheld_words(tmp_path):
     with pytest.raises(FormatError, match=r"a\.conllu:1: missing_word: .*withheld"):
         audit(path, **subject)
     path.write_text(blank + conllu(0, 1, 2))
-    assert "words are withheld: 1." in audit(path, **subject).explanation
+    assert audit(path, **subject).left_out == {sample.WITHHELD: 1}
     trees = tmp_path / "a.trees", tmp_path / "b.trees"
     trees[0].write_text("(_ (_ _))\n(w1 (w2 w3))")
     trees[1].write_text("(w3 (w2 w1))")

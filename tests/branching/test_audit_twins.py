@@ -67,7 +67,9 @@ def taught(kind, step, folder, updates):
 
 
 @pytest.mark.parametrize(("kind", "updates"), [("gpt2", 40), ("lstm", 60), ("modernbert", 150)])
-def test_a_pair_must_have_learned_the_two_word_orders_in_turn(gold, tmp_path, kind, updates):
+def test_a_pair_must_have_learned_the_two_word_orders_in_turn(
+    command, gold, tmp_path, kind, updates
+):
     forward = taught(kind, 1, tmp_path / "forward", updates)
     backward = taught(kind, -1, tmp_path / "backward", updates)
     untrained = taught(kind, 1, tmp_path / "untrained", 0)
@@ -81,21 +83,26 @@ def test_a_pair_must_have_learned_the_two_word_orders_in_turn(gold, tmp_path, ki
     with loading_once([forward, backward, untrained]):
         assert audit(gold, model=[forward, backward], **how).interval
         assert audit(gold, model=[untrained, untrained], **how).interval
+        options = ["--model", forward, "--model", backward, "--layer", 1, "--seeds", 1, "--json"]
+        assert json.loads(command("audit", gold, *options).stdout)["gap"] is not None
         for pair, cause in refusals:
             with pytest.raises(InputError, match=cause):
                 audit(gold, model=pair, **how)
 
 
-def test_models_without_heads_cannot_be_tested_and_are_taken_on_trust(gold, tmp_path):
+def test_models_without_heads_are_twins_only_if_they_are_given_as_a_pair(command, gold, tmp_path):
     folder = taught("modernbert", 1, tmp_path / "whole", 0)
     headless = shutil.copytree(folder, tmp_path / "headless")
     AutoModel.from_pretrained(folder).save_pretrained(headless)
     result = audit(gold, model=[headless, headless], layer=1, feature="l2", seeds=1)
     assert "must have been trained on reversed text" in result.explanation
+    options = ["--model", folder, "--model", headless, "--layer", 1, "--seeds", 1, "--json"]
+    rows = json.loads(command("audit", gold, *options).stdout)
+    assert [row["model"] for row in rows] == ["whole", "headless"]
 
 
 @pytest.mark.parametrize("difference", ["kind", "layers", "heads", "vocabulary"])
-def test_models_that_are_built_differently_give_no_output_at_all(
+def test_models_that_are_built_differently_are_audited_apart_and_have_no_gap(
     command, gold, folders, tmp_path, difference
 ):
     other = shutil.copytree(folders["lstm" if difference == "kind" else "gpt2"], tmp_path / "other")
@@ -109,9 +116,10 @@ def test_models_that_are_built_differently_give_no_output_at_all(
         renamed = {f"{token}x" if number > 100 else token: number for token, number in tokens}
         saved["model"] |= {"vocab": renamed, "merges": []}
         (other / "tokenizer.json").write_text(json.dumps(saved), "utf-8")
-    outputs = ["--table", "out/t.tex", "--scores", "out/s.csv", "--plot", "out/p.svg", "--json"]
-    done = command("audit", gold, "--model", folders["gpt2"], "--model", other, *outputs)
-    assert (done.returncode, done.stdout, (tmp_path / "out").exists()) == (2, "", False)
+    options = ["--layer", 1, "--table", "t.tex", "--json"]
+    done = command("audit", gold, "--model", folders["gpt2"], "--model", other, *options)
+    assert [row["gap"] for row in json.loads(done.stdout)] == [None, None]
+    assert "& gap" not in (tmp_path / "t.tex").read_text("utf-8")
     assert "are not twins" in done.stderr
 
 

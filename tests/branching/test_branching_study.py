@@ -10,12 +10,12 @@ from tokenizers import Tokenizer
 from support import made_up
 from treebias.api import extract_trees
 from treebias.branching.experiments import Experiments
-from treebias.branching.figures import gap_table
-from treebias.branching.gold import Gold
+from treebias.branching.figures import gap_table, plot_by_length
+from treebias.branching.gold import TOKENS_REVERSED, Gold, binarised
 from treebias.branching.grid import MODELS, ModelGrid
 from treebias.branching.languages import Language
 from treebias.branching.models import LanguageModel
-from treebias.branching.training import new_model
+from treebias.branching.training import _tokens, new_model
 from treebias.core.activations import model_gap
 from treebias.core.brackets import Brackets
 from treebias.core.extraction import Choice, scores_of
@@ -144,14 +144,53 @@ def test_a_masked_model_has_a_gap_by_its_mirror_twin_and_only_mart_a_verdict(pen
     assert study.verdicts()[["claim", "verdict"]].to_numpy().tolist() == [
         ["mine with MART leans right", "holds"]
     ]
-    short = paper.own_f1(study, "short")
-    assert (len(short), set(short.sentences)) == (2 * 5, {rows.sentences["mart"]})
+    assert rows.sentences["mart"] == 12 < rows.sentences["dist"]
+    assert rows.own.notna()["dist"]
+    tests = paper.paired_tests(study, "mine", "F1 on L").set_index(["method", "against"])
+    assert len(tests) == 3 + 1  # methods are compared only on the same sentences
+    assert tests.difference["ATTNSPAN", "DIST"] == pytest.approx(
+        rows.original["attnspan"] - rows.original["dist"], abs=1e-3
+    )
+    bands = paper.by_length(study, "mine")
+    assert bands.groupby("way").sentences.sum()["DIST"] == rows.sentences["dist"]
+    assert plot_by_length(bands).axes[0].lines
+
+
+def test_binarised_gold_trees_find_every_span_and_favour_no_side(grid):
+    gold = grid.gold["test"].brackets
+    trees = binarised(gold).trees()
+    for tree, spans, words in zip(trees, gold.trees(), gold.lengths, strict=True):
+        assert len(tree) == words - 1
+        assert tree >= {(start, end) for start, end in spans if end - start > 1}
+    flat = binarised(Brackets.of([[(0, 3)]] * 400, [3] * 400)).trees()
+    assert 170 < sum((0, 2) in tree for tree in flat) < 230
+
+
+def test_a_twin_with_reversed_tokens_learns_and_reads_the_exact_mirror_image(grid, done):
+    corpus = done["corpus"][0].output
+    forwards = _tokens(corpus, "original", "train")
+    assert np.array_equal(_tokens(corpus, TOKENS_REVERSED, "train"), forwards[::-1])
+    assert not np.array_equal(_tokens(corpus, "reversed", "train"), forwards[::-1])
+
+    model, words = LanguageModel.load(done["original"][0].output), ["An", "unimaginable", "owl"]
+    tokens, word_of_token = model.encode(words, False)
+    backwards, word_of_backwards = model.spelling_backwards().encode(words[::-1], False)
+    assert len(tokens) > len(words)
+    assert list(backwards) == list(tokens[::-1])
+    assert list(word_of_backwards) == list(2 - word_of_token[::-1])
+
+    root = done["corpus"][0].root
+    jobs = with_ancestors([grid.token_reversal_job(0)])
+    *_, record = (Workspace(root, job).record() or Workspace(root, job).run() for job in jobs)
+    rows, usual = (pd.DataFrame(r.tables["extraction"]) for r in (record, done["extract"][1]))
+    assert rows.original.equals(usual.original)
+    assert not rows.reversed.equals(usual.reversed)
 
 
 def test_stored_hub_models_are_shown_without_being_loaded():
     study = Study(Experiments(get_scale("laptop")).pretrained([]), recompute=True)
     rows = study.table("pretrained")
-    assert (rows.condition.nunique(), set(rows.source)) == (8, {"stored"})
+    assert (rows.condition.nunique(), set(rows.source)) == (12, {"stored"})
 
 
 def test_two_folders_of_one_name_are_both_shown_and_no_path_is(paper, penn, tmp_path):

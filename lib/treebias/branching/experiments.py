@@ -1,7 +1,7 @@
 """Defining Li et al.'s experiments, each with its claims. Gaps are in points of F1."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from itertools import product
@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from treebias.branching.exact import expected_gap
-from treebias.branching.gold import DIRECTIONS, Gold
+from treebias.branching.gold import CEILING, DIRECTIONS, Gold, binarised
 from treebias.branching.grid import FEATURES, MODELS, ModelGrid
 from treebias.branching.languages import Language, load_languages, shown_name
+from treebias.branching.scores import Scores
 from treebias.branching.seeds import MARGIN, gap_over_seeds, gate
 from treebias.core.parsers import PARSERS
 from treebias.core.scoring import Scoring
@@ -33,17 +34,19 @@ STORED_PRETRAINED = (
     "FacebookAI/roberta-base",
     "distilbert/distilbert-base-uncased",
     _REAL_GPT2,
+    "EleutherAI/pythia-70m",
+    "HuggingFaceTB/SmolLM2-135M",
 )
+_TOKEN_REVERSAL_SEEDS = 5
 
 # A claim's sign is 1 for a bias to the right, -1 to the left, 0 for none, and None for a small one.
 _LEANS = {1: "leans right", -1: "leans left", 0: "has no bias", None: "leans little"}
 _RULES = {1: above_zero, -1: below_zero, 0: within(MARGIN), None: within(4.41)}
 _LITTLE = "Within 4.41 points of zero, the least that the paper calls a lean in Table 1."
 _SAMPLE = "On a sample of short sentences."
-_MIRROR = (
-    "By its mirror twin, on a sample of short sentences: this tests the method, not the model."
-)
+_MIRROR = "Measured with a mirror twin, which tests the method and not the model."
 _TURNED = "RIGHT-B's gap is negative on these trees, so a lean to the right gives a gap below zero."
+_OWN_F1 = ["own", "own_low", "own_high"]
 _PUBLISHED = {"original": "published L", "reversed": "published L′", "gap": "published"}
 
 _claim = partial(Claim, paper="Li et al.", section="3.3")
@@ -152,17 +155,36 @@ class Experiments:
         seeds = self.scale.stored_lm_seeds
         return Experiment(self.scale, jobs, seeds, claims, changes=self.grid.unusual_options())
 
-    def pretrained(self, names: Sequence[str]) -> Experiment:
-        """Define the extraction of trees from these Hugging Face models.
+    def token_reversal(self, trains: bool = True) -> Experiment:
+        """Define our test of why GPT-2 has a gap: its twin reads each word's tokens backwards too.
 
-        The results of `STORED_PRETRAINED` are shown beside them, but those are never loaded.
+        Unless it `trains`, only what is stored is shown.
         """
 
-        def jobs(names: Sequence[str], asks_hub: bool, seed: int) -> Jobs:
+        def jobs(seed: int) -> Jobs:
+            both = [self.grid.token_reversal_job(seed, trained) for trained in (True, False)]
+            return {str(job.labels["condition"]): job for job in both}
+
+        seeds = min(_TOKEN_REVERSAL_SEEDS, self.scale.stored_lm_seeds)
+        changes = self.grid.unusual_options()
+        if trains:
+            return Experiment(self.scale, jobs, seeds, changes=changes)
+        return Experiment(self.scale, lambda seed: {}, seeds, if_stored=jobs, changes=changes)
+
+    def pretrained(self, names: Sequence[str], whole_sentences: bool = False) -> Experiment:
+        """Define the extraction of trees from these Hugging Face models.
+
+        With `whole_sentences`, their impact is measured on every test sentence, which takes hours.
+        The results of `STORED_PRETRAINED` are shown beside theirs, but those are never loaded.
+        """
+
+        def jobs(names: Sequence[str], asks_hub: bool, whole: Container[str]) -> Jobs:
             by_condition = {}
             for trained in (True, False):
                 for title, name in zip(_titles(names), names, strict=True):
-                    job = self.grid.pretrained_job(name, asks_hub, trained)
+                    job = self.grid.pretrained_job(
+                        name, asks_hub, trained, trained and name in whole
+                    )
                     by_condition[_marked(title, trained)] = job
             return by_condition
 
@@ -175,7 +197,8 @@ class Experiments:
             for index, row in judged.iterrows():
                 gap = Interval(row.gap, row.low, row.high)
                 claim = _claim(f"{row.model} with MART", gap, section="3.2")
-                claim = replace(claim, rows=[rows.loc[[index]]], note=_MIRROR)
+                note = _MIRROR if row.sentences == len(gold) else f"{_MIRROR} {_SAMPLE}"
+                claim = replace(claim, rows=[rows.loc[[index]]], note=note)
                 if row.condition == _REAL_BERT:
                     claim = replace(claim, published=f"{paper_gap:+.2f}")
                 else:
@@ -183,29 +206,38 @@ class Experiments:
                 on_mart.append(self._leans(claim, 1, gold))
             return on_mart
 
-        latest = Deferred("the models' commits", partial(jobs, names, True, 0))
+        whole = names if whole_sentences else ()
+        latest = Deferred("the models' commits", partial(jobs, names, True, whole))
 
         def asked(seed: int) -> Jobs:
             # A dry run does not ask the hub which commit a name stands for.
-            return latest.prepare() if latest.is_prepared else jobs(names, False, seed)
+            return latest.prepare() if latest.is_prepared else jobs(names, False, whole)
 
-        stored = partial(jobs, STORED_PRETRAINED, False)
+        def stored(seed: int) -> Jobs:
+            not_asked = [name for name in STORED_PRETRAINED if name not in names]
+            return jobs(not_asked, False, [_REAL_BERT])
+
         return Experiment(
             self.scale, asked, 0, claims, stored, self.grid.unusual_options(), [latest]
         )
 
     def by_model(self, study: Study) -> pd.DataFrame:
-        """Give a named row for each `pretrained` model and method, with its mirror twin's gap."""
+        """Give a named row for each `pretrained` model and method, with its gap and own F1."""
         rows = study.table("pretrained", **vars(self.scoring))
-        as_in_a_gap = {
+        as_in_an_audit = {
             "f1": "original",
+            "low": "original_low",
+            "high": "original_high",
             "reversed": "reversed",
             "gap": "gap",
             "gap_low": "low",
             "gap_high": "high",
         }
-        gaps = _numbers(rows, list(as_in_a_gap)).rename(columns=as_in_a_gap)
-        rows = _named(rows.assign(**gaps))
+        scores = _numbers(rows, list(as_in_an_audit)).rename(columns=as_in_an_audit)
+        identity = ["job", "method", "sentences"]
+        own_f1 = study.table("own", **vars(self.scoring)).reindex(columns=identity + _OWN_F1)
+        own_f1 = rows.reindex(columns=identity).merge(own_f1.drop_duplicates(identity), how="left")
+        rows = _named(rows.assign(**scores, **_numbers(own_f1, _OWN_F1)))
         rows["is_zero"] = (rows.low == 0) & (rows.high == 0)
         if self.language != ENGLISH:
             return rows
@@ -226,10 +258,33 @@ class Experiments:
             for row in record.tables["example"]
         }
 
-    def own_f1(self, study: Study, sample: str) -> pd.DataFrame:
-        """Give the `pretrained` models' F1 and own F1, on `all` sentences or the `short` ones."""
-        rows = study.table("own", sample=sample, **vars(self.scoring))
-        return _named(rows.assign(**_numbers(rows, ["own", "own_low", "own_high"])))
+    def by_length(self, study: Study, condition: str) -> pd.DataFrame:
+        """Give one `pretrained` model's scores by band of sentence lengths, for each `way`.
+
+        The last way is the gold trees made binary, which is the best that any method could do.
+        """
+        rows = study.table("lengths", condition=condition, **vars(self.scoring))
+        ceiling = pd.DataFrame(self.ceiling.by_length()).assign(way=CEILING)
+        numbers = _numbers(rows, list(ceiling.columns.drop(["words", "way"])))
+        return pd.concat([_named(rows.assign(**numbers)), ceiling], ignore_index=True)
+
+    @cached_property
+    def ceiling(self) -> Scores:
+        """These are the scores of the gold test trees, once they are made binary."""
+        gold = self.grid.gold["test"]
+        return Scores.of(gold, [binarised(gold.brackets)], self.scoring)
+
+    def paired_tests(self, study: Study, condition: str, measure: str) -> pd.DataFrame:
+        """Compare every two of one `pretrained` model's methods, by `F1 on L` or by `own F1`.
+
+        The p values are corrected for the number of pairs, by Holm's method.
+        """
+        rows = study.table("paired", condition=condition, measure=measure, **vars(self.scoring))
+        rows = rows.reindex(columns=["method", "against", "difference", "low", "high", "p"])
+        rows = rows.sort_values("p", kind="stable")
+        corrected = (rows.p * np.arange(len(rows), 0, -1)).cummax().clip(upper=1)
+        ways = {column: rows[column].map(_way) for column in ("method", "against")}
+        return rows.assign(**ways, p=corrected).sort_index()
 
     def by_seed(self, study: Study, models: Sequence[str], methods: Sequence[str]) -> pd.DataFrame:
         """Give a named row for each seed, model and method, with the trained models first."""
@@ -429,12 +484,16 @@ def _numbers(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     return rows.reindex(columns=columns).apply(pd.to_numeric, errors="coerce").astype(float)
 
 
+def _way(method: str) -> str:
+    return PARSERS[method].name if method in PARSERS else "DIST on states"
+
+
 def _named(rows: pd.DataFrame) -> pd.DataFrame:
     """Add each pretrained `model`'s short name, its `way` to a tree, and if it is `trained`."""
     methods = rows.get("method", rows.condition)  # a table without rows has no such column
     trained = np.array([not name.startswith("untrained ") for name in rows.condition], bool)
     models = [name.removeprefix("untrained ").rpartition("/")[2] for name in rows.condition]
-    ways = [PARSERS[method].name if method in PARSERS else "DIST on states" for method in methods]
+    ways = [_way(method) for method in methods]
     names = [
         _marked(f"{model}, {way}", is_trained)
         for model, way, is_trained in zip(models, ways, trained, strict=True)

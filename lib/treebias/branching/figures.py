@@ -11,6 +11,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from treebias.branching.gold import CEILING
 from treebias.branching.seeds import gap_over_seeds
 from treebias.core.brackets import Floats, Span, mirror
 from treebias.show.figures import DIRECTION_COLOURS, SIGNED, name_rows, new_figure
@@ -18,6 +19,7 @@ from treebias.show.layout import lay_out, unlabelled
 from treebias.show.tables import interval_text
 
 _INK = "#222222"
+_BASELINES = {"random": "random trees", "right": "always branching right"}
 _SIDES = {"original": "L", "reversed": "L′"}
 
 
@@ -58,6 +60,53 @@ def plot_gaps(rows: pd.DataFrame, seeds: pd.DataFrame | None = None) -> Figure:
         gap_axes.scatter(seeds.gap, just_below, s=12, color=_INK, alpha=0.45, lw=0)
     marks += _mark_gaps(gap_axes, rows, list(rows.name), "branching gap (points of F1)")
     figure.legend(handles=marks, loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def plot_own_f1(rows: pd.DataFrame) -> Figure:
+    """Plot each named method's F1 on L beside its own F1, with their intervals.
+
+    The baselines are drawn as lines if all the rows scored the same sentences.
+    """
+    figure, panels = new_figure(2, 1.4 + 0.36 * len(rows), sharey=True)
+    places = range(len(rows))
+    labels = {"original": "F1", "own": "own F1: the part that\ndepends on the sentence"}
+    for axes, (measure, label) in zip(panels, labels.items(), strict=True):
+        axes.barh(places, rows[measure], height=0.6, color=DIRECTION_COLOURS["original"])
+        axes.hlines(places, rows[f"{measure}_low"], rows[f"{measure}_high"], color=_INK, lw=2)
+        axes.set(xlabel=label)
+        name_rows(axes, list(rows.name))
+    for parser, name in _BASELINES.items():
+        if rows[parser].round(2).nunique() == 1:
+            f1, style = rows[parser].max(), "--" if parser == "right" else ":"
+            panels[0].axvline(f1, color=_INK, ls=style, lw=1.2, label=name)
+    if panels[0].lines:
+        figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def plot_by_length(rows: pd.DataFrame) -> Figure:
+    """Plot F1 and own F1 against sentence length, with a line for each `way` to get trees."""
+    figure, panels = new_figure(2, 3.8, sharex=True)
+    bands = rows[(rows.way == CEILING) & rows.own_low.notna()].set_index("words")
+    places = range(len(bands))
+    labels = {"original": "F1", "own": "own F1"}
+    for axes, (measure, label) in zip(panels, labels.items(), strict=True):
+        for way, of_way in rows.groupby("way", sort=False):
+            of_way = of_way.set_index("words").reindex(bands.index)
+            colour = _INK if way == CEILING else None
+            [line] = axes.plot(places, of_way[measure], "o-", ms=4, color=colour, label=way)
+            ends = of_way[f"{measure}_low"], of_way[f"{measure}_high"]
+            axes.fill_between(places, *ends, color=line.get_color(), alpha=0.15, lw=0)
+        axes.set(xlabel="words in the sentence", ylabel=label)
+        axes.set_xticks(
+            places,
+            [band.replace(" or more", "+").replace(" to ", "\N{EN DASH}") for band in bands.index],
+        )
+    panels[0].plot(places, bands.right, "--", color="#777777", label=_BASELINES["right"])
+    panels[0].set_ylim(0, 100)
+    handles, _ = panels[0].get_legend_handles_labels()
+    figure.legend(handles=handles, loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 

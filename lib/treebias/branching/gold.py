@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from treebias.core.brackets import GoldTrees, prune
+import numpy as np
+
+from treebias.core.brackets import Brackets, GoldTrees, prune
 from treebias.core.errors import FormatError, InputError
-from treebias.core.sampling import evenly
+from treebias.core.parsers import dist
+from treebias.core.sampling import evenly, random_for
 from treebias.core.trees import DependencyTree, Sentence, Tree, place_of
 from treebias.data.corpora.punctuation import BY_SPELLING, kept_words
 from treebias.engine import limits
@@ -14,6 +17,7 @@ from treebias.engine.jobs.files import digest
 
 DIRECTIONS = ("original", "reversed")  # the language L and its reversal L′
 TOKENS_REVERSED = "tokens reversed"  # like L′, but each word's subword tokens are reversed too
+CEILING = "gold trees, made binary"
 
 # On fewer different sentences than this, the percentiles of a bootstrap are too narrow.
 FEWEST_TO_RESAMPLE = 40
@@ -50,6 +54,20 @@ class Gold(GoldTrees):
     @cached_property
     def digest(self) -> str:
         return digest([(tree.words, tree.phrases) for tree in self.trees])
+
+
+def binarised(gold: Brackets) -> Brackets:
+    """Give a binary tree for each sentence that has all its gold spans, and else splits at random.
+
+    No parser here can do better, since each gives a binary tree and gold trees are flatter.
+    """
+    trees = []
+    for number, (spans, words) in enumerate(zip(gold.trees(), gold.lengths, strict=True)):
+        phrases_over = np.zeros(words - 1)  # for the place after each word but the last
+        for start, end in spans:
+            phrases_over[start : end - 1] += 1
+        trees.append(dist(-phrases_over, seed=random_for(0, "ties", number)))
+    return Brackets.of(trees, gold.lengths)
 
 
 def scored_trees(sentences: Iterable[tuple[Sentence, Sequence[bool]]]) -> Iterator[Tree]:

@@ -1,6 +1,7 @@
 """`treebias audit` measures a branching gap."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,13 +15,18 @@ from treebias.engine.jobs.files import replacing, write_text
 from treebias.engine.jobs.messages import note
 
 if TYPE_CHECKING:
-    from treebias.branching.audit.several import Audits
+    from treebias.branching.audit.tables import Audits
 
 _SUFFIXES = {"--plot": (".png", ".svg", ".pdf"), "--table": (".csv", ".tex"), "--scores": (".csv",)}
 
 
 def audit(
-    treebanks: Annotated[list[str], Argument(metavar="TREEBANK...", help=TREEBANK)],
+    treebanks: Annotated[
+        list[str],
+        Argument(
+            metavar="TREEBANK...", help=f"{TREEBANK} Write NAME=TREEBANK to name it in tables."
+        ),
+    ],
     parser: Annotated[
         list[str] | None,
         Option(
@@ -53,7 +59,8 @@ def audit(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="A Hugging Face name, a folder or module:function. Twice: for L, then L′.",
+            help="A Hugging Face name, a folder or module:function. Repeat it to compare models, "
+            "or to give a model's twin. Write NAME=MODEL to name it in tables.",
         ),
     ] = None,
     layer: Annotated[
@@ -97,15 +104,17 @@ def audit(
         Option(min=1, metavar="N", help="Plot the map and trees of that sentence instead."),
     ] = None,
     table: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the gaps as CSV or LaTeX.")
+        Path | None, Option(metavar="FILE", help="Save the results as CSV or LaTeX.")
     ] = None,
     scores: Annotated[
         Path | None, Option(metavar="FILE", help="Save each sentence's F1 as CSV.")
     ] = None,
-    by_length: Annotated[bool, Option("--by-length", help="Print the gap by length too.")] = False,
+    by_length: Annotated[
+        bool, Option("--by-length", help="Print the results by length too.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Measure the branching gap of a parser, a feature, a model or a whole extractor."""
+    """Score the trees of a model, parser, feature or extractor, and measure its branching bias."""
     from treebias.branching.audit import export_sentences
     from treebias.branching.audit.labels import refuse_urls
     from treebias.branching.audit.several import audit_all
@@ -113,17 +122,22 @@ def audit(
     refuse_urls([treebanks, predicted, export, plot, table, scores])
     files = {"--plot": plot, "--table": table, "--scores": scores}
     _check_suffixes(files)
-    is_single = len(treebanks) == 1 and len(parser or []) <= 1
-    if show and not (plot and model and is_single):
-        raise InputError(
-            "--show plots one sentence as a model reads it, so it needs --plot, --model, "
-            "one treebank and at most one parser"
-        )
+    treebank_names, treebanks = _names_and_sources(treebanks)
+    model_names, models = _names_and_sources(model or [])
+    refuse_urls([treebanks, models])
     if len(treebanks) > 1 and (export or predicted):
         raise InputError("--export and --predicted take one treebank, so run them once for each")
     if as_json and by_length:
         raise InputError("--by-length prints a table, so it does not go with --json")
     _check_outputs(files, export, treebanks, predicted or ())
+    is_pair = len(models) == 2 and not any(model_names) and _is_pair(models, treebanks[0])
+    has_one_model = len(models) <= 1 or is_pair
+    is_single = len(treebanks) == 1 and len(parser or []) <= 1 and has_one_model
+    if show and not (plot and model and is_single):
+        raise InputError(
+            "--show plots one sentence as a model reads it, so it needs --plot, one model, "
+            "one treebank and at most one parser"
+        )
 
     selection: dict[str, Any] = {
         "split": split,
@@ -145,11 +159,14 @@ def audit(
         )
 
     methods: Any = parser or [None]
+    given_models: dict[str, Any] = {"model": models or None}
+    if any(model_names) or not has_one_model:
+        given_models = {"models": _by_name(model_names, models)}
     audits = audit_all(
-        treebanks,
+        _by_name(treebank_names, treebanks),
         methods,
+        **given_models,
         feature=feature,
-        model=model or None,
         extractor=extractor or None,
         predicted=predicted,
         takes=takes,
@@ -175,9 +192,13 @@ def audit(
         if not is_single:
             _print_paired_tests(audits)
         if by_length:
-            _print_table("By length", result.by_length().round(2))
-    if table or scores:
-        _save_tables(audits, table, scores)
+            _print_table("By length", result.by_length().round(2).dropna(axis="columns", how="all"))
+    if table:
+        audits.save(table)
+    if scores:
+        from treebias.engine.study.csv_files import as_csv
+
+        write_text(scores, as_csv(audits.by_sentence().round(4)))
     if plot:
         file_format = plot.suffix[1:].lower()
         figure = first.plot_sentence(show) if show else result.plot(column=file_format == "pdf")
@@ -185,10 +206,48 @@ def audit(
             figure.savefig(temporary, format=file_format, dpi=150)
 
 
+def _names_and_sources(given: list[str]) -> tuple[list[str], list[str]]:
+    """Split each `NAME=SOURCE`. Any other argument, such as the folder `lr=0.1`, has no name."""
+    names, sources = [], []
+    for argument in given:
+        name, _, source = argument.partition("=")
+        if not source or "/" in name or Path(argument).expanduser().exists():
+            name, source = "", argument
+        names.append(name)
+        sources.append(os.path.expanduser(source))  # noqa: PTH111
+    return names, sources
+
+
+def _by_name(names: list[str], sources: list[str]) -> list[str] | dict[str, str]:
+    """Give the sources as `audit_all` takes them: by name if any has one, or else as a list."""
+    if not any(names):
+        return sources
+    from treebias.data.corpora.splits import SPLIT_NAMES
+
+    if taken := SPLIT_NAMES.keys() & names:
+        raise InputError(f"{min(taken)} is the name of a treebank's part. Choose another name.")
+    by_name = {name or source: source for name, source in zip(names, sources, strict=True)}
+    if len(by_name) < len(sources):
+        raise InputError("two treebanks or models have the same name. Give each a different one.")
+    return by_name
+
+
+def _is_pair(models: list[str], treebank: str) -> bool:
+    """Tell whether two models are one for L and one for L′. Two functions always are."""
+    from treebias.branching.audit import is_name_or_folder
+
+    if not all(map(is_name_or_folder, models)):
+        return True
+    from treebias.branching.audit.twins import are_twins
+
+    return are_twins(models, treebank)
+
+
 def _as_rows(audits: "Audits") -> list[dict[str, Any]]:
+    names = audits.table().filter(["treebank", "method", "model"]).to_dict("records")
     return [
-        {"treebank": treebank, "method": method} | result.as_dict()
-        for (treebank, method), result in audits.audits.items()
+        result.as_dict() | row_names
+        for row_names, result in zip(names, audits.audits.values(), strict=True)
     ]
 
 
@@ -202,17 +261,6 @@ def _print_table(title: str, table: Any) -> None:
     from treebias.show.tables import as_plain
 
     print(f"\n{title}:\n{as_plain(table)}")
-
-
-def _save_tables(audits: "Audits", gaps_file: Path | None, scores_file: Path | None) -> None:
-    from treebias.engine.study.csv_files import as_csv
-    from treebias.show.tables import as_latex
-
-    if gaps_file:
-        is_csv = gaps_file.suffix.lower() == ".csv"
-        write_text(gaps_file, as_csv(audits.table()) if is_csv else as_latex(audits.for_reading()))
-    if scores_file:
-        write_text(scores_file, as_csv(audits.by_sentence().round(4)))
 
 
 def _check_suffixes(files: dict[str, Path | None]) -> None:

@@ -6,9 +6,11 @@ from treebias.branching.experiments import Experiments
 from treebias.branching.figures import (
     gap_table,
     over_seeds,
+    plot_by_length,
     plot_example,
     plot_gaps,
     plot_languages,
+    plot_own_f1,
 )
 from treebias.branching.languages import Language
 from treebias.branching.seeds import seeds_needed
@@ -23,9 +25,11 @@ __all__ = [
     "gap_table",
     "mirror_check",
     "over_seeds",
+    "plot_by_length",
     "plot_example",
     "plot_gaps",
     "plot_languages",
+    "plot_own_f1",
     "seeds_needed",
     "split_words",
 ]

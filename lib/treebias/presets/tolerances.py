@@ -85,6 +85,11 @@ TABLES: dict[str, tuple[tuple[str, ...], dict[str, Tolerance]]] = {
     "own": ((*_METHOD, "sample"), _TREES),
     "example": (("method",), {"choice": FREE, "map": _MAP}),
     "layers": ((*_METHOD, "layer"), _TREES),
+    "lengths": (
+        (*_METHOD, "words"),
+        _TREES | dict.fromkeys(("original_low", "original_high"), _F1),
+    ),
+    "paired": ((*_METHOD, "against", "measure"), _TREES | {"difference": _F1, "p": FREE}),
 }
 
 

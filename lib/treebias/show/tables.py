@@ -84,11 +84,15 @@ def as_plain(table: pd.DataFrame) -> str:
     return str(_as_text(table).to_string(index=False))
 
 
-def as_latex(table: pd.DataFrame) -> str:
+def as_latex(table: pd.DataFrame, note: str = "") -> str:
+    """Write a table for `\\input`, with a `note` in small print below it."""
     alignments = "".join("r" if is_numeric_dtype(kind) else "l" for kind in table.dtypes)
     style = _as_text(table).style.hide().format(_escape_latex).format_index(_escape_latex, axis=1)
     tabular = str(style.to_latex(column_format=alignments, hrules=True))
-    return _SHRINK_TO_FIT.replace("TABLE", tabular.rstrip())
+    latex = _SHRINK_TO_FIT.replace("TABLE", tabular.rstrip())
+    if note:
+        latex += rf"\par\smallskip{{\footnotesize\raggedright {_escape_latex(note)}\par}}" + "\n"
+    return latex
 
 
 def _escape_latex(value: object) -> str:

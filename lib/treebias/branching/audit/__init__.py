@@ -26,8 +26,9 @@ from treebias.branching.audit.labels import refuse_urls
 from treebias.branching.audit.pipeline import fit_together, score_functions
 from treebias.branching.audit.predictions import export, read_predicted
 from treebias.branching.audit.result import Audit
-from treebias.branching.audit.sample import Sample
+from treebias.branching.audit.sample import NOT_SHARED, Sample
 from treebias.branching.gold import Gold
+from treebias.branching.scores import F1
 from treebias.branching.user_functions import Function, UserFunction
 from treebias.core.brackets import Brackets
 from treebias.core.errors import InputError, unknown_name
@@ -113,7 +114,7 @@ def audit(
     if isinstance(sentences, Audit):
         required = sample.numbers_in(sentences._scores)
         if not named and predicted is None:
-            sample.narrow(sample.only(required))
+            sample.narrow(sample.only(required), {NOT_SHARED: sample.size - len(required)})
 
     if named:
         validation = None
@@ -164,7 +165,7 @@ def load_named(
 ) -> "NamedModel | None":
     """Load the model that these arguments of `audit` give by name or folder, if they give one."""
     models = [] if model is None else user_functions.one_or_two("model", model)
-    names = [one for one in models if _is_name_or_folder(one)]
+    names = [one for one in models if is_name_or_folder(one)]
     if 0 < len(names) < len(models):
         raise InputError(
             "One of the two models is a function, and the other is not. "
@@ -189,7 +190,7 @@ def load_named(
     return NamedModel(names, parser, takes, feature, weights, pooling, wanted)
 
 
-def _is_name_or_folder(model: object) -> bool:
+def is_name_or_folder(model: object) -> bool:
     """Tell a model's name or folder from a function, which may be written `module:function`."""
     if not isinstance(model, str | PurePath):
         return False
@@ -239,7 +240,8 @@ def _conclude(
     findings: Findings, sample: Sample, counting: str, has_parts: bool, named: "NamedModel | None"
 ) -> Audit:
     """Decide which factors are biased, and put the numbers and the verdict into an `Audit`."""
-    gap, own_f1 = findings.scores.gap, findings.scores.own_f1
+    scores = findings.scores
+    f1, gap, own_f1 = scores.f1, scores.gap, scores.own_f1
     interval = _interval_of(gap)
     biased = {
         factor: factor_gap
@@ -247,11 +249,15 @@ def _conclude(
         if factor_gap.excludes_zero
     }
     by_construction = False
-    if named and named.has_mirror_twin and not biased and interval == (0, 0):
+    if named and named.extractor.has_mirror_twin and not biased and interval == (0, 0):
         by_construction, _ = check_symmetry(named.method.parser)
 
     if by_construction:
         verdict = explanation.ZERO_BY_CONSTRUCTION
+    elif not scores.has_twin:
+        verdict = explanation.NO_TWIN
+        if _interval_of(f1) is None:
+            verdict += f" {explanation.TOO_FEW}"
     elif interval is None:
         verdict = explanation.TOO_FEW
     else:
@@ -259,29 +265,36 @@ def _conclude(
     lines = [verdict, *findings.remarks]
     if sample.is_from_dependencies:
         lines.append("The gold phrases were derived from dependency subtrees.")
-    if sample.withheld:
-        lines.append(f"Sentences left out, as their words are withheld: {sample.withheld:,}.")
+    if account := sample.account():
+        lines.append(account)
+    baselines = scores.baselines()
 
     return Audit(
         original=gap.original,
+        original_interval=_interval_of(f1),
         reversed=gap.reversed,
         gap=gap.gap,
         interval=interval,
         by_construction=by_construction,
         own=None if math.isnan(own_f1.gap) else own_f1.gap,
         own_interval=_interval_of(own_f1),
-        sentences=len(findings.scores.sentences),
+        random=baselines.get("random"),
+        right=baselines.get("right"),
+        sentences=len(scores.sentences),
+        left_out={reason: count for reason, count in sample.left_out.items() if count},
         part=sample.description,
         protocol=counting,
         factors=tuple(biased) if has_parts and interval else None,
+        model=named.label if named else None,
         choices=tuple(map(str, named.chosen)) if named else None,
         explanation="\n".join(lines),
         _name=findings.name,
-        _scores=findings.scores,
+        _method=" + ".join(named.method.names) if named else findings.name,
+        _scores=scores,
         _factor_gaps=findings.factor_gaps,
         _examples=named.examples() if named else None,
     )
 
 
-def _interval_of(gap: Gap) -> tuple[float, float] | None:
-    return None if math.isnan(gap.low) else (gap.low, gap.high)
+def _interval_of(score: Gap | F1) -> tuple[float, float] | None:
+    return None if math.isnan(score.low) else (score.low, score.high)

@@ -18,6 +18,10 @@ ZERO_BY_CONSTRUCTION = (
 HIDDEN_BY_FEATURE = (
     "The feature is biased, so we cannot tell whether the language model has a bias too."
 )
+NO_TWIN = (
+    "There is no branching gap, because this model reads from left to right, and measuring one "
+    "would take a twin of it that was trained on reversed text."
+)
 MIRROR_TWIN = (
     "L′ was read by the model's mirror twin. That tests the feature and the parser, and says "
     "nothing of a bias in the model."

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from treebias.branching.audit.method import PROBE, Method
-from treebias.branching.feature_cache import ATTENTION, HIDDEN, IMPACT, compute_arrays
+from treebias.branching.audit.method import Method
+from treebias.branching.choosing import Extractor
+from treebias.branching.feature_cache import ATTENTION, HIDDEN, IMPACT, ModelOutput
 from treebias.branching.models import LanguageModel
 from treebias.branching.user_functions import Function
 from treebias.core import extraction
@@ -63,8 +64,8 @@ def extract(
         weights = HIDDEN
     method = Method(model, parser, takes, feature, weights)
 
-    ((_, probe),) = compute_arrays(model, [PROBE], method.kind, pooling)
-    offered = extraction.choices_in(method.features(probe))
+    output = ModelOutput(model, method.kind, pooling)
+    offered = Extractor(output, features=method.features).offered()
     choice = max(method.choices(offered, **wanted), key=_defaults_in)
 
     trees: list[set[Span]] = [set() for _ in checked]
@@ -74,8 +75,8 @@ def extract(
     to_parse = [checked[number] for number in numbers]
     model.check_known(to_parse)
     features = (
-        (place, method.features(arrays))
-        for place, arrays in compute_arrays(model, to_parse, method.kind, pooling)
+        (place, method.features(arrays, mirrored=False))
+        for place, arrays in output.arrays(to_parse, depth=choice.layer)
     )
     lengths = np.array([len(words) for words in to_parse])
     parsed = extraction.sweep(features, lengths, right_bias, only={choice}, instead=method.parser)

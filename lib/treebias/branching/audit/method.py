@@ -7,6 +7,7 @@ import numpy as np
 
 from treebias.branching.audit.factors import unbiased_parser
 from treebias.branching.audit.pipeline import check_fit
+from treebias.branching.choosing import PROBE, built_in_features
 from treebias.branching.feature_cache import ATTENTION, HIDDEN, IMPACT, SCORES, SCORES_FOR_MART
 from treebias.branching.models import LanguageModel
 from treebias.branching.user_functions import Function, find_feature, find_parser, fitting
@@ -14,8 +15,6 @@ from treebias.core import extraction
 from treebias.core.errors import InputError, unknown_name
 from treebias.core.extraction import Choice, Features
 from treebias.core.features import ACTIVATIONS, ATTENTION_DISTANCES, STATE_DISTANCES
-
-PROBE = ("a", "b")  # a sentence that shows which layers and heads a model has
 
 # A parser gets the built-in features of the published parser that takes the same kind of input.
 _PUBLISHED_PARSERS = {"distances": "dist", "full-attention": "attnspan", "matrix": "mart"}
@@ -65,14 +64,11 @@ class Method:
         self.names.append(self.parser.name)
         self.kind = self._kind_to_compute(model)
 
-    def features(self, arrays: Features, mirrored: bool = False) -> Features:
+    def features(self, arrays: Features, mirrored: bool) -> Features:
         """Turn what the model computed into the parser's inputs, or into its mirror twin's."""
-        if not self.is_built_in:
-            return self._apply_feature(arrays, mirrored)
-        features = arrays
-        if IMPACT in arrays:
-            features = extraction.from_impact(arrays[IMPACT][:, 0])
-        return extraction.mirrored(features) if mirrored else features
+        if self.is_built_in:
+            return built_in_features(arrays, mirrored)
+        return self._apply_feature(arrays, mirrored)
 
     def choices(self, offered: Iterable[Choice], **wanted: Any) -> list[Choice]:
         """Keep the layers, heads and distances that suit this method and are as `wanted`."""

@@ -1,17 +1,15 @@
 """An `Audit` holds what was found, and shows it as text, tables and figures."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from treebias.branching.intervals import FEWEST_SENTENCES
-from treebias.branching.scores import MEASURES, Identity, Scores
+from treebias.branching.scores import Scores
 from treebias.core.errors import InputError
 from treebias.core.scoring import Gap, ratio
 from treebias.engine.values import whole_number
@@ -24,37 +22,52 @@ NOTHING_TO_PLOT = (
     "There is no F1 to plot, because this protocol counts no bracket in these sentences. "
     "Use longer sentences, or the evalb protocol."
 )
-_BAND_STARTS = (2, 6, 11, 16, 21, 31, 41, math.inf)  # words
 
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    """This holds the F1 on L and on L′, their gap with its 95% interval, and the gap's cause."""
+    """This holds the F1 on L and on L′, their gap with its 95% interval, and the gap's cause.
+
+    A causal model without a twin has no L′. Then `reversed` and `gap` are NaN.
+    """
 
     original: float
+    original_interval: tuple[float, float] | None
     reversed: float
     gap: float
-    interval: tuple[float, float] | None  # None if the sentences are too few
+    interval: tuple[float, float] | None  # of the gap; None if the sentences are too few
     by_construction: bool  # whether the gap had to be zero, and so is no finding
     own: float | None  # own F1: what L loses on another sentence's features; None without words
     own_interval: tuple[float, float] | None  # None too if few sentences share their length
+    random: float | None  # the F1 that random trees expect on these sentences; None without words
+    right: float | None  # the same for trees that always branch to the right
     sentences: int
+    left_out: dict[str, int] = field(hash=False)  # the other sentences of that part, by the reason
     part: str  # of the treebank, in words
     protocol: str  # how brackets were counted, in words
     factors: tuple[str, ...] | None  # those that are biased; None if that cannot be told
+    model: str | None  # the name of a model that was given by name or folder
     choices: tuple[str, ...] | None  # a named model's layer and head, for L and for L′
     explanation: str
     _name: str
+    _method: str  # the same without a named model
     _scores: Scores = field(compare=False)
     _factor_gaps: dict[str, Gap]
     _examples: Callable[[int], tuple[Any, ...]] | None = field(compare=False)
 
     def __repr__(self) -> str:
         title = f"{self._name}, on {self.sentences:,} sentences ({self.part}); {self.protocol}"
-        lines = [title, self._gap_text()]
+        lines = [title]
+        if math.isnan(self.original):
+            lines.append("There is no F1, as this protocol counts no bracket here.")
+        else:
+            if self._scores.has_twin:
+                lines.append(self._gap_text())
+            if self._scores.reads_words:
+                lines.append(self._f1_text())
         if self.own is not None:
             lines.append(self._own_f1_text())
-        elif self._scores.reads_words and self.interval:
+        elif self._scores.reads_words and self.original_interval:
             lines.append("Its own F1 cannot be told, as too few sentences share their length.")
         return "\n".join([*lines, self.explanation])
 
@@ -100,21 +113,10 @@ class Audit:
         return pd.DataFrame(columns)
 
     def by_length(self) -> "pd.DataFrame":
-        """Give the gap in each band of lengths, with an interval if it has enough sentences."""
+        """Give the scores in each band of lengths, with intervals if it has enough sentences."""
         import pandas as pd
 
-        lengths = self._scores.lengths
-        rows = []
-        for start, end in pairwise(_BAND_STARTS):
-            places = np.flatnonzero((start <= lengths) & (lengths < end))
-            if len(places) == 0:
-                continue
-            gap = self._scores.summary("gap", places)
-            if not self.interval:
-                gap = gap.unjudged()
-            band = f"{start} to {end - 1}" if end < math.inf else f"{start} or more"
-            rows.append({"words": band, "sentences": len(places), **gap._asdict()})
-        return pd.DataFrame(rows)
+        return pd.DataFrame(self._scores.by_length())
 
     def against(self, other: "Audit") -> "pd.DataFrame":
         """Subtract another audit's measures, with a paired t test on the sentences in both."""
@@ -126,45 +128,35 @@ class Audit:
                 f"The two audits count brackets differently. One has: {self.protocol}. The other "
                 f"has: {other.protocol}. Give both the same `protocol` and `level`."
             )
-        in_first, in_second = _places(first), _places(second)
-        shared = [sentence for sentence in in_first if sentence in in_second]
+        shared, _ = first.shared_with(second)
         if len(shared) < FEWEST_SENTENCES:
             raise InputError(
                 f"A paired test needs at least {FEWEST_SENTENCES} sentences that both audits "
                 f"scored, and these share {len(shared)}. Run both on the same sentences."
             )
-        first_places = np.array([in_first[sentence] for sentence in shared])
-        second_places = np.array([in_second[sentence] for sentence in shared])
-
-        rows = []
-        for measure in MEASURES:
-            usable = first.counts_toward(measure)[first_places]
-            usable &= second.counts_toward(measure)[second_places]
-            groups = first.groups(measure, first_places[usable])
-            if groups is None:
-                continue
-            difference = first.estimate(measure, first_places[usable], groups)
-            difference -= second.estimate(measure, second_places[usable], groups)
-            low, high = difference.interval
-            rows.append((measure, difference.value, low, high, difference.p, len(groups)))
         columns = ["measure", "difference", "low", "high", "p", "sentences"]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(first.against(second), columns=columns)
 
     def plot(self, column: bool = False) -> "Figure":
-        """Draw the gap of each factor above that of the whole. `column` fits a paper's column."""
-        if math.isnan(self.gap):
+        """Draw the gap of each factor above that of the whole. `column` fits a paper's column.
+
+        A model that has no gap gets a figure of its F1 and its own F1 instead.
+        """
+        if math.isnan(self.original):
             raise InputError(NOTHING_TO_PLOT)
         import pandas as pd
 
-        from treebias.branching.figures import plot_gaps
+        from treebias.branching.figures import plot_gaps, plot_own_f1
         from treebias.show.manuscript import drawn
 
+        footer = f"{self.sentences:,} sentences; {self.protocol}"
+        if not self._scores.has_twin:
+            return drawn(lambda: plot_own_f1(row_of(self).assign(name=self._name)), column, footer)
         gaps = {}
         if len(self._factor_gaps) > 1:  # a single factor is the whole
             gaps = {f"{factor} alone": gap for factor, gap in self._factor_gaps.items()}
         gaps[self._name] = self._scores.gap
         rows = pd.DataFrame(list(gaps.values())).assign(name=list(gaps))
-        footer = f"{self.sentences:,} sentences; {self.protocol}"
         return drawn(lambda: plot_gaps(rows), column, footer)
 
     def plot_sentence(self, sentence: int) -> "Figure":
@@ -182,12 +174,18 @@ class Audit:
         return drawn(lambda: plot_example(*example), footer=f"{self._name}, sentence {number}")
 
     def _gap_text(self) -> str:
-        if math.isnan(self.gap):
-            return "There is no F1, as this protocol counts no bracket here."
         text = f"L {self.original:.2f}, L′ {self.reversed:.2f}, gap {self.gap:+z.2f}"
         if self.interval:
             text += f" ({_interval_text(self.interval)})"
         return text
+
+    def _f1_text(self) -> str:
+        text = f"F1 on L {self.original:.2f}"
+        if self.original_interval:
+            text += f" ({_interval_text(self.original_interval, sign='')})"
+        return (
+            f"{text}: on these sentences, RANDOM has {self.random:.2f} and RIGHT-B {self.right:.2f}"
+        )
 
     def _own_f1_text(self) -> str:
         real, borrowed, loss, _, _ = self._scores.own_f1
@@ -203,16 +201,29 @@ class Audit:
         return text
 
 
-def _interval_text(interval: tuple[float, float]) -> str:
+def row_of(result: Audit) -> "pd.DataFrame":
+    """Give an audit's numbers as a table of one row."""
+    import pandas as pd
+
+    numbers: dict[str, float | None] = {
+        "original": result.original,
+        "reversed": result.reversed,
+        "gap": result.gap,
+    }
+    numbers["low"], numbers["high"] = result.interval or (None, None)
+    numbers["own"] = result.own
+    numbers["own_low"], numbers["own_high"] = result.own_interval or (None, None)
+    numbers["original_low"], numbers["original_high"] = result.original_interval or (None, None)
+    numbers["random"], numbers["right"] = result.random, result.right
+    return pd.DataFrame([numbers], dtype=float).assign(
+        by_construction=result.by_construction,
+        sentences=result.sentences,
+        left_out=sum(result.left_out.values()),
+        factors=", ".join(result.factors or ()),
+        choices="; ".join(dict.fromkeys(result.choices or ())),
+    )
+
+
+def _interval_text(interval: tuple[float, float], sign: str = "+") -> str:
     low, high = interval
-    return f"95% interval {low:+z.2f} to {high:+z.2f}"
-
-
-def _places(scores: Scores) -> dict[tuple[Identity, int], int]:
-    """Find the place of each sentence. Copies of one sentence are told apart by counting them."""
-    copies: Counter[Identity] = Counter()
-    places = {}
-    for place, sentence in enumerate(scores.sentences):
-        copies[sentence] += 1
-        places[sentence, copies[sentence]] = place
-    return places
+    return f"95% interval {low:{sign}z.2f} to {high:{sign}z.2f}"

@@ -1,7 +1,7 @@
 """An audit's sentences are kept on disk and read a part at a time, so that memory does not grow."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from treebias.branching.gold import Gold, scored_trees
@@ -18,12 +18,20 @@ from treebias.engine.jobs.spool import Spool
 PART_SIZE = 10_000  # sentences
 _SENTENCES_AT_ONCE = 1000
 
+# These are the reasons for which a sentence is left out. Each can follow a number.
+TOO_SHORT = "with fewer than two words to score"
+WITHHELD = "whose words the treebank withholds"
+NOT_SHARED = "that the other audit did not score"
+FOR_CHOOSING = "set aside for choosing the layer"
+NOT_SAMPLED = "outside the sample"
+UNREADABLE = "that the model cannot read whole"
+
 
 class Sample:
     """This holds all of a treebank, or one split of it. `tags` are those of the words to remove.
 
     Some treebanks withhold the words of their sentences. If the audit `needs_words`, such
-    sentences are not scored, and `withheld` counts them.
+    sentences are not scored. `left_out` counts every sentence that is not, by the reason.
     """
 
     def __init__(
@@ -52,13 +60,11 @@ class Sample:
             next(with_words(self.sentences), None)  # this refuses a treebank that has no words
 
         tags_in_use = {BY_SPELLING}
-        self.is_from_dependencies, self.withheld = False, 0
+        self.is_from_dependencies = False
         for sentence in self.sentences:
             tags_in_use.update(sentence.tags)
             if isinstance(sentence, DependencyTree):
                 self.is_from_dependencies = True
-            if self._lacks_words(sentence):
-                self.withheld += 1
 
         tags: frozenset[str] = frozenset()
         if punctuation is not None:
@@ -71,6 +77,7 @@ class Sample:
         elif not keep_punctuation:
             tags = punctuation_tags(treebank, self.sentences)
         self.tags = tags & tags_in_use
+        self.left_out: Counter[str] = Counter()
 
     def marked(self) -> Iterator[tuple[Sentence, list[bool], bool]]:
         """Yield each sentence, which of its words are kept, and whether it is scored."""
@@ -80,7 +87,10 @@ class Sample:
 
     def scored(self) -> Iterator[tuple[Sentence, list[bool]]]:
         """Yield each sentence and which of its words are scored, which may be none of them."""
+        self.left_out[WITHHELD] = self.left_out[TOO_SHORT] = 0
         for sentence, kept, is_scored in self.marked():
+            if not is_scored:
+                self.left_out[WITHHELD if self._lacks_words(sentence) else TOO_SHORT] += 1
             yield sentence, kept if is_scored else []
 
     @cached_property
@@ -113,12 +123,21 @@ class Sample:
             )
         return numbers
 
-    def narrow(self, gold: Gold) -> None:
-        """Score only these sentences from now on, and say so in the `description`."""
+    def narrow(self, gold: Gold, left_out: Mapping[str, int]) -> None:
+        """Score only these sentences from now on. `left_out` counts the others by the reason."""
+        self.left_out.update(left_out)
         total = self.size
         if len(gold) < total:
             self.description = f"{self._name}: a sample of {len(gold):,} of its {total:,} sentences"
         self.parts = Spool([gold], 1)
+
+    def account(self) -> str:
+        """Say how many sentences were left out, and why. The text is empty if none was."""
+        reasons = [f"{count:,} {reason}" for reason, count in self.left_out.items() if count]
+        if not reasons:
+            return ""
+        total = self.size + self.left_out.total()
+        return f"Of the {total:,} sentences in {self._name}, we left out {', and '.join(reasons)}."
 
     def _trees(self) -> Iterator[Tree]:
         for gold in self.parts:

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treebias.branching.audit.sample import PART_SIZE, Sample
+from treebias.branching.audit.sample import (
+    FOR_CHOOSING,
+    NOT_SAMPLED,
+    NOT_SHARED,
+    PART_SIZE,
+    UNREADABLE,
+    Sample,
+)
 from treebias.branching.gold import Gold
 from treebias.branching.models import LanguageModel
 from treebias.core.activations import Words
@@ -16,6 +23,7 @@ BUDGET = {"cpu": 6e13, "gpu": 3e15}
 SHORT = 15  # words, in the sentences that a sample for impact is taken from
 _SMALLEST_SAMPLE = 20
 _MOST_TO_CHOOSE_ON = 500
+_MOST_FOR_IMPACT = 80  # short ones, as in the notebooks, since choosing runs through every layer
 
 Lengths = dict[int, int]  # the number of words in each sentence, by the sentence's number
 
@@ -23,6 +31,7 @@ Lengths = dict[int, int]  # the number of words in each sentence, by the sentenc
 class Selection(NamedTuple):
     scored: Gold
     for_choosing: Gold  # the layer and head are chosen on these
+    left_out: dict[str, int]  # how many of the sample are not scored, by the reason
     remarks: list[str]
 
 
@@ -61,10 +70,10 @@ class Selector:
         to_score, to_choose_on = _divide(sample, validation, required, must_choose)
         if required:
             count = len(to_score)
-        size = count or self._affordable_size(to_score, to_choose_on)
+        size = count or self._affordable_size(to_score, to_choose_on, sample.size)
         picked = sample.only(set(self._pick(to_score, size)))
         scored = self._readable(picked)
-        numbers = self._pick(to_choose_on, min(size, _MOST_TO_CHOOSE_ON))
+        numbers = self._pick_for_choosing(to_choose_on, size, sample.size)
         for_choosing = self._readable((validation or sample).only(set(numbers)))
         if not scored or (to_choose_on and not for_choosing):
             raise InputError(
@@ -82,17 +91,20 @@ class Selector:
             )
             note(remark)
             remarks.append(remark)
-        if unread := len(picked) - len(scored):
-            remarks.append(f"Sentences left out, as the model cannot read them whole: {unread:,}.")
-        return Selection(scored, for_choosing, remarks)
+        left_out = {
+            NOT_SHARED if required else FOR_CHOOSING: sample.size - len(to_score),
+            NOT_SAMPLED: len(to_score) - len(picked),
+            UNREADABLE: len(picked) - len(scored),
+        }
+        return Selection(scored, for_choosing, left_out, remarks)
 
-    def _affordable_size(self, to_score: Lengths, to_choose_on: Lengths) -> int:
-        """Find how many sentences can be scored within the budget."""
+    def _affordable_size(self, to_score: Lengths, to_choose_on: Lengths, total: int) -> int:
+        """Find how many of the `total` sentences can be scored within the budget."""
         budget = BUDGET["cpu" if self.models[0].device == "cpu" else "gpu"]
 
         def cost(size: int) -> float:
             lengths = [to_score[number] for number in self._pick(to_score, size)]
-            for number in self._pick(to_choose_on, min(size, _MOST_TO_CHOOSE_ON)):
+            for number in self._pick_for_choosing(to_choose_on, size, total):
                 lengths.append(to_choose_on[number])
             return sum(self.operations(words) for words in lengths)
 
@@ -115,6 +127,16 @@ class Selector:
         for start in evenly(range(0, len(by_length), 2), (size + 1) // 2):
             picked += by_length[start : start + 2]
         return picked[:size]
+
+    def _pick_for_choosing(self, lengths: Lengths, size: int, total: int) -> list[int]:
+        """Pick the sentences to choose a layer on, where `size` of `total` sentences are scored."""
+        most = _MOST_FOR_IMPACT if self.masks else _MOST_TO_CHOOSE_ON
+        if size < total:  # a small sample is meant to be quick
+            most = min(most, size)
+        if not self.masks:
+            return self._pick(lengths, most)
+        longest = max([SHORT, *sorted(lengths.values())[:_SMALLEST_SAMPLE]])
+        return evenly([number for number, words in lengths.items() if words <= longest], most)
 
     def _readable(self, gold: Gold) -> Gold:
         return gold.only(n for n, words in enumerate(gold.words) if self._can_read(words))

@@ -1,122 +1,38 @@
-"""This audits several methods on several treebanks, and shows them in one table and one figure."""
+"""This audits several methods and models on several treebanks, all on the same sentences."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from treebias.branching.audit import audit, load_named
-from treebias.branching.audit.labels import label_of, refuse_urls
-from treebias.branching.audit.result import NOTHING_TO_PLOT, Audit
+from treebias.branching.audit import audit, is_name_or_folder, load_named
+from treebias.branching.audit.labels import label_of, label_of_treebank, refuse_urls
+from treebias.branching.audit.result import Audit
+from treebias.branching.audit.tables import UNNAMED, Audits
 from treebias.branching.user_functions import Function, UserFunction
 from treebias.core.errors import InputError, unknown_name
 from treebias.core.parsers import PARSERS, is_blind
 from treebias.data.corpora.splits import SPLIT_NAMES
 from treebias.data.corpora.treebanks import TreebankSource, check_treebank
-from treebias.engine.jobs.messages import note
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
 
 Arguments = dict[str, Any]  # of `audit`
+Run = tuple[str, str]  # the names of a method, and of one of the `models` if any are given
 
 _ARGUMENTS = [name for name in inspect.signature(audit).parameters if name != "treebank"]
 _MODEL_ARGUMENTS = ("model", "feature", "weights", "layer", "head", "pooling", "sentences")
 
 
-@dataclass(frozen=True, repr=False)
-class Audits:
-    """This holds several audits. Each table begins with the columns `treebank` and `method`."""
-
-    audits: dict[tuple[str, str], Audit]  # by treebank and method
-
-    def __repr__(self) -> str:
-        from treebias.show.tables import as_plain
-
-        lines = [as_plain(self.for_reading()), "Intervals are 95%."]
-        for (treebank, method), result in self.audits.items():
-            title = f"{treebank}, {method}: {result._name} ({result.part}); {result.protocol}"
-            lines += ["", title, result.explanation]
-        return "\n".join(lines)
-
-    def table(self) -> "pd.DataFrame":
-        """Give a row for each audit, with its F1, its gap, its own F1 and its biased factors."""
-        return self._stack_each(_row_of)
-
-    def for_reading(self) -> "pd.DataFrame":
-        """Give the `table` rounded, with each interval in one cell."""
-        from treebias.show.tables import interval_text
-
-        rows = self.table()
-        table = rows[["treebank", "method", "sentences"]].copy()
-        table["L"] = rows.original.round(2)
-        table["L′"] = rows.reversed.round(2)
-        table["gap"] = list(map(interval_text, rows.gap, rows.low, rows.high))
-        table.loc[rows.by_construction, "gap"] = "0 by construction"
-        if rows.own.notna().any():
-            table["own F1"] = list(map(interval_text, rows.own, rows.own_low, rows.own_high))
-        table["biased"] = rows.factors
-        return table
-
-    def by_sentence(self) -> "pd.DataFrame":
-        """Give each sentence's F1 in each audit."""
-        return self._stack_each(Audit.by_sentence)
-
-    def by_length(self) -> "pd.DataFrame":
-        """Give each audit's gap in each band of lengths."""
-        return self._stack_each(Audit.by_length)
-
-    def differences(self) -> "pd.DataFrame":
-        """Test every two methods on a treebank, with no correction for multiple comparisons."""
-        import pandas as pd
-
-        tests = {}
-        for (treebank, method), (other_treebank, other_method) in combinations(self.audits, 2):
-            if treebank != other_treebank:
-                continue
-            first, second = self.audits[treebank, method], self.audits[treebank, other_method]
-            if first.interval and second.interval:
-                try:
-                    tests[treebank, method, other_method] = first.against(second)
-                except InputError as error:
-                    note(f"{treebank}, {method} against {other_method}: {error}")
-        if not tests:
-            return pd.DataFrame()
-        return _stacked(tests, ["treebank", "method", "against"])
-
-    def plot(self, column: bool = False) -> "Figure":
-        """Draw the gap of each audit. With `column`, the figure fits one column of a paper."""
-        from treebias.branching.figures import plot_gaps
-        from treebias.show.manuscript import drawn
-
-        rows = self.table().dropna(subset="gap")
-        if rows.empty:
-            raise InputError(NOTHING_TO_PLOT)
-        names = rows.method
-        if rows.treebank.nunique() > 1:
-            names = rows.treebank + ": " + rows.method
-        # The punctuation tags in brackets differ between treebanks, and are left out.
-        protocols = [result.protocol.partition(" (")[0] for result in self.audits.values()]
-        footer = "; ".join(dict.fromkeys(protocols))
-        return drawn(lambda: plot_gaps(rows.assign(name=names)), column, footer)
-
-    def _stack_each(self, table_of: Callable[[Audit], "pd.DataFrame"]) -> "pd.DataFrame":
-        tables = {names: table_of(result) for names, result in self.audits.items()}
-        return _stacked(tables, ["treebank", "method"])
-
-
 def audit_all(
     treebanks: TreebankSource | Sequence[TreebankSource] | Mapping[str, TreebankSource],
     methods: Sequence[Function | None] | Mapping[str, Mapping[str, Any]],
+    models: Sequence[Any] | Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Audits:
     """Audit each method on each treebank. Both are lists, or dictionaries that name them.
 
     In a list, a method is a parser. In a dictionary, it is arguments of `audit`, as `options` are.
+    Given `models`, likewise as a list or by name, each method is audited on each of them.
     """
-    refuse_urls([treebanks, methods, options])
+    refuse_urls([treebanks, methods, models, options])
     if _is_one_treebank_by_split(treebanks):
         sources = _by_name("treebank", [treebanks], _name_of_treebank)
     else:
@@ -132,22 +48,42 @@ def audit_all(
                 raise unknown_name("argument of audit", argument, _ARGUMENTS)
     for source in sources.values():
         check_treebank(source, needed=())
-    costliest = None
     if len(arguments_by_method) > 1:
         for arguments in arguments_by_method.values():
             _drop_unread_model(arguments)
-        costliest = _costliest(arguments_by_method)
+    runs = _runs(arguments_by_method, models)
+    costliest = _costliest(runs) if len(runs) > 1 else None
 
-    audits = {}
+    audits, names = {}, {}
     for treebank, source in sources.items():
-        for name, result in _audit_alike(source, arguments_by_method, costliest).items():
-            audits[treebank, name] = result
-    return Audits(audits)
+        for (method, model), result in _audit_alike(source, runs, costliest).items():
+            key = treebank, f"{model}, {method}" if model else method
+            audits[key] = result
+            names[key] = method, model or result.model or ""
+    return Audits(audits, names)
+
+
+def _runs(methods: dict[str, Arguments], models: Any) -> dict[Run, Arguments]:
+    """Pair each method with each of the `models`. A baseline that reads no model comes once."""
+    if models is None:
+        return {(method, ""): arguments for method, arguments in methods.items()}
+    if any(arguments.get("model") is not None for arguments in methods.values()):
+        raise InputError("Both `model` and `models` are given. Give only one of the two.")
+    runs, baselines = {}, {}
+    for name, model in _by_name("model", models, _name_of_model).items():
+        for method, arguments in methods.items():
+            with_model = arguments | {"model": model}
+            _drop_unread_model(with_model)
+            if "model" in with_model:
+                runs[method, name] = with_model
+            else:
+                baselines[method, ""] = with_model
+    return runs | baselines
 
 
 def _audit_alike(
-    treebank: TreebankSource, methods: dict[str, Arguments], costliest: str | None
-) -> dict[str, Audit]:
+    treebank: TreebankSource, methods: dict[Run, Arguments], costliest: Run | None
+) -> dict[Run, Audit]:
     """Audit each method on the sentences that the `costliest` one has time for."""
     if costliest is None:
         return {name: audit(treebank, **arguments) for name, arguments in methods.items()}
@@ -170,7 +106,7 @@ def _drop_unread_model(arguments: Arguments) -> None:
             arguments.pop(name, None)
 
 
-def _costliest(methods: dict[str, Arguments]) -> str | None:
+def _costliest(methods: dict[Run, Arguments]) -> Run | None:
     """Name the slowest of the methods that run a real model. Loading each one also checks it."""
     costs = {}
     for name, arguments in methods.items():
@@ -186,12 +122,18 @@ def _is_one_treebank_by_split(treebanks: object) -> bool:
 
 
 def _name_of_treebank(source: TreebankSource) -> str:
-    return "your treebank" if isinstance(source, Mapping) else label_of(source)
+    return "your treebank" if isinstance(source, Mapping) else label_of_treebank(source)
+
+
+def _name_of_model(model: Any) -> str:
+    if isinstance(model, list | tuple):  # a model with its twin
+        return " and ".join(dict.fromkeys(map(_name_of_model, model)))
+    return label_of(model) if is_name_or_folder(model) else UserFunction.find("model", model).name
 
 
 def _name_of_parser(parser: Function | None) -> str:
     if parser is None:
-        return "your method"
+        return UNNAMED
     if isinstance(parser, str) and parser.lower() in PARSERS:
         return PARSERS[parser.lower()].name
     return UserFunction.find("parser", parser, list(PARSERS)).name
@@ -213,29 +155,3 @@ def _by_name(kind: str, given: Any, name_of: Callable[[Any], str]) -> dict[str, 
         unique_name = f"{name} ({number})" if names.count(name) > 1 else name
         by_name[unique_name] = item
     return by_name
-
-
-def _row_of(result: Audit) -> "pd.DataFrame":
-    import pandas as pd
-
-    numbers: dict[str, float | None] = {
-        "original": result.original,
-        "reversed": result.reversed,
-        "gap": result.gap,
-    }
-    numbers["low"], numbers["high"] = result.interval or (None, None)
-    numbers["own"] = result.own
-    numbers["own_low"], numbers["own_high"] = result.own_interval or (None, None)
-    return pd.DataFrame([numbers], dtype=float).assign(
-        by_construction=result.by_construction,
-        sentences=result.sentences,
-        factors=", ".join(result.factors or ()),
-        choices="; ".join(dict.fromkeys(result.choices or ())),
-    )
-
-
-def _stacked(tables: Mapping[Any, "pd.DataFrame"], names: list[str]) -> "pd.DataFrame":
-    """Join tables below each other. The parts of their keys become columns with these names."""
-    import pandas as pd
-
-    return pd.concat(tables, names=names).reset_index(names).reset_index(drop=True)

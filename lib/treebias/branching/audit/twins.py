@@ -4,25 +4,53 @@ Between any other two, a difference in F1 might come from the models and not fro
 """
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from treebias.branching.audit.labels import label_of
 from treebias.branching.models import LanguageModel
 from treebias.branching.prediction import START, load_loss
 from treebias.core.activations import Words
 from treebias.core.errors import InputError
 from treebias.core.sampling import evenly
+from treebias.core.trees import Tree
+from treebias.data.corpora.treebanks import TreebankSource, read_one_kind
+from treebias.data.corpora.words import with_words
+from treebias.data.models.source import check_model, source_of
+from treebias.engine.jobs.messages import note
 
+EXAMPLES = 200  # sentences of the treebank, on which models are checked
 _SENTENCES, _WORDS = 16, 20  # The test of direction reads so many sentences, and so much of each.
 _CLEAR_GAIN = 0.25  # nats per token; an untrained model gains nothing from either word order
 _LEAST_SHARE = 0.25  # of one twin's clear gain, which a less clear gain of the other must reach
 _SHARED_TOKENS = 0.8  # A tokenizer that is learned from the reversed text differs a little.
 
-_ADVICE = (
-    "A gap needs a model and a copy of its architecture that was trained on reversed text. For one "
-    "model's F1 without a gap, run `treebias run --only branching/3.2 -p models NAME`."
-)
+
+class NotTwins(InputError):
+    """Two models were given as a pair, and are shown not to be one."""
+
+
+def are_twins(given: Sequence[str], treebank: TreebankSource) -> bool:
+    """Tell whether two models, given by name or folder, are shown to be twins. If not, say why."""
+    sources = [check_model(name) for name in given]
+    names = [label_of(source) for source in sources]
+    trees = islice(with_words(read_one_kind(treebank)), EXAMPLES)
+    sentences = [tree.surface if isinstance(tree, Tree) else tree.words for tree in trees]
+    models = [LanguageModel.load(*source_of(source, None)) for source in sources]
+    try:
+        check_built_alike(names, models)
+        if check_directions(names, models, sentences):
+            return True
+        note(
+            f"We cannot test whether {names[1]} is the twin of {names[0]}, since that takes both "
+            "models' output layers. If it is, give the pair to `audit` in Python."
+        )
+    except NotTwins as reason:
+        note(str(reason))
+    note("So each model is audited by itself.")
+    return False
 
 
 def check_built_alike(names: Sequence[str], models: Sequence[LanguageModel]) -> None:
@@ -36,15 +64,16 @@ def check_built_alike(names: Sequence[str], models: Sequence[LanguageModel]) -> 
         difference = "vocabularies"
     else:
         return
-    raise InputError(f"{_not_twins(names)}: their {difference} differ. {_ADVICE}")
+    raise _not_twins(names, f"their {difference} differ")
 
 
 def check_directions(
     names: Sequence[str], models: Sequence[LanguageModel], sentences: Sequence[Words]
-) -> None:
+) -> bool:
     """Refuse a pair unless the first model prefers these sentences, and the second their reversals.
 
-    Two untrained models pass. So does one that was saved without its head, and cannot be tested.
+    Two untrained models pass. The result is False if the pair cannot be tested, as when a model
+    was saved without its head.
     """
     beginnings = [words[:_WORDS] for words in sentences if len(words) > 2]
     readable = [
@@ -52,9 +81,9 @@ def check_directions(
     ]
     first, second = (_preference(model, evenly(readable, _SENTENCES)) for model in models)
     if first is None or second is None:
-        return
+        return False
     if not first.is_clear and not second.is_clear:
-        return
+        return True
 
     weaker, stronger = sorted([abs(first.gain), abs(second.gain)])
     both_are_clear = first.is_clear and second.is_clear
@@ -62,7 +91,7 @@ def check_directions(
         untrained = names[0] if abs(first.gain) == weaker else names[1]
         cause = f"{untrained} has hardly learned either word order"
     elif first.gain > 0 > second.gain:
-        return
+        return True
     elif second.gain > 0 > first.gain:
         raise InputError(
             f"{names[0]} has learned the reversed language, and {names[1]} the original. "
@@ -72,7 +101,7 @@ def check_directions(
         cause = "both predict these sentences better than their reversals"
     else:
         cause = "both predict the reversed sentences better than the originals"
-    raise InputError(f"{_not_twins(names)}: {cause}. {_ADVICE}")
+    raise _not_twins(names, cause)
 
 
 class _Preference(NamedTuple):
@@ -89,5 +118,8 @@ def _preference(model: LanguageModel, sentences: Sequence[Words]) -> _Preference
     return _Preference(gains.mean(), abs(gains.mean()) > _CLEAR_GAIN + 3 * standard_error)
 
 
-def _not_twins(names: Sequence[str]) -> str:
-    return f"{names[0]} and {names[1]} are not twins, so they have no branching gap"
+def _not_twins(names: Sequence[str], cause: str) -> NotTwins:
+    return NotTwins(
+        f"{names[0]} and {names[1]} are not twins, so there is no branching gap between them: "
+        f"{cause}. A twin is a copy of the same architecture that was trained on reversed text."
+    )
