@@ -417,7 +417,7 @@ class Experiments:
             language.name: self.grid.chance_job(factor, language, self.scoring)
             for language in self.languages
         }
-        changes = self.grid.unusual_options(derived=self._main_gold.derived)
+        changes = self.grid.unusual_options()
         return Experiment(self.scale, lambda seed: jobs, claims=claims, changes=changes)
 
     def _on_main_language(self, study: Study, subject: str, name: str, sign: int) -> Claim:

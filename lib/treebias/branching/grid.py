@@ -6,7 +6,7 @@ from functools import cached_property
 
 from treebias.branching import chance_work, extraction_work, work
 from treebias.branching.gold import DIRECTIONS, TOKENS_REVERSED, Gold
-from treebias.branching.languages import DEFAULT_TREEBANKS, Language
+from treebias.branching.languages import DEFAULT_TREEBANKS, Language, has_dependencies
 from treebias.core.scoring import Scoring
 from treebias.core.settings import (
     RECIPES,
@@ -16,7 +16,7 @@ from treebias.core.settings import (
     LstmArchitecture,
     RotaryArchitecture,
 )
-from treebias.core.trees import DependencyTree, Sentence, Tree
+from treebias.core.trees import Sentence, Tree
 from treebias.data.corpora.deferred import deferred_corpus
 from treebias.data.corpora.language import ENGLISH
 from treebias.data.corpora.punctuation import punctuation_tags
@@ -25,7 +25,7 @@ from treebias.data.corpora.text import Text, load_text
 from treebias.data.corpora.treebanks import TreebankSource, split_treebank
 from treebias.data.corpora.words import Sentences, with_words
 from treebias.data.models.source import keyed_model
-from treebias.engine.jobs.deferred import DeferredData
+from treebias.engine.jobs.deferred import Deferred, DeferredData
 from treebias.engine.jobs.job import Job, Tables, training_needs
 from treebias.engine.values import base_names, joined
 from treebias.presets.scales import Scale, settings_like
@@ -73,7 +73,7 @@ _TRAINING_ONLY = (
 
 @dataclass(eq=False)
 class ModelGrid:
-    """This builds the jobs of one scale and treebank. It reads the corpora, but trains nothing."""
+    """This builds the jobs of one scale and treebank. To build a job downloads and runs nothing."""
 
     scale: Scale
     treebank: TreebankSource
@@ -92,6 +92,17 @@ class ModelGrid:
         everything = (sentence for part in self.splits.values() for sentence in part)
         tags = frozenset() if self.keep_punctuation else punctuation_tags(self.treebank, everything)
         return {split: Gold.of(self.splits[split], tags) for split in ("validation", "test")}
+
+    @cached_property
+    def _deferred_gold(self) -> dict[str, Deferred[Gold]]:
+        def gold_of(split: str) -> Deferred[Gold]:
+            return deferred_corpus([self.treebank], lambda: self.gold[split])
+
+        return {split: gold_of(split) for split in ("validation", "test")}
+
+    @cached_property
+    def _has_dependencies(self) -> bool:
+        return has_dependencies(self.treebank)
 
     @cached_property
     def text(self) -> Text:
@@ -139,12 +150,13 @@ class ModelGrid:
         kind = "bert" if model == "bert" else "gpt2"
         changes = self._changes(["lm_text", f"{kind}_vocabulary"])
         text = deferred_corpus(self.scale.texts("lm_text"), lambda: self.text)
+        sentences = deferred_corpus([self.treebank], lambda: self.sentences)
         return Job(
             kind="corpus",
             version=1,
             function=work.prepare_corpus,
             settings={"kind": kind, "vocabulary": self._vocabulary(kind)},
-            data=DeferredData(text=text, sentences=self.sentences),
+            data=DeferredData(text=text, sentences=sentences),
             labels={"condition": kind, "changes": changes},
         )
 
@@ -176,7 +188,7 @@ class ModelGrid:
             version=1,
             function=extraction_work.from_trained,
             settings=self._extraction_settings(masks=model == "bert"),
-            data=self.gold,
+            data=DeferredData(**self._deferred_gold),
             parents={
                 direction: self.training_job(model, direction, seed) for direction in DIRECTIONS
             },
@@ -233,7 +245,7 @@ class ModelGrid:
             version=1,
             function=extraction_work.from_pretrained,
             settings=settings,
-            data={**self.gold, **model_files},
+            data=DeferredData(**self._deferred_gold, **model_files),
             labels={"condition": condition, "changes": changes},
             has_user_input=bool(model_files) or "revision" in model_settings,
             memory=4e9,
@@ -252,24 +264,23 @@ class ModelGrid:
             *_unusual(scoring, "protocol", "level"),
             *_unusual(self, "keep_punctuation", "right_bias"),
         )
+        gold = deferred_corpus([language.source], lambda: language.scored(self.keep_punctuation))
         return Job(
             kind=factor,
             version=1,
             function=_CHANCE_WORK[factor],
             settings=settings,
-            data={"gold": language.scored(self.keep_punctuation)},
+            data=DeferredData(gold=gold),
             labels={"condition": language.name, "changes": changes},
         )
 
-    def unusual_options(self, extracts: bool = True, derived: bool | None = None) -> str:
+    def unusual_options(self, extracts: bool = True) -> str:
         """Describe what is unusual about this grid, apart from the scale's settings.
 
         Options that bear only on trees are named only for a job that `extracts` them.
         """
-        if derived is None:
-            derived = isinstance(self.splits["test"][0], DependencyTree)
         changes = [_treebank_change(self.treebank, ENGLISH)]
-        if derived:
+        if self._has_dependencies:
             changes.append("derived phrases")
         if extracts:
             changes += _unusual(self, "pooling", "right_bias", "keep_punctuation")

@@ -1,7 +1,8 @@
 """Loading the gold trees of the languages in Li et al.'s Tables 2 and 3."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from treebias.core.features import random_values
 from treebias.core.parsers import PARSERS
 from treebias.core.sampling import random_for
 from treebias.core.scoring import Gap, Scoring
-from treebias.core.trees import Phrase, Sentence
+from treebias.core.trees import DependencyTree, Phrase, Sentence
+from treebias.data.corpora.catalogue import CATALOGUE
 from treebias.data.corpora.language import ENGLISH
 from treebias.data.corpora.punctuation import punctuation_tags
-from treebias.data.corpora.treebanks import TreebankSource, evaluation_trees
+from treebias.data.corpora.treebanks import TreebankSource, evaluation_trees, read_one_kind
 from treebias.engine.values import base_names
 
 DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
@@ -33,29 +35,47 @@ _SEEDS = 10  # of random scores, for a parser whose gap has no closed form
 
 @dataclass(frozen=True)
 class Language:
-    """This holds the gold trees of a language, with their punctuation and without."""
+    """This gives the gold trees of a language. They are read when they are first wanted."""
 
     name: str
     source: TreebankSource
-    part: str  # it says which of the treebank's files were read
-    gold: Gold
-    with_punctuation: Gold
+    is_derived: bool  # whether its phrases are made from dependency subtrees
+    read: Callable[[], tuple[Sequence[Sentence], str]]  # gives its sentences and its `part`
     is_main: bool = False  # it is the notebook's `treebank`, whatever its language
 
     @classmethod
     def load(cls, name: str, source: TreebankSource) -> "Language":
-        """Read a treebank's trees for evaluation, and give them the name of their language."""
-        return cls.of(name, *evaluation_trees(source), source)
+        """Give a treebank's trees for evaluation the name of their language."""
+        is_derived = has_dependencies(source)
+        return cls(_marked(name, is_derived), source, is_derived, partial(evaluation_trees, source))
 
     @classmethod
     def of(
         cls, name: str, sentences: Sequence[Sentence], part: str = "", source: TreebankSource = ""
     ) -> "Language":
         """Make a language from sentences that have already been read."""
-        gold = Gold.of(sentences, punctuation_tags(source, sentences))
-        if gold.derived and "derived" not in name and name != ENGLISH:
-            name += ", derived"
-        return cls(name, source, part, gold, Gold.of(sentences))
+        is_derived = any(isinstance(sentence, DependencyTree) for sentence in sentences)
+        return cls(_marked(name, is_derived), source, is_derived, lambda: (sentences, part))
+
+    @cached_property
+    def _contents(self) -> tuple[Sequence[Sentence], str]:
+        return self.read()
+
+    @property
+    def part(self) -> str:
+        """Say which of the treebank's files were read."""
+        _, part = self._contents
+        return part
+
+    @cached_property
+    def gold(self) -> Gold:
+        sentences, _ = self._contents
+        return Gold.of(sentences, punctuation_tags(self.source, sentences))
+
+    @cached_property
+    def with_punctuation(self) -> Gold:
+        sentences, _ = self._contents
+        return Gold.of(sentences)
 
     def scored(self, keep_punctuation: bool) -> Gold:
         return self.with_punctuation if keep_punctuation else self.gold
@@ -97,6 +117,19 @@ class Language:
             yield from np.stack(draws, axis=1)
 
 
+def has_dependencies(source: TreebankSource) -> bool:
+    """Tell whether a treebank has dependency trees, without downloading it."""
+    if isinstance(source, str) and source in CATALOGUE:
+        return CATALOGUE[source].kind == "dependency"
+    return isinstance(next(iter(read_one_kind(source)), None), DependencyTree)
+
+
+def _marked(name: str, is_derived: bool) -> str:
+    if is_derived and "derived" not in name and name != ENGLISH:
+        return f"{name}, derived"
+    return name
+
+
 def shown_name(treebank: TreebankSource) -> str:
     """Give the name under which tables and claims show a treebank that may not be English."""
     return "your treebank" if isinstance(treebank, Mapping) else str(base_names(treebank))
@@ -105,7 +138,7 @@ def shown_name(treebank: TreebankSource) -> str:
 def load_languages(
     main: TreebankSource, is_english: bool, others: Mapping[str, TreebankSource]
 ) -> list[Language]:
-    """Load the gold trees of the main treebank and of the other languages, in that order."""
+    """List the language of the main treebank, and then the other languages."""
     main_name = ENGLISH if is_english else shown_name(main)
     # Rows are matched by this name, so a folder called German must not pass for that language.
     if not is_english and main_name in {*DEFAULT_TREEBANKS, *others}:
