@@ -73,6 +73,7 @@ def files(folder, monkeypatch):
         "pairs.csv": "good,bad\nowls hunt mice,hunt mice owls",
         "multiblimp.tsv": "sen\twrong_sen\tphenomenon\nowls hunt\towls hunts\tSV-#",
         "tiger.xml": TIGER,
+        "blimp/order.jsonl": pair,
         "evaluation_data/full_eval/supplement_filtered/order.jsonl": pair,
         **{f"evaluation_data/full_eval/glue_filtered/{name}.jsonl": row for name in glue},
         **dict.fromkeys(["a.mrg", "b.mrg", "c.mrg", "ctb/test.mrg"], tree * 40),
@@ -92,6 +93,11 @@ def files(folder, monkeypatch):
     bert = Bert(Architecture(1, 8, 2, 16, 0), tokenizer.get_vocab_size(), 0)
     save_model(bert, tokenizer, folder / MASKED)
     monkeypatch.setattr("treebias.branching.audit.cache.cache_dir", lambda: folder / "cache")
+    blimp = [folder / "blimp" / "order.jsonl"]
+    monkeypatch.setattr(
+        "treebias.evaluation.tasks.corpus_files",
+        lambda corpus: blimp if corpus.name == "blimp" else [],
+    )
     shutil.copytree(ROOT / "notebooks", folder / "notebooks")
 
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tiny_models()))

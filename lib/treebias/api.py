@@ -18,6 +18,7 @@ from treebias.data.parsing.corpus import parse_text
 from treebias.data.trees.brackets import parse_tree
 from treebias.engine.study.study import Study
 from treebias.evaluation.ranking import TaskScore
+from treebias.evaluation.several import Evaluations, evaluate_all
 from treebias.evaluation.suite import evaluate
 from treebias.parameters import check_parameters
 from treebias.pretraining.arms import ARMS
@@ -32,6 +33,7 @@ __all__ = [
     "Comparison",
     "DependencyTree",
     "Encoding",
+    "Evaluations",
     "FormatError",
     "InputError",
     "TaskScore",
@@ -44,6 +46,7 @@ __all__ = [
     "constituency_shape",
     "depth_shape",
     "evaluate",
+    "evaluate_all",
     "extract_trees",
     "parse_text",
     "parse_tree",

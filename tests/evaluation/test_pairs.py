@@ -219,7 +219,7 @@ def test_each_pair_has_its_log_probabilities_and_keeps_its_columns(model, comman
         [3, 0, "x"],
         [4, 0.5, "y"],
     ]
-    assert done.stdout.splitlines()[1].split()[:2] == ["pairs", "50.00"]
+    assert done.stdout.splitlines()[1].split()[:3] == ["pairs", "3", "50.00"]
     tokenizer = AutoTokenizer.from_pretrained(model)
     ids = torch.tensor([[tokenizer.bos_token_id, *tokenizer("owls hunt").input_ids]])
     loss = AutoModelForCausalLM.from_pretrained(model)(ids, labels=ids).loss.item()

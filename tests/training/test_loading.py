@@ -214,7 +214,7 @@ def test_a_model_that_is_replaced_while_its_job_waits_is_not_cached(model, data)
 def test_a_hub_models_key_holds_its_commit(monkeypatch):
     def keyed(name, commit):
         file = str(Path("snapshots", commit, "config.json"))
-        monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: file)
+        monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: file)
         return keyed_model(name, asks_hub=True)[0]
 
     assert keyed("a/b", "1") == {"model": "a/b", "revision": "1"} != keyed("a/b", "2")

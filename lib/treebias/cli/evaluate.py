@@ -1,25 +1,34 @@
-"""`treebias evaluate` scores a model on the BabyLM tasks, or on the user's minimal pairs."""
+"""`treebias evaluate` compares models on the BabyLM tasks, or on the user's minimal pairs."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+import textwrap
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from treebias.cli.outputs import refuse_collisions, refuse_unwritable
 from treebias.core.errors import InputError
 from treebias.engine.jobs.files import write_text
-from treebias.engine.jobs.messages import aligned
+from treebias.engine.jobs.messages import note
 
 if TYPE_CHECKING:
-    from treebias.evaluation.ranking import TaskScore
+    from treebias.evaluation.results import Evaluations
+    from treebias.evaluation.suite import Suite
 
-_SHOWN_BY_GROUP = ("reading", "glue_filtered", "pairs")
+JSON_FORMAT = 1  # of what --json prints for several models
+_SUFFIXES = {"--table": (".csv", ".tex"), "--scores": (".csv",)}
 
 
 def evaluate(
-    model: Annotated[str, Argument(help="A causal model's Hugging Face name or folder.")],
+    models: Annotated[
+        list[str],
+        Argument(
+            metavar="MODEL...",
+            help="A causal model's folder, or its Hugging Face name or name@revision.",
+        ),
+    ],
     data: Annotated[
         Path | None,
         Option(metavar="DIR", help="BabyLM's evaluation_data. Without it: BLiMP, Zorro."),
@@ -45,9 +54,11 @@ def evaluate(
         str | None,
         Option(metavar="COLUMN", help="Their groups. Or `file`, or `none` for one group."),
     ] = None,
-    by_item: Annotated[
-        Path | None,
-        Option("--scores", metavar="FILE", help="Save each of those pairs' scores as CSV."),
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the scores as CSV or LaTeX.")
+    ] = None,
+    scores: Annotated[
+        Path | None, Option(metavar="FILE", help="Save each item's log-probabilities as CSV.")
     ] = None,
     protocol: Annotated[str, Option(help="may, final or corrected.")] = "corrected",
     sample: Annotated[int | None, Option(min=1, help="Most items to take from a file.")] = None,
@@ -56,67 +67,102 @@ def evaluate(
     seed: Annotated[int | None, Option(min=0, help="For GLUE. Default: 42.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Score a causal language model on the BabyLM 2025 tasks, or on your own minimal pairs."""
-    from treebias.evaluation import suite
-
+    """Score and compare causal models on the BabyLM 2025 tasks, or on your own minimal pairs."""
     columns = {"good": good, "bad": bad, "group": group}
     for name, column in columns.items():
         if column is not None and not pairs:
             raise InputError(f"--{name} names a column of your own pairs, so it goes with --pairs")
-    if by_item:
-        _check_output(by_item, pairs)
-    scores = suite.evaluate(
-        model,
-        data,
-        task or [],
-        pairs={"path": pairs, **columns} if pairs else None,
-        protocol=protocol,
-        sample=sample,
-        epochs=epochs,
-        rate=rate,
-        seed=seed,
-    )
-    if by_item:
-        import pandas as pd
+    files = {option: path for option, path in (("--table", table), ("--scores", scores)) if path}
+    _check_outputs(files, pairs)
 
-        from treebias.engine.study.csv_files import as_csv
+    note("Reading the tasks")
+    from treebias.evaluation.several import label_models, score_models
+    from treebias.evaluation.suite import prepare
 
-        write_text(by_item, as_csv(pd.DataFrame(scores["pairs"].by_item)))
-    if as_json:
-        print(json.dumps({name: asdict(score) for name, score in scores.items()}))
-    else:
-        _print_scores(scores, protocol)
+    by_label = label_models(models)
+    pairs_source = {"path": pairs, **columns} if pairs else None
+    suite = prepare(data, task or [], pairs_source, protocol, sample, epochs, rate, seed)
+    _check_outputs_against(suite, files)
+    evaluations = score_models(by_label, suite)
+
+    print(json.dumps(_as_json(evaluations)) if as_json else evaluations)
+    if files and not suite.tasks:
+        raise InputError(f"No task was run, so {' and '.join(files)} wrote nothing.")
+    if table:
+        _save_table(evaluations, table)
+    if scores:
+        _save_scores(evaluations, scores)
 
 
-def _print_scores(scores: Mapping[str, "TaskScore"], protocol: str) -> None:
-    headings = ("task", protocol, "measure", "chance", "shortest", "items", "ties")
-    rows: list[Sequence[str]] = [headings]
-    for name, task in scores.items():
-        baselines = [_rounded(task.chance), _rounded(task.shortest)]
-        counts = [str(task.items), str(task.ties)] if task.items else ["", ""]
-        rows.append([name, _rounded(task.score), task.measure, *baselines, *counts])
-        if name in _SHOWN_BY_GROUP:
-            for group, score in task.groups.items():
-                rows.append([f"  {group}", _rounded(score), "", "", "", "", ""])
-    print(aligned(rows))
-    for name, task in scores.items():
-        if task.note:
-            print(f"{name}: {task.note}")
+def _as_json(evaluations: "Evaluations") -> dict[str, Any]:
+    """Give one model's scores by task, or several models' scores with their paired tests."""
+    from treebias.evaluation.pairs import PAIRS
+
+    by_model: dict[str, dict[str, Any]] = {}
+    for model, scores in evaluations.scores.items():
+        by_model[model] = {}
+        for task, result in scores.items():
+            # BLiMP alone would add 67,000 rows, which are what --scores is for.
+            shown = result if task == PAIRS else replace(result, by_item=[])
+            by_model[model][task] = asdict(shown)
+    if len(by_model) == 1:
+        return next(iter(by_model.values()))
+    differences = evaluations.differences().to_dict("records")
+    return {"format": JSON_FORMAT, "models": by_model, "differences": differences}
 
 
-def _rounded(score: float | None) -> str:
-    return "" if score is None else f"{score:z.2f}"
+def _save_table(evaluations: "Evaluations", file: Path) -> None:
+    from treebias.engine.study.csv_files import as_csv
+    from treebias.show.tables import as_latex
+
+    if file.suffix.lower() == ".csv":
+        write_text(file, as_csv(evaluations.table()))
+    else:  # the comments hold what a caption has to say
+        comments = textwrap.indent(evaluations.remarks(), "% ", lambda _: True)
+        write_text(file, f"{comments}\n{as_latex(evaluations.for_reading())}")
 
 
-def _check_output(file: Path, pairs: Path | None) -> None:
-    if not pairs:
+def _save_scores(evaluations: "Evaluations", file: Path) -> None:
+    """Save a row for each item. It names its model and task only if there are several of either."""
+    from treebias.engine.study.csv_files import as_csv
+
+    results = [result for scores in evaluations.scores.values() for result in scores.values()]
+    first, *others = [result.by_item for result in results if result.by_item]
+    write_text(file, as_csv(evaluations.by_item() if others else first))
+
+
+def _check_outputs(files: dict[str, Path], pairs: Path | None) -> None:
+    """Refuse what is wrong with the outputs whatever the tasks are."""
+    for option, path in files.items():
+        suffix = path.suffix.lower()
+        if suffix not in _SUFFIXES[option]:
+            raise InputError(
+                f"{path}: {option} takes its format from the file's name, "
+                f"which must end in {' or '.join(_SUFFIXES[option])}"
+            )
+        refuse_unwritable(option, path)
+        if (
+            pairs
+            and suffix == ".csv"
+            and path.resolve().is_relative_to(pairs.expanduser().resolve())
+        ):
+            raise InputError(
+                f"{path}: the scores would replace your pairs, or be read as more of them. "
+                f"Give {option} a file somewhere else."
+            )
+
+
+def _check_outputs_against(suite: "Suite", files: dict[str, Path]) -> None:
+    """Refuse to write over a task's file, or to save items' scores if no task has any."""
+    from treebias.evaluation.items import READERS
+    from treebias.evaluation.pairs import PAIRS
+
+    inputs = {
+        path: f"a file of {task}" for task, data in suite.tasks.items() for path in data.paths
+    }
+    refuse_collisions(files.items(), inputs)
+    if "--scores" in files and suite.tasks and suite.tasks.keys().isdisjoint([*READERS, PAIRS]):
         raise InputError(
-            "--scores goes with --pairs, since it saves a score for each of your pairs"
-        )
-    if file.suffix.lower() != ".csv":
-        raise InputError(f"{file}: --scores writes CSV, so give a name that ends in .csv")
-    if file.resolve().is_relative_to(pairs.expanduser().resolve()):
-        raise InputError(
-            f"{file}: the scores would replace your pairs, or be read as more of them. "
-            "Give --scores a file somewhere else."
+            "--scores saves the scores of ranked texts, as in BLiMP or your own pairs. Reading and "
+            "(Super)GLUE have none, so leave it out."
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from unicodedata import normalize
 
 from treebias.core.errors import InputError
@@ -38,6 +39,17 @@ def refuse_collisions(outputs: Iterable[tuple[str, Path]], inputs: Mapping[Path,
                 raise InputError(
                     f"{path}: this is {role}, and {option} would overwrite it. Name another file."
                 )
+
+
+def refuse_unwritable(option: str, path: Path) -> None:
+    """Refuse an output that cannot be written. This tries it, and leaves nothing behind."""
+    try:
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        NamedTemporaryFile(dir=folder, prefix=f".{path.name}.", suffix=".tmp").close()
+    except OSError as error:
+        raise InputError(
+            f"{path}: {option} cannot write this file ({error.strerror}). Name another."
+        ) from None
 
 
 def _comparable(path: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from treebias.evaluation.rows import Line, read_jsonl, read_line_pairs
@@ -19,6 +19,7 @@ class Item:
     line: Line
     part: str = ""  # groups are averaged within their part, and then the parts
     ratio: float = 0.0  # in WUG, the share of people who chose the first
+    phenomenon: str = ""  # what several groups test, such as BLiMP's island effects
 
     @property
     def content(self) -> object:
@@ -33,6 +34,11 @@ class Item:
 def is_wug(task: str) -> bool:
     """Tell whether a task is a wug test, in which made-up words are inflected."""
     return task.startswith("wug")
+
+
+def items_per_unit(task: str) -> int:
+    """Count the items in a row that belong together. In EWoK, each is followed by its swap."""
+    return 2 if task == "ewok_filtered" else 1
 
 
 def read_items(task: str, files: Sequence[Path]) -> list[Item]:
@@ -54,7 +60,19 @@ def _minimal_pair(line: Line) -> Item:
     candidates = (("", line.text("sentence_good")), ("", line.text("sentence_bad")))
     is_blimp = "field" in line.fields and "UID" in line.fields  # where a UID names a paradigm
     group = line.text("UID") if is_blimp else _file_stem(line)
-    return Item(candidates, group, line)
+    return Item(candidates, group, line, phenomenon=_blimp_phenomenon(line))
+
+
+def _blimp_phenomenon(line: Line) -> str:
+    term = str(line.fields.get("linguistics_term") or "")
+    # BLiMP's files give two paradigms a term of their own, which its published results do not.
+    return "argument_structure" if term == "s-selection" else term
+
+
+def _zorro(line: Line) -> Item:
+    pair = _minimal_pair(line)
+    phenomenon, _, _ = pair.group.rpartition("-")  # a file is named `phenomenon-paradigm`
+    return replace(pair, phenomenon=phenomenon)
 
 
 def _ewok(line: Line) -> Item:
@@ -67,7 +85,7 @@ def _entity_tracking(line: Line) -> Item:
     prefix = line.text("input_prefix")
     candidates = tuple((prefix, option) for option in line.texts("options"))
     part = _file_stem(line)
-    return Item(candidates, f"{part}_{line.whole('numops')}_ops", line, part=part)
+    return Item(candidates, f"{part}_{line.whole('numops')}_ops", line, part=part, phenomenon=part)
 
 
 def _wug(line: Line) -> Item:
@@ -94,5 +112,5 @@ READERS: dict[str, Callable[[Line], Item]] = {
     "wug_adj_nominalization": _wug,
     "wug_past_tense": _wug,
     "comps": _comps,
-    ZORRO: _minimal_pair,
+    ZORRO: _zorro,
 }

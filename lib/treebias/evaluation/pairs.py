@@ -76,7 +76,7 @@ def load_pairs(source: PairsSource, sample: int | None = None) -> TaskData:
         ]
         items += evenly(pairs, sample)
         total += len(pairs)
-    return TaskData(PAIRS, items, total, len(files))
+    return TaskData(PAIRS, items, total, len(files), paths=tuple(files))
 
 
 def absolute_source(source: PairsSource) -> PairsSource:

@@ -19,6 +19,18 @@ if TYPE_CHECKING:
     from treebias.evaluation.scorer import Scorer
 
 
+ACCURACY = "accuracy, %"
+
+
+@dataclass(frozen=True)
+class PhenomenonScore:
+    """This is a model's accuracy on one phenomenon of a task, with its 95% interval."""
+
+    score: float
+    interval: tuple[float, float] | None
+    items: int
+
+
 @dataclass(frozen=True)
 class TaskScore:
     """This is a model's result on one task. If `score` is None, `note` says why there is none."""
@@ -33,9 +45,10 @@ class TaskScore:
     too_long: int = 0  # items that do not fit the model's context
     note: str = ""
     unknown: int = 0  # items with text that the tokenizer does not know, or drops
-    by_item: list[dict[str, Any]] = field(
-        default_factory=list, repr=False
-    )  # only for a user's pairs
+    by_item: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    interval: tuple[float, float] | None = None  # 95%, for a task that ranks texts by accuracy
+    phenomena: dict[str, PhenomenonScore] = field(default_factory=dict)
+    start_token: str | None = None  # which stood before each text
 
 
 @dataclass(frozen=True)
@@ -88,7 +101,7 @@ def judge(task: str, ranking: Ranking, protocol: Protocol) -> TaskScore:
         else:
             groups[task] = score
     else:
-        measure = "accuracy, %"
+        measure = ACCURACY
         score, groups = accuracy(items, scores, protocol.ties_as_chance)
         all_tied = [np.zeros_like(item_scores) for item_scores in scores]
         chance, _ = accuracy(items, all_tied, ties_as_chance=True)
@@ -112,30 +125,6 @@ def count_ties(scores: Sequence[NDArray[Any]]) -> int:
     return sum(int(np.sum(item_scores == item_scores.max()) > 1) for item_scores in scores)
 
 
-def by_item(ranking: Ranking, protocol: Protocol) -> list[dict[str, Any]]:
-    """Make a row for each minimal pair, with its scores, its credit, and the user's columns."""
-    rows = []
-    for item, scores in zip(ranking.items, ranking.scores, strict=True):
-        (_, good), (_, bad) = item.candidates
-        row = {
-            "file": item.line.file.name,
-            "line": item.line.number,
-            "group": item.group,
-            "good": good,
-            "bad": bad,
-            "good_score": float(scores[0]),
-            "bad_score": float(scores[1]),
-            "right": _credit(scores, protocol.ties_as_chance) / 100,
-        }
-        for name, value in item.line.fields.items():
-            if name == "group" and str(value).strip() == item.group:
-                continue
-            column = f"your_{name}" if name in row else name
-            row[column] = value
-        rows.append(row)
-    return rows
-
-
 def accuracy(
     items: Sequence[Item], scores: Sequence[NDArray[Any]], ties_as_chance: bool
 ) -> tuple[float, dict[str, float]]:
@@ -145,7 +134,7 @@ def accuracy(
     """
     credits: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for item, item_scores in zip(items, scores, strict=True):
-        credits[item.part][item.group].append(_credit(item_scores, ties_as_chance))
+        credits[item.part][item.group].append(credit(item_scores, ties_as_chance))
 
     by_group: dict[str, float] = {}
     by_part = {}
@@ -179,7 +168,7 @@ def correlation(items: Sequence[Item], scores: Sequence[NDArray[Any]]) -> float 
     return rho if math.isfinite(rho) else None
 
 
-def _credit(scores: NDArray[Any], ties_as_chance: bool) -> float:
+def credit(scores: NDArray[Any], ties_as_chance: bool) -> float:
     """Give 100 if the first candidate scores best, or maybe only its share of that in a tie."""
     is_best = scores == scores.max()
     if not is_best[0]:

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from treebias.data.models.hub import added_start
 from treebias.data.models.lost_text import check_survives
 from treebias.engine.devices import fitting_the_gpu
 from treebias.engine.jobs.job import Row, Tables
+from treebias.evaluation.details import with_details
 from treebias.evaluation.finetuning import finetune
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.items import Item, is_wug
@@ -19,7 +21,6 @@ from treebias.evaluation.ranking import (
     Ranking,
     TaskScore,
     accuracy,
-    by_item,
     count_ties,
     judge,
     score_items,
@@ -36,10 +37,12 @@ def score(
     epochs: int,
     rate: float,
     seed: int,
+    in_detail: bool = False,
 ) -> tuple[list[TaskScore], Tables]:
     """Give the task's score under each protocol, and tables that show where the protocols differ.
 
-    The `epochs`, the learning `rate` and the `seed` are for (Super)GLUE.
+    The `epochs`, the learning `rate` and the `seed` are for (Super)GLUE. A score `in_detail` also
+    has its interval, its phenomena and a row for each item, none of which a job stores.
     """
     unknown = _count_items_with_lost_text(data, scorer)
     fault_tables: Tables = {}
@@ -49,7 +52,11 @@ def score(
         elif data.task == READING:
             results = _score_reading(data, scorer, protocols)
         else:
-            results, fault_tables = _score_ranking(data, scorer, protocols)
+            results, fault_tables = _score_ranking(data, scorer, protocols, in_detail)
+    results = [
+        replace(result, start_token=_start_token(data.task, scorer, protocol))
+        for result, protocol in zip(results, protocols, strict=True)
+    ]
     if unknown:
         note = f"{unknown} of {len(data.items)} items hold text that is unknown to the tokenizer."
         results = [
@@ -57,6 +64,15 @@ def score(
             for result in results
         ]
     return results, fault_tables
+
+
+def _start_token(task: str, scorer: Scorer, protocol: Protocol) -> str | None:
+    """Spell the token that stood before each text. Only the tasks that rank texts ever add one."""
+    if task in GLUE_TASKS or task == READING:
+        start = added_start(scorer.tokenizer)
+    else:
+        start = scorer.start_for(protocol)
+    return None if start is None else str(scorer.tokenizer.convert_ids_to_tokens(start))
 
 
 def _count_items_with_lost_text(data: TaskData, scorer: Scorer) -> int:
@@ -103,7 +119,7 @@ def _score_reading(
 
 
 def _score_ranking(
-    data: TaskData, scorer: Scorer, protocols: Sequence[Protocol]
+    data: TaskData, scorer: Scorer, protocols: Sequence[Protocol], in_detail: bool
 ) -> tuple[list[TaskScore], Tables]:
     """Score a task in which the model ranks texts. The model runs once for each start token."""
     starts = [scorer.start_for(protocol) for protocol in protocols]
@@ -114,8 +130,8 @@ def _score_ranking(
     for protocol, start in zip(protocols, starts, strict=True):
         ranking = by_start_rule[protocol.start_token] = by_start[start]
         result = judge(data.task, ranking, protocol)
-        if data.task == PAIRS:
-            result = replace(result, by_item=by_item(ranking, protocol))
+        if in_detail:
+            result = with_details(result, data.task, ranking, protocol)
         results.append(result)
 
     if len(by_start_rule) == 1 or data.task == PAIRS or is_wug(data.task):

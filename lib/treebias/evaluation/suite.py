@@ -1,9 +1,9 @@
 """`evaluate` scores any causal model on the tasks of the BabyLM 2025 challenge."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -40,6 +40,28 @@ def evaluate(
     alone unless `data` or `tasks` are given. They are a path or, to name their columns, a
     dictionary such as `{"path": "my.tsv", "good": "sen", "bad": "wrong_sen", "group": "kind"}`.
     """
+    return prepare(data, tasks, pairs, protocol, sample, epochs, rate, seed).score(model)
+
+
+class Suite(NamedTuple):
+    """This holds the tasks whose files were read, and a function that scores a model on them."""
+
+    tasks: dict[str, TaskData]
+    score: Callable[[str | Path], dict[str, TaskScore]]
+    protocol: str
+
+
+def prepare(
+    data: str | Path | None,
+    tasks: str | Sequence[str],
+    pairs: PairsSource | None,
+    protocol: str,
+    sample: int | None,
+    epochs: int | None,
+    rate: float | None,
+    seed: int | None,
+) -> Suite:
+    """Check the arguments of `evaluate` and read the items, once for any number of models."""
     if protocol not in PROTOCOLS:
         raise unknown_name("protocol", protocol, PROTOCOLS)
     has_option = {"epochs": epochs is not None, "rate": rate is not None, "seed": seed is not None}
@@ -59,7 +81,7 @@ def evaluate(
         reported = list(TASKS)
 
     # Everything is read before the model is loaded, so that a bad line costs no time.
-    runnable, scores = _read_tasks(reported, named, folder, sample)
+    runnable, not_run = _read_tasks(reported, named, folder, sample)
     if pairs is not None:
         runnable[PAIRS] = load_pairs(pairs, sample)
         reported.append(PAIRS)
@@ -68,17 +90,21 @@ def evaluate(
             f"sample does not apply to {' or '.join(runnable)}, whose score needs all its items. "
             "Leave it out."
         )
-    if runnable:
-        scores |= _run_tasks(model, runnable, protocol, epochs, rate, seed)
-    else:
-        note("No task has its files here, so the model was not loaded.")
+    if not runnable:
+        note("No task has its files here, so no model was loaded.")
 
-    if GLUE in named:
-        scores[GLUE] = _mean_of([scores[task] for task in GLUE_TASKS])
-    else:
-        why = "It trains seven models, so it runs only when it is named."
-        scores[GLUE] = TaskScore(None, note=why)
-    return {task: scores[task] for task in reported}
+    def score(model: str | Path) -> dict[str, TaskScore]:
+        scores = dict(not_run)
+        if runnable:
+            scores |= _run_tasks(model, runnable, protocol, epochs, rate, seed)
+        if GLUE in named:
+            scores[GLUE] = _mean_of([scores[task] for task in GLUE_TASKS])
+        else:
+            why = "It trains seven models, so it runs only when it is named."
+            scores[GLUE] = TaskScore(None, note=why)
+        return {task: scores[task] for task in reported}
+
+    return Suite(runnable, score, protocol)
 
 
 def _check_names(named: list[str], glue_options: list[str]) -> None:
@@ -146,7 +172,9 @@ def _run_tasks(
             task_epochs = epochs or GLUE_TASKS[task].epochs
         with progress_bar(task, 1) as bar:
             scorer.report = lambda share: bar.update(share - bar.n)
-            results, _ = score(data, scorer, [PROTOCOLS[protocol]], task_epochs, rate, seed)
+            results, _ = score(
+                data, scorer, [PROTOCOLS[protocol]], task_epochs, rate, seed, in_detail=True
+            )
         scores[task] = results[0]
     return scores
 
@@ -169,4 +197,5 @@ def _mean_of(parts: list[TaskScore]) -> TaskScore:
         too_long=sum(part.too_long for part in done),
         note=" ".join(notes),
         unknown=sum(part.unknown for part in done),
+        start_token=done[0].start_token,
     )

@@ -12,7 +12,7 @@ from treebias.data.corpora.locate import corpus_files
 from treebias.data.corpora.releases import RELEASES
 from treebias.engine.jobs.files import digest
 from treebias.evaluation.glue import GLUE_TASKS, read_examples
-from treebias.evaluation.items import ZORRO, is_wug, read_items
+from treebias.evaluation.items import ZORRO, is_wug, items_per_unit, read_items
 from treebias.evaluation.layout import (
     FETCHED,
     READING,
@@ -33,6 +33,7 @@ class TaskData:
     total: int  # items before sampling
     files: int
     train: list[Any] = field(default_factory=list)  # for (Super)GLUE
+    paths: tuple[Path, ...] = ()  # of the files
 
     @cached_property
     def digest(self) -> str:
@@ -87,22 +88,22 @@ def read_task(task: str, files: list[Path], sample: int | None) -> TaskData:
         if sample and can_sample(task):
             in_file = _sampled(task, in_file, sample)
         items += in_file
-    return TaskData(task, items, total, len(files))
+    return TaskData(task, items, total, len(files), paths=tuple(files))
 
 
 def _read_glue(task: str, files: list[Path], sample: int | None) -> TaskData:
     paths = glue_files(files, task)
     examples = {split: read_examples(GLUE_TASKS[task], path) for split, path in paths.items()}
     train, valid = examples.get("train", []), examples.get("valid", [])
-    return TaskData(task, evenly(valid, sample), len(valid), len(paths), evenly(train, sample))
+    items, train = evenly(valid, sample), evenly(train, sample)
+    return TaskData(task, items, len(valid), len(paths), train, tuple(paths.values()))
 
 
 def _sampled(task: str, items: list[Any], sample: int) -> list[Any]:
     if task == ZORRO:
         # Its files go round their templates, so evenly spaced items might all be of one.
         random_for(0, ZORRO).shuffle(items)
-    # In EWoK each item is followed by its swapped counterpart, and the two stay together.
-    together = 2 if task == "ewok_filtered" else 1
+    together = items_per_unit(task)
     chosen = []
     for start in evenly(range(0, len(items), together), max(1, sample // together)):
         chosen += items[start : start + together]

@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 from transformers.utils import cached_file, logging
 
 from treebias.core.errors import InputError, finite, reason
-from treebias.data.models.source import ADAPTER_FILE, check_source
+from treebias.data.models.source import ADAPTER_FILE, check_source, split_revision
 from treebias.engine.devices import best_device, fitting_the_gpu
 
 # Older checkpoints hold these, which are computed and not learned.
@@ -24,7 +24,10 @@ _WRAPPED = re.compile(r"(_orig_mod|module|_fsdp_wrapped_module|pretrained_model)
 # These heads are trained beside a language model, and have no part in its probabilities.
 _SIDE_HEAD = re.compile(r"pooler|seq_relationship|^(v|value|multiple_choice)_head\.")
 _USE_CAUSAL = "Use a model that predicts the next token, as GPT-2 does."
-_SEES_AHEAD = f"this is not a causal model, since later tokens affect earlier ones. {_USE_CAUSAL}"
+_SEES_AHEAD = (
+    f"this is not a causal model, since later tokens affect earlier ones. {_USE_CAUSAL} "
+    "To score a masked model, use minicons or BabyLM's own pipeline."
+)
 
 
 def load_pretrained(
@@ -32,18 +35,21 @@ def load_pretrained(
 ) -> tuple[Any, Any, float]:
     """Load a model's tokenizer, the model in float32, and the most tokens that it can read.
 
-    A `causal` model predicts the next token. Any other is loaded without its head.
+    A `causal` model predicts the next token. Any other is loaded without its head. The `source` is
+    a folder, a name or `name@revision`.
     """
     check_source(str(source))
     folder = Path(source).expanduser()
     if folder.is_dir():
         source = folder
+    name, named_revision = split_revision(source)
+    revision = revision or named_revision
     logging.disable_progress_bar()
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the weights that are not needed
     try:
-        model = _model(source, causal, revision)
-        tokenizer = _tokenizer(source, revision, model.get_input_embeddings().num_embeddings)
+        model = _model(name, causal, revision)
+        tokenizer = _tokenizer(name, revision, model.get_input_embeddings().num_embeddings)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     except Exception as error:  # damaged files raise every kind, and tokenizers a bare Exception
@@ -76,7 +82,9 @@ def revision_of(source: str | Path, revision: str | None = None) -> str:
     """Give the commit of a hub model that has been loaded. A local folder has none."""
     if Path(source).is_dir():
         return ""
-    config = cached_file(str(source), "config.json", revision=revision, local_files_only=True)
+    name, named_revision = split_revision(source)
+    revision = revision or named_revision
+    config = cached_file(name, "config.json", revision=revision, local_files_only=True)
     return Path(config).parent.name  # the hub's cache keeps each commit in a folder of that name
 
 

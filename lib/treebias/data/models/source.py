@@ -23,6 +23,7 @@ _STORED_COMMITS = {
 }
 _FULL_NAMES = {name.partition("/")[2]: name for name in _STORED_COMMITS}  # the hub knows both
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_REVISION = re.compile(r"\w[\w+-]*([./][\w+-]+)*")  # such as step1000, v1.0 or refs/pr/3
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,31 @@ class TokenizerFile:
         return file_digest(self.path)
 
 
+def split_revision(model: str | PurePath) -> tuple[str, str | None]:
+    """Divide `name@revision` into its parts. A path that exists is whole, even if it has an `@`.
+
+    >>> split_revision("EleutherAI/pythia-70m@step1000")
+    ('EleutherAI/pythia-70m', 'step1000')
+    """
+    given = str(model)
+    if "@" not in given or Path(given).expanduser().exists():
+        return given, None
+    name, _, revision = given.partition("@")
+    if name and Path(name).expanduser().is_dir():  # transformers would ignore the revision
+        raise InputError(
+            f"{given}: no such folder. {name} is a folder, but only a model on Hugging Face has "
+            "revisions. Name the folder of the checkpoint that you want."
+        )
+    if not _HUB_NAME.fullmatch(name):
+        return given, None
+    if not _REVISION.fullmatch(revision):
+        raise InputError(
+            f"{given}: no such folder. After the @ of a name on Hugging Face, give a branch, a tag "
+            f"or a commit, as in {name}@main."
+        )
+    return name, revision
+
+
 def tokenizer_file(name: str, fetches: bool = True) -> TokenizerFile:
     """Find the tokenizer.json of a model's folder or hub name.
 
@@ -65,9 +91,13 @@ def tokenizer_file(name: str, fetches: bool = True) -> TokenizerFile:
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    hub_name, revision = split_revision(name)
     try:
-        is_cached = isinstance(try_to_load_from_cache(name, "tokenizer.json"), str)
-        file = hf_hub_download(name, "tokenizer.json", local_files_only=is_cached or not fetches)
+        cached = try_to_load_from_cache(hub_name, "tokenizer.json", revision=revision)
+        stays_offline = isinstance(cached, str) or not fetches
+        file = hf_hub_download(
+            hub_name, "tokenizer.json", revision=revision, local_files_only=stays_offline
+        )
     except Exception as error:  # the client's errors and its transports' share no other base
         raise InputError(
             f"{name}: no such folder, and its tokenizer.json cannot be fetched from Hugging Face "
@@ -98,16 +128,25 @@ def check_model(model: str | PurePath) -> str:
             f"{name} is a file, but a model's folder is needed. Name the folder with config.json."
         )
     check_source(name)
-    return _FULL_NAMES.get(name, name)
+    name, revision = split_revision(name)
+    full_name = _FULL_NAMES.get(name, name)
+    return f"{full_name}@{revision}" if revision else full_name
 
 
 def check_source(name: str) -> None:
     """Refuse a name that is neither a path here nor spelt like a model on Hugging Face."""
-    if not Path(name).expanduser().exists() and not _HUB_NAME.fullmatch(name):
+    hub_name, _ = split_revision(name)
+    if not Path(name).expanduser().exists() and not _HUB_NAME.fullmatch(hub_name):
         raise InputError(
             f"{name}: no such folder. Give the path of a saved model, or a name on Hugging Face "
             "such as distilbert/distilgpt2."
         )
+
+
+def check_on_hub(model: str | PurePath) -> None:
+    """Refuse a name or a revision that the hub does not have. This fetches no weights."""
+    if not Path(model).expanduser().is_dir():
+        _commit_of(*split_revision(model))
 
 
 def keyed_model(name: str, asks_hub: bool) -> tuple[dict[str, object], dict[str, Data]]:
@@ -118,33 +157,36 @@ def keyed_model(name: str, asks_hub: bool) -> tuple[dict[str, object], dict[str,
     folder = Path(name).expanduser()
     if folder.is_dir():
         return {}, {"model": Folder(folder.absolute())}
+    name, revision = split_revision(name)
     name = _FULL_NAMES.get(name, name)
     settings: dict[str, object] = {"model": name}
     if asks_hub:
-        commit = _latest_commit(name)
-        if commit != _STORED_COMMITS.get(name):
-            settings["revision"] = commit
+        revision = _commit_of(name, revision)
+    if revision and revision != _STORED_COMMITS.get(name):
+        settings["revision"] = revision
     return settings, {}
 
 
 def source_of(model: str | Folder, revision: str | None) -> tuple[str | Path, str | None]:
-    """Turn what `keyed_model` gave a job back into a path, or into a name and a commit."""
+    """Turn what `keyed_model` or `check_model` gave into a path, or a name and a revision."""
     if isinstance(model, Folder):
         return model.path, None
-    return model, revision or _STORED_COMMITS.get(model)
+    name, named_revision = split_revision(model)
+    return name, revision or named_revision or _STORED_COMMITS.get(name)
 
 
-def _latest_commit(name: str) -> str:
+def _commit_of(name: str, revision: str | None) -> str:
     """Ask the hub for a model's commit. Offline, give the cached one, or the stored results'."""
     from huggingface_hub import hf_hub_download
 
     try:
-        config = Path(hf_hub_download(name, "config.json"))
+        config = Path(hf_hub_download(name, "config.json", revision=revision))
     except Exception as error:  # the client's errors and its transports' share no other base
-        if name in _STORED_COMMITS:
+        if name in _STORED_COMMITS and revision in (None, _STORED_COMMITS[name]):
             return _STORED_COMMITS[name]
+        given = f"{name}@{revision}" if revision else name
         raise InputError(
-            f"{name}: no such folder, and its config.json cannot be fetched from Hugging Face "
+            f"{given}: no such folder, and its config.json cannot be fetched from Hugging Face "
             f"({type(error).__name__}). Check the spelling and the network."
         ) from None
     return config.parent.name  # the hub's cache keeps each commit in a folder of that name
