@@ -18,7 +18,8 @@ from treebias.data.parsing.corpus import parse_text
 from treebias.data.trees.brackets import parse_tree
 from treebias.engine.study.study import Study
 from treebias.evaluation.ranking import TaskScore
-from treebias.evaluation.several import Evaluations, evaluate_all
+from treebias.evaluation.results import Evaluations
+from treebias.evaluation.several import evaluate_all
 from treebias.evaluation.suite import evaluate
 from treebias.parameters import check_parameters
 from treebias.pretraining.arms import ARMS

@@ -59,25 +59,28 @@ def _estimate(
     task: str, items: Sequence[Item], values: NDArray[np.float64], lowest: float
 ) -> Estimate:
     """Estimate the task's mean of `values`, which could lie anywhere from `lowest` to 100."""
-    mean, variance, size = _stratified_mean(task, items, values)
-    if len(items) <= items_per_unit(task):
+    mean, variance, weights = _stratified_mean(task, items, values)
+    if len(weights) < 2:
         return Estimate(mean)
     middle, half_range = (100 + lowest) / 2, (100 - lowest) / 2
+    # An imagined item weighs as much as the heaviest real one, which is in the smallest group.
+    size = 1 / float(weights.max())
     total = size + _IMAGINED_ITEMS
     centre = (size * mean + _IMAGINED_ITEMS * middle) / total
     error = math.sqrt(size**2 * variance + _IMAGINED_ITEMS * half_range**2) / total
 
-    margin = float(stdtrit(size - 1, 0.975)) * error
+    degrees_of_freedom = 1 / np.square(weights).sum() - 1  # from Kish's effective sample size
+    margin = float(stdtrit(degrees_of_freedom, 0.975)) * error
     interval = (max(float(lowest), centre - margin), min(100.0, centre + margin))
-    return Estimate(mean, interval, float(2 * stdtr(size - 1, -abs(centre) / error)))
+    return Estimate(mean, interval, float(2 * stdtr(degrees_of_freedom, -abs(centre) / error)))
 
 
 def _stratified_mean(
     task: str, items: Sequence[Item], values: NDArray[np.float64]
-) -> tuple[float, float, float]:
-    """Give the mean as `ranking.accuracy` takes it, its variance, and the effective sample size.
+) -> tuple[float, float, NDArray[np.float64]]:
+    """Give the mean as `ranking.accuracy` takes it, its variance, and each unit's weight in it.
 
-    That size is Kish's: the number of items if all weigh alike, and otherwise less.
+    A unit is an item, or those items that belong together and so are not independent.
     """
     places_by_group: dict[tuple[str, str], list[int]] = {}
     for place, item in enumerate(items):
@@ -88,9 +91,8 @@ def _stratified_mean(
         weights[places] = 1 / (len(groups_in_part) * groups_in_part[part] * len(places))
     mean = float(np.average(values, weights=weights))
 
-    variance = squared_weights = 0.0
+    variance, unit_weights = 0.0, []
     for places in places_by_group.values():
-        # Items that belong together are not independent, so they are summed into one unit.
         units = np.arange(len(places)) // items_per_unit(task)
         count = int(units[-1]) + 1
         if count > 1:
@@ -98,5 +100,5 @@ def _stratified_mean(
         else:  # one unit shows no spread within its group, so we take the larger one of the task
             deviations, correction = values[places] - mean, 1.0
         variance += correction * np.square(np.bincount(units, weights[places] * deviations)).sum()
-        squared_weights += np.square(np.bincount(units, weights[places])).sum()
-    return mean, float(variance), float(1 / squared_weights)
+        unit_weights.append(np.bincount(units, weights[places]))
+    return mean, float(variance), np.concatenate(unit_weights).astype(np.float64)

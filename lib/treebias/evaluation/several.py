@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from treebias.core.errors import InputError
 from treebias.data.models.source import check_model, check_on_hub
@@ -38,6 +39,7 @@ def evaluate_all(
 
 def label_models(models: Models) -> dict[str, Model]:
     """Check how each model is spelt, and give each the name that it has in the tables."""
+    listed: list[Any]
     if isinstance(models, Mapping):
         listed = list(models.values())
     else:
