@@ -252,7 +252,7 @@ def test_an_option_that_would_do_nothing_is_refused(command, tmp_path, options):
     written(tmp_path, "wug_past_tense/a.jsonl", '{"sentences": "a\\tb", "ratio": 1}')
     done = command("evaluate", "never-loaded", *options)
     assert done.returncode == 2
-    assert done.stderr.splitlines()[-1].lstrip("-").startswith(options[0].lstrip("-"))
+    assert done.stderr.lstrip("-").startswith(options[0].lstrip("-"))
 
 
 @pytest.mark.parametrize("pairs", ["p.csv", "."])

@@ -11,7 +11,6 @@ from typer import Argument, Option
 from treebias.cli.outputs import refuse_collisions, refuse_unwritable
 from treebias.core.errors import InputError
 from treebias.engine.jobs.files import write_text
-from treebias.engine.jobs.messages import note
 
 if TYPE_CHECKING:
     from treebias.evaluation.results import Evaluations
@@ -75,7 +74,6 @@ def evaluate(
     files = {option: path for option, path in (("--table", table), ("--scores", scores)) if path}
     _check_outputs(files, pairs)
 
-    note("Reading the tasks")
     from treebias.evaluation.several import label_models, score_models
     from treebias.evaluation.suite import prepare
 
