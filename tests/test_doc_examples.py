@@ -37,6 +37,7 @@ SHORTCUTS = {"run": ["--dry-run"], "lab": ["--version"], "data --bundle": ["--sc
 MODELS = ["my/model", "gpt2", "distilbert/distilgpt2", "openai-community/gpt2"]
 MASKED = "google-bert/bert-base-cased"
 MODELS += ["FacebookAI/roberta-base", "distilbert/distilbert-base-uncased"]
+MODELS += ["EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"]
 TIGER = """<corpus><s id="s"><graph root="p"><terminals><t id="a" word="Eulen" pos="NN"/>
 <t id="b" word="jagen" pos="VVFIN"/></terminals><nonterminals><nt id="p" cat="S">
 <edge idref="a"/><edge idref="b"/></nt></nonterminals></graph></s></corpus>"""
@@ -73,6 +74,7 @@ def files(folder, monkeypatch):
         "pairs.csv": "good,bad\nowls hunt mice,hunt mice owls",
         "multiblimp.tsv": "sen\twrong_sen\tphenomenon\nowls hunt\towls hunts\tSV-#",
         "tiger.xml": TIGER,
+        "blimp/order.jsonl": pair,
         "evaluation_data/full_eval/supplement_filtered/order.jsonl": pair,
         **{f"evaluation_data/full_eval/glue_filtered/{name}.jsonl": row for name in glue},
         **dict.fromkeys(["a.mrg", "b.mrg", "c.mrg", "ctb/test.mrg"], tree * 40),
@@ -92,6 +94,11 @@ def files(folder, monkeypatch):
     bert = Bert(Architecture(1, 8, 2, 16, 0), tokenizer.get_vocab_size(), 0)
     save_model(bert, tokenizer, folder / MASKED)
     monkeypatch.setattr("treebias.branching.feature_cache.cache_dir", lambda: folder / "cache")
+    blimp = [folder / "blimp" / "order.jsonl"]
+    monkeypatch.setattr(
+        "treebias.evaluation.tasks.corpus_files",
+        lambda corpus: blimp if corpus.name == "blimp" else [],
+    )
     shutil.copytree(ROOT / "notebooks", folder / "notebooks")
 
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tiny_models()))

@@ -19,6 +19,8 @@ from treebias.data.parsing.corpus import parse_text
 from treebias.data.trees.brackets import parse_tree
 from treebias.engine.study.study import Study
 from treebias.evaluation.ranking import TaskScore
+from treebias.evaluation.results import Evaluations
+from treebias.evaluation.several import evaluate_all
 from treebias.evaluation.suite import evaluate
 from treebias.parameters import check_parameters
 from treebias.pretraining.arms import ARMS
@@ -33,6 +35,7 @@ __all__ = [
     "Comparison",
     "DependencyTree",
     "Encoding",
+    "Evaluations",
     "FormatError",
     "InputError",
     "TaskScore",
@@ -45,6 +48,7 @@ __all__ = [
     "constituency_shape",
     "depth_shape",
     "evaluate",
+    "evaluate_all",
     "extract_trees",
     "parse_text",
     "parse_tree",
