@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+from dataclasses import replace
 from unittest.mock import patch
 
 import nbformat
@@ -12,12 +13,16 @@ import pytest
 
 from support import ROOT, conllu, english, run, tiny_model, zipped
 from tiny_stanza import tiny_models, unseen_sentences
+from toy_jobs import toy
 from treebias.cli import main
 from treebias.core.bert import Bert
 from treebias.core.settings import Architecture
 from treebias.core.text import train_wordpiece
 from treebias.data.models.saving import save_model
+from treebias.engine.jobs.paths import jobs_dir
+from treebias.engine.jobs.workspace import Workspace
 from treebias.parameters import check_parameters
+from treebias.presets.scales import SCALES
 
 # The walk-through in extending.md is run whole, in `test_install.py`.
 PAGES = [
@@ -115,9 +120,13 @@ def treebias(arguments, monkeypatch):
     for start, options in SHORTCUTS.items():
         if " ".join(arguments).startswith(start):
             extra += options
+    settings = {}
+    if arguments[0] == "cache":  # it deletes files, so it must not see the user's cache
+        settings["TREEBIAS_CACHE"] = str(jobs_dir().with_name("cache"))
+        Workspace(jobs_dir(), replace(toy(1), scale=SCALES["smoke"])).run()
     monkeypatch.setattr(sys, "argv", ["treebias", *arguments, *extra])
     # A command sets variables for its workers.
-    with patch.dict(os.environ), pytest.raises(SystemExit) as end:
+    with patch.dict(os.environ, settings), pytest.raises(SystemExit) as end:
         main()
     assert end.value.code == 0, arguments
 

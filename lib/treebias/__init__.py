@@ -3,4 +3,4 @@
 `treebias.api` holds the public Python interface.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -131,6 +131,12 @@ def test_a_second_parser_reads_the_cache_and_a_damaged_file_is_made_again(
     assert len(passes) == 1
 
 
+def test_the_features_are_listed_and_freed_under_the_models_name(splits, folders, cache, command):
+    audit(splits, model=folders["bert"], **QUICK)
+    assert command("cache", f"features/{folders['bert'].name}", "--free").returncode == 0
+    assert not list(filter(Path.is_file, cache.rglob("*")))
+
+
 def test_other_weights_or_pooling_do_not_find_the_cache(splits, folders, tmp_path):
     folder = shutil.copytree(folders["bert"], tmp_path / "model")
     how = {"model": folder, "layer": 1, "feature": "l2", "seeds": 1}

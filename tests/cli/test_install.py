@@ -21,6 +21,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from support import ROOT, free_port, is_listening, run, wait_for
+from treebias.engine.jobs.commit import COMMIT_FILE, commit_of
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 NOT_ON_WINDOWS = re.compile(r'[<>:"|?*\\]|[ .]$')
@@ -164,8 +165,9 @@ def test_an_install_from_git_equals_the_wheels(dist, wheel_environment, tmp_path
     pip_install(prefix, f"git+{repository.as_uri()}")
     from_git, from_wheel = (files_below(package_in(each)) for each in (prefix, wheel_environment))
     assert from_git.keys() == from_wheel.keys()
-    assert [path for path in from_git if from_git[path] != from_wheel[path]] == []
-    assert "treebias" in run([prefix / "bin" / "treebias", "--version"]).stdout
+    differing = [path for path in from_git if from_git[path] != from_wheel[path]]
+    assert differing == [Path("_bundled", COMMIT_FILE)]
+    assert commit_of(repository) in run([prefix / "bin" / "treebias", "--version"]).stdout
 
 
 @pytest.mark.slow

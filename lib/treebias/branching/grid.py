@@ -162,6 +162,7 @@ class ModelGrid:
             settings=settings | {"recipe": recipe, "direction": direction},
             parents={"corpus": self.corpus_job(model)},
             labels={**labels, "seed": seed, "changes": self._changes(self._bearing(model))},
+            scale=self.scale,
             **training_needs(architecture, recipe, self._vocabulary(model)),
         )
 

@@ -10,7 +10,7 @@ from typer import Option
 from typer.core import TyperCommand
 
 from treebias import __version__
-from treebias.cli import audit, corpora, evaluate, notebooks
+from treebias.cli import audit, cache, corpora, evaluate, notebooks
 from treebias.core.errors import InputError, TreebiasError
 
 app = typer.Typer(
@@ -23,7 +23,11 @@ app = typer.Typer(
 
 def _version(asked: bool) -> None:
     if asked:
-        print(f"treebias {__version__}")
+        from treebias.engine.jobs.commit import commit_of
+        from treebias.engine.jobs.paths import project_dir
+
+        commit = commit_of(project_dir())
+        print(f"treebias {__version__} (commit {commit})" if commit else f"treebias {__version__}")
         raise typer.Exit
 
 
@@ -57,6 +61,7 @@ app.command(cls=_Command)(notebooks.run)
 app.command(cls=_Command)(notebooks.store)
 app.command(context_settings=_PASS_ON_OPTIONS)(notebooks.lab)
 app.command(cls=_Command)(corpora.data)
+app.command(cls=_Command)(cache.cache)
 app.command(cls=_Command)(corpora.parse)
 app.command(cls=_Command)(corpora.read)
 app.command(cls=_Command)(corpora.encode)

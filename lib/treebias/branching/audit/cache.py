@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import safetensors.numpy
 
+from treebias.branching.audit.labels import label_of
 from treebias.branching.models import LanguageModel
 from treebias.core.activations import Words
 from treebias.core.errors import InputError
@@ -47,7 +48,7 @@ class FeatureCache:
         self.model, self.kind, self.pooling = model, kind, pooling
         self._key = digest([model.fingerprint, model.device, kind, pooling])
         folder = cache_dir() / "features" / f"format-{FORMAT}" / self._key[:16]
-        self._files = Cache(folder, __name__)
+        self._files = Cache(folder, __name__, name=label_of(model.source))
 
     def arrays(self, sentences: Sequence[Words]) -> Iterator[tuple[int, Features]]:
         """Yield each sentence's number and arrays, and run the model only on new sentences."""

@@ -3,10 +3,14 @@
 import hashlib
 from pathlib import Path
 
+from treebias.core.errors import InputError
 from treebias.engine.jobs.code import code_digest, is_edited
-from treebias.engine.jobs.files import digest, replacing
+from treebias.engine.jobs.files import digest, read_json, replacing, write_json
 from treebias.engine.jobs.messages import note
 
+NAME_FILE = "name.json"
+
+_NAME_FORMAT = 1
 _CHECKSUM_BYTES = 32
 
 
@@ -15,10 +19,12 @@ class Cache:
 
     A file starts with a checksum of its inputs, its code and its content together. So one that is
     damaged, misplaced or left by other code counts as missing, and is written again.
+    `treebias cache` lists the folder under its `name`.
     """
 
-    def __init__(self, folder: Path, module: str) -> None:
+    def __init__(self, folder: Path, module: str, name: str = "") -> None:
         self.folder = folder
+        self._unwritten_name = name
         self._code = code_digest(module)
         self._is_code_known = not is_edited(module)
         self._can_write = True
@@ -39,6 +45,9 @@ class Cache:
         if not self._is_code_known or not self._can_write:
             return
         try:
+            if self._unwritten_name:
+                write_json(self.folder / NAME_FILE, _NAME_FORMAT, {"name": self._unwritten_name})
+                self._unwritten_name = ""
             with replacing(self._path(inputs)) as temporary:
                 temporary.write_bytes(self._checksum(inputs, content) + content)
         except OSError as error:
@@ -53,3 +62,11 @@ class Cache:
 
     def _checksum(self, inputs: object, content: bytes) -> bytes:
         return hashlib.sha256(digest([inputs, self._code]).encode() + content).digest()
+
+
+def name_of_cache(folder: Path) -> str:
+    """Give the name of the `Cache` that has written to this folder, or "" if it is not known."""
+    try:
+        return str(read_json(folder / NAME_FILE, _NAME_FORMAT).get("name", ""))
+    except (OSError, InputError):
+        return ""

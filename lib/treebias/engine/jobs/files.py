@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import re
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,8 @@ from filelock import FileLock, Timeout
 
 from treebias.core.errors import FormatError, InputError
 from treebias.engine.jobs.messages import note
+
+LOCK = ".lock"  # in each folder that `locked` has held
 
 
 @contextmanager
@@ -43,6 +46,11 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def is_temporary(path: Path) -> bool:
+    """Tell whether this is a file of `replacing`, which a killed process can leave behind."""
+    return bool(re.fullmatch(r"\..+\.[0-9a-f]{8}\.tmp", path.name))
+
+
 def move(source: Path, target: Path) -> None:
     """Rename a file. Windows replaces none that is open, so a reader is given time to finish."""
     for pause in (0.01, 0.1, 0.5, 1, 2, 0):
@@ -63,7 +71,7 @@ def locked(folder: Path, waiting: str = "") -> Iterator[None]:
     """
     folder.mkdir(parents=True, exist_ok=True)
     # filelock's fallback is a marker file, which a job that moves to another node cannot reclaim.
-    lock = FileLock(folder / ".lock", fallback_to_soft=False)
+    lock = FileLock(folder / LOCK, fallback_to_soft=False)
     try:
         lock.acquire(timeout=0)
     except Timeout:

@@ -1,7 +1,6 @@
-"""What made a result: the commit, the libraries and the machine."""
+"""What made a result: the version and commit of treebias, the libraries and the machine."""
 
 import platform
-import subprocess
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -9,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from treebias.engine.jobs.code import versions
-from treebias.engine.jobs.paths import is_checkout, project_dir
+from treebias.engine.jobs.commit import commit_of
+from treebias.engine.jobs.paths import project_dir
 
 
 def provenance(seconds: float) -> dict[str, Any]:
@@ -19,24 +19,14 @@ def provenance(seconds: float) -> dict[str, Any]:
         "system": f"{platform.system()} {platform.machine()}",
         "processor": _processor(),
         "versions": versions(),
-        "commit": _commit(),
+        "commit": commit(),
     }
 
 
 @cache
-def _commit() -> str:
-    """Name the clone's commit, with a + if the library has uncommitted edits. A wheel has none."""
-
-    def git(*arguments: str) -> str:
-        command = ["git", "--no-optional-locks", "-C", str(project_dir()), *arguments]
-        return subprocess.run(command, capture_output=True, encoding="utf-8").stdout.strip()
-
-    if is_checkout() and (project_dir() / ".git").exists():
-        with suppress(OSError):  # git is not installed
-            commit = git("rev-parse", "--short", "HEAD")
-            has_edits = git("status", "-s", "lib") != ""
-            return f"{commit}+" if has_edits else commit
-    return ""
+def commit() -> str:
+    """Name the commit of this copy of treebias, or give "" if it is not known."""
+    return commit_of(project_dir())
 
 
 def _processor() -> str:

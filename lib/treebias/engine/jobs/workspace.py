@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from treebias import __version__
 from treebias.core.errors import DivergenceError, FormatError, InputError, finite
 from treebias.engine.jobs.code import code_digest
 from treebias.engine.jobs.files import (
@@ -22,13 +23,15 @@ from treebias.engine.jobs.files import (
     read_json,
     write_json,
 )
-from treebias.engine.jobs.job import Job, JobError, Record, Tables
+from treebias.engine.jobs.job import Job, JobError, Record, Tables, with_ancestors
 from treebias.engine.jobs.origins import ANY_FINISHED, Origins
-from treebias.engine.jobs.provenance import provenance
+from treebias.engine.jobs.provenance import commit, provenance
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.pt"  # in the scratch folder
-_RECORD = "job.json"
+RECORD = "job.json"
+ABOUT = "about.json"  # it names the work for `treebias cache`, before there is a record
+ABOUT_FORMAT = 1
 
 
 class Assisted(Exception):
@@ -89,19 +92,15 @@ class Workspace:
 
     def status(self) -> tuple[float, str]:
         """Give the share that is done and the status, as the job last reported them."""
-        with suppress(OSError, ValueError):
-            last_report = (self.scratch / "progress").read_text(encoding="ascii")
-            share, _, status = last_report.partition(" ")
-            return float(share), status
-        return 0.0, ""
+        return status_in(self.scratch)
 
     def is_damaged(self) -> bool:
-        return (self.folder / _RECORD).exists() and not Workspace(self.root, self.job).record()
+        return (self.folder / RECORD).exists() and not Workspace(self.root, self.job).record()
 
     def record(self) -> Record | None:
         """Give the job's result if it is finished, is as the job left it, and counts as done."""
         try:
-            saved = read_json(self.folder / _RECORD, FORMAT)
+            saved = read_json(self.folder / RECORD, FORMAT)
             # Labels are not in the key, so whoever ran the job first may have had others.
             record = Record(**saved["record"] | {"labels": self.job.labels})
             if not self._is_whole(saved):
@@ -116,7 +115,7 @@ class Workspace:
 
     def files(self) -> list[Path]:
         """List the files of a finished job: its output, and then its record."""
-        record = self.folder / _RECORD
+        record = self.folder / RECORD
         names = read_json(record, FORMAT)["files"]
         return [*(self.output / name for name in names), record]
 
@@ -129,6 +128,7 @@ class Workspace:
             sources = self.job.sources()
             code = code_digest(*sources)
             resumes_other_code = self._prepare(code)
+            self._describe()
             is_fresh = not resumes_other_code and all(
                 self._parent_record(name).is_fresh for name in self.job.parents
             )
@@ -150,7 +150,7 @@ class Workspace:
 
     def _is_whole(self, saved: dict[str, Any]) -> bool:
         """Tell whether the saved record and the output files still match their checksums."""
-        if saved["checksum"] != digest(saved["record"]):
+        if not has_whole_record(saved):
             return False
         return all(
             file_digest(self.output / name) == checksum for name, checksum in saved["files"].items()
@@ -205,6 +205,18 @@ class Workspace:
         self._last_report = 0.0
         return resumes_other_code
 
+    def _describe(self) -> None:
+        """Note what the job is, what it builds on, and which treebias has begun it."""
+        scale = scale_of(self.job)
+        about = {
+            "scale": scale.name if scale else "",
+            "labels": self.job.labels,
+            "ancestors": [job.key for job in with_ancestors(self.job.parents.values())],
+            "treebias": __version__,
+            "commit": commit(),  # the record gets this one, even if the clone moves on meanwhile
+        }
+        write_json(self.folder / ABOUT, ABOUT_FORMAT, about)
+
     def _finish(self, record: Record) -> None:
         """Move the files that have changed into the output, and last write the record."""
         files, earlier = _checksums(self.scratch / "output"), _checksums(self.output)
@@ -216,8 +228,29 @@ class Workspace:
             move(self.scratch / "output" / name, self.output / name)
         content = asdict(record)
         saved = {"record": content, "checksum": digest(content), "files": files}
-        write_json(self.folder / _RECORD, FORMAT, saved | {"rerun": self.origins.forced_run})
+        write_json(self.folder / RECORD, FORMAT, saved | {"rerun": self.origins.forced_run})
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def scale_of(job: Job) -> Any:
+    """Give the scale that the job was made from, or else that of the first ancestor with one."""
+    scale = job.scale
+    for parent in job.parents.values():
+        scale = scale or scale_of(parent)
+    return scale
+
+
+def has_whole_record(saved: dict[str, Any]) -> bool:
+    """Tell whether the content of a job.json has a record that still matches its checksum."""
+    return saved.get("checksum") == digest(saved.get("record"))
+
+
+def status_in(scratch: Path) -> tuple[float, str]:
+    """Read the share that is done, and the status, from a job's scratch folder."""
+    with suppress(OSError, ValueError):
+        share, _, status = (scratch / "progress").read_text(encoding="ascii").partition(" ")
+        return float(share), status
+    return 0.0, ""
 
 
 def _checksums(folder: Path) -> dict[str, str]:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from treebias.engine.jobs.job import Job, Row, with_ancestors
+from treebias.engine.jobs.job import Row, with_ancestors
 from treebias.engine.jobs.origins import STORED
+from treebias.engine.jobs.workspace import scale_of
 from treebias.engine.study.csv_files import as_csv
 from treebias.engine.study.scale import Scale
 from treebias.engine.study.study import Study
@@ -45,7 +46,7 @@ def rows_of(
 
     for study in studies:
         shown = with_ancestors(job for seed in study.seeds for _, job in study.shown(seed))
-        scale_of_job = {job.key: _scale_of(job) or study.scale for job in shown}
+        scale_of_job = {job.key: scale_of(job) or study.scale for job in shown}
         for table, rows in study.numbers().items():
             for row in rows:
                 add(table, row, scale_of_job[str(row["job"])])
@@ -72,14 +73,6 @@ def _drop_stored_if_recomputed(rows: dict[object, Row]) -> None:
     for key, row in list(rows.items()):
         if row["source"] == STORED and (row["condition"], row["job"]) in computed:
             del rows[key]
-
-
-def _scale_of(job: Job) -> Scale | None:
-    """Give the scale that the job was made from, or else that of the first ancestor with one."""
-    scale: Scale | None = job.scale
-    for parent in job.parents.values():
-        scale = scale or _scale_of(parent)
-    return scale
 
 
 def _as_cell(value: Any) -> int | float | str:

@@ -1,0 +1,1 @@
+"""This finds out what the cache holds, and deletes the parts that the user names."""
