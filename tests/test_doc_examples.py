@@ -36,6 +36,7 @@ PRINTED = {
     "docs/audit.md": [r"(?s)German +prefix.*German +MART +prefix", "a bias in the feature"],
     "docs/branching.md": [r"untrained LSTM +\d"],
     "docs/core.md": ["^$", r"(?s)Loss on brackets.*Loss on text", "^$", r"\+10\.75 \("],
+    "docs/interface.md": [r"(?s)none +\d.*arc +\d"],
 }
 # Options that keep a command from taking hours, or from waiting for a browser.
 SHORTCUTS = {"run": ["--dry-run"], "lab": ["--version"], "data --bundle": ["--scale", "smoke"]}

@@ -149,7 +149,6 @@ def test_each_name_frees_its_part_alone_and_nothing_is_left_at_last(command, cac
         assert command("cache", name, "--free").returncode == 0
         assert list(rows(command("cache"))) == everything[number + 1 :]
     assert contents(cache) == {}
-    assert list(jobs_dir().iterdir()) == []
     assert RELEASES["babylm-2026-10m"].here() is None
 
 
@@ -194,7 +193,7 @@ def test_jobs_of_the_first_release_are_named_by_the_store_where_it_has_them(comm
         f"unfinished/workstation/pretrain/{record.labels['condition']}",
     ]
     assert command("cache", "jobs", "unfinished", "--free").returncode == 0
-    assert list(jobs_dir().iterdir()) == []
+    assert contents(jobs_dir()) == {}
 
 
 @pytest.mark.parametrize(
@@ -240,7 +239,7 @@ def test_a_running_job_keeps_all_that_its_run_may_read(command, cache, everythin
         assert command("cache", "*", "--free").returncode == 1
     for path in before.keys() - contents(cache).keys():
         assert path.is_relative_to(unrelated.folder) or path.is_relative_to(cache / "features")
-    assert not unrelated.folder.exists()
+    assert contents(unrelated.folder) == {}
 
 
 def test_a_running_job_of_an_unknown_scale_keeps_all_jobs(command):
@@ -376,7 +375,7 @@ def test_the_cache_itself_may_be_a_link_and_the_jobs_may_lie_elsewhere(command, 
     assert command("cache", "jobs", "--free", "--jobs-dir", "other jobs").returncode == 0
     assert (bool(in_cache.record()), elsewhere.record()) == (True, None)
     assert command("cache", "jobs", "--free").returncode == 0
-    assert not in_cache.folder.exists()
+    assert contents(in_cache.folder) == {}
 
 
 def test_a_deletion_that_is_stopped_can_be_finished(command, release, monkeypatch):

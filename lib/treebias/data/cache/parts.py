@@ -40,16 +40,10 @@ class Part:
         if self.locked_folder is None:
             return self._delete()
         try:
-            with _lock(self.locked_folder):
-                if refusal := self._delete():
-                    return refusal
-                if [path.name for path in self.folder.glob("*")] == [LOCK]:
-                    with suppress(OSError):  # Windows removes it when it is released
-                        (self.folder / LOCK).unlink()
+            with _lock(self.locked_folder):  # its file stays, since a run may be waiting for it
+                return self._delete()
         except Timeout:
             return "another treebias command is using it"
-        _remove_empty_folders(self.folder)
-        return ""
 
     def _delete(self) -> str:
         if edited := self.find_edit():
