@@ -200,11 +200,11 @@ def test_jobs_of_the_first_release_are_named_by_the_store_where_it_has_them(comm
     ("names", "message"),
     [
         ([], "only the parts that you name"),
-        (["jobs/smoke", "jobs/smok"], "mean 'jobs/smoke'"),
-        (["jobs/smoke/toy/arc/seed-1/output"], "unknown part"),
-        ([""], "unknown part"),
-        (["/"], "unknown part"),
-        (["jobs/.."], "unknown part"),
+        (["jobs/smoke", "jobs/smok"], "has jobs/smoke"),
+        (["jobs/smoke/toy/arc/seed-1/output"], "no part named"),
+        ([""], "no part named"),
+        (["/"], "no part named"),
+        (["jobs/.."], "no part named"),
     ],
 )
 def test_nothing_is_deleted_unless_every_name_is_right(command, names, message):

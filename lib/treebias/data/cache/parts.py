@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from treebias.core.errors import InputError, unknown_name
+from treebias.core.errors import InputError
 from treebias.engine.jobs.files import LOCK, file_digest, is_temporary, read_json
 
 Name = tuple[str, ...]  # users write it with slashes, as in jobs/laptop/finetune/arc
@@ -81,13 +81,16 @@ def _covers(pattern: Name, name: Name) -> bool:
 
 
 def _unknown(pattern: Name, parts: Sequence[Part]) -> InputError:
-    """Make the error for a name, which offers the choices at its first wrong step."""
+    """Make the error that lists the choices at a name's first wrong step.
+
+    It does not guess which one was meant, since a wrong guess would be deleted.
+    """
+    name = "/".join(pattern)
     for depth in reversed(range(len(pattern))):
-        names = [part.name for part in parts if _covers(pattern[:depth], part.name)]
-        if names:
-            choices = sorted({"/".join(name[: depth + 1]) for name in names})
-            return unknown_name("part of the cache", "/".join(pattern), choices)
-    return InputError(f"the cache is empty, so it has no part named {'/'.join(pattern)!r}")
+        if near := [part for part in parts if _covers(pattern[:depth], part.name)]:
+            choices = ", ".join(sorted({"/".join(part.name[: depth + 1]) for part in near}))
+            return InputError(f"the cache has no part named {name!r}. It has {choices}.")
+    return InputError(f"the cache is empty, so it has no part named {name!r}")
 
 
 def files_below(folder: Path) -> list[Path]:
