@@ -142,7 +142,7 @@ def _read_record(folder: Path) -> dict[str, Any]:
 def _about_from_elsewhere(key: str, saved: dict[str, Any]) -> dict[str, Any]:
     """Describe a job that has no about.json, as one from a bundle or from an earlier release."""
     stored = {scale: jobs[key] for scale, jobs in _stored_jobs().items() if key in jobs}
-    entry = saved.get("record") or next(iter(stored.values()), {})
+    entry: dict[str, Any] = saved.get("record") or next(iter(stored.values()), {})
     labels = entry.get("labels", {})
     # A job without a seed, such as tokenizing a text, can serve other scales than its store's.
     if len(stored) == 1 and "seed" in labels:
