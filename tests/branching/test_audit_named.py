@@ -156,6 +156,12 @@ def test_impact_that_was_cached_for_a_low_layer_does_not_pass_for_a_higher_one(
     assert audit(splits, **how, layer=2) == higher
 
 
+def test_the_features_are_listed_and_freed_under_the_models_name(splits, folders, cache, command):
+    audit(splits, model=folders["bert"], **QUICK)
+    assert command("cache", f"features/{folders['bert'].name}", "--free").returncode == 0
+    assert not list(filter(Path.is_file, cache.rglob("*")))
+
+
 def test_other_weights_or_pooling_do_not_find_the_cache(splits, folders, tmp_path):
     folder = shutil.copytree(folders["bert"], tmp_path / "model")
     how = {"model": folder, "layer": 1, "feature": "l2", "seeds": 1}

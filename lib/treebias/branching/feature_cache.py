@@ -11,6 +11,7 @@ from treebias.core.extraction import Features, from_activations
 from treebias.engine.jobs.cache import Cache
 from treebias.engine.jobs.files import digest
 from treebias.engine.jobs.paths import cache_dir
+from treebias.engine.values import base_names
 
 FORMAT = 3
 
@@ -56,7 +57,7 @@ class FeatureCache(ModelOutput):
         super().__init__(model, kind, pooling)
         self._key = digest([model.fingerprint, model.device, kind, pooling])
         folder = cache_dir() / "features" / f"format-{FORMAT}" / self._key[:16]
-        self._files = Cache(folder, __name__)
+        self._files = Cache(folder, __name__, name=str(base_names(model.source)))
 
     def arrays(
         self, sentences: Sequence[Words], depth: int | None = None
