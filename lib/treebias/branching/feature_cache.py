@@ -13,7 +13,7 @@ from treebias.engine.jobs.files import digest
 from treebias.engine.jobs.paths import cache_dir
 from treebias.engine.values import base_names
 
-FORMAT = 3
+FORMAT = 2
 
 IMPACT, HIDDEN, ATTENTION = "impact", "hidden", "attention"  # a model's activations
 SCORES, SCORES_FOR_MART = "scores", "scores for MART"  # the built-in features of the last two

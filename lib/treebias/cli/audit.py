@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from treebias.cli.options import TREEBANK
-from treebias.cli.outputs import refuse_collisions
+from treebias.cli.outputs import refuse_collisions, refuse_unwritable
 from treebias.core.errors import InputError
 from treebias.engine.jobs.files import replacing, write_text
 from treebias.engine.jobs.messages import note
 
 if TYPE_CHECKING:
     from treebias.branching.audit.tables import Audits
-
-_SUFFIXES = {"--plot": (".png", ".svg", ".pdf"), "--table": (".csv", ".tex"), "--scores": (".csv",)}
 
 
 def audit(
@@ -121,7 +119,9 @@ def audit(
 
     refuse_urls([treebanks, predicted, export, plot, table, scores])
     files = {"--plot": plot, "--table": table, "--scores": scores}
-    _check_suffixes(files)
+    for option, path in files.items():
+        if path:
+            refuse_unwritable(option, path)
     treebank_names, treebanks = _names_and_sources(treebanks)
     model_names, models = _names_and_sources(model or [])
     refuse_urls([treebanks, models])
@@ -261,15 +261,6 @@ def _print_table(title: str, table: Any) -> None:
     from treebias.show.tables import as_plain
 
     print(f"\n{title}:\n{as_plain(table)}")
-
-
-def _check_suffixes(files: dict[str, Path | None]) -> None:
-    for option, path in files.items():
-        if path and path.suffix.lower() not in _SUFFIXES[option]:
-            raise InputError(
-                f"{path}: {option} takes its format from the file's name, "
-                f"which must end in {' or '.join(_SUFFIXES[option])}"
-            )
 
 
 def _check_outputs(

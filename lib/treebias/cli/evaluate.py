@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from treebias.evaluation.suite import Suite
 
 JSON_FORMAT = 1  # of what --json prints for several models
-_SUFFIXES = {"--table": (".csv", ".tex"), "--scores": (".csv",)}
 
 
 def evaluate(
@@ -132,16 +131,10 @@ def _save_scores(evaluations: "Evaluations", file: Path) -> None:
 def _check_outputs(files: dict[str, Path], pairs: Path | None) -> None:
     """Refuse what is wrong with the outputs whatever the tasks are."""
     for option, path in files.items():
-        suffix = path.suffix.lower()
-        if suffix not in _SUFFIXES[option]:
-            raise InputError(
-                f"{path}: {option} takes its format from the file's name, "
-                f"which must end in {' or '.join(_SUFFIXES[option])}"
-            )
         refuse_unwritable(option, path)
         if (
             pairs
-            and suffix == ".csv"
+            and path.suffix.lower() == ".csv"
             and path.resolve().is_relative_to(pairs.expanduser().resolve())
         ):
             raise InputError(

@@ -11,6 +11,8 @@ from unicodedata import normalize
 
 from treebias.core.errors import InputError
 
+_SUFFIXES = {"--plot": (".png", ".svg", ".pdf"), "--table": (".csv", ".tex"), "--scores": (".csv",)}
+
 
 def refuse_collisions(outputs: Iterable[tuple[str, Path]], inputs: Mapping[Path, str]) -> None:
     """Refuse an output that would replace another, an input or a folder.
@@ -42,7 +44,15 @@ def refuse_collisions(outputs: Iterable[tuple[str, Path]], inputs: Mapping[Path,
 
 
 def refuse_unwritable(option: str, path: Path) -> None:
-    """Refuse an output that cannot be written. This tries it, and leaves nothing behind."""
+    """Refuse an output of an unknown format, or one that cannot be written.
+
+    This tries to write beside it, and leaves nothing behind.
+    """
+    if path.suffix.lower() not in _SUFFIXES[option]:
+        raise InputError(
+            f"{path}: {option} takes its format from the file's name, "
+            f"which must end in {' or '.join(_SUFFIXES[option])}"
+        )
     try:
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         NamedTemporaryFile(dir=folder, prefix=f".{path.name}.", suffix=".tmp").close()
