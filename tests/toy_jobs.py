@@ -205,6 +205,22 @@ def toy_notebook(name):
     ]
 
 
+def costly(scale, value):
+    """Make an experiment whose one job claims to train for a day, and takes no time."""
+    from treebias.core.settings import Architecture, Recipe
+    from treebias.engine.jobs.job import training_needs
+    from treebias.engine.study.study import Experiment
+
+    size, recipe = Architecture(4, 256, 4, 64, 0.0), Recipe(200_000, 16, 1e-3, 0.1, 0.9, 1e-8, 1)
+    settings = {"value": value, "architecture": size, "recipe": recipe}
+    job = Job("toy", 1, pretend_to_train, settings, **training_needs(size, recipe, 100))
+    return Experiment(scale, lambda seed: {"a": job})
+
+
+def pretend_to_train(space, value, architecture, recipe):
+    return total(space, value)
+
+
 def devices(space, value):
     """Report which GPUs this process may see, and which device it is told to use."""
     visible, device = (os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "TREEBIAS_DEVICE"))

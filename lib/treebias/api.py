@@ -12,6 +12,7 @@ from treebias.core.brackets import Span
 from treebias.core.encodings import arc_shape, constituency_shape, depth_shape
 from treebias.core.errors import FormatError, InputError, TreebiasError
 from treebias.core.trees import DependencyTree, Tree
+from treebias.cost.telling import cost_of, tell_and_ask
 from treebias.data.corpora.treebanks import read_treebank
 from treebias.data.models.source import check_model
 from treebias.data.parsing.corpus import parse_text
@@ -73,6 +74,7 @@ def compare_pretraining(
         raise InputError("there is nothing to compare: give an encoding or a baseline")
     grid = Grid(checked["scale"], arms)
     study = Study(compare(grid, grid.arms), checked["seeds"], checked["recompute"])
+    tell_and_ask(cost_of([study]))
     study.table("perplexity")  # trains now, and not at the first question
     return Comparison(study)
 

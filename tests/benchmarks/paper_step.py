@@ -9,10 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from training_speed import TYPES, matrix_multiply_rate, operations_per_token
+from training_speed import TYPES, matrix_multiply_rate
 
 from treebias.core.decoder import new_model
 from treebias.core.loop import train
+from treebias.cost.estimate import operations_per_token
 from treebias.engine.devices import best_device
 from treebias.presets.scales import get_scale
 from treebias.pretraining.grid import Grid
@@ -45,5 +46,5 @@ if __name__ == "__main__":
     ):
         size, recipe = grid.architecture, getattr(grid, stage)
         rate = recipe.batch * size.context / (step := seconds_a_step(size, recipe, vocabulary))
-        share = rate * operations_per_token(size, vocabulary) / peak
+        share = rate * operations_per_token(size, size.weights(vocabulary)) / peak
         print(f"{stage}: {step:.2f} s a step, {rate:,.0f} tokens/s, {share:.0%} of matmul")

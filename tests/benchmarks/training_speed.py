@@ -26,6 +26,7 @@ from treebias.core.loop import train
 from treebias.core.optimizers import new_optimizer
 from treebias.core.settings import RotaryArchitecture
 from treebias.core.text import TextStream
+from treebias.cost.estimate import operations_per_token
 from treebias.data.token_files import load_tokens, save_tokens
 from treebias.engine.devices import best_device
 from treebias.engine.jobs.local import in_worker
@@ -38,11 +39,6 @@ from treebias.pretraining.structure import Structure
 
 GPT2_SMALL = {"layers": 12, "width": 768, "heads": 12, "context": 512, "dropout": 0.1}
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-
-
-def operations_per_token(size, vocabulary):
-    """In floating point, forward and backward."""
-    return 6 * size.weights(vocabulary) + 12 * size.layers * size.width * size.context
 
 
 def matrix_multiply_rate(device, dtype):
@@ -132,7 +128,7 @@ def measure(scale, steps, rounds):
             step, baseline = np.median(turns, axis=0)
             rate = recipe.batch * size.context / step
             peak = matrix_multiply_rate(device, TYPES[scale.precision])
-            share = rate * operations_per_token(size, vocabulary) / peak
+            share = rate * operations_per_token(size, size.weights(vocabulary)) / peak
             fed = ", ".join(
                 f"{name} {feeding(stream) / step:.2%}" for name, stream in stage_streams.items()
             )

@@ -10,14 +10,15 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 
-from support import WORDS, listed, tiny_model, treebias, zipped
+from support import ROOT, WORDS, listed, tiny_model, treebias, zipped
 from tiny_stanza import tiny_models
 from treebias.branching.grid import MODELS, ModelGrid
+from treebias.cost.outline import Outline
 from treebias.data.corpora import text as texts
 from treebias.data.corpora import wikipedia
 from treebias.data.corpora.text import expected_words, load_text
 from treebias.data.corpora.treebanks import read_treebank
-from treebias.engine.jobs.job import JobError, with_ancestors
+from treebias.engine.jobs.job import JobError
 from treebias.engine.jobs.paths import cache_dir
 from treebias.engine.jobs.scheduler import run_jobs
 from treebias.engine.study.store import Store
@@ -26,7 +27,6 @@ from treebias.pretraining import grid as grids
 from treebias.pretraining import structure as structures
 from treebias.pretraining.grid import Grid
 from treebias.run import runner
-from treebias.run.dry_run import Outline
 from treebias.run.plan import plan_run
 
 
@@ -43,14 +43,18 @@ def test_a_dry_run_lists_everything_and_touches_nothing(tmp_path):
     assert done.returncode == 0, done.stderr
     assert list(tmp_path.iterdir()) == []
     wanted = [
-        r"pretrain +arc, seed 0, precision=fp32 +1 +to run +5,000 +1,310,720,000",
-        r"finetune +arc, seed 0, precision=fp32, 2 epochs +1 +to run +\S+ +[23][\d,]{10}\n",
+        r"pretrain +1 +to run +5,000 +1,310,720,000 +arc, seed 0, precision=fp32",
+        r"finetune +1 +to run +\S+ +[23][\d,]{10} +arc, seed 0, precision=fp32, 2 epochs",
+        r"language-model +1 +to run +200,000 .* bert, reversed",
         r"Missing data: Stanza's trees of 400,000,000 words.*babylm-100m.*ptb-sample",
         r"fetches what TREEBIAS_DATA_SOURCE=local allows",
-        r"Not counted until their data are here: .*branching/3\.1",
+        r"\nparse .* \d+ hours .* arithmetic",
+        r"\nfinetune +13 +124,000,000 +\S+e\+18 .* arithmetic",
+        r"\ntask +42 +124,000,000",  # seven tasks of (Super)GLUE for each arm
+        r"\d+ hours on one GPU\nMemory: .* GB .*\nDisk: +\d+ GB",
     ]
     assert [pattern for pattern in wanted if not re.search(pattern, done.stdout)] == []
-    assert not re.search(r"\d ?(s|min|h|seconds|minutes|hours|days)\b", done.stdout + done.stderr)
+    assert "boolq" not in done.stderr  # the run would fetch it
 
 
 @pytest.mark.parametrize("name", ["gutenberg", "brown"])
@@ -69,9 +73,8 @@ def test_a_dry_run_of_stored_results_fetches_and_parses_nothing(tmp_path, monkey
     monkeypatch.delattr(structures, "load_structure")
     monkeypatch.delattr(grids, "load_text")
     given = {"scale": "smoke", "recompute": "false", "dependency_treebank": "wikipedia"}
-    outline = Outline(plan_run(given | {"text": "babylm-10m", "arms": "arc"}, ["4.1"]))
-    jobs = with_ancestors(outline.jobs())
-    assert {"text", "pretrain", "finetune", "task"} <= {job.kind for job in jobs}
+    outline = Outline(plan_run(given | {"text": "babylm-10m", "arms": "arc"}, ["4.1"]).studies())
+    assert {"text", "pretrain", "finetune", "task"} <= {job.kind for job in outline.jobs}
     assert "babylm-10m" in outline.missing
     assert any("Stanza's trees" in name for name in outline.missing)
     assert outline.ready_jobs() == []
@@ -102,28 +105,75 @@ def test_li_et_al_read_the_first_lines_of_wikipedia(tmp_path, monkeypatch):
     assert (len(splits["train"]), splits["validation"]) == (200, ["100", "100b"])
 
 
-@pytest.mark.slow
-def test_the_paper_scale_runs_from_wikipedia_and_babylm_to_table_1(tmp_path):
-    """With the tiny Stanza models, and news sentences in the place of both corpora."""
-    models, cache = tiny_models(), tmp_path / "cache"
+def miniature_cache(cache, babylm):
+    """Fill a cache with news sentences in the place of Wikipedia and of that release of BabyLM."""
     lines = [" ".join(tree.surface) for tree in read_treebank("ptb-sample")][:600]
     save_wikipedia(cache, ["\n".join(lines[i : i + 5]) for i in range(0, 600, 5)])
     release = {"train_100M": lines[:60], "dev": lines[60:70], "test": lines[70:80]}
-    (cache / "corpora" / "babylm-100m").mkdir()
+    (cache / "corpora" / babylm).mkdir()
     for name, part in release.items():
         content = zipped({f"{name}/news.txt": "\n".join(part)})
-        (cache / "corpora" / "babylm-100m" / f"{name}.zip").write_bytes(content)
+        (cache / "corpora" / babylm / f"{name}.zip").write_bytes(content)
     (tasks := cache / "corpora" / "babylm-eval" / "supplement_filtered").mkdir(parents=True)
     pair = {"sentence_good": WORDS, "sentence_bad": WORDS[::-1]}
     (tasks / "a.jsonl").write_text(json.dumps(pair), encoding="utf-8")
     for name in ("universal_treebanks_v20", "treebank", "dependency_treebank"):  # for notebook 3.1
         (cache / "corpora" / name).symlink_to(cache_dir() / "corpora" / name)
+    return cache
 
+
+def afternoon_recipe():
+    """Give the manual's section, its command without any `-p`, and the values of those."""
+    page = (ROOT / "docs" / "scale.md").read_text("utf-8")
+    section = page.split("## One GPU and one afternoon")[1].split("\n## ")[0]
+    command = re.search(r"treebias (run .*?)```", section, re.DOTALL)[1].replace("\\\n", "")
+    parameter = re.compile(r"-p (\S+) (\S+)")
+    return section, parameter.sub("", command).split(), dict(parameter.findall(command))
+
+
+def as_options(parameters):
+    return [part for pair in parameters.items() for part in ("-p", *pair)]
+
+
+def test_the_manual_gives_the_computed_cost_of_its_recipe(tmp_path, command):
+    section, options, parameters = afternoon_recipe()
+    empty = str(tmp_path / "cache")
+    said = command(*options, *as_options(parameters), "--dry-run", TREEBIAS_CACHE=empty).stdout
+    figures = [
+        r"\nfinetune +\d+ +([\d,]+) ",
+        r"\nparse +(\S+ \w+)",
+        r"(\S+ hours) on one GPU",
+        r"Memory: +(\S+ GB)",
+        r"Disk: +(\S+ GB)",
+    ]
+    for figure in figures:
+        assert f"| {re.search(figure, said)[1]} |" in section
+    assert float(re.search(r"(\S+) hours on one GPU", said)[1]) < 5
+
+
+@pytest.mark.slow
+def test_the_manuals_recipe_runs_in_miniature(tmp_path):
+    _, options, parameters = afternoon_recipe()
+    parameters |= {"layers": 1, "width": 24, "context": 32, "wikipedia_words": 6000}
+    parameters |= {"structure_steps": 4, "structure_batch": 4, "evaluations": 2, "seeds": 2}
+    parameters |= {"stanza_models": tiny_models(), "text_vocabulary": 400, "precision": "fp32"}
+    cache = miniature_cache(tmp_path / "cache", parameters["text"])
+    done = treebias(*options, *as_options(parameters), cwd=tmp_path, TREEBIAS_CACHE=cache)
+    assert done.returncode == 0, done.stderr
+    tables = tmp_path / "runs" / "afternoon" / "tables"
+    for name in ("perplexity", "tasks"):
+        rows = pd.read_csv(tables / f"{name}.csv")
+        assert len(rows.groupby(["condition", "seed"])) == 6 * 2
+
+
+@pytest.mark.slow
+def test_the_paper_scale_runs_from_wikipedia_and_babylm_to_table_1(tmp_path):
+    models, cache = tiny_models(), miniature_cache(tmp_path / "cache", "babylm-100m")
     small = {"layers": 1, "width": 16, "heads": 2, "context": 32, "wikipedia_words": 6000}
     small |= {"structure_steps": 4, "structure_batch": 4, "text_batch": 32, "evaluations": 2}
     small |= {"stanza_models": models, "text_tokenizer": tiny_model(tmp_path / "tokenizer")}
     small |= {"own_sentence": "The old ferry left the harbor."}
-    options = [part for pair in small.items() for part in ("-p", *pair)]
+    options = as_options(small)
     options += ["--only", "pretraining/3.1", "--only", "4.1", "--processes", 2, "--micro-batch", 8]
     done = treebias(
         "run",

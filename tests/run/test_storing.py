@@ -103,7 +103,7 @@ def test_a_dry_run_counts_jobs_steps_and_tokens_and_knows_what_is_stored(project
     said = dry_run(plan_run({"seeds": "2"}, []))
     assert "Jobs: 4, 0 done, 4 to run, with 10 steps of training on 100 tokens." in said
     said = dry_run(plan_run({"seeds": "[1]", "recompute": "false"}, []))
-    assert ["toy", "a,", "seed", "1", "1", "to", "run", "5", "50"] in map(
+    assert ["toy", "1", "to", "run", "5", "50", "a,", "seed", "1"] in map(
         str.split, said.split("\n")
     )
     assert not jobs_dir().exists()

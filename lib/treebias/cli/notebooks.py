@@ -48,7 +48,7 @@ def run(
     ] = False,
     force: Annotated[bool, Option("--force", help="Run finished jobs again.")] = False,
     dry: Annotated[
-        bool, Option("--dry-run", help="Only list the jobs, their sizes and the missing data.")
+        bool, Option("--dry-run", help="Only list the jobs, the missing data and the cost.")
     ] = False,
     workers: Workers = None,
     jobs: JobsDir = None,

@@ -16,7 +16,9 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from treebias.core.errors import InputError, unknown_name
+from treebias.cost.telling import cost_of, tell_and_ask
 from treebias.engine.jobs.files import write_json
+from treebias.engine.jobs.messages import in_kernel
 from treebias.engine.study.claims import Claim
 from treebias.engine.study.csv_files import as_csv
 from treebias.engine.study.drift import NO_DRIFT
@@ -62,6 +64,7 @@ class Lesson:
 
     def __init__(self, name: str, **parameters: Any) -> None:
         self.studies: list[Study] = []
+        self._untold: list[Study] = []  # the reader has yet to learn what these cost
         # A user's notebook may have further parameters, which pass unchecked.
         known = {key: value for key, value in parameters.items() if key in Parameters.model_fields}
         self.parameters = parameters | check_parameters(known)
@@ -94,13 +97,16 @@ class Lesson:
         """Study an experiment with the notebook's `seeds` and `recompute`, or those given here.
 
         Nothing runs until a row is wanted. So `treebias run` can execute the cells that are tagged
-        `experiment`, and start the jobs of all notebooks together.
+        `experiment`, and start the jobs of all notebooks together. The first use of any study tells
+        what they all cost, and in a live notebook long work then waits for consent.
         """
         asked = self.parameters | instead
-        self.studies.append(
-            Study(experiment, asked.get("seeds"), asked.get("recompute", False), True)
-        )
-        return self.studies[-1]
+        study = Study(experiment, asked.get("seeds"), asked.get("recompute", False), True)
+        self.studies.append(study)
+        if in_kernel() and NAME_SETTING not in os.environ:  # `treebias run` tells the cost itself
+            study.before_work = self._tell_cost
+            self._untold.append(study)
+        return study
 
     def say(self, text: str) -> None:
         """Show a paragraph of text, which goes into the report too."""
@@ -198,6 +204,11 @@ class Lesson:
             self.say(text)
         else:
             self.say("Nothing was computed again: the stored results were read.")
+
+    def _tell_cost(self) -> None:
+        if self._untold:
+            tell_and_ask(cost_of(self._untold))
+            self._untold = []
 
     def _note(self, *items: dict[str, str]) -> None:
         """Add items to this notebook's page of the report, and save the page as it now stands."""

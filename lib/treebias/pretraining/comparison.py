@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from treebias.core.errors import InputError, unknown_name
+from treebias.cost.telling import output_with_consent
 from treebias.data.corpora.language import HOW_TO_SAY, UNKNOWN
 from treebias.engine.jobs.deferred import deferred_inputs
-from treebias.engine.jobs.scheduler import output_of
 from treebias.engine.study.claims import OURS, Claim, geometric_interval, percent_change, within
 from treebias.engine.study.gates import gate
 from treebias.engine.study.published import published
@@ -321,10 +321,10 @@ class Comparison:
             raise unknown_name("arm", arm, last_jobs)
         finetuning = last_jobs[arm]
         if finetuned:
-            return output_of(finetuning)
+            return output_with_consent(finetuning)
         if "pretrained" not in finetuning.parents:
             raise InputError(f"The arm {arm!r} is not pretrained. Ask for its finetuned model.")
-        return output_of(finetuning.parents["pretrained"])
+        return output_with_consent(finetuning.parents["pretrained"])
 
     def drift(self) -> pd.DataFrame:
         """Set each number from this machine beside the stored one of the same settings and seed."""

@@ -17,6 +17,7 @@ from treebias.data.corpora.deferred import not_downloaded
 from treebias.data.corpora.splits import Part
 from treebias.data.corpora.treebanks import TreebankSource, treebank_parts
 from treebias.data.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
+from treebias.data.parsing.unparsed import Unparsed
 from treebias.data.shards import Shards, in_shards, keep
 from treebias.engine.jobs.deferred import Deferred
 from treebias.engine.jobs.files import digest
@@ -148,7 +149,7 @@ def _missing(scale: Scale, encoding: Encoding) -> list[str]:
     source = encoding.treebank or scale.treebank(encoding.source)
     if source == wikipedia.NAME:
         if not is_wikipedia_parsed(scale.wikipedia_words, scale.stanza_folder):
-            return [f"Stanza's trees of {scale.wikipedia_words:,} words of wikipedia"]
+            return [Unparsed(scale.wikipedia_words)]
     elif downloads := not_downloaded([source]):
         return downloads
     trees = treebank_parts(_treebank(scale, encoding), encoding.source)["train"]

@@ -169,10 +169,12 @@ class _Tasks:
                 return []
             reasons = self._read(may_download=False)
             names = [task for task in reasons if task in FETCHED and not is_here(task)]
-            self._runnable.update(names)  # a dry run counts on them
-            self._explain({task: why for task, why in reasons.items() if task not in names})
+            coming = set(names)
             if with_release and not RELEASES[_RELEASE].here():
                 names.append(_RELEASE)
+                coming.update(reasons)
+            self._runnable.update(coming)  # an estimate of the cost counts on them
+            self._explain({task: why for task, why in reasons.items() if task not in coming})
             return names
 
         def download() -> None:
@@ -225,7 +227,7 @@ class _Tasks:
         return task in FETCHED and not (self.folder and task_files(self.folder, task))
 
     def _stored_items(self) -> dict[str, Data]:
-        items: dict[str, Data] = dict.fromkeys(ALL_TASKS, StandIn(""))
+        items: dict[str, Data] = {task: StandIn(task) for task in ALL_TASKS}
         for record in stored_at(self.scale).values():
             task = str(record.labels.get("task"))
             if task not in items or is_superseded(record):

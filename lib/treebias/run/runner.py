@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from treebias.core.errors import TreebiasError
+from treebias.cost.outline import Outline
+from treebias.cost.telling import cost_of, tell
 from treebias.engine.jobs.deferred import prepare
 from treebias.engine.jobs.job import JobError
 from treebias.engine.jobs.local import side_by_side
@@ -25,7 +27,6 @@ from treebias.engine.study.sweep import ROWS
 from treebias.notebook.lesson import file_patterns
 from treebias.presets.tolerances import TABLES
 from treebias.run.book import build_book
-from treebias.run.dry_run import Outline
 from treebias.run.notebooks import Notebook, NotebookError, environment, sendable
 from treebias.run.outputs import report_plain_outputs
 from treebias.run.plan import Plan
@@ -85,12 +86,13 @@ def _report(plan: Plan, draft: Path) -> Report:
 def do_jobs(plan: Plan) -> list[Study]:
     """Do the jobs of all notebooks together, so that no worker idles, and give their studies."""
     run = partial(run_jobs, origins=plan.origins)
+    studies = plan.studies()
+    tell(cost_of(studies))
     try:
-        studies = plan.studies()
         jobs = [job for study in studies for job in study.wanted]
         prepare(jobs)
     except JobError:  # in parsing or encoding, which need not hold up the jobs that have their data
-        run(Outline(plan).ready_jobs())
+        run(Outline(studies).ready_jobs())
         raise
     run(jobs)
     return studies

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from treebias.core.errors import InputError, unknown_name
+from treebias.cost.estimate import Cost
+from treebias.cost.telling import tell
 from treebias.engine.jobs.files import replacing, write_text
 from treebias.engine.jobs.job import Job, Record, with_ancestors
 from treebias.engine.jobs.messages import note
@@ -36,6 +38,7 @@ def store_jobs(plan: Plan, conditions: Collection[str] = (), force: bool = False
     if not plan.recompute:
         _refuse_retraining([space.job for space in waiting], origins)
     _announce_superseding(jobs, origins.stored, scale, force)
+    tell(Cost(waiting))
 
     counts = [_merge(scale, done, force)]
 

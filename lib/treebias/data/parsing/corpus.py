@@ -18,6 +18,7 @@ from treebias.data.parsing.documents import find_sources, paragraphs
 from treebias.data.parsing.models import download_models, find_models, has_models
 from treebias.data.parsing.parser import MAX_WORDS
 from treebias.data.parsing.pieces import OUTCOMES, cut, parse_piece
+from treebias.data.parsing.unparsed import Unparsed
 from treebias.data.trees.strays import is_litter
 from treebias.engine import limits
 from treebias.engine.jobs.files import (
@@ -125,6 +126,7 @@ def parsed_wikipedia(words: int, models: Path | None) -> Path:
     """Give a folder in the cache with the trees of Wikipedia's first `words` words, filtered."""
     folder = _wikipedia_dir(words, models)
     if not is_wikipedia_parsed(words, models):
+        Unparsed(words).tell_and_ask()
         jobs, plan = _plan([wikipedia.NAME], models, words, SHARD_WORDS, MAX_WORDS, filtered=True)
         with locked(folder, f"Waiting for another run to finish with {folder}."):
             if not is_wikipedia_parsed(words, models):

@@ -47,6 +47,7 @@ class Job:
     # For the dry run, and for placing the job:
     steps: int = 0  # of training
     tokens: int = 0  # that those steps read
+    weights: int = 0  # of the model that they train
     memory: float = 1.5e9  # bytes for each of its processes
     gpus: int = 0  # the most that it can put to use
     resumes: bool = False  # from a checkpoint, and not from its start
@@ -154,6 +155,7 @@ def training_needs(
     return {
         "steps": recipe.steps,
         "tokens": recipe.steps * recipe.batch * architecture.context,
+        "weights": weights,
         "memory": 1.3e9 + 24 * weights + activations,
         "gpus": recipe.batch,
         "resumes": True,

@@ -33,7 +33,8 @@ class Workers:
         if any(hardware.nodes(job) > 1 for job in jobs):
             raise InputError("several nodes need Slurm. Add --slurm, or leave out --nodes.")
         self._gpus = hardware.local_gpus() if any(job.gpus for job in jobs) else []
-        self.slots = _count_slots(jobs, len(self._gpus))
+        _refuse_too_large(jobs, len(self._gpus))
+        self.slots = count_slots(jobs, len(self._gpus))
         self._executors: dict[int, loky.Executor] = {}
         self._running: list[tuple[Workspace, dict[int, _Call]]] = []  # the calls are by slot
 
@@ -122,8 +123,8 @@ def side_by_side(calls: Sequence[Callable[[], T]], most: int) -> Generator[T, No
         executor.shutdown(kill_workers=True)
 
 
-def _count_slots(jobs: Sequence[Job], gpus: int) -> int:
-    """Decide how many worker processes to use, and refuse jobs that this machine cannot hold."""
+def _refuse_too_large(jobs: Sequence[Job], gpus: int) -> None:
+    """Refuse jobs that this machine cannot hold."""
     processes = [hardware.processes(job) for job in jobs]
     if 0 < gpus < max(processes):
         raise InputError(
@@ -137,8 +138,13 @@ def _count_slots(jobs: Sequence[Job], gpus: int) -> int:
             f"{largest.title} needs about {largest.memory / 1e9:,.0f} GB of memory, and this "
             f"machine has {memory / 1e9:.0f}. Choose a smaller model, or use a larger machine."
         )
+
+
+def count_slots(jobs: Sequence[Job], gpus: int) -> int:
+    """Decide how many worker processes to use."""
+    processes = [hardware.processes(job) for job in jobs]
     devices = gpus or int(loky.cpu_count(only_physical_cores=True))
-    fitting_in_memory = int(memory / largest.memory)
+    fitting_in_memory = int(psutil.virtual_memory().total / max(job.memory for job in jobs))
     allowed = hardware.count("TREEBIAS_WORKERS", min(devices, fitting_in_memory))
     useful = min(allowed, sum(processes))
     return max(useful, *processes)  # every job must be able to start

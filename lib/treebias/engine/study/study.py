@@ -1,6 +1,7 @@
 """An Experiment says which jobs answer a question, and a Study holds their rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -54,6 +55,7 @@ class Study:
     asked: "Sequence[int] | Study | None" = None  # a Study stands for the seeds that it runs
     recompute: bool = False
     prefers_stored_seeds: bool = False
+    before_work: Callable[[], None] | None = None  # it may raise an error to stop any from starting
     _jobs: dict[int, list[tuple[str, Job]]] = field(default_factory=dict, init=False)
     _tables: dict[str, list[Row]] = field(default_factory=dict, init=False)
 
@@ -64,10 +66,26 @@ class Study:
     def jobs(self, seed: int) -> list[tuple[str, Job]]:
         """List the jobs of one seed, each after its condition."""
         if seed not in self._jobs:
+            if self.before_work:  # here, since even a job's key may take days of parsing
+                self.before_work()
             for need in self.experiment.needs:
                 need.prepare()
             self._jobs[seed] = _with_conditions(self.experiment.jobs(seed))
         return self._jobs[seed]
+
+    @contextmanager
+    def pretending(self, experiment: Experiment) -> Iterator[None]:
+        """Study another experiment for a while, and then forget all that was found out about it."""
+        before = dict(vars(self))
+        other = replace(self, experiment=experiment, before_work=None)
+        other.stored = self.stored
+        vars(self).clear()
+        vars(self).update(vars(other))
+        try:
+            yield
+        finally:
+            vars(self).clear()
+            vars(self).update(before)
 
     def shown(self, seed: int) -> list[tuple[str, Job]]:
         """List the stored jobs that the experiment only reads, and then its `jobs`."""

@@ -1,0 +1,1 @@
+"""What some work will cost is worked out here, and told before any of it starts."""
