@@ -97,6 +97,18 @@ def test_one_consent_covers_all_studies_and_may_follow_a_refusal(cell, tmp_path)
     assert cell("first.table('sums'), third.table('sums')", "n")[:2] == ("", 0)
 
 
+def test_a_later_study_is_asked_about_though_it_builds_on_an_earlier_one(cell):
+    cell(TWO_STUDIES)
+    assert cell("first.jobs(0)", "y")[:2] == ("", 1)
+    later = """
+from dataclasses import replace
+jobs = lambda seed: {"a": [job for _, job in first.jobs(5)]}
+lesson.study(replace(first.experiment, jobs=jobs)).table("sums")
+"""
+    reply = cell(later, "n")
+    assert ("not started" in reply.error, reply.questions) == (True, 1)
+
+
 def test_without_a_reader_the_cost_is_told_and_the_work_starts(cell):
     cell(TWO_STUDIES)
     reply = cell("assert list(first.table('sums').total) == [1]")

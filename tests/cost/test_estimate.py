@@ -11,6 +11,7 @@ import pytest
 from support import ROOT, run
 from toy_jobs import costly, sums
 from treebias.branching.grid import MODELS, ModelGrid
+from treebias.core.errors import InputError
 from treebias.cost.estimate import ARITHMETIC, CORE_OPERATIONS, STORED, Cost, operations_per_token
 from treebias.cost.outline import Outline
 from treebias.cost.stored_times import StoredTimes
@@ -160,13 +161,8 @@ def test_more_workers_cannot_beat_the_longest_chain(monkeypatch, empty_cache):
     assert sum(training.values()) < cost.seconds_here < cost.core_seconds / 3
 
 
-def test_a_run_tells_the_cost_before_it_prepares_anything(monkeypatch, capsys, empty_cache):
-    def stop(jobs):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(runner, "prepare", stop)
-    monkeypatch.setattr("treebias.pretraining.task_grid._fetch_release", lambda: stop([]))
-    with pytest.raises(KeyboardInterrupt):
+def test_a_run_tells_the_cost_before_it_fetches_its_text(capsys, empty_cache):
+    with pytest.raises(InputError, match="cannot get babylm-100m"):
         runner.do_jobs(plan_run({"scale": "paper"}, ["4.1"]))
     assert "hours on one GPU" in capsys.readouterr().err
 

@@ -206,9 +206,14 @@ class Lesson:
             self.say("Nothing was computed again: the stored results were read.")
 
     def _tell_cost(self) -> None:
-        if self._untold:
-            tell_and_ask(cost_of(self._untold))
-            self._untold = []
+        # The list is emptied first, since working out the cost may use an earlier study.
+        studies, self._untold = self._untold, []
+        try:
+            if studies:
+                tell_and_ask(cost_of(studies))
+        except BaseException:  # after a refusal or an interrupt, the next use must ask again
+            self._untold = studies
+            raise
 
     def _note(self, *items: dict[str, str]) -> None:
         """Add items to this notebook's page of the report, and save the page as it now stands."""
