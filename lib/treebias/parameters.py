@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -37,12 +37,12 @@ from treebias.engine.values import (
 )
 from treebias.evaluation.glue import GLUE_TASKS
 from treebias.evaluation.layout import TASKS, task_files
-from treebias.evaluation.pairs import PairsSource, absolute_source, load_pairs
 from treebias.presets.scales import SCALES, Scale, get_scale
-from treebias.pretraining.arms import NO_PRETRAINING
+from treebias.pretraining.arms import NO_PRETRAINING, arms_by_name, our_encodings
 from treebias.pretraining.encodings import ENCODINGS
-from treebias.pretraining.grid import Grid
-from treebias.pretraining.questions import QUESTIONS
+
+if TYPE_CHECKING:
+    from treebias.evaluation.pairs import PairsSource
 
 _MAX_SEED = 2**32 - 1
 
@@ -144,20 +144,28 @@ def _models(names: tuple[str, ...]) -> list[str]:
 def _arms(names: tuple[str, ...]) -> list[str]:
     """Check the arms, and put `none` first, since every arm is compared with it."""
     arms = list(dict.fromkeys([NO_PRETRAINING, *names]))
-    grid = Grid(SCALES["smoke"], arms)  # this loads a user's encodings
+    encodings = arms_by_name(arms, our_encodings())  # this loads a user's encodings
     if len(arms) == 1:
         raise InputError("name an arm, such as arc, to compare with none (no pretraining)")
-    for name, encoding in grid.arms.items():
+    for name, encoding in encodings.items():
         if name in ENCODINGS and ENCODINGS[name] != encoding:
             raise InputError(f"{name!r} is the paper's arm, so give your Encoding another name")
     return arms
+
+
+def _questions(names: tuple[str, ...]) -> list[str]:
+    from treebias.pretraining.questions import QUESTIONS  # it is slow to import
+
+    return list(check("", Annotated[Names, _some_of(QUESTIONS, "question")], names))
 
 
 def _starts_like_a_dictionary(value: Any) -> bool:
     return str(value).lstrip().startswith("{")
 
 
-def _pairs(value: Any) -> PairsSource:
+def _pairs(value: Any) -> "PairsSource":
+    from treebias.evaluation.pairs import absolute_source, load_pairs  # it is slow to import
+
     source = literal(value) if _starts_like_a_dictionary(value) else value
     if not isinstance(source, Mapping):
         source = as_name(source, "a file or folder")
@@ -268,7 +276,7 @@ class Parameters(Checked, frozen=True):
     ] = None
     own_sentence: Annotated[_Text | None, _OrNone] = None
     questions: Annotated[
-        Annotated[Names, Field(min_length=1), _some_of(QUESTIONS, "question")] | None, _OrNone
+        Annotated[Names, Field(min_length=1), AfterValidator(_questions)] | None, _OrNone
     ] = None
     model: Annotated[Annotated[str, BeforeValidator(_model)] | None, _OrNone] = None
     sample: Count = 1

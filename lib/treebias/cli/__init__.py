@@ -12,6 +12,22 @@ from typer.core import TyperCommand
 from treebias import __version__
 from treebias.cli import audit, corpora, evaluate, notebooks
 from treebias.core.errors import InputError, TreebiasError
+from treebias.engine.jobs.messages import note
+from treebias.run.startup import collect_garbage_less_often
+
+# A command says this first, since even its imports may take seconds.
+OPENING_LINES = {
+    "run": "Checking the parameters, and finding the jobs of the run.",
+    "store": "Finding the results that the store lacks.",
+    "lab": "Starting JupyterLab.",
+    "data": "Checking which corpora are here.",
+    "parse": "Preparing the text and Stanza's models for parsing.",
+    "read": "Reading the treebank.",
+    "encode": "Encoding the sentences.",
+    "audit": "Reading the treebank, and measuring the branching gap.",
+    "evaluate": "Reading the tasks, and loading the model.",
+}
+_FILTERS = ("read", "encode")  # their output starts at once, so a script's log is spared the line
 
 app = typer.Typer(
     add_completion=False,
@@ -36,7 +52,16 @@ def _about(
     """Rerun two papers on syntax and language models, audit an extractor, or score a model."""
 
 
-class _Command(TyperCommand):
+class _AnnouncedCommand(TyperCommand):
+    """This command says on standard error what it is doing, before it starts."""
+
+    def invoke(self, ctx: Any) -> Any:
+        if self.name in OPENING_LINES and (self.name not in _FILTERS or sys.stderr.isatty()):
+            note(OPENING_LINES[self.name])
+        return super().invoke(ctx)
+
+
+class _Command(_AnnouncedCommand):
     """This command refuses an option that is given twice. Typer would silently keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -55,7 +80,7 @@ _PASS_ON_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app.command(cls=_Command)(notebooks.run)
 app.command(cls=_Command)(notebooks.store)
-app.command(context_settings=_PASS_ON_OPTIONS)(notebooks.lab)
+app.command(cls=_AnnouncedCommand, context_settings=_PASS_ON_OPTIONS)(notebooks.lab)
 app.command(cls=_Command)(corpora.data)
 app.command(cls=_Command)(corpora.parse)
 app.command(cls=_Command)(corpora.read)
@@ -97,6 +122,7 @@ def _restart_in_utf8_mode() -> None:
 def main() -> None:
     """Run the command. It exits with status 2 on bad input, and with 1 on any other failure."""
     _restart_in_utf8_mode()
+    collect_garbage_less_often()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

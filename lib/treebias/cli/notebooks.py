@@ -3,7 +3,7 @@
 import os
 from contextlib import chdir
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -13,6 +13,10 @@ from treebias.core.errors import InputError
 from treebias.engine.jobs.hardware import devices_for
 from treebias.engine.jobs.messages import note
 from treebias.engine.values import once
+from treebias.run.startup import skip_iri_grammar
+
+if TYPE_CHECKING:
+    from treebias.run.plan import Plan
 
 Scale = Annotated[
     str | None, Option(help="smoke, laptop (the default), short-context, workstation or paper.")
@@ -60,16 +64,14 @@ def run(
     sbatch: Sbatch = None,
 ) -> None:
     """Execute the notebooks, write a report, and say whether it reproduces the stored numbers."""
+    sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
+    place_jobs(workers, jobs, device, slurm, sbatch, sharing)
+    plan = _plan(_parameters(parameter, scale=scale, out_dir=out), only, recompute=not update)
+
     from treebias.run.dry_run import dry_run
-    from treebias.run.plan import plan_run
     from treebias.run.runner import check_folder, execute_run, forced
     from treebias.run.storing import refresh, store_jobs
 
-    sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
-    place_jobs(workers, jobs, device, slurm, sbatch, sharing)
-    plan = plan_run(
-        _parameters(parameter, scale=scale, out_dir=out), only or [], recompute=not update
-    )
     check_folder(plan)
     with forced(force), devices_for(plan.scale):
         if dry:
@@ -114,23 +116,31 @@ def store(
     sbatch: Sbatch = None,
 ) -> None:
     """Run the jobs that the store lacks, and merge each into it as soon as it is done."""
-    from treebias.run.plan import plan_run
-    from treebias.run.runner import forced
-    from treebias.run.storing import store_from, store_jobs
-
     if source and (only or parameter or condition):
         raise InputError(
             "--from merges all the results in its folder, so leave out --only, -p and --condition"
         )
     sharing = {"PROCESSES": processes, "NODES": nodes, "MICRO_BATCH": micro_batch}
     place_jobs(workers, jobs, device, slurm, sbatch, sharing)
-    plan = plan_run(_parameters(parameter, scale=scale), only or [], recompute=False)
+    plan = _plan(_parameters(parameter, scale=scale), only, recompute=False)
+
+    from treebias.run.runner import forced
+    from treebias.run.storing import store_from, store_jobs
+
     with forced(force), devices_for(plan.scale):
         if source:
             count = store_from(source.expanduser(), plan.scale.name, force)
         else:
             count = store_jobs(plan, condition or [], force)
     print(f"Stored {count} jobs in data/results/{plan.scale.name}.")
+
+
+def _plan(given: dict[str, str], only: list[str] | None, recompute: bool) -> "Plan":
+    """Check what was asked for. Call this before the slow imports, so a refusal comes at once."""
+    skip_iri_grammar()
+    from treebias.run.plan import plan_run
+
+    return plan_run(given, only or [], recompute)
 
 
 def _parameters(pairs: list[str] | None, **options: object) -> dict[str, str]:

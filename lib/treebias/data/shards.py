@@ -4,6 +4,7 @@ A shard is one array of int32s: its format, its checksum, its number of shapes, 
 their symbols. Its file is named by its content.
 """
 
+import json
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from io import BytesIO
 from itertools import chain
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +75,47 @@ class Shards:
             path.unlink()
         detail = "this cached file is corrupt or gone; start the run again, and it is written anew"
         raise FormatError(str(path), 1, "damaged", detail)
+
+
+class Encoded(NamedTuple):
+    """These are the shapes of a treebank's splits, and the number of each label in them."""
+
+    splits: dict[str, Shapes | Shards]
+    labels: dict[str, int]
+
+
+def pack(encoded: Encoded) -> bytes:
+    """Lay out the shapes for a cache. Of those that are in shards, it holds only the names."""
+    arrays: dict[str, Any] = {"splits": list(encoded.splits), "labels": json.dumps(encoded.labels)}
+    for name, shapes in encoded.splits.items():
+        if isinstance(shapes, Shards):
+            arrays[f"{name} shards"] = [file.name for file in shapes.files]
+        else:
+            arrays |= {f"{name} symbols": shapes.symbols, f"{name} offsets": shapes.offsets}
+    buffer = BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def unpack(content: bytes, folder: Path) -> Encoded | None:
+    """Read what `pack` wrote, or give None if one of its shards is not whole in this folder."""
+    arrays = np.load(BytesIO(content))
+    encoded = Encoded({}, json.loads(arrays["labels"].item()))
+    for name in arrays["splits"].tolist():
+        if f"{name} shards" not in arrays:
+            encoded.splits[name] = Shapes(arrays[f"{name} symbols"], arrays[f"{name} offsets"])
+            continue
+        shards = Shards([folder / file for file in arrays[f"{name} shards"].tolist()], [])
+        for number, file in enumerate(shards.files):
+            try:
+                shapes = shards.shard(number)
+            except FormatError:
+                return None
+            if shapes.digest != file.stem:
+                return None
+            shards.sizes.append(shapes.tokens)
+        encoded.splits[name] = shards
+    return encoded
 
 
 def _as_bytes(shapes: Shapes) -> bytes:

@@ -1,15 +1,16 @@
 """The arms of Ju et al.'s experiment. An *arm* is one way to pretrain a model, or not to."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from treebias.core.errors import InputError, unknown_name
+from treebias.core.shapes import Shapes
 from treebias.engine.jobs.names import import_named
 from treebias.engine.values import joined
 from treebias.presets.scales import shown_value
-from treebias.pretraining.control_shapes import CONTROL_ENCODINGS
+from treebias.pretraining.control_shapes import CONTROL_ENCODINGS, Bigrams
 from treebias.pretraining.encodings import ENCODINGS, Encoding
 
 NO_PRETRAINING = "none"
@@ -51,6 +52,11 @@ class Run:
 def arm_of(run: Run | str) -> str:
     """Give the arm's name for a run, or for a run's name such as `arc, weights shuffled`."""
     return run.name if isinstance(run, Run) else run.partition(",")[0]
+
+
+def our_encodings(examples: Callable[[], Shapes] = lambda: Shapes.of([])) -> dict[str, Encoding]:
+    """Give all our encodings by name. One of them, `bigram`, imitates the shapes in `examples`."""
+    return OUR_ENCODINGS | {"bigram": Encoding("bigram", "constituency", Bigrams(examples))}
 
 
 def find_encoding(name: str) -> Encoding:

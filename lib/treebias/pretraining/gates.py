@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
-from scipy.stats import gmean
 
 from treebias.engine.study.gates import Requirement, beats_bigram
 from treebias.engine.study.study import Study
@@ -19,7 +19,12 @@ def learned_text(study: Study, condition: str, split: str = "test") -> Requireme
     models = study.table("perplexity", condition=condition, split=split)
     bigrams = study.table("yardsticks", condition=condition, split=split, model="bigram")
     bigrams = bigrams[bigrams.tokens == bigrams.tokens.min()]
-    return beats_bigram(condition, gmean(models.perplexity), gmean(bigrams.perplexity))
+    return beats_bigram(condition, _mean_perplexity(models), _mean_perplexity(bigrams))
+
+
+def _mean_perplexity(rows: pd.DataFrame) -> float:
+    """Give the geometric mean. SciPy has one, but its statistics are slow to import."""
+    return float(np.exp(np.log(rows.perplexity).mean()))
 
 
 def learned_structure(

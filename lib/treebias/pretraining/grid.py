@@ -19,12 +19,12 @@ from treebias.pretraining import work
 from treebias.pretraining.arms import (
     ARMS,
     NO_PRETRAINING,
-    OUR_ENCODINGS,
     Run,
     arms_by_name,
     name_is_taken,
+    our_encodings,
 )
-from treebias.pretraining.control_shapes import HU_BUDGET, HU_DYCK, HU_IDS, Bigrams
+from treebias.pretraining.control_shapes import HU_BUDGET, HU_DYCK, HU_IDS
 from treebias.pretraining.encodings import Encoding
 from treebias.pretraining.learning_rates import rates_to_try
 from treebias.pretraining.recipes import (
@@ -64,9 +64,8 @@ class Grid:
 
     def __init__(self, scale: Scale, arms: Sequence[str | Encoding] = ARMS) -> None:
         self.scale = scale
-        bigrams = Bigrams(lambda: self.with_arms(["constituency"]).shapes("constituency"))
         # Any other encoding is a user's, whatever its name.
-        self.ours = OUR_ENCODINGS | {"bigram": Encoding("bigram", "constituency", bigrams)}
+        self.ours = our_encodings(lambda: self.with_arms(["constituency"]).shapes("constituency"))
         self.arms = arms_by_name(arms, self.ours)
         self._structures: dict[tuple[Encoding, int, int], Deferred[Structure]] = {}
         self._transfers: dict[object, UserTransfer] = {}

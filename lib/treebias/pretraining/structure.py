@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from treebias.core.trees import Sentence
 from treebias.data.corpora import wikipedia
 from treebias.data.corpora.deferred import not_downloaded
 from treebias.data.corpora.splits import Part
-from treebias.data.corpora.treebanks import TreebankSource, treebank_parts
+from treebias.data.corpora.treebanks import Parts, TreebankSource, treebank_parts
 from treebias.data.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
-from treebias.data.shards import Shards, in_shards, keep
+from treebias.data.readings import remembered
+from treebias.data.shards import Encoded, Shards, in_shards, keep, pack, unpack
 from treebias.engine.jobs.deferred import Deferred
 from treebias.engine.jobs.files import digest
 from treebias.engine.jobs.hardware import devices_for
@@ -122,23 +124,44 @@ def load_structure(scale: Scale, encoding: Encoding) -> Structure:
 
     treebank = _treebank(scale, encoding)
     parts = treebank_parts(treebank, encoding.source)
-    training_trees, labels = parts.pop("train"), Labels()
-    train: Shapes | Shards
-    if jobs := _encoding_jobs(training_trees, encoding, vocabulary):
-        train = _shards_from(jobs)
-    else:
-        train = keep(encoding.each(training_trees, vocabulary, labels), jobs_dir() / "shapes")
-    held_out: dict[str, Shapes] = {}
-    for name, trees in parts.items():
-        held_out[name] = next(in_shards(encoding.each(trees, vocabulary, labels)))
+    splits: dict[str, Any] = {}
+    if jobs := _encoding_jobs(parts["train"], encoding, vocabulary):
+        splits["train"] = _shards_from(jobs)
+        del parts["train"]
+    encoded = remembered(
+        _encode,
+        parts,
+        replace(encoding, treebank=None),  # `parts` names its files
+        vocabulary,
+        pack=pack,
+        unpack=partial(unpack, folder=_shards_folder()),
+    )
+    splits |= encoded.splits
 
-    for split, shapes in [("train", train), *held_out.items()]:
+    for split, shapes in splits.items():
         if shapes.tokens < 2:
             raise InputError(
                 f"{treebank}: its {split} part gives no {encoding.name} tokens. "
                 "Use a treebank with more or longer sentences."
             )
-    return Structure(held_out, encoding.ids, train, labels)
+    train = splits.pop("train")
+    return Structure(splits, encoding.ids, train, encoded.labels)
+
+
+def _encode(parts: Parts, encoding: Encoding, vocabulary: int) -> Encoded:
+    """Encode all the training trees, and the first shard of each other part."""
+    encoded = Encoded({}, Labels())
+    for split, trees in parts.items():
+        shapes = encoding.each(trees, vocabulary, encoded.labels)
+        if split == "train":
+            encoded.splits[split] = keep(shapes, _shards_folder())
+        else:
+            encoded.splits[split] = next(in_shards(shapes))
+    return encoded
+
+
+def _shards_folder() -> Path:
+    return jobs_dir() / "shapes"
 
 
 def _missing(scale: Scale, encoding: Encoding) -> list[str]:

@@ -8,6 +8,11 @@ from typing import Any
 from docutils import nodes
 from latex2mathml.converter import convert
 
+from treebias.run.startup import collect_garbage_less_often, skip_iri_grammar
+
+collect_garbage_less_often()
+skip_iri_grammar()
+
 project = html_title = "treebias"
 extensions = ["myst_nb"]
 nb_execution_mode = "off"

@@ -13,16 +13,16 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import nbformat
 
 from treebias.core.errors import InputError, TreebiasError, reason, unknown_name
 from treebias.engine.jobs.files import naming, replacing, write_text
 from treebias.engine.jobs.paths import is_checkout, project_dir
-from treebias.engine.study.outcome import NotReproduced
-from treebias.engine.study.study import Study
-from treebias.notebook.lesson import NAME_SETTING
+
+if TYPE_CHECKING:
+    from treebias.engine.study.study import Study
 
 _BAD_INPUT = ("InputError", "FormatError", "HeadError")
 _FOLDERS = (".", "pretraining", "branching", "beyond")  # in reading order
@@ -117,7 +117,7 @@ class Notebook:
             f"as `seeds = 3`. Move `{line.strip()}` to a later cell."
         )
 
-    def studies(self, parameters: Mapping[str, Any]) -> list[Study]:
+    def studies(self, parameters: Mapping[str, Any]) -> "list[Study]":
         """Execute the cells tagged `experiment` in this process, and list the studies they make.
 
         That runs none of the studies' jobs.
@@ -144,6 +144,9 @@ class Notebook:
     def execute(self, to: Path, parameters: Mapping[str, Any]) -> None:
         """Execute the notebook into the file `to`. Its progress shows on our standard error."""
         import papermill
+
+        from treebias.engine.study.outcome import NotReproduced
+        from treebias.notebook.lesson import NAME_SETTING
 
         logging.getLogger("papermill").setLevel(logging.CRITICAL)
         to.parent.mkdir(parents=True, exist_ok=True)
@@ -373,11 +376,13 @@ def _this_python(modules: Path) -> Iterator[None]:
     """Make the kernel `python3` this interpreter, even if the user has one of that name."""
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     add_modules = f"__import__('sys').path.append({str(modules.absolute())!a})"
+    start_sooner = "__import__('treebias.run.startup').run.startup.collect_garbage_less_often()"
     spec = {
         "argv": [
             *launch,
             "--IPKernelApp.log_level=CRITICAL",
             f"--IPKernelApp.exec_lines={add_modules}",
+            f"--IPKernelApp.exec_lines={start_sooner}",
         ],
         "display_name": "Python 3",
         "language": "python",

@@ -1,20 +1,23 @@
-"""What a run was asked for: its notebooks, their checked parameters, and their studies."""
+"""What a run was asked for: its notebooks, their checked parameters, and their studies.
+
+Modules that import pandas are imported late, so that a mistyped name is refused without that wait.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from treebias.core.errors import InputError, unknown_name
 from treebias.engine.jobs.messages import note
 from treebias.engine.jobs.origins import Origins
-from treebias.engine.study.store import stored_at
-from treebias.engine.study.study import Study
 from treebias.engine.values import literal
-from treebias.notebook.lesson import file_prefix
 from treebias.parameters import Parameters, check_parameters
 from treebias.presets.scales import SETTINGS, Scale, settings_of
 from treebias.run.notebooks import Notebook, find_notebooks, left_out, readers_copies
+
+if TYPE_CHECKING:
+    from treebias.engine.study.study import Study
 
 _RUN_PARAMETERS = ("scale", "overrides", "recompute", "out_dir")  # the same in any notebook
 
@@ -40,9 +43,11 @@ class Plan:
 
     @property
     def origins(self) -> Origins:
+        from treebias.engine.study.store import stored_at
+
         return Origins.for_reading(stored_at(self.scale), self.recompute, self.scale.is_cheap)
 
-    def studies(self) -> list[Study]:
+    def studies(self) -> "list[Study]":
         return [
             study
             for notebook, parameters in self.asked.items()
@@ -57,7 +62,6 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], recompute: bool = Tr
     """
     notebooks = _find(only)
     _refuse_unknown(given, notebooks)
-    _refuse_namesakes(notebooks)
     if not only:
         for copy in left_out(readers_copies()):
             note(f"{copy.name} gives another name to its Lesson, so it runs only with --only.")
@@ -65,6 +69,7 @@ def plan_run(given: Mapping[str, str], only: Sequence[str], recompute: bool = Tr
     common = {name: text for name, text in given.items() if _is_common(name, notebooks)}
     scale, out, values = _checked(common, notebooks, recompute)
     parameters = {notebook: _parameters_of(notebook, values, given) for notebook in notebooks}
+    _refuse_namesakes(notebooks)
 
     asks_for_all = scale.name == "smoke" or ("recompute" in common and values["recompute"])
     unasked = [] if asks_for_all else _unasked(notebooks, only, common)
@@ -94,6 +99,8 @@ def _refuse_unknown(names: Iterable[str], notebooks: Sequence[Notebook]) -> None
 
 def _refuse_namesakes(notebooks: Sequence[Notebook]) -> None:
     """Refuse two notebooks whose files would have the same names."""
+    from treebias.notebook.lesson import file_prefix
+
     by_prefix: dict[str, Notebook] = {}
     for notebook in notebooks:
         prefix = file_prefix(notebook.lesson_name)

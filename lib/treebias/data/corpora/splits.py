@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from treebias.core.errors import InputError
+from treebias.data.readings import remembered
 from treebias.data.trees.strays import note_skipped
 from treebias.engine.jobs.messages import note
 from treebias.engine.lines import walk
@@ -58,7 +59,7 @@ class Part(Generic[T]):
         return islice(self.read(self.files), self.start, self.stop)
 
     def count(self) -> int:
-        return sum(1 for _ in self)
+        return remembered(_count, self)
 
     def is_empty(self) -> bool:
         if self.stop is not None:
@@ -71,6 +72,10 @@ class Part(Generic[T]):
             split: replace(self, start=numbers.start, stop=numbers.stop)
             for split, numbers in hold_out(range(self.count())).items()
         }
+
+
+def _count(items: Iterable[object]) -> int:
+    return sum(1 for _ in items)
 
 
 def splits_in(name: str | Path) -> set[Split]:

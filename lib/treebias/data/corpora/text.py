@@ -18,6 +18,7 @@ from treebias.data.corpora.releases import RELEASES
 from treebias.data.corpora.splits import SPLITS, Part, Split
 from treebias.data.corpora.unseen import is_leak, without_paragraphs
 from treebias.data.corpora.users_text import Parts, UsersSource, split_sources
+from treebias.data.readings import remembered
 from treebias.engine.values import joined
 
 # Li et al. train on this many lines. A hundredth as many follow for each other split.
@@ -57,24 +58,29 @@ class Text:
 
     @cached_property
     def _digest_and_words(self) -> tuple[str, dict[Split, int]]:
-        """Hash the text and count each split's words, in one pass that holds little in memory.
+        checksum, words = remembered(_hash_and_count, self.paragraphs)
+        return checksum, words
 
-        The hash is that of the JSON text {"test": [...], "train": [...], "validation": [...]},
-        so it is what `files.digest` would give for the paragraphs as lists.
-        """
-        checksum = hashlib.sha256()
-        words = dict.fromkeys(SPLITS, 0)
-        before_split = "{"
-        for split in sorted(SPLITS):
-            checksum.update(f'{before_split}"{split}": ['.encode())
-            before_split = "], "
-            for number, batch in enumerate(in_batches(self.paragraphs[split], 1024)):
-                if number > 0:
-                    checksum.update(b", ")
-                checksum.update(json.dumps(batch)[1:-1].encode())
-                words[split] += sum(map(len, map(str.split, batch)))
-        checksum.update(b"]}")
-        return checksum.hexdigest(), words
+
+def _hash_and_count(paragraphs: dict[Split, Paragraphs]) -> tuple[str, dict[Split, int]]:
+    """Hash the text and count each split's words, in one pass that holds little in memory.
+
+    The hash is that of the JSON text {"test": [...], "train": [...], "validation": [...]},
+    so it is what `files.digest` would give for the paragraphs as lists.
+    """
+    checksum = hashlib.sha256()
+    words = dict.fromkeys(SPLITS, 0)
+    before_split = "{"
+    for split in sorted(SPLITS):
+        checksum.update(f'{before_split}"{split}": ['.encode())
+        before_split = "], "
+        for number, batch in enumerate(in_batches(paragraphs[split], 1024)):
+            if number > 0:
+                checksum.update(b", ")
+            checksum.update(json.dumps(batch)[1:-1].encode())
+            words[split] += sum(map(len, map(str.split, batch)))
+    checksum.update(b"]}")
+    return checksum.hexdigest(), words
 
 
 def check_text(source: TextSource) -> None:
@@ -105,7 +111,7 @@ def load_text(sources: Sequence[TextSource]) -> Text:
 
     # Only a user's text is searched for leaks. The catalogue's corpora stay as they were split.
     held_out = [splits["validation"], splits["test"]]
-    if users_sources and is_leak(held_out, splits["train"]):
+    if users_sources and remembered(is_leak, held_out, splits["train"]):
         splits["train"] = Paragraphs(parts["train"], held_out)
         if next(iter(splits["train"]), None) is None:
             raise InputError(
@@ -120,7 +126,7 @@ def _parts_by_name(name: str) -> Parts:
     if name in RELEASES:
         return split_sources([RELEASES[name].fetch()])[0]
     if name == wikipedia.NAME:
-        files = [Path(name)]  # a part without any file would count as empty
+        files = [wikipedia.folder()]  # a part without any file would count as empty
         train_end = WIKIPEDIA_LINES
         validation_end = WIKIPEDIA_LINES * 101 // 100
         test_end = WIKIPEDIA_LINES * 102 // 100

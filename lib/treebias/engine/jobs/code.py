@@ -17,6 +17,8 @@ import cloudpickle
 from treebias import __version__
 from treebias.engine.jobs.files import digest
 
+WHOLE_LIBRARY = "treebias.*"  # this name stands for every module
+
 _PACKAGE = Path(__file__).parents[2]
 _LIBRARIES = ("torch", "transformers", "tokenizers", "accelerate", "numpy", "numba", "scipy")
 
@@ -39,7 +41,10 @@ class _Module(NamedTuple):
 @cache
 def code_digest(*names: str) -> str:
     """Digest the code that these modules or `module:function`s can run, and the libraries."""
-    modules = {module: _parsed(module).digest for module in imported_by(names)}
+    if WHOLE_LIBRARY in names:  # parsing it all would take a second, so here comments count too
+        modules = {name: hashlib.sha256(source).hexdigest() for name, source in _SOURCES.items()}
+    else:
+        modules = {module: _parsed(module).digest for module in imported_by(names)}
     return digest([names, modules, versions()])[:16]
 
 
@@ -58,6 +63,8 @@ def imported_by(names: Iterable[str]) -> set[str]:
     """Return the library's modules among these, with all that they import, at any depth."""
     reached: set[str] = set()
     waiting = [name.partition(":")[0] for name in names]
+    if WHOLE_LIBRARY in waiting:
+        return set(_SOURCES)
     while waiting:
         module = waiting.pop()
         if module in _SOURCES and module not in reached:

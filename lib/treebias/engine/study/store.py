@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -223,6 +223,7 @@ def _typed(cells: Row, description: Mapping[str, Any]) -> Row:
     return row
 
 
+@lru_cache(maxsize=4096)  # most cells repeat an earlier one
 def _value(text: str) -> int | float | str:
     """Give the number that a text spells, or else the text."""
     try:
