@@ -7,7 +7,6 @@ from itertools import cycle
 from typing import Any
 
 import pandas as pd
-import seaborn as sns
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
@@ -58,6 +57,8 @@ def new_figure(
     count: int = 1, height: float = 3.4, rows: int = 1, **options: Any
 ) -> tuple[Figure, list[Any]]:
     """Make a figure in our style with `count` panels in each row, and give it with its panels."""
+    import seaborn as sns  # it takes a second, which planning a run should not wait for
+
     style = {
         "text.parse_math": False,  # a name such as $x$ is text, and not mathematics
         "text.usetex": False,
