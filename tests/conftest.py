@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from unittest.mock import patch
 
@@ -42,9 +43,18 @@ def own_jobs(tmp_path, monkeypatch):
     monkeypatch.setenv("TREEBIAS_JOBS", str(tmp_path / "jobs"))
 
 
+@pytest.fixture(autouse=True)
+def own_readings(tmp_path_factory, monkeypatch):
+    """What a test has read, perhaps with patched code, is kept for no other test and no user."""
+    folder = tmp_path_factory.getbasetemp() / "readings" / uuid.uuid4().hex
+    monkeypatch.setattr("treebias.data.readings.cache_dir", lambda: folder)
+    return folder
+
+
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
-    """Run the command in this process and in an empty folder."""
+    """Run the command in this process and in an empty folder, without its opening line."""
+    monkeypatch.setattr("treebias.cli.OPENING_LINES", {})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
 

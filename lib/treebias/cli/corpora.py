@@ -203,7 +203,8 @@ def encode(
             shapes = chosen.encode([sentence], labels=labels)
         else:
             shapes = chosen.generate(1, length, rng, labels=labels)
-        print(*draw_ids(shapes, rng, vocabulary, chosen.ids).tolist())
+        ids = draw_ids(shapes, rng, vocabulary, chosen.ids).tolist()
+        print(" ".join(map(str, ids)))
 
 
 def _sentences(treebank: Treebank) -> Iterator[Sentence]:

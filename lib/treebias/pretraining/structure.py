@@ -15,7 +15,7 @@ from treebias.core.shapes import Shapes
 from treebias.core.trees import Sentence
 from treebias.data.corpora import wikipedia
 from treebias.data.corpora.deferred import not_downloaded
-from treebias.data.corpora.splits import Part
+from treebias.data.corpora.splits import Part, in_turn
 from treebias.data.corpora.treebanks import Parts, TreebankSource, treebank_parts
 from treebias.data.parsing.corpus import is_wikipedia_parsed, parsed_wikipedia
 from treebias.data.readings import remembered
@@ -151,7 +151,7 @@ def load_structure(scale: Scale, encoding: Encoding) -> Structure:
 def _encode(parts: Parts, encoding: Encoding, vocabulary: int) -> Encoded:
     """Encode all the training trees, and the first shard of each other part."""
     encoded = Encoded({}, Labels())
-    for split, trees in parts.items():
+    for split, trees in in_turn(parts):
         shapes = encoding.each(trees, vocabulary, encoded.labels)
         if split == "train":
             encoded.splits[split] = keep(shapes, _shards_folder())

@@ -1,6 +1,7 @@
 """A corpus is divided into training, validation and test parts, without being held in memory."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
@@ -72,6 +73,23 @@ class Part(Generic[T]):
             split: replace(self, start=numbers.start, stop=numbers.stop)
             for split, numbers in hold_out(range(self.count())).items()
         }
+
+
+def in_turn(parts: Mapping[Split, Part[T]]) -> Iterator[tuple[Split, Iterator[T]]]:
+    """Yield each split with its items, which must be used before the next split is asked for.
+
+    A part that starts where the last one stops is read in the same pass over their files.
+    """
+    files, stop = None, None
+    items: Iterator[T] = iter(())
+    for split, part in parts.items():
+        if (part.files, part.start) == (files, stop):
+            deque(items, maxlen=0)  # skips whatever the caller has left of the last part
+        else:
+            remaining = iter(replace(part, stop=None))
+        items = islice(remaining, None if part.stop is None else part.stop - part.start)
+        yield split, items
+        files, stop = part.files, part.stop
 
 
 def _count(items: Iterable[object]) -> int:

@@ -23,6 +23,7 @@ from treebias.data.corpora.splits import (
     Split,
     divide,
     has_train_and_test,
+    in_turn,
     sort_by_name,
     split_wsj,
     wsj_files,
@@ -68,7 +69,7 @@ def split_treebank(
     source: TreebankSource, formalism: Formalism | None = None
 ) -> dict[Split, list[Sentence]]:
     """Read a treebank's training, validation and test sentences into memory."""
-    return {split: list(part) for split, part in treebank_parts(source, formalism).items()}
+    return {split: list(trees) for split, trees in in_turn(treebank_parts(source, formalism))}
 
 
 def treebank_parts(source: TreebankSource, formalism: Formalism | None) -> Parts:
