@@ -1,6 +1,7 @@
 """What was found in a corpus is used again, but never after the corpus or the code has changed."""
 
 import os
+import time
 from dataclasses import replace
 from itertools import islice
 
@@ -12,6 +13,7 @@ from treebias.data.corpora import text
 from treebias.data.corpora.splits import Part, in_turn
 from treebias.data.corpora.text import load_text
 from treebias.data.trees.treebank import Treebank
+from treebias.engine.jobs import code
 from treebias.engine.jobs.paths import jobs_dir
 from treebias.presets.scales import get_scale
 from treebias.pretraining.arms import find_encoding
@@ -26,6 +28,7 @@ PROSE = "".join(f"owls hunt {number}\n" for number in range(40))
 @pytest.fixture(autouse=True)
 def keep_small_files(monkeypatch):
     monkeypatch.setattr(readings, "FEWEST_BYTES", 1)
+    monkeypatch.setattr(code, "_LAST_EDIT", 0)  # the start of a process is known only to a second
 
 
 @pytest.fixture
@@ -91,6 +94,12 @@ def test_edited_code_reads_the_treebank_again(treebank, passes, edit_code, modul
     edit_code(module, while_running=while_running)
     structure_of(treebank)
     assert len(passes) == 4
+
+
+def test_code_that_is_newer_than_the_process_keeps_nothing(treebank, own_readings, monkeypatch):
+    monkeypatch.setattr(code, "_LAST_EDIT", time.time())
+    structure_of(treebank)
+    assert not own_readings.exists()
 
 
 LENGTH = 2

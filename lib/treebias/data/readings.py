@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from treebias.engine.jobs.cache import Cache
-from treebias.engine.jobs.code import WHOLE_LIBRARY, code_digest, is_edited
+from treebias.engine.jobs.code import WHOLE_LIBRARY, code_digest, is_library_edited
 from treebias.engine.jobs.files import file_digest
 from treebias.engine.jobs.paths import cache_dir
 
@@ -36,7 +36,7 @@ def remembered(
     The result is kept as JSON, or else as `pack` writes it. `unpack` gives None to reject it.
     """
     call = _digest_of_call(function, arguments)
-    if call is None or is_edited(WHOLE_LIBRARY):
+    if call is None or is_library_edited():
         return function(*arguments)
     kept = _cache(cache_dir() / "readings" / f"format-{FORMAT}", code_digest(WHOLE_LIBRARY))
     content = kept.read(call)

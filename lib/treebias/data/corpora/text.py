@@ -110,8 +110,10 @@ def load_text(sources: Sequence[TextSource]) -> Text:
     splits = {split: Paragraphs(parts[split]) for split in SPLITS}
 
     # Only a user's text is searched for leaks. The catalogue's corpora stay as they were split.
+    if not users_sources:
+        return Text(splits)
     held_out = [splits["validation"], splits["test"]]
-    if users_sources and remembered(is_leak, held_out, splits["train"]):
+    if remembered(is_leak, held_out, splits["train"]):
         splits["train"] = Paragraphs(parts["train"], held_out)
         if next(iter(splits["train"]), None) is None:
             raise InputError(

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
+import psutil
 
 from treebias import __version__
 from treebias.engine.jobs.files import digest
@@ -31,6 +32,7 @@ def _module_name(file: Path) -> str:
 _FILES = {_module_name(file): file for file in _PACKAGE.rglob("[!.]*.py")}
 # The files are read now, while they still hold the code that this process runs.
 _SOURCES = {name: file.read_bytes() for name, file in _FILES.items()}
+_LAST_EDIT = max(file.stat().st_mtime for file in _FILES.values())
 
 
 class _Module(NamedTuple):
@@ -57,6 +59,14 @@ def is_edited(*names: str) -> bool:
         return any(_FILES[name].read_bytes() != _SOURCES[name] for name in imported_by(names))
     except OSError:
         return True
+
+
+def is_library_edited() -> bool:
+    """Tell whether any of our files has changed since this process started.
+
+    That includes an edit before this module was imported, as a notebook may import the core first.
+    """
+    return psutil.Process().create_time() < _LAST_EDIT or is_edited(WHOLE_LIBRARY)
 
 
 def imported_by(names: Iterable[str]) -> set[str]:
