@@ -210,8 +210,9 @@ def test_a_file_that_is_also_unpacked_counts_once(tmp_path, place):
 
 def test_memory_does_not_grow_with_the_corpus(tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "SHARD_TOKENS", 250)
+    monkeypatch.setattr("treebias.data.readings.FEWEST_BYTES", 1)  # both sizes are then kept
     peaks = []
-    for times in (1, 1, 6):  # the first warms up
+    for times in (2, 1, 6):  # the first warms up, on files that no later one reads
         folder = save(tmp_path / str(len(peaks)), {"a.conllu": conllu(*range(20)) * 150 * times})
         save(folder, {"a.txt": f"{'owls hunt mice ' * 9}\n" * 2400 * times})
         scale = get_scale("smoke", {"dependency_treebank": folder / "a.conllu"})
