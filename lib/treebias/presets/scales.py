@@ -5,6 +5,7 @@ This file has the settings and their checks. `preset_values.py` has the values o
 
 from collections.abc import Hashable, Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -393,6 +394,11 @@ TUNED_RECIPE = {name: Scale.model_fields[name].default for name in PAPER_RECIPE}
 
 def settings_like(*patterns: str) -> list[str]:
     """List the settings whose names match any of the patterns, where `*` stands for any letters."""
+    return list(_matching(patterns))
+
+
+@cache  # every job asks
+def _matching(patterns: tuple[str, ...]) -> list[str]:
     return [name for name in SETTINGS if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
 
