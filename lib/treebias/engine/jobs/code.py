@@ -13,9 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
+import psutil
 
 from treebias import __version__
 from treebias.engine.jobs.files import digest
+
+WHOLE_LIBRARY = "treebias.*"  # this name stands for every module
 
 _PACKAGE = Path(__file__).parents[2]
 _LIBRARIES = ("torch", "transformers", "tokenizers", "accelerate", "numpy", "numba", "scipy")
@@ -29,6 +32,7 @@ def _module_name(file: Path) -> str:
 _FILES = {_module_name(file): file for file in _PACKAGE.rglob("[!.]*.py")}
 # The files are read now, while they still hold the code that this process runs.
 _SOURCES = {name: file.read_bytes() for name, file in _FILES.items()}
+_LAST_EDIT = max(file.stat().st_mtime for file in _FILES.values())
 
 
 class _Module(NamedTuple):
@@ -39,7 +43,10 @@ class _Module(NamedTuple):
 @cache
 def code_digest(*names: str) -> str:
     """Digest the code that these modules or `module:function`s can run, and the libraries."""
-    modules = {module: _parsed(module).digest for module in imported_by(names)}
+    if WHOLE_LIBRARY in names:  # parsing it all would take a second, so here comments count too
+        modules = {name: hashlib.sha256(source).hexdigest() for name, source in _SOURCES.items()}
+    else:
+        modules = {module: _parsed(module).digest for module in imported_by(names)}
     return digest([names, modules, versions()])[:16]
 
 
@@ -54,10 +61,20 @@ def is_edited(*names: str) -> bool:
         return True
 
 
+def is_library_edited() -> bool:
+    """Tell whether any of our files has changed since this process started.
+
+    That includes an edit before this module was imported, as a notebook may import the core first.
+    """
+    return psutil.Process().create_time() < _LAST_EDIT or is_edited(WHOLE_LIBRARY)
+
+
 def imported_by(names: Iterable[str]) -> set[str]:
     """Return the library's modules among these, with all that they import, at any depth."""
     reached: set[str] = set()
     waiting = [name.partition(":")[0] for name in names]
+    if WHOLE_LIBRARY in waiting:
+        return set(_SOURCES)
     while waiting:
         module = waiting.pop()
         if module in _SOURCES and module not in reached:
