@@ -83,6 +83,8 @@ def run(
     if report.failure:
         note(f"{report.failure}\nSee {report.page}")
     else:
+        if report.users_result:
+            note(f"\n{report.users_result}\n")
         print(report.page, flush=True)
     if update and is_reproduced is not False:
         refresh()

@@ -8,12 +8,13 @@ from typing import Annotated
 from pydantic import Field
 
 from treebias.core.errors import InputError, unknown_name
+from treebias.data.corpora.releases import RELEASES
 from treebias.data.models.source import check_model
 from treebias.engine import limits
 from treebias.engine.jobs.messages import note, progress_bar
 from treebias.engine.values import Number, check, whole_number
 from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
-from treebias.evaluation.layout import GLUE, TASKS, folder_name, task_files
+from treebias.evaluation.layout import FETCHED, GLUE, TASKS, folder_name, task_files
 from treebias.evaluation.pairs import PAIRS, PairsSource, load_pairs
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.ranking import TaskScore
@@ -56,7 +57,7 @@ def evaluate(
     elif pairs is not None and not folder:
         reported = []
     else:
-        reported = list(TASKS)
+        reported = _tasks_at_hand(folder)
 
     # Everything is read before the model is loaded, so that a bad line costs no time.
     runnable, scores = _read_tasks(reported, named, folder, sample)
@@ -92,6 +93,14 @@ def _check_names(named: list[str], glue_options: list[str]) -> None:
             f"{glue_options[0]} only applies to finetuning on (Super)GLUE. Leave it out, or name "
             f"such a task, as with --task {GLUE}."
         )
+
+
+def _tasks_at_hand(folder: Path | None) -> list[str]:
+    """List the tasks that a user who names none is asking for: those with files, or fetched."""
+    if folder:
+        return [task for task in TASKS if task_files(folder, task)]
+    release = RELEASES["babylm-eval"].here()
+    return [task for task in TASKS if task in FETCHED or (release and task_files(release, task))]
 
 
 def _read_tasks(

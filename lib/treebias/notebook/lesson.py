@@ -162,6 +162,8 @@ class Lesson:
     def claims(self, study: Study, caption: str, *further: Claim) -> pd.DataFrame:
         """Show a study's claims with their verdicts, and add them to the run's `claims.csv`."""
         claims = study.verdicts(*further).map(self._hide)
+        if claims.empty:  # as when the user's arms leave out all that a paper compares
+            return claims
         table, footnotes = tables.claims_table(claims)
         show_table(table, self._hide(f"{caption} {footnotes}".strip()))
         self.share("claims", claims)
@@ -180,7 +182,8 @@ class Lesson:
         comparisons = [part for study in studies for part in (study.drift, compare_verdicts(study))]
         filled = [comparison for comparison in comparisons if len(comparison)]
         drift = pd.concat(filled or [NO_DRIFT]).drop_duplicates()
-        omitted = omissions(self._name, studies, self._page_claims)
+        is_users = bool(self.parameters.get("arms") or self.parameters.get("pairs"))
+        omitted = omissions(self._name, studies, self._page_claims, is_users)
         if self._out:
             claims = self._page.shared.get("claims", [])
             rows = rows_of(studies, claims, self._settings, self._chosen, self._hide)

@@ -1,5 +1,6 @@
 """The notebooks on Ju et al. import these names, none of which imports torch."""
 
+from treebias.pretraining.answer import opening_rows
 from treebias.pretraining.arms import Run, find_encoding
 from treebias.pretraining.comparison import Comparison, beats, compare, replicate
 from treebias.pretraining.drawings import draw
@@ -16,6 +17,7 @@ __all__ = [
     "compare",
     "draw",
     "find_encoding",
+    "opening_rows",
     "plot_differences",
     "replicate",
     "shape_statistics",

@@ -1,15 +1,57 @@
-"""Both of Ju et al.'s experiments as one, for a page that reads them at another scale."""
+"""This answers Ju et al.'s question, with both experiments as one and with a report's opening."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
-from treebias.engine.study.claims import Claim
+import pandas as pd
+
+from treebias.engine.study.claims import Claim, judge
 from treebias.engine.study.study import Experiment, Study
-from treebias.pretraining.arms import NO_PRETRAINING
-from treebias.pretraining.comparison import beats, replicate
+from treebias.pretraining.arms import ARMS, NO_PRETRAINING
+from treebias.pretraining.comparison import Comparison, beats, beats_no_pretraining, replicate
+from treebias.pretraining.gates import learned_structure, learned_text
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.table_1 import CLAIMS, Table1
+
+_FROM_CLAIMS = ("ours", "low", "high", "interval", "verdict", "source", "scale", "seeds")
+
+
+def opening_rows(study: Study, grid: Grid, is_users: bool = False) -> pd.DataFrame:
+    """Compare each arm with no pretraining, and each of the user's with every other arm.
+
+    A notebook shares these rows as the table `opening`, and the report opens on them. A study
+    `is_users` if the user has chosen its arms or its test. Changed settings make it theirs too.
+    """
+    pretrained = [arm for arm in grid.arms if arm != NO_PRETRAINING]
+    claims = {(arm, NO_PRETRAINING): beats_no_pretraining(study, grid, arm) for arm in pretrained}
+    users_first = sorted(pretrained, key=lambda arm: arm in ARMS)
+    for arm, other in combinations(users_first, 2):
+        if arm not in ARMS:
+            claims[arm, other] = beats(study, arm, other, decimals=1)
+
+    perplexity = Comparison(study).summary().set_index("condition").perplexity.round(1)
+    verdicts = judge(list(claims.values()), study.experiment.title).to_dict("records")
+    of_study = {
+        "layers": grid.scale.layers,
+        "width": grid.scale.width,
+        "learned_text": bool(learned_text(study, NO_PRETRAINING).is_met),
+        "is_users": is_users or bool(grid.scale.changes()),
+    }
+    rows = []
+    for ((arm, other), claim), verdict in zip(claims.items(), verdicts, strict=True):
+        row = {
+            "condition": arm,
+            "against": other,
+            "perplexity": perplexity[arm],
+            "against_perplexity": perplexity[other],
+            **{name: verdict[name] for name in _FROM_CLAIMS},
+            "learned_structure": learned_structure(study, [arm]).is_met,
+            "control": claim.blind,
+        }
+        rows.append(row | of_study)
+    return pd.DataFrame(rows)
 
 
 def both_experiments(grid: Grid) -> Experiment:

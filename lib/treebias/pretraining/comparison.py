@@ -133,54 +133,63 @@ def _control_fails(study: Study, run: Run | str, baseline: Run | str, grid: Grid
 def replicate(grid: Grid, section: str) -> Experiment:
     """Compare all the grid's arms, with the claims on perplexity of the paper's section 4.1 or 4.2.
 
-    An arm that is not the paper's has the claim that it beats no pretraining.
+    A claim is made only if the grid has both its arms. An arm that is not the paper's has the
+    claim that it beats no pretraining.
     """
 
     def claims(study: Study) -> list[Claim]:
         all_claims = _paper_claims(study, grid, section)
         if NO_PRETRAINING in grid.arms:
-            about: dict[str, Any] = {"section": section, "family": "yours", "decimals": 1}
             further_arms = [arm for arm in grid.arms if arm not in ARMS]
-            for arm in further_arms:
-                all_claims.append(beats(study, arm, NO_PRETRAINING, grid=grid, **about))
+            all_claims += [beats_no_pretraining(study, grid, arm, section) for arm in further_arms]
         return all_claims
 
     return compare(grid, grid.arms, claims)
+
+
+def beats_no_pretraining(study: Study, grid: Grid, arm: str, section: str = "") -> Claim:
+    """Claim that an arm helps. The intervals of a user's arms are corrected together."""
+    family = "" if arm in ARMS else "yours"
+    return beats(study, arm, NO_PRETRAINING, grid=grid, section=section, family=family, decimals=1)
 
 
 def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:
     figure_4 = published("ju_figure4").perplexity  # one curve stands for both dependency arms
     in_paper: dict[str, Any] = {"paper": PAPER, "section": section, "decimals": 1}
 
-    def claim(arm: str, baseline: str, text: str = "", **fields: Any) -> Claim:
+    def claim(arm: str, baseline: str, text: str = "", **fields: Any) -> Claim | None:
+        if arm not in grid.arms or baseline not in grid.arms:
+            return None
         arms = [arm, baseline]
         first, second = (figure_4.get(name, figure_4["dependency"]) for name in arms)
         text = text or f"{arm} beats {baseline} in perplexity"
         fields.setdefault("published", f"about {first:g} vs {second:g}")
         about = in_paper | fields
-        if arm not in grid.arms or baseline not in grid.arms:
-            return Claim(text, **about)
         if "arc" in arms and not study.table("shape_rules", condition="arc").crossed.any():
             about["note"] = _NO_CROSSINGS
         return in_english(beats(study, arm, baseline, text, **about), grid, arms)
 
     if section == "4.2":
-        return [claim("nested", "random"), claim("constituency", "nested")]
+        return list(filter(None, [claim("nested", "random"), claim("constituency", "nested")]))
     alike = "arc and depth are alike in perplexity"
-    return [
+    tested = [
         claim("constituency", "random"),
         claim("arc", "random"),
         claim("depth", "random"),
         claim("arc", "constituency"),
         claim("depth", "constituency"),
         claim("arc", "depth", alike, rule=within(ALIKE_PERCENT), published="no figure given"),
-        Claim(
+    ]
+    claims = list(filter(None, tested))
+    if all(tested):  # only a rerun of the whole section has to name what it leaves untested
+        crossings = Claim(
             "crossing arcs explain arc's lead over constituency",
             published="suggested, not tested",
             note="pretraining/5_open_questions makes arcs cross, to see if that helps.",
             **in_paper,
-        ),
-    ]
+        )
+        claims.append(crossings)
+    return claims
 
 
 def in_english(claim: Claim, grid: Grid, arms: Sequence[str]) -> Claim:

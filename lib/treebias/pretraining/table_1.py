@@ -12,6 +12,7 @@ from treebias.engine.study.gates import Requirement, gate
 from treebias.engine.study.published import published
 from treebias.engine.study.study import Experiment, Study
 from treebias.evaluation.glue import GLUE_TASKS
+from treebias.evaluation.layout import FETCHED
 from treebias.evaluation.pairs import PAIRS, PairsSource
 from treebias.evaluation.protocols import PROTOCOLS
 from treebias.pretraining.arms import NO_PRETRAINING
@@ -58,7 +59,9 @@ _PUBLISHED_HEADINGS = HEADINGS | {
 class Table1:
     """This lays out the BabyLM scores of a study of `Table1.score_arms` or `Table1.score_model`.
 
-    `columns` has the headings that were run, and `main` those that are shown by default.
+    `columns` has the headings that were run, and `main` those that are shown by default. Those
+    are the paper's, even if they were not run. But a study that `is_users` has not asked for the
+    paper's table, so it misses only the tasks that we always try to fetch.
     """
 
     score_model = staticmethod(score_model)
@@ -77,9 +80,9 @@ class Table1:
         def claims(scored: Study) -> list[Claim]:
             table, all_claims = Table1(scored), []
             for arm, baseline in CLAIMS[section]:
-                claim = table.beats(arm, baseline, section, study)
-                present = [name for name in (arm, baseline) if name in grid.arms]
-                all_claims.append(in_english(claim, grid, present))
+                if arm in grid.arms and baseline in grid.arms:
+                    claim = table.beats(arm, baseline, section, study)
+                    all_claims.append(in_english(claim, grid, [arm, baseline]))
             return all_claims
 
         return replace(score_arms(study, grid, task_data, glue, pairs), claims=claims)
@@ -89,7 +92,7 @@ class Table1:
         """Give the paper's table, or with `babylm_groups` the items behind its columns."""
         return published(name).rename(index=_PUBLISHED_HEADINGS, columns=_PUBLISHED_HEADINGS)
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, is_users: bool = False) -> None:
         self._study = study
         self.arms = list(study.experiment.jobs(study.seeds[0]))
         rows = _score_rows(study)
@@ -105,6 +108,9 @@ class Table1:
         self.main = [*self.published().columns, "Zorro"]
         if pairs_heading in self.columns:
             self.main.append(pairs_heading)
+        if is_users:
+            self.main = [heading for heading in self.main if heading in self.columns]
+            self.not_run = [HEADINGS[task] for task in FETCHED if HEADINGS[task] in self.not_run]
 
     def by_seed(self, column: str, protocol: str = "corrected") -> pd.DataFrame:
         """Give the scores under one heading, with a row for each seed and a column for each arm."""

@@ -22,6 +22,7 @@ from treebias.evaluation.protocols import PROTOCOLS
 from treebias.evaluation.tasks import load_task
 from treebias.presets.scales import Scale, settings_like
 from treebias.pretraining.grid import Grid
+from treebias.pretraining.left_out import is_left_out, leave_out
 from treebias.pretraining.task_work import score_task
 from treebias.pretraining.yardsticks import score_trigram
 
@@ -83,7 +84,11 @@ def score_arms(
     @cache
     def all_jobs(seed: int) -> Jobs:
         downloads.prepare()
-        return jobs_of(grid.arms, seed)
+        by_arm = jobs_of(grid.arms, seed)
+        if all(job.key in study.stored for arm, job in study.jobs(seed) if arm in by_arm):
+            return by_arm
+        # A stored score is of no use unless the model that is not stored takes that task too.
+        return {arm: tasks.runnable(jobs) for arm, jobs in by_arm.items()}
 
     return Experiment(
         scale, runnable_jobs, scale.stored_seeds, if_stored=all_jobs, needs=[downloads]
@@ -238,7 +243,8 @@ class _Tasks:
         """Read the tasks that have not been read, and give the reason for each that cannot be."""
         reasons = {}
         for task in self._unread:
-            fetches = task in FETCHED and (may_download or is_here(task))
+            may_try = may_download and not is_left_out(task)
+            fetches = task in FETCHED and (may_try or is_here(task))
             items = load_task(task, self.folder, self._sizes[task], fetches)
             if isinstance(items, str):
                 reasons[task] = items
@@ -251,8 +257,9 @@ class _Tasks:
     def _explain(self, reasons: dict[str, str]) -> None:
         """Tell the user why a task is left out, if it is one that they were counting on."""
         for task, reason in reasons.items():
-            if task in FETCHED or task in self.glue:
-                note(f"{task}: {reason}")
+            if (task in FETCHED or task in self.glue) and not is_left_out(task):
+                note(f"{task}: {reason} The run goes on without this task.")
+                leave_out(task)
 
 
 def _trigram_jobs(grid: Grid, tasks: _Tasks, seed: int) -> list[Job]:
@@ -269,9 +276,10 @@ def _trigram_jobs(grid: Grid, tasks: _Tasks, seed: int) -> list[Job]:
 
 
 def _fetch_release() -> None:
-    if RELEASES[_RELEASE].here():
+    if RELEASES[_RELEASE].here() or is_left_out(_RELEASE):
         return
     try:
         RELEASES[_RELEASE].fetch()
     except InputError as error:  # it costs only some columns of Table 1
         note(str(error))
+        leave_out(_RELEASE)

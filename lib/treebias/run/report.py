@@ -25,23 +25,20 @@ from treebias.notebook.lesson import (
     settings_table,
     table_files,
 )
-from treebias.presets.scales import Scale, get_scale
+from treebias.presets.scales import Scale
+from treebias.run.answers import answers
+from treebias.run.claim_tables import claim_tables
 from treebias.run.notebooks import Notebook
+from treebias.run.opening import Answer
 from treebias.show import tables
 
 _PAPERS = {"pretraining": "Ju et al.", "branching": "Li et al."}
-# The report opens each paper with the first of these figures that the run has made.
-_LEADING_FIGURES = {
-    "Ju et al.": [f"figures/pretraining_{section}_figure_4.png" for section in ("4.1", "4.2")],
-    "Li et al.": [
-        f"figures/branching_{name}.png" for name in ("3.2_own_f1", "3.3a_table_2", "3.3c_table_4")
-    ],
-}
 _TABLES = (
     "claims",
     "evidence",
     "fresh_vs_stored",
     "not_checked",
+    "opening",
     "perplexity",
     "provenance",
     "tasks",
@@ -112,6 +109,15 @@ class Report:
             return False, "Not reproduced: the run failed."
         return is_reproduced, text
 
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return answers(self.pages)
+
+    @property
+    def users_result(self) -> str:
+        """Give the user's own comparisons as text for the terminal, if the run has any."""
+        return "\n\n".join(answer.as_text() for answer in self.answers if answer.is_users)
+
     def evidence(self) -> pd.DataFrame:
         """Tabulate each claim with its notebook, its jobs, and the commits of the stored ones."""
         stored_jobs = self.shared["provenance"].query("source == 'stored'")
@@ -147,6 +153,7 @@ class Report:
         environment.filters["embedded"] = lambda file: _embedded(self.folder / file)
         is_reproduced, outcome_text = self.outcome
         jobs = self.shared.get("provenance")
+        claims = claim_tables(self.pages, self.scale)
         return environment.get_template("report.html").render(
             version=__version__,
             date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
@@ -154,81 +161,15 @@ class Report:
             is_reproduced=is_reproduced,
             outcome=hide(outcome_text),
             failure=hide(str(self.failure or "")),
-            claims=self._papers_claims(),
-            ours=self._our_claims(),
+            answers=self.answers,
+            claims=claims,
+            further_claims=claims.get(OURS, []),
             titles={notebook.name: _title(notebook) for notebook in self.pages},
             sections=list(zip(self.executions, self.pages.values(), strict=True)),
-            pictures=self._leading_figures(),
             shared=table_names,
             provenance=None if jobs is None else _jobs_by_machine(jobs),
             settings=tables.as_html(settings_table(self.scale)),
         )
-
-    def _papers_claims(self) -> dict[str, list[dict[str, Any]]]:
-        """Summarise each paper's claims at each scale. One tally would count some claims twice."""
-        summaries: dict[str, list[dict[str, Any]]] = {}
-        if "claims" not in self.shared:
-            return summaries
-        for paper, claims in self.shared["claims"].groupby("paper"):
-            if paper == OURS:
-                continue
-            # A scale's name may be followed by its overrides, as in "laptop (layers=3)".
-            scale_names = claims.scale.str.partition(" ")[0].replace("", self.scale.name)
-            for name, rows in claims.groupby(scale_names, sort=False):
-                scale = self.scale if name == self.scale.name else get_scale(str(name))
-                summary = _summary(rows.assign(claim=rows.claim.str.removesuffix(f", at {name}")))
-                summaries.setdefault(paper, []).append(summary | {"scale": scale})
-        return summaries
-
-    def _our_claims(self) -> dict[str, dict[str, Any]]:
-        """Summarise the claims that neither paper makes, by the title of their notebook."""
-        summaries = {}
-        for notebook, page in self.pages.items():
-            rows = [row for row in page.shared.get("claims", []) if row["paper"] == OURS]
-            if rows:
-                summaries[notebook.title] = _summary(pd.DataFrame(rows))
-        return summaries
-
-    def _leading_figures(self) -> dict[str, dict[str, str]]:
-        items = [item for page in self.pages.values() for item in page.items]
-        figures = {item["image"]: item for item in items if "image" in item}
-        leading = {}
-        for paper, candidates in _LEADING_FIGURES.items():
-            if made := [name for name in candidates if name in figures]:
-                leading[paper] = figures[made[0]]
-        return leading
-
-
-def _summary(claims: pd.DataFrame) -> dict[str, Any]:
-    """Prepare some rows of `claims.csv` for the template, as a table and as a tally."""
-    table, footnotes = tables.claims_table(claims)
-    bases = [_seeds_text(claim.seeds, claim.source) for claim in claims.itertuples()]
-    rows = table.assign(basis=bases, scale=list(claims.scale)).to_dict("records")
-    return {
-        "rows": rows,
-        "tally": _tally(table.verdict),
-        "findings": [row for row in rows if row["verdict"] in ("holds", "reversed")],
-        "footnotes": footnotes,
-        "measure": claims.measure.mode()[0],
-        "scales": "; ".join(filter(None, claims.scale.unique())),
-    }
-
-
-def _seeds_text(seeds: int, source: str) -> str:
-    if not seeds:
-        return ""
-    return f"{seeds} {source} seeds" if seeds > 1 else f"{seeds} {source} seed"
-
-
-def _tally(verdicts: pd.Series) -> str:
-    """Count the verdicts in words, as in "3 hold, 1 undecided"."""
-    is_untested = verdicts.str.startswith("(")
-    parts = []
-    for verdict, count in verdicts.mask(is_untested, "behind a shut gate").value_counts().items():
-        if verdict == "holds" and count > 1:
-            verdict = "hold"
-        parts.append(f"{count} {verdict}")
-    return ", ".join(parts)
 
 
 def _title(notebook: Notebook) -> str:

@@ -24,6 +24,7 @@ from treebias.engine.study.study import Study
 from treebias.engine.study.sweep import ROWS
 from treebias.notebook.lesson import file_patterns
 from treebias.presets.tolerances import TABLES
+from treebias.pretraining.left_out import LEFT_OUT_SETTING
 from treebias.run.book import build_book
 from treebias.run.dry_run import Outline
 from treebias.run.notebooks import Notebook, NotebookError, environment, sendable
@@ -48,6 +49,7 @@ def check_folder(plan: Plan) -> None:
 def forced(force: bool) -> Iterator[None]:
     """Set up a run. With `force`, each job is done once more, whichever process asks for it."""
     settings = {FORCE_SETTING: uuid.uuid4().hex} if force else {}
+    settings[LEFT_OUT_SETTING] = ""
     if not sys.stderr.isatty():
         settings["TQDM_MININTERVAL"] = "30"  # a kernel cannot tell that it writes to a log file
     try:

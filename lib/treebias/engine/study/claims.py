@@ -145,7 +145,8 @@ def judge(claims: Sequence[Claim], scale: str) -> pd.DataFrame:
         if len(members) > 1:
             intervals = screened([claim.contrast for claim in members])
             corrected.update(zip(members, intervals, strict=True))
-    return pd.DataFrame(_row(claim, corrected.get(claim), scale) for claim in claims)
+    rows = [_row(claim, corrected.get(claim), scale) for claim in claims]
+    return pd.DataFrame(rows, columns=list(_row(Claim(""), None, scale)))  # there may be no rows
 
 
 def sources_of(rows: pd.DataFrame) -> str:

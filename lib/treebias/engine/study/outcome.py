@@ -21,7 +21,7 @@ _NAMED_FAILURES = 12
 _NAMED_CLAIMS = 3  # of each kind; `not_checked.csv` has them all
 # The statuses of numbers that neither agree nor fail.
 _UNDECIDED = {
-    "new": "Jobs with settings, seeds or data that are not stored: {:,}.",
+    "new": "We have no stored result to compare with {:,} of the jobs.",
     "reused": "Numbers reused from other code or libraries: {:,}; `--force` computes them again.",
     "other device": "Numbers that differ on this device: {:,}; check with `--device cpu --force`.",
     "other choice": "Numbers that differ because a near tie was settled the other way: {:,}.",
@@ -39,14 +39,21 @@ class NotReproduced(TreebiasError):
     """Some numbers or verdicts that were computed here are not the stored ones."""
 
 
-def omissions(notebook: str, studies: Sequence[Study], page_claims: Iterable[str]) -> pd.DataFrame:
-    """List what a notebook shows but has not checked. `page_claims` are made on the page itself."""
+def omissions(
+    notebook: str, studies: Sequence[Study], page_claims: Iterable[str], is_users: bool = False
+) -> pd.DataFrame:
+    """List what a notebook shows but has not checked. `page_claims` are made on the page itself.
+
+    If the experiment `is_users`, with their arms or test, they did not ask for our verdicts.
+    """
     rows = [(UNSTORED, claim, "") for claim in page_claims]
-    rows += [(UNJUDGED, claim, "") for claim in unjudged_verdicts(notebook, studies)]
+    if not is_users:
+        rows += [(UNJUDGED, claim, "") for claim in unjudged_verdicts(notebook, studies)]
     for study in studies:
         rows += _only_read(notebook, study)
         rows += [(SMALL, claim, "") for claim in unguarded_findings(study)]
-        rows += [(UNSTORED, claim, "") for claim in unstored_verdicts(study)]
+        if study.as_stored or not is_users:  # otherwise the outcome says that jobs are new
+            rows += [(UNSTORED, claim, "") for claim in unstored_verdicts(study)]
     return pd.DataFrame(rows, columns=NO_OMISSIONS.columns).drop_duplicates()
 
 

@@ -1,0 +1,224 @@
+"""These answers say whether pretraining has helped, in a user's study and in Ju et al.'s.
+
+Both rest on the rows of `opening_rows`, which the notebooks have shared.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from treebias.engine.study.claims import OPEN, UNCORRECTED, above_zero, t_interval
+from treebias.evaluation.pairs import PAIRS
+from treebias.notebook.lesson import Page
+from treebias.presets.scales import SCALES
+from treebias.pretraining.arms import NO_PRETRAINING
+from treebias.run.notebooks import Notebook
+from treebias.run.opening import Answer, Panel, Row, bar_of, listed, seeds_text
+
+_QUESTION = "Does pretraining on bare syntactic structure help a model learn English?"
+_METHOD = (
+    "Each model is pretrained on a language that has no words, and then finetuned on English. "
+    "We compare its perplexity on English with that of a model that was not pretrained."
+)
+_RANDOM = "random"
+_PRETRAINED_ON = {
+    _RANDOM: "random tokens",
+    "nested": "generated brackets",
+    "constituency": "the brackets of constituency trees",
+    "arc": "the arcs of dependency trees",
+    "depth": "each word's depth in its dependency tree",
+}
+_READINGS = {"holds": "better", "reversed": "worse", "undecided": "no clear difference"}
+_PERPLEXITY_SIDES = ("better", "worse")
+
+
+def users_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
+    """Answer for the first study whose arms, test or settings the user has chosen."""
+    studies = _studies(pages, are_users=True)
+    if not studies:
+        return None
+    notebook, rows = next(iter(studies.items()))
+    main_rows = [row for row in rows if row["against"] == NO_PRETRAINING]
+    other_rows = [row for row in rows if row["against"] != NO_PRETRAINING]
+
+    about = {row["condition"]: f"perplexity {row['perplexity']:.1f}" for row in main_rows}
+    panels = [_against_no_pretraining(notebook, main_rows, about)]
+    if other_rows:
+        panels.append(_against_other_arms(notebook, other_rows))
+    scores = [row for row in pages[notebook].shared.get("tasks", []) if row["task"] == PAIRS]
+    limits = list(_limits(main_rows))
+    if scores:
+        panels.append(_on_pairs(notebook, scores))
+        limits.append("The intervals cover the choice of seed, and not the choice of your pairs.")
+    return Answer(
+        "Your study: does pretraining help?",
+        _headline(main_rows),
+        list(_findings(main_rows)),
+        panels,
+        limits,
+        _basis(main_rows),
+        is_users=True,
+    )
+
+
+def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
+    """Answer Ju et al.'s question from the largest models in the report."""
+    studies = _studies(pages, are_users=False)
+    if not studies:
+        return None
+    notebook = max(studies, key=lambda notebook: list(SCALES).index(studies[notebook][0]["scale"]))
+    rows = studies[notebook]
+    structured = [row for row in rows if row["condition"] != _RANDOM]
+    claims = pages[notebook].shared.get("claims", [])
+    paper, basis = SCALES["paper"], _basis(rows)
+    if any(other[0]["scale"] != rows[0]["scale"] for other in studies.values()):
+        basis += " They are the largest in this report, and the smaller ones have verdicts below."
+    return Answer(
+        _QUESTION,
+        _headline(structured),
+        [_METHOD, *_findings(rows), *_against_random(structured, claims)],
+        [_against_no_pretraining(notebook, rows, _PRETRAINED_ON)],
+        list(_limits(structured)),
+        f"{basis} The paper's models have {paper.layers} layers of width {paper.width}.",
+    )
+
+
+def _studies(pages: Mapping[Notebook, Page], are_users: bool) -> dict[Notebook, Sequence[Row]]:
+    """Give the opening rows of the notebooks that hold the user's studies, or of the others."""
+    return {
+        notebook: rows
+        for notebook, page in pages.items()
+        if (rows := page.shared.get("opening")) and rows[0]["is_users"] == are_users
+    }
+
+
+def _headline(rows: Sequence[Row]) -> str:
+    if not rows[0]["learned_text"]:
+        return "These models are too weak to tell."
+    if rows[0]["seeds"] < 2:
+        return "One seed cannot tell."
+    if helpful := _arms_with(rows, "holds"):
+        return f"Pretraining helps with {_the_arms(helpful)}."
+    return "We see no gain."
+
+
+def _findings(rows: Sequence[Row]) -> Iterator[str]:
+    """Say which arms end clearly below or above no pretraining, or why we cannot say."""
+    if not rows[0]["learned_text"]:
+        yield (
+            "The model without pretraining predicts the text no better than a bigram model does. "
+            "It has hardly begun to learn, so no difference below counts as a finding. "
+            "A larger scale trains better models."
+        )
+        return
+    if rows[0]["seeds"] < 2:
+        yield "A confidence interval needs at least two seeds, as with -p seeds 5."
+        return
+    if better := _arms_with(rows, "holds"):
+        yield f"Perplexity is lower with {_the_arms(better)} than without pretraining."
+    if worse := _arms_with(rows, "reversed"):
+        yield f"Perplexity is higher with {_the_arms(worse)} than without pretraining."
+    if unclear := _arms_with(rows, "undecided"):
+        yield f"With {_the_arms(unclear)}, the difference could be due to chance."
+
+
+def _against_random(rows: Sequence[Row], claims: Sequence[Row]) -> Iterator[str]:
+    """Say which arms beat the paper's own baseline, if that counts as a finding."""
+    findings = [
+        claim["claim"] for claim in claims if (claim["verdict"], claim["gate"]) == ("holds", OPEN)
+    ]
+    winners = [
+        row["condition"]
+        for row in rows
+        if any(text.startswith(f"{row['condition']} beats random in perp") for text in findings)
+    ]
+    if winners:
+        yield (
+            "The paper's only baseline is pretraining on random tokens. As the paper says, "
+            f"perplexity is lower than that baseline's with {_the_arms(winners)}."
+        )
+
+
+def _limits(rows: Sequence[Row]) -> Iterator[str]:
+    """Say what the models had not learned, and whether the experiment could have shown a gain."""
+    if not rows[0]["learned_text"]:  # the answer has said so, and nothing else matters then
+        return
+    if unlearned := [row["condition"] for row in rows if not row["learned_structure"]]:
+        yield (
+            f"With {_the_arms(unlearned)}, the models had not learned their structure by the end "
+            "of pretraining, so they do not test whether knowing that structure helps."
+        )
+    if doubts := [row["control"] for row in rows if row["control"] and row["verdict"] != "holds"]:
+        yield (
+            "A positive control is pretraining that is known to help, and it shows whether an "
+            f"experiment can find a gain at all. Here {doubts[0]}, so this experiment might have "
+            "missed a gain."
+        )
+
+
+def _basis(rows: Sequence[Row]) -> str:
+    row = rows[0]
+    # A user's arm is fresh, and the arms beside it may be stored.
+    sources = {source for other in rows for source in other["source"].split(" and ")}
+    seeds = seeds_text(row["seeds"], listed(sorted(sources)))
+    return (
+        f"This rests on {seeds} at the scale {row['scale']}, "
+        f"whose models have {row['layers']} layers of width {row['width']}."
+    )
+
+
+def _against_no_pretraining(
+    notebook: Notebook, rows: Sequence[Row], about: Mapping[str, str]
+) -> Panel:
+    bars = [
+        bar_of(row, row["condition"], _reading(row), about.get(row["condition"], ""), "%")
+        for row in rows
+    ]
+    baseline = rows[0]["against_perplexity"]
+    title = f"Change in test perplexity against no pretraining, which has {baseline:.1f}"
+    return Panel(title, notebook, "perplexity", bars, _PERPLEXITY_SIDES)
+
+
+def _against_other_arms(notebook: Notebook, rows: Sequence[Row]) -> Panel:
+    bars = [
+        bar_of(row, f"{row['condition']} against {row['against']}", _reading(row), unit="%")
+        for row in rows
+    ]
+    title = "Change in test perplexity against the other arms"
+    return Panel(title, notebook, "perplexity", bars, _PERPLEXITY_SIDES)
+
+
+def _on_pairs(notebook: Notebook, task_rows: Sequence[Row]) -> Panel:
+    """Compare each arm with no pretraining on the user's minimal pairs, seed by seed."""
+    scores = pd.DataFrame(task_rows).query("protocol == 'corrected'")
+    by_seed = scores.pivot(index="seed", columns="condition", values="score")
+    bars = []
+    for arm in scores.condition.unique():
+        if arm == NO_PRETRAINING:
+            continue
+        gain = t_interval(by_seed[arm] - by_seed[NO_PRETRAINING])
+        row = {"ours": gain.mean, "low": gain.low, "high": gain.high, "interval": UNCORRECTED}
+        reading = _reading(row | {"verdict": above_zero(gain)})
+        bars.append(bar_of(row, arm, reading, f"accuracy {by_seed[arm].mean():.1f}%"))
+    title = (
+        f"Points of accuracy on your minimal pairs ({scores['items'].max():,} in all) against "
+        f"no pretraining, which has {by_seed[NO_PRETRAINING].mean():.1f}%"
+    )
+    return Panel(title, notebook, "accuracy", bars, ("worse", "better"))
+
+
+def _reading(row: Row) -> str:
+    if math.isnan(row["low"]):
+        return ""
+    if row["low"] == row["high"]:  # as on a handful of pairs; it would be no evidence of anything
+        return "the same on each seed"
+    return _READINGS[row["verdict"]]
+
+
+def _arms_with(rows: Sequence[Row], verdict: str) -> list[str]:
+    return [row["condition"] for row in rows if row["verdict"] == verdict]
+
+
+def _the_arms(names: Sequence[str]) -> str:
+    return f"the arms {listed(names)}" if len(names) > 1 else f"the arm {names[0]}"
