@@ -196,6 +196,8 @@ def test_the_walk_through_goes_from_an_encoding_to_a_papers_figure_and_table(ins
     arms = ["none", "arc", "arc@japanese-dependencies", "labelled"]
     report = Path("study/index.html").read_text("utf-8")
     assert "labelled beats none" in report
+    assert "labelled against arc" in report.partition("</section>")[0]
+    assert "beats random" not in report
     assert str(Path.cwd()) not in report
     table = Path("study/tables/pretraining_4.1_table_1.tex").read_text("utf-8")
     assert "& your pairs" in table

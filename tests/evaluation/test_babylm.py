@@ -120,17 +120,22 @@ def test_a_long_item_is_counted_and_the_shortest_candidate_is_a_baseline(model, 
     assert evaluate(model, tmp_path, "blimp", sample=1)["blimp"].items == 1
 
 
-def test_the_command_reports_missing_tasks_as_not_run(model, data):
+def test_the_command_mentions_a_missing_task_only_if_it_is_named(model, data):
     arguments = ["evaluate", str(model), "--data", str(data.parent), "--json", "--protocol", "may"]
     scores = json.loads(CliRunner().invoke(app, arguments).stdout)
     assert scores["supplement_filtered"]["groups"] == {"b": scores["supplement_filtered"]["score"]}
-    assert (scores["reading"]["score"], scores["reading"]["measure"]) == (None, "not run")
-    assert "osf.io" in scores["reading"]["note"]
+    assert None not in [task["score"] for task in scores.values()]
+    assert "reading" not in scores
+    missing = evaluate(model, data.parent, ["supplement_filtered", "reading"])["reading"]
+    assert (missing.score, missing.measure) == (None, "not run")
+    assert "osf.io" in missing.note
 
 
 def test_blimp_that_cannot_be_fetched_is_not_run(monkeypatch, tmp_path):
     monkeypatch.setenv("TREEBIAS_CACHE", str(tmp_path))
-    result = evaluate("never loaded")["blimp"]
+    scores = evaluate("never loaded")
+    assert list(scores) == ["blimp", "zorro"]
+    result = scores["blimp"]
     assert result.score is None
     assert "Download the 67 files in https://" in result.note
 

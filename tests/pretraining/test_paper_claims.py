@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from support import made_up
@@ -34,8 +33,8 @@ def trained(grid, section, perplexities, seeds=(0, 1, 2)):
 
 
 def judged(grid, *results):
-    rows = pd.concat(trained(grid, section, *results).verdicts() for section in ("4.1", "4.2"))
-    return dict(zip(rows.claim, rows.verdict, strict=True))
+    sections = [trained(grid, section, *results).verdicts() for section in ("4.1", "4.2")]
+    return {row.claim: row.verdict for rows in sections for row in rows.itertuples()}
 
 
 def test_the_papers_ordering_would_make_every_tested_claim_hold(grid):
@@ -51,10 +50,9 @@ def test_other_results_give_other_verdicts(grid):
     assert set(judged(grid, PAPER, [0]).values()) == {"undecided", "not run"}
 
 
-def test_a_claim_on_an_arm_that_was_left_out_is_not_run():
+def test_no_claim_is_made_on_an_arm_that_was_left_out():
     verdicts = judged(Grid(get_scale("smoke"), ["random", "nested"]), PAPER)
-    assert verdicts.pop("nested beats random in perplexity") == "holds"
-    assert set(verdicts.values()) == {"not run"}
+    assert verdicts == {"nested beats random in perplexity": "holds"}
 
 
 @pytest.mark.parametrize(("sign", "verdict"), [(1, "holds"), (-1, "reversed")])

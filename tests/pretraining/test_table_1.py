@@ -63,7 +63,7 @@ def test_the_stored_table_has_every_arm_and_task_and_needs_no_data(grid, monkeyp
 
 
 def test_a_stored_model_without_scores_is_trained_again_only_on_request(folder):
-    grid = Grid(get_scale("laptop", {"task_sample": 7}), ["none", "nested"])
+    grid = Grid(get_scale("laptop", {"task_sample": 7}), ["random", "arc"])
     unasked = scored(grid)
     assert unasked.wanted == []
     assert set(Table1(unasked).table().BLiMP) == {"not run", ""}

@@ -62,7 +62,7 @@ def sound_jobs(tmp_path_factory):
     done, top = rerun(project, "all", project / "jobs")
     assert done.returncode == 0, done.stderr
     assert done.stderr.splitlines()[-1].startswith("Reproduced: all ")
-    assert "Reproduced: all " in top
+    assert "match our stored results" in top
     return project / "jobs"
 
 

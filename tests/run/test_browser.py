@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -80,6 +81,17 @@ def lab(page, lab_port):
 def run_all(page):
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_text("Run All Cells", exact=True).click()
+
+
+def assert_fits(page, selector):
+    """Check on a desktop and on a phone that the page and these parts of it fit the window."""
+    for size in (DESKTOP, PHONE):
+        page.set_viewport_size(size)
+        assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+        boxes = page.locator(selector).evaluate_all(
+            "parts => parts.map(part => part.getBoundingClientRect())"
+        )
+        assert 0 < max(box["right"] for box in boxes) <= size["width"]
 
 
 def drawn(images):
@@ -160,16 +172,43 @@ def test_the_report_fits_a_desktop_and_a_phone_and_needs_no_other_file(page, tmp
     figures = list(tmp_path.glob("runs/smoke/figures/*.pdf"))
     assert page.locator("details img").count() == len(figures) > 0
 
-    assert page.get_by_text("Among those that hold").bounding_box()["y"] < 2 * DESKTOP["height"]
+    expect(page.locator(".answer")).to_have_count(2)
+    assert page.get_by_text("Some methods do.").bounding_box()["y"] < 2 * DESKTOP["height"]
     page.locator("summary", has_text="Structure and direction").first.click()
-    for size in (DESKTOP, PHONE):
-        page.set_viewport_size(size)
-        assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
-        cells = page.locator("table.claims:visible td:visible").all()
-        assert cells
-        for cell in cells:
-            box = cell.bounding_box()
-            assert box["x"] + box["width"] <= size["width"]
+    assert_fits(page, "table.claims:visible td:visible, .bar > *")
+
+
+def test_a_partial_run_opens_on_the_chosen_arms_and_leads_to_their_notebook(page, tmp_path):
+    options = ["--only=4.1", "-p", "arms", '["random", "arc"]', "-p", "recompute", "false"]
+    done = treebias("run", "--scale=smoke", *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    page.goto(Path(done.stdout.strip()).as_uri())
+    expect(page.get_by_role("heading", level=2).first).to_contain_text("Your study")
+    expect(page.locator(".bar .label")).to_contain_text(["random", "arc"])
+    for value in page.locator(".bar .label + span").all_inner_texts():
+        assert value in done.stderr
+    expect(page.get_by_role("heading", name="branching")).to_have_count(0)
+    expect(page.get_by_role("cell", name="not run", exact=True)).to_have_count(0)
+    assert_fits(page, ".bar > *")
+
+    page.get_by_role("link", name="arc beats random in perplexity").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("4.1")
+
+
+def test_a_failed_run_opens_on_its_cause_and_keeps_what_was_finished(page, toy_clone):
+    fail = f"raise OSError({MARKUP[0] + 'x' * 200!r})"
+    done = treebias("run", "--only", "1", "-p", "last", fail, cwd=toy_clone)
+    assert done.returncode == 1
+    page.goto((toy_clone / "runs" / "laptop" / "failed" / "index.html").as_uri())
+    failure = page.locator(".failure").first
+    expect(failure).to_contain_text(f"OSError: {MARKUP[0]}")
+    expect(failure).to_be_in_viewport()
+    assert page.title() != "x"
+    assert "match our stored" not in page.locator("body").inner_text()
+    assert_fits(page, ".failure")
+
+    page.get_by_role("link", name="b is above zero").click()
+    expect(page.locator("article")).to_contain_text("OSError")
 
 
 def test_the_book_works_from_files_with_no_network_and_on_a_phone(page, clone):

@@ -85,10 +85,7 @@ def test_it_reproduces_every_kind_of_stored_number(first_run):
     assert verdicts > 50
     assert f"{verdicts} verdicts and their intervals" in said
     assert {"ewok", "rte"} & set(table(first_run, "not_checked")["name"])
-    assert (
-        str(escape(said))
-        in (first_run / "runs" / "smoke" / "index.html").read_text("utf-8").split("<h2")[0]
-    )
+    assert str(escape(said)) in (first_run / "runs" / "smoke" / "index.html").read_text("utf-8")
     finetuned = list((first_run / "jobs").glob("finetune-*"))
     assert len(finetuned) > len(ARMS)
     assert all((job / "output" / "model.safetensors").exists() for job in finetuned)
@@ -118,7 +115,7 @@ def test_the_report_carries_its_figures_and_all_its_links_work(first_run):
     assert {f"notebooks/{notebook.name}.html" for notebook in find_notebooks()} <= set(links)
     assert [link for link in links if not (out / link).exists()] == []
     drawn = {path.stem for path in out.glob("figures/*")}
-    assert page.count('<img src="data:') - 2 == len(drawn) > 5  # two of them also lead
+    assert page.count('<img src="data:') == len(drawn) > 5
     assert drawn == {path.stem for path in out.glob("figures/*.pdf")}
     assert all(
         part in page
@@ -224,8 +221,11 @@ def test_the_report_opens_on_each_arm_against_no_pretraining(tmp_path):
     done = treebias("run", *options, "--out", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     opening = (tmp_path / "out" / "index.html").read_text("utf-8").split("</section>")[0]
-    claims = pd.read_csv(tmp_path / "out" / "tables" / "claims.csv").set_index("claim")
-    shown = dict(re.findall(r"\n(\w+) ([+-][\d.]+)%", opening.split("Against no pretraining")[1]))
-    assert shown == {
-        arm: f"{claims.ours[f'{arm} beats none']:+.1f}" for arm in ARMS if arm != "none"
-    }
+    differences = pd.read_csv(tmp_path / "out" / "tables" / "pretraining_5_differences.csv")
+    shown = re.findall(r'"label">(\w+).*\n<span>(\S+)% \((\S+) to (\S+)\)', opening)
+    assert [(arm, *map(float, interval)) for arm, *interval in shown] == [
+        (arm, change, low, high)
+        for arm, against, change, low, high, _ in differences.to_numpy()
+        if against == "none"
+    ]
+    assert [arm for arm, *_ in shown] == list(ARMS[1:])

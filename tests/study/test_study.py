@@ -106,7 +106,7 @@ def test_a_run_with_jobs_that_the_store_never_had_is_not_checked_in_full(study):
     jobs = {"a": job("a", 0), "c": job("c", 0)}
     is_reproduced, text = outcome(study([0], True, jobs=lambda seed: jobs).drift)
     assert is_reproduced is None
-    assert re.match(r"Not checked in full: 3 .*not stored: 2\b", text)
+    assert re.match(r"Not checked in full: 3 .*no stored result\D+2\b", text)
 
 
 def test_a_difference_after_training_on_a_gpu_neither_fails_nor_certifies(study):

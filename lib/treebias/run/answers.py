@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from treebias.engine.study.claims import OPEN
+from treebias.engine.values import joined
 from treebias.notebook.lesson import Page, file_prefix
 from treebias.run.claim_tables import NOT_RUN, claim_unit, tally, why_untested
 from treebias.run.notebooks import Notebook
@@ -13,9 +14,10 @@ from treebias.run.pretraining_answers import papers_answer, users_answer
 _OUR_NOTEBOOKS = ("00_", "pretraining/", "branching/", "beyond/")
 _QUESTION = "Do trees that are extracted from language models have a branching bias?"
 _METHOD = (
-    "We score each method's trees on a language, and again on the same language read backwards. "
-    "The difference in F1 is the method's gap, and an unbiased method has none."
+    "Following Li et al., we score a method's trees on a language, and again on the same language "
+    "read backwards. The difference in F1 is the method's gap, and an unbiased method has none."
 )
+_BASIS = "The verdicts below give the size of our models, and the published gaps."
 # The paper looks for bias in each of a method's three parts. These are the titles, by notebook.
 _PARTS = {
     "branching_3.3a": "The gap of each parsing algorithm, when it is given random scores",
@@ -68,7 +70,7 @@ def _on_bias(pages: Mapping[Notebook, Page]) -> Answer | None:
         worst = max(biased, key=lambda bar: abs(bar.interval.mean))
         reasons.append(
             f"The largest clear bias is that of {worst.label}, with a gap of "
-            f"{worst.interval.mean:+.1f} points. Such a method can score well just because its "
+            f"{worst.interval.mean:+.2f} points. Such a method can score well just because its "
             "trees branch the same way as the language does."
         )
     elif all(bar.reading == _UNBIASED for bar in bars):
@@ -83,7 +85,7 @@ def _on_bias(pages: Mapping[Notebook, Page]) -> Answer | None:
         )
     if any(bar.reading == "untested" for bar in bars):
         limits.append("A model is untested if it had not learned enough of the language.")
-    return Answer(_QUESTION, headline, reasons, panels, limits)
+    return Answer(_QUESTION, headline, reasons, panels, [" ".join(limits)], _BASIS)
 
 
 def _gap_panels(pages: Mapping[Notebook, Page], titles: Mapping[str, str]) -> list[Panel]:
@@ -112,4 +114,5 @@ def _gap_bar(claim: Row) -> Bar | None:
         reading = "a small gap at most"
     else:  # a bias to one side is a bias, even if the paper claims it for the other side
         reading = _BIASED
-    return bar_of(claim, method, reading, language.removeprefix(", "))
+    about = joined(language.removeprefix(", "), seeds_text(claim["seeds"], claim["source"]))
+    return bar_of(claim, method, reading, about)

@@ -45,7 +45,7 @@ class Answer:
     headline: str
     reasons: Sequence[str]  # the sentences that follow the headline
     panels: Sequence[Panel]
-    limits: Sequence[str] = ()  # the sentences that say how far the answer can be trusted
+    limits: Sequence[str] = ()  # paragraphs on how far the answer can be trusted
     basis: str = ""  # the models and seeds behind it
     is_users: bool = False
 
@@ -76,7 +76,7 @@ class Answer:
         for panel in self.panels:
             rows = [(f"  {bar.label}", bar.value, bar.reading, bar.about) for bar in panel.bars]
             parts.append(f"{_wrapped(panel.title)}:\n{aligned(rows)}")
-        parts += [_wrapped(*self.limits), _wrapped(self.basis, self.key)]
+        parts += [*map(_wrapped, self.limits), _wrapped(self.basis, self.key)]
         return "\n\n".join(filter(None, parts))
 
 

@@ -19,15 +19,15 @@ from treebias.run.opening import Answer, Panel, Row, bar_of, listed, seeds_text
 _QUESTION = "Does pretraining on bare syntactic structure help a model learn English?"
 _METHOD = (
     "Each model is pretrained on a language that has no words, and then finetuned on English. "
-    "We compare its perplexity on English with that of a model that was not pretrained."
+    "We call each such language an arm, and compare it with no pretraining."
 )
 _RANDOM = "random"
 _PRETRAINED_ON = {
     _RANDOM: "random tokens",
     "nested": "generated brackets",
-    "constituency": "the brackets of constituency trees",
-    "arc": "the arcs of dependency trees",
-    "depth": "each word's depth in its dependency tree",
+    "constituency": "constituency trees",
+    "arc": "dependency arcs",
+    "depth": "depths in dependency trees",
 }
 _READINGS = {"holds": "better", "reversed": "worse", "undecided": "no clear difference"}
 _PERPLEXITY_SIDES = ("better", "worse")
@@ -77,10 +77,10 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     return Answer(
         _QUESTION,
         _headline(structured),
-        [_METHOD, *_findings(rows), *_against_random(structured, claims)],
+        [_METHOD, *_findings(rows)],
         [_against_no_pretraining(notebook, rows, _PRETRAINED_ON)],
-        list(_limits(structured)),
-        f"{basis} The paper's models have {paper.layers} layers of width {paper.width}.",
+        [*_against_random(structured, claims), *_limits(structured)],
+        f"{basis} Ju et al.'s models have {paper.layers} layers of width {paper.width}.",
     )
 
 
@@ -100,6 +100,8 @@ def _headline(rows: Sequence[Row]) -> str:
         return "One seed cannot tell."
     if helpful := _arms_with(rows, "holds"):
         return f"Pretraining helps with {_the_arms(helpful)}."
+    if any(row["control"] for row in rows):
+        return "We see no gain, but we might have missed one."
     return "We see no gain."
 
 
@@ -135,8 +137,8 @@ def _against_random(rows: Sequence[Row], claims: Sequence[Row]) -> Iterator[str]
     ]
     if winners:
         yield (
-            "The paper's only baseline is pretraining on random tokens. As the paper says, "
-            f"perplexity is lower than that baseline's with {_the_arms(winners)}."
+            "Ju et al. compare structure only with pretraining on random tokens. As they report, "
+            f"that baseline has a higher perplexity than {_the_arms(winners)}."
         )
 
 
@@ -152,8 +154,8 @@ def _limits(rows: Sequence[Row]) -> Iterator[str]:
     if doubts := [row["control"] for row in rows if row["control"] and row["verdict"] != "holds"]:
         yield (
             "A positive control is pretraining that is known to help, and it shows whether an "
-            f"experiment can find a gain at all. Here {doubts[0]}, so this experiment might have "
-            "missed a gain."
+            f"experiment can find a gain at all. Here {doubts[0]}. That is why finding no gain "
+            "does not show that there is none."
         )
 
 
