@@ -202,6 +202,8 @@ def _on_pairs(notebook: Notebook, task_rows: Sequence[Row]) -> Panel:
         gain = t_interval(by_seed[arm] - by_seed[NO_PRETRAINING])
         row = {"ours": gain.mean, "low": gain.low, "high": gain.high, "interval": UNCORRECTED}
         reading = _reading(row | {"verdict": above_zero(gain)})
+        if gain.low == gain.high:  # this happens by luck on a handful of pairs, and proves nothing
+            reading = "the same on each seed"
         bars.append(bar_of(row, arm, reading, f"accuracy {by_seed[arm].mean():.1f}%"))
     title = (
         f"Points of accuracy on your minimal pairs ({scores['items'].max():,} in all) against "
@@ -213,8 +215,6 @@ def _on_pairs(notebook: Notebook, task_rows: Sequence[Row]) -> Panel:
 def _reading(row: Row) -> str:
     if math.isnan(row["low"]):
         return ""
-    if row["low"] == row["high"]:  # as on a handful of pairs; it would be no evidence of anything
-        return "the same on each seed"
     return _READINGS[row["verdict"]]
 
 
