@@ -177,7 +177,7 @@ def test_verdicts_are_tallied_by_scale_link_to_their_notebooks_and_number_their_
     page = text_of(html)
     assert re.search(r"laptop, with 3 layers.{,30}2 claims, 1 is untested and 1 was not run", page)
     assert re.search(r"workstation, with 6 layers.{,30}one claim holds", page)
-    assert re.findall(r'/([\d.]+)_\w+\.html">([\w ]+)</a>(?:<sup>(\d))?', html)[:3] == [
+    assert re.findall(r'/([\d.]+)_\w+\.html">([\w ]+)</a>(?: <sup>\[(\d))?', html)[:3] == [
         ("4.1", "a beats b", "1"),
         ("4.1", "c", ""),
         ("5", "a beats b", "2"),

@@ -80,7 +80,7 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
         [_METHOD, *_findings(rows)],
         [_against_no_pretraining(notebook, rows, _PRETRAINED_ON)],
         [*_against_random(structured, claims), *_limits(structured)],
-        f"{basis} Ju et al.'s models have {paper.layers} layers of width {paper.width}.",
+        f"{basis} The paper's models have {paper.layers} layers of width {paper.width}.",
     )
 
 
@@ -154,8 +154,8 @@ def _limits(rows: Sequence[Row]) -> Iterator[str]:
     if doubts := [row["control"] for row in rows if row["control"] and row["verdict"] != "holds"]:
         yield (
             "A positive control is pretraining that is known to help, and it shows whether an "
-            f"experiment can find a gain at all. Here {doubts[0]}. That is why finding no gain "
-            "does not show that there is none."
+            f"experiment can find a gain at all. Here {doubts[0]}. That is why this experiment "
+            "cannot rule out a gain."
         )
 
 
