@@ -1,11 +1,13 @@
 """A reader changes a notebook's parameters: it runs to the end, and what it says stays true."""
 
+import nbformat
 import pandas as pd
 import pytest
 
 from treebias.branching.experiments import Experiments
 from treebias.engine.study.study import Study
 from treebias.presets.scales import get_scale
+from treebias.run.notebooks import find_notebooks
 
 ENGLISH_ALONE = {"treebank": "own.mrg", "other_treebanks": {}, "overrides": {"random_seeds": 1}}
 
@@ -36,6 +38,19 @@ def test_english_alone_settles_no_claim_about_every_language(says):
     assert "1 seeds" not in text
     depths = says.names["depths"]
     assert depths.min(axis=1).tolist() == pytest.approx(depths["perfectly balanced"].tolist())
+
+
+def test_a_redefined_parser_is_used_at_once_and_kept_apart_from_the_librarys(says):
+    says("3.3a", **ENGLISH_ALONE)
+    assert says.names["audits"]["MART"].gap > 0
+
+    says.names["mart"] = says.names["symmetric_mart"]
+    (notebook,) = find_notebooks(["3.3a"])
+    for cell in nbformat.read(notebook.path, as_version=4).cells:
+        if cell.cell_type == "code" and ("audit(" in cell.source or "mirror_check(" in cell.source):
+            exec(cell.source, says.names)
+    assert says.names["audits"]["MART"].gap == 0
+    assert ("MART", "passes", "fails on 3 words") in says.names["outcomes"]
 
 
 def test_only_prefix_distances_shrink_on_a_readers_treebank_too(says):
