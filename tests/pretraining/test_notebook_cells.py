@@ -1,10 +1,13 @@
 """The statistics that the pretraining notebooks define, and what a changed parameter does there."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import kstest, ttest_rel
 
+from treebias.notebook.methods import compared
 from treebias.notebook.pretraining import Table1
 
 
@@ -41,3 +44,23 @@ def test_the_f_test_is_the_paired_t_test_for_two_arms_and_calibrated_for_six(say
     alike = rng.normal(size=(500, 5, 6)) + 10 * rng.normal(size=(500, 5, 1))
     assert kstest([p(table) for table in alike], "uniform").pvalue > 0.01
     assert np.isnan(p([[1, 1], [2, 2]]))
+
+
+def test_the_pages_models_differ_from_the_librarys_if_one_step_is_wrong(says):
+    shown = says("3.1b")
+    assert "Kneser-Ney: equal" in shown
+    assert "transformer: equal" in shown
+
+    def without_mask(queries, keys):
+        return (queries @ keys.T / keys.shape[-1] ** 0.5).softmax(dim=-1)
+
+    page = says.names
+    for wrong_step in ({"rotate": lambda vectors: vectors}, {"attention_weights": without_mask}):
+        with patch.dict(page, wrong_step):
+            cases = [page["line"]]
+            said = compared("transformer", page["transformer"], cases, "lines", model=page["model"])
+        assert "differs" in said
+
+    page["discounted"] = lambda counts, shares: (counts + 1) / (counts + 1).sum()
+    cases = [(page["tokens"], len(page["words"]))]
+    assert "differs" in compared("Kneser-Ney", page["kneser_ney"], cases, "texts")

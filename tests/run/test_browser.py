@@ -192,7 +192,7 @@ def test_the_book_works_from_files_with_no_network_and_on_a_phone(page, clone):
         assert "$$" not in page.locator("article").inner_text()
         assert "\\" not in "".join(page.locator("math").all_text_contents()), page.url
     lessons = [notebook for notebook in classroom_notebooks() if "solutions" in notebook.name]
-    in_reading_order = [*find_notebooks(), *lessons]
+    in_reading_order = [*find_notebooks(), *lessons, *find_notebooks(["glossary"])]
     assert visited == [(book / f"{notebook.name}.html").as_uri() for notebook in in_reading_order]
 
     page.goto((book / "branching" / "3.3a_parsers.html").as_uri())

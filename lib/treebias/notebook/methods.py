@@ -7,6 +7,7 @@ stands between them.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
+from itertools import product
 from textwrap import shorten
 from typing import Any
 
@@ -17,6 +18,7 @@ from treebias import branching
 from treebias.core import encodings, features
 from treebias.core.brackets import Brackets, Span
 from treebias.core.errors import unknown_name
+from treebias.core.ngram import KneserNey
 from treebias.core.scoring import Scoring
 from treebias.core.shape_batches import STRUCTURE_VOCABULARY, draw_ids, windows
 from treebias.core.shapes import Shapes
@@ -112,6 +114,16 @@ def _f1(predicted: Iterable[Span], gold: Sequence[Span]) -> float:
     return scoring.f1(counts)
 
 
+def _kneser_ney(lines: NDArray[Any], vocabulary: int) -> Any:
+    every_bigram = np.array(list(product(range(vocabulary), repeat=2)))
+    log_chances = KneserNey(lines, vocabulary, order=2).log_chances(every_bigram)
+    return np.exp(log_chances).reshape(vocabulary, vocabulary)
+
+
+def _transformer(line: Any, model: Any) -> Any:
+    return model(line[None]).logits[0].softmax(dim=-1)
+
+
 def _training(model: Any, batches: Any, recipe: Any, validate: Any, seed: int) -> list[float]:
     from treebias.core.loop import train
 
@@ -166,6 +178,8 @@ METHODS: dict[str, Callable[..., Any]] = {
     "random": encodings.random_shape,
     "ids": _ids,
     "bound": _bound,
+    "Kneser-Ney": _kneser_ney,
+    "transformer": _transformer,
     "training": _training,
     "transfer": _transfer,
     "minimal pair": _minimal_pair,

@@ -2,7 +2,7 @@
 
 from treebias.pretraining.arms import Run, find_encoding
 from treebias.pretraining.comparison import Comparison, beats, compare, replicate
-from treebias.pretraining.drawings import draw
+from treebias.pretraining.drawings import draw, draw_experiment
 from treebias.pretraining.figures import plot_differences, shape_statistics
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.table_1 import Table1
@@ -15,6 +15,7 @@ __all__ = [
     "beats",
     "compare",
     "draw",
+    "draw_experiment",
     "find_encoding",
     "plot_differences",
     "replicate",

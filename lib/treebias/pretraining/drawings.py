@@ -1,4 +1,4 @@
-"""These functions draw Ju et al.'s Figures 1 to 3 for any tree, with its shape and ids below it."""
+"""These functions draw Ju et al.'s Figures 1 to 3 for any tree, and a diagram of the experiment."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +15,7 @@ _LEFT = 70  # this leaves room for the names of the rows
 _TOP = 24
 _TOKEN_WIDTH = 30
 _LEVEL_HEIGHT = 42
+_STEP_HEIGHT = 40  # of an arrow in the diagram
 
 
 def draw(encoding: str, tree: Any, shape: Sequence[int], ids: Sequence[int]) -> str:
@@ -28,6 +29,15 @@ def draw(encoding: str, tree: Any, shape: Sequence[int], ids: Sequence[int]) -> 
 
 def draw_constituency(tree: Tree, shape: Sequence[int], ids: Sequence[int]) -> str:
     """Draw a tree that hangs from its root, with each bracket's number beside its label."""
+    canvas, colour = Canvas(), ARM_COLOURS["constituency"]
+    right, word_y = _draw_tree(canvas, tree, len(shape))
+    token_xs = _token_xs(shape, right)
+    tokens_y = _draw_pairs(canvas, shape, token_xs, word_y + 24, colour)
+    return _finish_with_tokens(canvas, shape, ids, token_xs, tokens_y, right, colour)
+
+
+def _draw_tree(canvas: Canvas, tree: Tree, tokens: int) -> tuple[float, float]:
+    """Draw a tree as wide as so many tokens, and give its right edge and the y of its words."""
     colour, words = ARM_COLOURS["constituency"], tree.surface
     # Brackets are numbered as they open. At each word, its phrases open before its tag.
     tags = [Phrase(tag, word, word + 1) for word, tag in enumerate(tree.tags)]
@@ -35,12 +45,11 @@ def draw_constituency(tree: Tree, shape: Sequence[int], ids: Sequence[int]) -> s
     longest_texts = [
         max(word, f"{tag} 00", key=len) for word, tag in zip(words, tree.tags, strict=True)
     ]
-    word_xs, right = _word_columns(longest_texts, len(shape))
+    word_xs, right = _word_columns(longest_texts, tokens)
     nodes = lay_out(brackets, word_xs)
     parent_xs = {child: node.x for node in nodes for child in node.children}
     word_y = _level_y(nodes[0].height) - 8
 
-    canvas = Canvas()
     for number, (node, bracket) in enumerate(zip(nodes, brackets, strict=True)):
         y = _level_y(node.depth)
         canvas.text(node.x, y, node.label)
@@ -51,10 +60,7 @@ def draw_constituency(tree: Tree, shape: Sequence[int], ids: Sequence[int]) -> s
         if node.children[0].is_word:
             canvas.line(node.x, y + 7, node.x, word_y - 15, "#CCCCCC")
             canvas.text(node.x, word_y, words[bracket.start], italic=True)
-
-    token_xs = _token_xs(shape, right)
-    tokens_y = _draw_pairs(canvas, shape, token_xs, word_y + 24, colour)
-    return _finish_with_tokens(canvas, shape, ids, token_xs, tokens_y, right, colour)
+    return right, word_y
 
 
 def draw_arcs(tree: DependencyTree, shape: Sequence[int], ids: Sequence[int]) -> str:
@@ -99,6 +105,69 @@ def draw_depths(tree: DependencyTree, shape: Sequence[int], ids: Sequence[int]) 
     token_xs = word_xs if len(shape) == len(word_xs) else _token_xs(shape, right)
     y = _level_y(max(depths)) + 24
     return _finish_with_tokens(canvas, shape, ids, token_xs, y, right, ARM_COLOURS["depth"])
+
+
+def draw_experiment(tree: Tree, shape: Sequence[int], ids: Sequence[int]) -> str:
+    """Draw the steps from a tree to a perplexity, beside those of a model with no pretraining."""
+    canvas, colour = Canvas(), ARM_COLOURS["constituency"]
+    right, word_y = _draw_tree(canvas, tree, max(len(shape), 13))  # the steps' texts need room
+    edge = right + 12
+    canvas.text(14, _TOP, "tree", FAINT, size=13, anchor="start")
+    y = _draw_box(canvas, 4, edge, 4, word_y + 10, colour)
+
+    rows = [
+        ("1. Drop the words, and keep the brackets.", "shape", shape, colour),
+        ("2. Replace each number by a random id.", "ids", ids, INK),
+    ]
+    arrow_x = 80
+    for step, name, tokens, ink in rows:
+        y = _draw_step(canvas, arrow_x, y, colour, step)
+        canvas.text(14, y + 21, name, FAINT, size=13, anchor="start")
+        for x, token in zip(_token_xs(tokens, right), tokens, strict=True):
+            canvas.text(x, y + 21, token, ink, size=13)
+        y = _draw_box(canvas, 4, edge, y, 32, colour)
+
+    # Each row has a step, what it leads to, and what the model with no pretraining has there.
+    stages = [
+        ("3. Pretrain: predict each next id.", "model of brackets", ""),
+        ("4. Change the vocabulary.", "pretrained layers", "random layers"),
+        ("5. Finetune on English text.", "model of English", "model of English"),
+        ("6. Test on unseen English.", "perplexity", "perplexity"),
+    ]
+    baseline_x, has_baseline_started = edge - 76, False
+    for step, stage, baseline_stage in stages:
+        if has_baseline_started:
+            _draw_step(canvas, baseline_x, y, FAINT)
+        elif baseline_stage:
+            canvas.text(baseline_x, y + _STEP_HEIGHT - 8, "No pretraining:", FAINT, size=13)
+            has_baseline_started = True
+        top = _draw_step(canvas, arrow_x, y, colour, step)
+        for x, text, ink in ((arrow_x, stage, colour), (baseline_x, baseline_stage, FAINT)):
+            if text:
+                canvas.text(x, top + 21, text, ink)
+                y = _draw_box(canvas, x - 76, x + 76, top, 32, ink)
+    canvas.text((arrow_x + baseline_x) / 2, y - 11, "Which is lower?", italic=True)
+    return canvas.render(edge + 4, y + 6)
+
+
+def _draw_box(
+    canvas: Canvas, left: float, right: float, top: float, height: float, colour: str
+) -> float:
+    """Draw a rectangle, and give the y of its lower side."""
+    bottom = top + height
+    canvas.bridge(left, right, bottom, height, colour)
+    canvas.line(left, bottom, right, bottom, colour)
+    return bottom
+
+
+def _draw_step(canvas: Canvas, x: float, top: float, colour: str, text: str = "") -> float:
+    """Draw an arrow downward with a text beside it, and give the y at which it ends."""
+    bottom = top + _STEP_HEIGHT
+    canvas.line(x, top, x, bottom - 4, colour)
+    canvas.arrowhead(x, bottom - 3, colour)
+    if text:
+        canvas.text(x + 14, top + 25, text, anchor="start")
+    return bottom
 
 
 def _level_y(depth: int) -> int:

@@ -10,13 +10,14 @@ from pathlib import Path
 from treebias.core.errors import TreebiasError
 from treebias.engine.jobs.files import write_text
 from treebias.engine.jobs.paths import project_dir
-from treebias.run.notebooks import Notebook, classroom_notebooks, find_notebooks
+from treebias.run.notebooks import Notebook, classroom_notebooks, find_notebooks, reference_pages
 
 _PARTS = {
     "pretraining": "Ju et al.: pretraining on structure",
     "branching": "Li et al.: branching bias",
     "beyond": "Beyond the papers",
     "classroom": "Two lessons, with answers",
+    "glossary": "Reference",
 }
 _INTRODUCTION = """# Two papers on syntax and language models
 
@@ -28,11 +29,12 @@ the code that does it.
 
 def build_book(executed: Mapping[Notebook, str], has_report: bool = False) -> dict[str, bytes]:
     """Build the site from each notebook's JSON, executing nothing, and give its files by path."""
+    reference = {notebook: notebook.path.read_text("utf-8") for notebook in reference_pages()}
     with tempfile.TemporaryDirectory(prefix="treebias-") as scratch:
         source, site = Path(scratch, "source"), Path(scratch, "build", "site")
-        write_text(source / "index.md", _front_page(executed, has_report))
+        write_text(source / "index.md", _front_page([*executed, *reference], has_report))
         write_text(source / "conf.py", "from treebias.run.book_settings import *\n")
-        for notebook, text in executed.items():
+        for notebook, text in {**reference, **executed}.items():
             write_text(source / f"{notebook.page}.ipynb", text)
         _run_sphinx(source, site, cache=Path(scratch, "trees"))
         files = [path for path in site.rglob("[!.]*") if path.is_file() and path.suffix != ".map"]
@@ -52,8 +54,8 @@ def _front_page(notebooks: Iterable[Notebook], has_report: bool) -> str:
 
 
 def _top_folder(notebook: Notebook) -> str:
-    folder, slash, _ = notebook.name.partition("/")
-    return folder if slash else ""
+    """Give a notebook's first folder, or its own name if it lies in none."""
+    return notebook.name.partition("/")[0]
 
 
 def _run_sphinx(source: Path, site: Path, cache: Path) -> None:

@@ -253,6 +253,11 @@ def classroom_notebooks() -> list[Notebook]:
     ]
 
 
+def reference_pages() -> list[Notebook]:
+    """List the notebooks that every book has. They hold no code, so no run executes them."""
+    return [notebook for notebook in _every_notebook() if notebook.name == "glossary"]
+
+
 def notebooks_to_open(folder: Path | None) -> Path:
     """Give a clone's notebooks, or else copy them to a folder, replacing no file that is there."""
     if folder is None and is_checkout():

@@ -37,7 +37,7 @@ _NOTEBOOKS_AT_ONCE = 2  # each holds a gigabyte, and this may be a cluster's log
 
 def check_folder(plan: Plan) -> None:
     """Refuse the run's folder if it has someone else's file where the run would write."""
-    patterns = [*RUN_FILES, "notebooks/index.html"]
+    patterns = [*RUN_FILES, "notebooks/index.html", "notebooks/glossary.html"]
     for notebook in plan.parameters:
         patterns += [f"notebooks/{notebook.name}.ipynb", f"notebooks/{notebook.name}.html"]
         patterns += file_patterns(notebook.lesson_name)
