@@ -13,10 +13,10 @@ def loading_once(folders):
     unchanging, loaded = set(folders), {}
     load = LanguageModel.load
 
-    def load_once(source, revision=None):
+    def load_once(source, revision=None, untrained=False):
         folder = Path(source)
-        if folder not in unchanging:
-            return load(source, revision)
+        if untrained or folder not in unchanging:
+            return load(source, revision, untrained)
         if folder not in loaded:
             loaded[folder] = load(source, revision)
         return loaded[folder]

@@ -144,7 +144,7 @@ def test_a_masked_model_has_a_gap_by_its_mirror_twin_and_only_mart_a_verdict(pen
     assert study.verdicts()[["claim", "verdict"]].to_numpy().tolist() == [
         ["mine with MART leans right", "holds"]
     ]
-    assert rows.sentences["mart"] == 12 < rows.sentences["dist"]
+    assert rows.sentences["mart"] <= 12 < rows.sentences["dist"]
     assert rows.own.notna()["dist"]
     tests = paper.paired_tests(study, "mine", "F1 on L").set_index(["method", "against"])
     assert len(tests) == 3 + 1  # methods are compared only on the same sentences

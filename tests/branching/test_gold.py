@@ -4,9 +4,14 @@ import pytest
 
 from treebias.api import audit
 from treebias.branching.gold import Gold
+from treebias.branching.grid import ModelGrid
+from treebias.branching.languages import Language
 from treebias.core.errors import InputError
+from treebias.core.scoring import Scoring
 from treebias.core.trees import DependencyTree
 from treebias.data.trees.brackets import parse_tree
+from treebias.engine.jobs.job import with_ancestors
+from treebias.presets.scales import get_scale
 
 SENTENCE = "(S (NP (D the) (N owl)) (VP (VP (V ate) (NP (N mice)))) (. .))"
 
@@ -33,3 +38,14 @@ def test_nothing_to_score_is_an_error():
 def test_derived_trees_say_so():
     tree = DependencyTree(("a", "b", "."), (2, 0, 2), ("N", "V", "."))
     assert (Gold.of([tree], ["."]).derived, gold_of(SENTENCE).derived) == (True, False)
+
+
+@pytest.mark.parametrize("keep_punctuation", [False, True])
+def test_a_kept_digest_is_that_of_the_trees_and_spares_reading_them(keep_punctuation):
+    grid = ModelGrid(get_scale("smoke"), "ptb-sample", keep_punctuation=keep_punctuation)
+    german = Language.load("German", "german-dependencies")
+    jobs = [grid.extraction_job("gpt2", 0), grid.chance_job("parsers", german, Scoring())]
+    digests = {job: job.identity["data"] for job in with_ancestors(jobs)}
+    assert "splits" not in vars(grid)
+    for job, by_name in digests.items():
+        assert by_name == {name: data.digest for name, data in job.data.items()}

@@ -51,7 +51,7 @@ def draw_asymmetry(asymmetry: Asymmetry) -> str:
     panels = [
         ("This input gets", words, asymmetry.tree, asymmetry.scores, _ORIGINAL_COLOUR),
         ("Its mirror image gets", backwards, asymmetry.mirror_tree, flipped, _REVERSED_COLOUR),
-        ("A fair parser would give", backwards, unbiased_tree, flipped, FAINT),
+        ("An unbiased parser would give", backwards, unbiased_tree, flipped, FAINT),
     ]
     canvas = Canvas()
     panel_width = max(200, _LEAST_WORD_WIDTH * len(words) + 2 * _MARGIN)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 from treebias.branching import chance_work, extraction_work, work
 from treebias.branching.gold import DIRECTIONS, TOKENS_REVERSED, Gold
@@ -17,7 +17,7 @@ from treebias.core.settings import (
     RotaryArchitecture,
 )
 from treebias.core.trees import Sentence, Tree
-from treebias.data.corpora.deferred import deferred_corpus
+from treebias.data.corpora.deferred import deferred_corpus, deferred_treebank
 from treebias.data.corpora.language import ENGLISH
 from treebias.data.corpora.punctuation import punctuation_tags
 from treebias.data.corpora.splits import Split
@@ -96,9 +96,14 @@ class ModelGrid:
     @cached_property
     def _deferred_gold(self) -> dict[str, Deferred[Gold]]:
         def gold_of(split: str) -> Deferred[Gold]:
-            return deferred_corpus([self.treebank], lambda: self.gold[split])
+            digest_of = partial(_digest_of_split, split, self.keep_punctuation)
+            return deferred_treebank(self.treebank, lambda: self.gold[split], digest_of)
 
         return {split: gold_of(split) for split in ("validation", "test")}
+
+    @cached_property
+    def _deferred_sentences(self) -> Deferred[Sentences]:
+        return deferred_treebank(self.treebank, lambda: self.sentences, _digest_of_sentences)
 
     @cached_property
     def _has_dependencies(self) -> bool:
@@ -150,13 +155,12 @@ class ModelGrid:
         kind = "bert" if model == "bert" else "gpt2"
         changes = self._changes(["lm_text", f"{kind}_vocabulary"])
         text = deferred_corpus(self.scale.texts("lm_text"), lambda: self.text)
-        sentences = deferred_corpus([self.treebank], lambda: self.sentences)
         return Job(
             kind="corpus",
             version=1,
             function=work.prepare_corpus,
             settings={"kind": kind, "vocabulary": self._vocabulary(kind)},
-            data=DeferredData(text=text, sentences=sentences),
+            data=DeferredData(text=text, sentences=self._deferred_sentences),
             labels={"condition": kind, "changes": changes},
         )
 
@@ -265,7 +269,11 @@ class ModelGrid:
             *_unusual(scoring, "protocol", "level"),
             *_unusual(self, "keep_punctuation", "right_bias"),
         )
-        gold = deferred_corpus([language.source], lambda: language.scored(self.keep_punctuation))
+        gold = deferred_treebank(
+            language.source,
+            partial(language.scored, self.keep_punctuation),
+            partial(_digest_of_language, self.keep_punctuation),
+        )
         return Job(
             kind=factor,
             version=1,
@@ -303,6 +311,23 @@ class ModelGrid:
     def _changes(self, bearing: list[str], extracts: bool = False) -> str:
         """Describe how a job differs from the usual one, given the settings that bear on it."""
         return joined(self.scale.changes(bearing), self.unusual_options(extracts))
+
+
+@lru_cache(maxsize=1)
+def _usual_grid(treebank: str, keep_punctuation: bool) -> ModelGrid:
+    return ModelGrid(Scale(), treebank, keep_punctuation=keep_punctuation)
+
+
+def _digest_of_split(split: str, keep_punctuation: bool, treebank: str) -> str:
+    return _usual_grid(treebank, keep_punctuation).gold[split].digest
+
+
+def _digest_of_sentences(treebank: str) -> str:
+    return _usual_grid(treebank, False).sentences.digest
+
+
+def _digest_of_language(keep_punctuation: bool, treebank: str) -> str:
+    return Language.load("", treebank).scored(keep_punctuation).digest
 
 
 def _treebank_change(source: TreebankSource, language: str) -> str:

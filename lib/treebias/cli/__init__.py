@@ -24,8 +24,9 @@ OPENING_LINES = {
     "parse": "Preparing the text and Stanza's models for parsing.",
     "read": "Reading the treebank.",
     "encode": "Encoding the sentences.",
-    "audit": "Reading the treebank, and measuring the branching gap.",
-    "evaluate": "Reading the tasks, and loading the model.",
+    "audit": "Reading the treebank, and scoring trees against it.",
+    "evaluate": "Reading the tasks, and checking each model.",
+    "cache": "Looking through the cache.",
 }
 _FILTERS = ("read", "encode")  # their output starts at once, so a script's log is spared the line
 

@@ -177,7 +177,7 @@ def _time_on_a_core(job: Job, operations: float, times: StoredTimes) -> tuple[st
 def _words_to_tokenize(job: Job) -> int:
     """Count the words of the text that a job reads, from the catalogue if it is not here."""
     words = 0
-    for data in job.data.values():
+    for data in job.given_data.values():
         if isinstance(data, Text):
             words += data.words("train")
         elif isinstance(data, Missing):

@@ -79,8 +79,9 @@ class Outline:
 
     def _job(self, job: Job) -> Job:
         if job not in self._outlined:
-            given = job.data.given if isinstance(job.data, DeferredData) else job.data
-            data = {name: self._data(value) for name, value in given.items()}
+            data = DeferredData(
+                **{name: self._data(value) for name, value in job.given_data.items()}
+            )
             parents = {name: self._job(parent) for name, parent in job.parents.items()}
             self._outlined[job] = self._as_stored(replace(job, data=data, parents=parents))
         return self._outlined[job]
@@ -90,10 +91,12 @@ class Outline:
 
         Otherwise all stored results would count as work to do until the corpora are downloaded.
         """
-        if job.has_user_input or not any(isinstance(data, Missing) for data in job.data.values()):
+        if job.has_user_input or not any(
+            isinstance(data, Missing) for data in job.given_data.values()
+        ):
             return job
         for key, record in self._stored_at_place[place(job.identity, job.labels)]:
-            guess = replace(job, data=_with_digests(job.data, record.identity["data"]))
+            guess = replace(job, data=_with_digests(job.given_data, record.identity["data"]))
             if guess.key == key:
                 return guess
         return job
@@ -103,7 +106,7 @@ class Outline:
             return data
         if names := self._missing(data):
             return Missing(f"missing {data.name}", tuple(names))
-        return data.prepare()  # this only reads files that are here
+        return data if data.find_digest else data.prepare()  # this only reads files that are here
 
     def _missing(self, data: Deferred[Any]) -> Sequence[str]:
         """Note what an input lacks. It is asked only once, because many jobs share it."""
@@ -119,15 +122,15 @@ def _jobs_of(studies: Sequence[Study]) -> Iterator[Job]:
             yield from (job for _, job in study.jobs(seed))
 
 
-def _with_digests(inputs: Mapping[str, Data], digests: Mapping[str, str]) -> dict[str, Data]:
+def _with_digests(inputs: Mapping[str, Data], digests: Mapping[str, str]) -> DeferredData:
     """Give those of the inputs that are missing these digests."""
     changed = dict(inputs)
     for name, data in inputs.items():
         if isinstance(data, Missing) and name in digests:
             changed[name] = replace(data, digest=digests[name])
-    return changed
+    return DeferredData(**changed)
 
 
 def _has_stand_in(job: Job) -> bool:
-    inputs = [data for step in with_ancestors([job]) for data in step.data.values()]
+    inputs = [data for step in with_ancestors([job]) for data in step.given_data.values()]
     return any(isinstance(data, StandIn) for data in inputs)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from treebias.data import readings
 from treebias.data.cache.jobs import UNFINISHED, job_folders, job_parts, needed
 from treebias.data.cache.parts import (
     Part,
@@ -25,7 +26,7 @@ from treebias.engine.jobs.cache import NAME_FILE, name_of_cache
 from treebias.engine.jobs.paths import cache_dir, jobs_dir
 
 _PARSED_WIKIPEDIA = re.compile(r"wikipedia-(\d+)(-[0-9a-f]{8})?")
-_FEATURE_FILE = re.compile(r"[0-9a-f]{32}\.(cached|safetensors)")
+_CACHED_FILE = re.compile(r"[0-9a-f]{32}\.(cached|safetensors)")
 
 
 def find_parts() -> list[Part]:
@@ -34,7 +35,7 @@ def find_parts() -> list[Part]:
     parts = [*_packages(), *_releases(), *_wikipedia(), *_unfinished_downloads(), *_parsed()]
     if any(job.is_running for job in jobs):  # nothing records which data a run will read
         parts = [needed(part) for part in parts]
-    parts += [*_features(), *job_parts(jobs_dir(), jobs)]
+    parts += [*_features(), *_readings(), *job_parts(jobs_dir(), jobs)]
     return sorted((_kept_if_linked(part) for part in parts), key=lambda part: part.name)
 
 
@@ -169,8 +170,7 @@ def _features() -> Iterator[Part]:
         files = [
             file
             for file in files_below(folder)
-            if (_FEATURE_FILE.fullmatch(file.name) or file == folder / NAME_FILE)
-            and not file.is_symlink()
+            if _is_cached_file(file) or (file == folder / NAME_FILE and not file.is_symlink())
         ]
         if not files:
             continue
@@ -181,3 +181,15 @@ def _features() -> Iterator[Part]:
             model = (name_of_cache(folder) or "unnamed").split("/")
             cost = "running the model on the audited sentences again"
             yield Part(("features", *map(as_step, model)), folder, files, cost)
+
+
+def _readings() -> Iterator[Part]:
+    """Yield what was kept from reading the corpora, such as their checksums and shapes."""
+    folder = cache_dir() / "readings" / f"format-{readings.FORMAT}"
+    files = [file for file in files_below(folder) if _is_cached_file(file)]
+    if files:
+        yield Part(("readings",), folder, files, "reading the corpora once more")
+
+
+def _is_cached_file(file: Path) -> bool:
+    return bool(_CACHED_FILE.fullmatch(file.name)) and not file.is_symlink()

@@ -7,7 +7,8 @@ nobody has prepared does the work too.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeVar, cast
 
 from treebias.engine.jobs.job import Data, Job
 
@@ -18,13 +19,24 @@ class Deferred(Generic[Value]):
     """This stands for the value that `make` gives, which is made once, when it is first wanted.
 
     `missing` names what `make` would have to download or compute first, and must do neither.
+    If `find_digest` is set, it gives the value's digest without making the value.
     """
 
     def __init__(
-        self, name: str, make: Callable[[], Value], missing: Callable[[], Sequence[str]] = list
+        self,
+        name: str,
+        make: Callable[[], Value],
+        missing: Callable[[], Sequence[str]] = list,
     ) -> None:
         self.name, self._make, self._missing = name, make, missing
+        self.find_digest: Callable[[], str] | None = None
         self.is_prepared = False
+
+    @cached_property
+    def digest(self) -> str:
+        if self.find_digest and not self.is_prepared:
+            return self.find_digest()
+        return cast(Data, self.prepare()).digest
 
     def missing(self) -> Sequence[str]:
         return [] if self.is_prepared else self._missing()

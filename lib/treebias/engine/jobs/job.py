@@ -52,6 +52,11 @@ class Job:
     gpus: int = 0  # the most that it can put to use
     resumes: bool = False  # from a checkpoint, and not from its start
 
+    @property
+    def given_data(self) -> Mapping[str, Data]:
+        """Give the data as they were given, without preparing any that are deferred."""
+        return getattr(self.data, "given", self.data)
+
     @cached_property
     def identity(self) -> dict[str, Any]:
         """Give everything that enters the key."""
@@ -59,7 +64,7 @@ class Job:
             "kind": self.kind,
             "version": self.version,
             "settings": {name: _plain(value) for name, value in self.settings.items()},
-            "data": {name: data.digest for name, data in self.data.items()},
+            "data": {name: data.digest for name, data in self.given_data.items()},
             "parents": {name: parent.key for name, parent in self.parents.items()},
         }
 
