@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from treebias.branching.audit.cache import SCORES, FeatureCache
 
 from file_server import serving
 from support import tiny_model, treebias
 from treebias.api import InputError, evaluate, extract_trees
+from treebias.branching.feature_cache import SCORES, FeatureCache
 from treebias.branching.models import LanguageModel
 from treebias.data.models.source import check_model, keyed_model, source_of, tokenizer_file
 

@@ -21,6 +21,7 @@ from treebias.show.tables import interval_text
 _INK = "#222222"
 _BASELINES = {"random": "random trees", "right": "always branching right"}
 _SIDES = {"original": "L", "reversed": "L′"}
+_LEGEND = {"original": "original language, L", "reversed": "reversed, L′"}
 
 
 def over_seeds(seeds: pd.DataFrame) -> pd.DataFrame:
@@ -52,7 +53,7 @@ def plot_gaps(rows: pd.DataFrame, seeds: pd.DataFrame | None = None) -> Figure:
     f1_axes.hlines(places, rows.original, rows.reversed, color="#BBBBBB", lw=1.5, zorder=0.9)
     # The second dot is smaller, so that both can be seen where the two F1s are equal.
     for (side, colour), size in zip(DIRECTION_COLOURS.items(), (75, 28), strict=True):
-        marks.append(f1_axes.scatter(rows[side], places, size, colour, label=_SIDES[side]))
+        marks.append(f1_axes.scatter(rows[side], places, size, colour, label=_LEGEND[side]))
     f1_axes.set(xlabel="F1", xlim=(0, 1 + 1.08 * rows[list(_SIDES)].max(axis=None)))
     f1_axes.grid(axis="y", visible=False)
     if seeds is not None:
@@ -68,7 +69,7 @@ def plot_own_f1(rows: pd.DataFrame) -> Figure:
 
     The baselines are drawn as lines if all the rows scored the same sentences.
     """
-    figure, panels = new_figure(2, 1.4 + 0.36 * len(rows), sharey=True)
+    figure, panels = new_figure(2, 1.4 + 0.36 * len(rows), sharex=True, sharey=True)
     places = range(len(rows))
     labels = {"original": "F1", "own": "own F1: the part that\ndepends on the sentence"}
     for axes, (measure, label) in zip(panels, labels.items(), strict=True):
