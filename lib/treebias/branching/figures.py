@@ -4,6 +4,7 @@ The rows that these take have a `name`, the fields of a `Gap`, and perhaps the `
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -19,6 +20,7 @@ from treebias.show.layout import lay_out, unlabelled
 from treebias.show.tables import interval_text
 
 _INK = "#222222"
+_WAY_COLOURS = ("#0072B2", "#56B4E9", "#009E73", "#D55E00", "#CC79A7")  # from Okabe and Ito
 _BASELINES = {"random": "random trees", "right": "always branching right"}
 _SIDES = {"original": "L", "reversed": "L′"}
 _LEGEND = {"original": "original language, L", "reversed": "reversed, L′"}
@@ -91,14 +93,14 @@ def plot_by_length(rows: pd.DataFrame) -> Figure:
     figure, panels = new_figure(2, 3.8, sharex=True)
     bands = rows[(rows.way == CEILING) & rows.own_low.notna()].set_index("words")
     places = range(len(bands))
+    colours = dict(zip(rows.way.unique(), cycle(_WAY_COLOURS))) | {CEILING: _INK}
     labels = {"original": "F1", "own": "own F1"}
     for axes, (measure, label) in zip(panels, labels.items(), strict=True):
         for way, of_way in rows.groupby("way", sort=False):
             of_way = of_way.set_index("words").reindex(bands.index)
-            colour = _INK if way == CEILING else None
-            [line] = axes.plot(places, of_way[measure], "o-", ms=4, color=colour, label=way)
+            axes.plot(places, of_way[measure], "o-", ms=4, color=colours[way], label=way)
             ends = of_way[f"{measure}_low"], of_way[f"{measure}_high"]
-            axes.fill_between(places, *ends, color=line.get_color(), alpha=0.15, lw=0)
+            axes.fill_between(places, *ends, color=colours[way], alpha=0.15, lw=0)
         axes.set(xlabel="words in the sentence", ylabel=label)
         axes.set_xticks(
             places,
