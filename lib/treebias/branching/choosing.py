@@ -1,7 +1,7 @@
 """Choosing a model's layer and head on some sentences, and getting the trees of others.
 
-The notebooks' jobs and `treebias audit` both do this here, so they give the same numbers. It is
-what `core.activations.model_gap` does, but for several methods at once and for any kind of twin.
+The notebooks' jobs and `treebias audit` both do this here, so they give the same numbers.
+`core.activations.model_gap` shows the same steps in a few lines, for one method and a trained twin.
 """
 
 from collections import defaultdict

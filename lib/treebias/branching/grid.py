@@ -269,17 +269,12 @@ class ModelGrid:
             *_unusual(scoring, "protocol", "level"),
             *_unusual(self, "keep_punctuation", "right_bias"),
         )
-        gold = deferred_treebank(
-            language.source,
-            partial(language.scored, self.keep_punctuation),
-            partial(_digest_of_language, self.keep_punctuation),
-        )
         return Job(
             kind=factor,
             version=1,
             function=_CHANCE_WORK[factor],
             settings=settings,
-            data=DeferredData(gold=gold),
+            data=DeferredData(gold=language.as_input(self.keep_punctuation)),
             labels={"condition": language.name, "changes": changes},
         )
 
@@ -324,10 +319,6 @@ def _digest_of_split(split: str, keep_punctuation: bool, treebank: str) -> str:
 
 def _digest_of_sentences(treebank: str) -> str:
     return _usual_grid(treebank, False).sentences.digest
-
-
-def _digest_of_language(keep_punctuation: bool, treebank: str) -> str:
-    return Language.load("", treebank).scored(keep_punctuation).digest
 
 
 def _treebank_change(source: TreebankSource, language: str) -> str:

@@ -1,6 +1,6 @@
 """Loading the gold trees of the languages in Li et al.'s Tables 2 and 3."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -17,9 +17,11 @@ from treebias.core.sampling import random_for
 from treebias.core.scoring import Gap, Scoring
 from treebias.core.trees import DependencyTree, Phrase, Sentence
 from treebias.data.corpora.catalogue import CATALOGUE
+from treebias.data.corpora.deferred import deferred_treebank
 from treebias.data.corpora.language import ENGLISH
 from treebias.data.corpora.punctuation import punctuation_tags
 from treebias.data.corpora.treebanks import TreebankSource, evaluation_trees, read_one_kind
+from treebias.engine.jobs.deferred import Deferred
 from treebias.engine.values import base_names
 
 DEFAULT_TREEBANKS: dict[str, TreebankSource] = {
@@ -40,14 +42,16 @@ class Language:
     name: str
     source: TreebankSource
     is_derived: bool  # whether its phrases are made from dependency subtrees
-    read: Callable[[], tuple[Sequence[Sentence], str]]  # gives its sentences and its `part`
+    given: tuple[Sequence[Sentence], str] | None = (
+        None  # its sentences and `part`, if they are read
+    )
     is_main: bool = False  # it is the notebook's `treebank`, whatever its language
 
     @classmethod
     def load(cls, name: str, source: TreebankSource) -> "Language":
         """Give a treebank's trees for evaluation the name of their language."""
         is_derived = has_dependencies(source)
-        return cls(_marked(name, is_derived), source, is_derived, partial(evaluation_trees, source))
+        return cls(_marked(name, is_derived), source, is_derived)
 
     @classmethod
     def of(
@@ -55,11 +59,11 @@ class Language:
     ) -> "Language":
         """Make a language from sentences that have already been read."""
         is_derived = any(isinstance(sentence, DependencyTree) for sentence in sentences)
-        return cls(_marked(name, is_derived), source, is_derived, lambda: (sentences, part))
+        return cls(_marked(name, is_derived), source, is_derived, (sentences, part))
 
     @cached_property
     def _contents(self) -> tuple[Sequence[Sentence], str]:
-        return self.read()
+        return self.given or evaluation_trees(self.source)
 
     @property
     def part(self) -> str:
@@ -79,6 +83,13 @@ class Language:
 
     def scored(self, keep_punctuation: bool) -> Gold:
         return self.with_punctuation if keep_punctuation else self.gold
+
+    def as_input(self, keep_punctuation: bool) -> Gold | Deferred[Gold]:
+        """Give the scored trees as the input of a job, without reading or downloading them."""
+        if self.given:
+            return self.scored(keep_punctuation)
+        read = partial(self.scored, keep_punctuation)
+        return deferred_treebank(self.source, read, partial(_digest_of, keep_punctuation))
 
     @property
     def phrases(self) -> list[tuple[Phrase, ...]]:
@@ -122,6 +133,10 @@ def has_dependencies(source: TreebankSource) -> bool:
     if isinstance(source, str) and source in CATALOGUE:
         return CATALOGUE[source].kind == "dependency"
     return isinstance(next(iter(read_one_kind(source)), None), DependencyTree)
+
+
+def _digest_of(keep_punctuation: bool, treebank: str) -> str:
+    return Language.load("", treebank).scored(keep_punctuation).digest
 
 
 def _marked(name: str, is_derived: bool) -> str:

@@ -12,7 +12,7 @@ from treebias.engine.study.store import FORMAT, Store
 from treebias.presets.scales import SCALES
 
 # These settings bear on a job's time. Where no stored job has them all, the last count least.
-_SIZE_SETTINGS = ("sample", "vocabulary", "architecture", "model", "epochs")
+_SIZE_SETTINGS = ("whole_sentences", "sample", "vocabulary", "architecture", "model", "epochs")
 
 _Identities = Mapping[str, Mapping[str, Any]]  # by key
 _Size = tuple[object, ...]
