@@ -2,8 +2,10 @@
 
 import pytest
 
+from treebias.branching.grid import ModelGrid
 from treebias.engine.jobs.job import with_ancestors
 from treebias.engine.study.store import records_in_store
+from treebias.presets.scales import SCALES
 from treebias.pretraining.questions import QUESTIONS
 from treebias.run.plan import plan_run
 
@@ -26,6 +28,10 @@ def test_the_stored_jobs_keep_their_keys_and_labels(scale):
         for seed in range(study.experiment.stored_seeds or 1)
         for _, job in study.shown(seed)
     ]
+    if scale == "laptop":  # to name this one in `models` would ask the hub for its commit
+        jobs.append(
+            ModelGrid(SCALES[scale], "ptb-sample").pretrained_job("google-bert/bert-base-cased")
+        )
     asked = {
         (job.key, *sorted(job.labels.items())) for last in jobs for job in with_ancestors([last])
     }
