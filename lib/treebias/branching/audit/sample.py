@@ -137,7 +137,7 @@ class Sample:
         if not reasons:
             return ""
         total = self.size + self.left_out.total()
-        return f"Of the {total:,} sentences in {self._name}, we left out {', and '.join(reasons)}."
+        return f"Of the {total:,} sentences in {self._name}, we left out {'; '.join(reasons)}."
 
     def _trees(self) -> Iterator[Tree]:
         for gold in self.parts:

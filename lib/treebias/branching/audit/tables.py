@@ -155,6 +155,7 @@ _MEANINGS = {
     "gap": "The gap is F1 on the treebank, L, minus F1 on its reversal, L′.",
     "own F1": "Own F1 is what is lost when each sentence gets the tree of another of its length.",
     "RIGHT-B": "RANDOM and RIGHT-B are random and right-branching trees of the same sentences.",
+    "biased": "The last column names any part of the method that has a gap by itself.",
 }
 
 
