@@ -101,7 +101,7 @@ _WORKSTATION_SEARCH = {
 # The same models and numbers of tokens, in blocks that are long enough to hold something to copy.
 _WORKSTATION: dict[str, Any] = _SHORT_CONTEXT | {
     "further_arms": ("copying", "hu-dyck"),
-    "searched_shares": (1.0, 0.5, 0.25, 0.1),
+    "widely_searched": ("none", "random", "arc", "copying"),
     "tuned": tuple(
         (arm, setting, value)
         for arm, values in _WORKSTATION_SEARCH.items()

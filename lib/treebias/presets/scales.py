@@ -115,7 +115,7 @@ class Scale(Checked, frozen=True):
     stored_control_seeds: int = 3  # for the questions that the papers leave open
     paper_rate: float = 1.5e-3  # on text under the paper's recipe, as the search chose for `none`
     further_arms: tuple[str, ...] = ()  # stored beside the paper's arms and `none`
-    searched_shares: tuple[float, ...] = ()  # of attention; with none, only the rate is searched
+    widely_searched: tuple[str, ...] = ()  # arms; if there are none, only the rate is searched
     # An arm, a setting, and the value that its search chose. An override takes their place.
     tuned: tuple[tuple[str, str, Any], ...] = tuple(
         (arm, "text_rate", 2e-2) for arm in ("random", "nested", "constituency", "arc", "depth")

@@ -8,7 +8,6 @@ from treebias.engine.jobs.deferred import deferred_inputs, missing_for
 from treebias.engine.jobs.job import Job
 from treebias.engine.study.store import stored_at
 from treebias.engine.study.study import Experiment, Jobs, Study
-from treebias.presets.scales import Scale
 from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.learning_rates import best_rate, final_perplexities
@@ -17,6 +16,8 @@ from treebias.pretraining.relearning import relearning_jobs
 SEED = 100
 _INITIALISATIONS = ("gpt2", "large-embeddings", "mimetic")
 _ADAMW_RATES = (7.5e-4, 1.5e-3, 3e-3, 6e-3, 1.2e-2)
+_LOWER_SHARES = (0.5, 0.25, 0.1)  # of the learning rate, for attention
+_ALL_WEIGHTS = {"transfer": "all", "text_attention_share": 1.0}  # as the paper finetunes
 _SHORTER = (8, 4, 2)  # the baseline also tries contexts that are so many times shorter
 _VALIDATION = ("validation", "whole validation")  # a try is judged on the second, if it has it
 
@@ -24,7 +25,7 @@ Settings = dict[str, Any]
 
 
 def search(grid: Grid, trains: bool = True) -> Experiment:
-    """Give every arm the same tries, and the model without pretraining some more.
+    """Give every arm the same tries. The model without pretraining gets some more.
 
     Unless it `trains`, only what is stored is shown.
     """
@@ -35,7 +36,7 @@ def search(grid: Grid, trains: bool = True) -> Experiment:
         by_condition = {arm: _jobs_of_arm(grid, arm) for arm in grid.arms}
         for arm in pretrained_arms:
             by_condition[arm].insert(0, grid.shapes_job(arm))
-        if not grid.scale.searched_shares:
+        if not grid.scale.widely_searched:
             paper = grid.varied(**grid.scale.paper_recipe())
             by_condition[f"{NO_PRETRAINING}, the paper's recipe"] = [
                 paper.trial_job(NO_PRETRAINING, SEED, text_rate=rate) for rate in _ADAMW_RATES
@@ -47,32 +48,41 @@ def search(grid: Grid, trains: bool = True) -> Experiment:
     return Experiment(grid.scale, jobs if trains else lambda _: {}, if_stored=jobs, needs=needs)
 
 
+def common_tries(grid: Grid, arm: str) -> list[Job]:
+    """List the tries that every arm gets. An arm's settings are those of its best one."""
+    if not grid.scale.widely_searched:
+        return list(grid.rate_trials(arm, SEED, 4).values())
+    # In the wider search, every arm's best try was one of these three.
+    tries = [
+        _ALL_WEIGHTS,
+        {"transfer": "attention", "text_attention_share": 1.0},
+        {"transfer": "attention", "text_attention_share": 0.5},
+    ]
+    rate = grid.tuned(NO_PRETRAINING).text_rate
+    return [grid.trial_job(arm, SEED, text_rate=rate, **settings) for settings in tries]
+
+
 def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
-    """Try some learning rates, and then vary other settings at the best of them.
-
-    The best rate is read from the store, so run the search again once those tries are stored.
-    """
-    best: Settings
-    if grid.scale.searched_shares:  # then each later try changes one thing in the paper's transfer
-        best = {"text_attention_share": 1.0, "transfer": "all"}
-        rate_trials = grid.rate_trials(arm, SEED, 3, **best)
-        best["text_rate"] = _best_stored_rate(grid, rate_trials) or grid.tuned(arm).text_rate
-    else:
-        rate_trials = grid.rate_trials(arm, SEED, 4)
-        best = {"text_rate": grid.tuned(arm).text_rate}
-
-    def trial(changes: Settings) -> Job:
-        return grid.trial_job(arm, SEED, **best | changes)
-
-    share_trials = [trial({"text_attention_share": share}) for share in grid.scale.searched_shares]
-    further_trials = [trial(changes) for changes in _further_tries(grid, arm)]
-
+    """List an arm's pretraining, its tries, and the tests of what finetuning has left of it."""
     jobs = []
     if arm != NO_PRETRAINING:  # its pretraining is shown even before any of its tries is stored
         jobs.append(grid.pretraining_job(arm, SEED))
-    jobs += [*rate_trials.values(), *share_trials, *further_trials]
-    for job in share_trials:  # these show how much of a circuit each share spares
-        jobs += relearning_jobs(grid, job)
+
+    tries = common_tries(grid, arm)
+    if arm in grid.scale.widely_searched:
+        # The best rate is read from the store, so run the search again once these are stored.
+        rate_tries = grid.rate_trials(arm, SEED, 3, **_ALL_WEIGHTS)
+        jobs += rate_tries.values()
+        rate = _best_stored_rate(grid, rate_tries) or grid.tuned(arm).text_rate
+        tries += [
+            grid.trial_job(arm, SEED, text_rate=rate, transfer="all", text_attention_share=share)
+            for share in _LOWER_SHARES
+        ]
+    jobs += tries
+    if arm == NO_PRETRAINING:
+        jobs += _baseline_tries(grid)
+    if grid.scale.widely_searched:
+        jobs += [job for finetuning in tries for job in relearning_jobs(grid, finetuning)]
     return list({job.title: job for job in jobs}.values())
 
 
@@ -85,29 +95,21 @@ def _best_stored_rate(grid: Grid, trials: dict[float, Job]) -> float | None:
     return best_rate(final_perplexities(results, _VALIDATION))
 
 
-def _further_tries(grid: Grid, arm: str) -> list[Settings]:
-    """List the settings that an arm tries besides learning rates and attention's share of them."""
-    if arm == NO_PRETRAINING:
-        return _baseline_tries(grid.tuned(arm))
-    if grid.scale.searched_shares:
-        # All but attention then starts as it does without pretraining, so it gets that rate.
-        alone = {"transfer": "attention", "text_rate": grid.tuned(NO_PRETRAINING).text_rate}
-        return [alone | {"text_attention_share": share} for share in grid.scale.searched_shares[:2]]
-    return []
-
-
-def _baseline_tries(baseline: Scale) -> list[Settings]:
-    """List what only the model without pretraining is free to change."""
+def _baseline_tries(grid: Grid) -> list[Job]:
+    """Try what only the model without pretraining is free to change."""
+    baseline = grid.tuned(NO_PRETRAINING)
+    usual: Settings = {"text_rate": baseline.text_rate}
     tries: list[Settings] = [
         {"initialisation": name} for name in _INITIALISATIONS if name != baseline.initialisation
     ]
-    if baseline.searched_shares:
+    if baseline.widely_searched:
+        usual |= _ALL_WEIGHTS
         tries += [
             {"context": baseline.context // times, "text_batch": baseline.text_batch * times}
             for times in _SHORTER
             if baseline.context >= 2 * times
         ]
-    return tries
+    return [grid.trial_job(NO_PRETRAINING, SEED, **usual | changes) for changes in tries]
 
 
 def tried(study: Study) -> pd.DataFrame:
