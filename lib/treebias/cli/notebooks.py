@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from treebias.run.plan import Plan
 
 Scale = Annotated[
-    str | None, Option(help="smoke, laptop (the default), short-context, workstation or paper.")
+    str | None,
+    Option(help="smoke, gpt2-adamw, laptop (the default), short-context, workstation or paper."),
 ]
 Only = Annotated[
     list[str] | None, Option(metavar="NOTEBOOK", help="Only this one, such as 4.1. Repeatable.")

@@ -69,6 +69,18 @@ _SMOKE: dict[str, Any] = (
     }
 )
 
+# The laptop's model with the paper's architecture and optimiser. It is weak, and seems to gain much
+# from pretraining.
+_GPT2_ADAMW: dict[str, Any] = PAPER_RECIPE | {
+    "is_cheap": True,
+    "tuned": (),
+    "context": 320,
+    "structure_batch": 3,
+    "text_steps": 800,
+    "text_batch": 3,
+    "text_warmup": 0.2,
+}
+
 # Deep enough, and trained for long enough, to learn the brackets and to beat the trigram.
 # Li et al.'s models are the laptop's.
 _SHORT_CONTEXT: dict[str, Any] = {
@@ -184,6 +196,7 @@ _PAPER: dict[str, Any] = (
 
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": _SMOKE,
+    "gpt2-adamw": _GPT2_ADAMW,
     "laptop": {"is_cheap": True},
     "short-context": _SHORT_CONTEXT,
     "workstation": _WORKSTATION,

@@ -16,6 +16,16 @@ from treebias.pretraining.encodings import ENCODINGS, Encoding
 NO_PRETRAINING = "none"
 ARMS = (NO_PRETRAINING, *ENCODINGS)  # those that run unless others are named
 OUR_ENCODINGS = ENCODINGS | CONTROL_ENCODINGS
+# These are the words for each arm's language, in a figure that has no key.
+PRETRAINED_ON = {
+    "random": "random tokens",
+    "nested": "generated brackets",
+    "constituency": "constituency trees",
+    "arc": "dependency arcs",
+    "depth": "depths in dependency trees",
+    "hu-dyck": "generated crossing brackets",
+    "copying": "copying (positive control)",
+}
 
 Arms = dict[str, Encoding | None]  # by name; the arm without pretraining has no encoding
 

@@ -13,6 +13,9 @@ from treebias.pretraining.comparison import beats, compare
 from treebias.pretraining.control_shapes import POSITIVE_CONTROL
 from treebias.pretraining.grid import Grid
 
+# All five seeds of these arms are stored at `workstation`. The others have yet to be trained.
+FINISHED_ARMS = (NO_PRETRAINING, "arc", POSITIVE_CONTROL)
+
 
 def shorter_baseline(grid: Grid) -> Run:
     """Give the model without pretraining half the context, which suited it best in the search.

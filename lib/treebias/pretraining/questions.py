@@ -19,7 +19,7 @@ from treebias.pretraining.comparison import beats, compare
 from treebias.pretraining.grid import Grid
 
 NONE, RANDOM, CONSTITUENCY, ARC = map(Run, ("none", "random", "constituency", "arc"))
-DECISIVE = ("recipe", "steps", "shuffled", "crossings")  # those that are asked unless others are
+DECISIVE = ("recipe", "steps", "shuffled")  # those that are asked unless others are
 
 Pairs = Sequence[tuple[Run, Run]]  # the first of each should end with the lower test perplexity
 

@@ -12,7 +12,7 @@ from treebias.engine.study.claims import OPEN, UNCORRECTED, above_zero, t_interv
 from treebias.evaluation.pairs import PAIRS
 from treebias.notebook.lesson import Page
 from treebias.presets.scales import SCALES
-from treebias.pretraining.arms import NO_PRETRAINING
+from treebias.pretraining.arms import NO_PRETRAINING, PRETRAINED_ON
 from treebias.run.notebooks import Notebook
 from treebias.run.opening import Answer, Panel, Row, bar_of, listed, seeds_text
 
@@ -22,13 +22,6 @@ _METHOD = (
     "We call each such language an arm, and compare it with no pretraining."
 )
 _RANDOM = "random"
-_PRETRAINED_ON = {
-    _RANDOM: "random tokens",
-    "nested": "generated brackets",
-    "constituency": "constituency trees",
-    "arc": "dependency arcs",
-    "depth": "depths in dependency trees",
-}
 _READINGS = {"holds": "better", "reversed": "worse", "undecided": "no clear difference"}
 _PERPLEXITY_SIDES = ("better", "worse")
 
@@ -78,7 +71,7 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
         _QUESTION,
         _headline(structured),
         [_METHOD, *_findings(rows)],
-        [_against_no_pretraining(notebook, rows, _PRETRAINED_ON)],
+        [_against_no_pretraining(notebook, rows, PRETRAINED_ON)],
         [*_against_random(structured, claims), *_limits(structured)],
         f"{basis} The paper's models have {paper.layers} layers of width {paper.width}.",
     )
