@@ -122,12 +122,10 @@ def test_another_number_of_seeds_still_checks_the_stored_intervals():
     ("parameters", "is_stored"),
     [({}, True), ({"seeds": 5}, True), ({"seeds": 3}, False), ({"scale": "smoke"}, False)],
 )
-def test_a_page_says_when_its_text_is_not_held_to_its_numbers(parameters, is_stored):
+def test_a_page_says_when_its_text_is_not_held_to_its_numbers(parameters, is_stored, capsys):
     lesson = Lesson("pretraining/4.2", **{"scale": "laptop"} | parameters)
-    said = []
-    lesson.say = said.append
     assert lesson.shows_stored(lesson.study(replicate(Grid(lesson.scale), "4.2"))) is is_stored
-    assert said == ([] if is_stored else [OTHER_SETTINGS])
+    assert (OTHER_SETTINGS in capsys.readouterr().out) is not is_stored
 
 
 def test_no_committed_notebook_has_the_checks_of_its_text_switched_off():

@@ -4,7 +4,7 @@ import base64
 import io
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 from IPython.core.getipython import get_ipython
+from IPython.core.interactiveshell import ExecutionResult
 from IPython.display import display
 from matplotlib.figure import Figure
 
@@ -19,6 +20,7 @@ from treebias.core.errors import InputError, unknown_name
 from treebias.cost.telling import cost_of, tell_and_ask
 from treebias.engine.jobs.files import write_json
 from treebias.engine.jobs.messages import in_kernel
+from treebias.engine.jobs.paths import project_dir
 from treebias.engine.study.claims import Claim
 from treebias.engine.study.csv_files import as_csv
 from treebias.engine.study.drift import NO_DRIFT
@@ -40,9 +42,16 @@ from treebias.show.svg import Drawing
 PAGE_FORMAT = 1
 NAME_SETTING = "_TREEBIAS_NOTEBOOK"  # how `treebias run` tells a copy that it is not the original
 OTHER_SETTINGS = (
-    "These are not the stored results that the text of this page describes, "
-    "so the text may not fit the figures and tables."
+    "The text of this page was written for other settings, so it may not fit these results."
 )
+_NOTICE_STYLE = "border-left:4px solid #D55E00;padding:.3em .7em;font-weight:bold"
+_OUR_PAGES = ("00_start_here", "pretraining/", "branching/", "beyond/", "classroom/")
+# The text of these pages describes this scale. That of our other pages describes `laptop`.
+_TEXT_SCALES = {
+    "pretraining/5_open_questions": "short-context",
+    "beyond/learning_the_brackets": "short-context",
+    "beyond/positive_control": "workstation",
+}
 _NOT_SETTINGS = ("scale", "overrides", "seeds", "recompute", "out_dir")
 
 
@@ -62,7 +71,11 @@ class Lesson:
     read as `lesson["seeds"]`. Nothing is saved unless one of them is an `out_dir`.
     """
 
+    # This belongs to the class, since a failed set-up can leave an earlier lesson in the notebook.
+    _has_set_up_failed = False
+
     def __init__(self, name: str, **parameters: Any) -> None:
+        _watch_set_up()
         self.studies: list[Study] = []
         self._untold: list[Study] = []  # the reader has yet to learn what these cost
         # A user's notebook may have further parameters, which pass unchecked.
@@ -84,6 +97,8 @@ class Lesson:
             self._out.check(file_patterns(self._name), TABLES)
         self._hide = path_hider(parameters)
         self._page_claims: list[str] = []  # those that the page makes, beside its experiments'
+        self._has_other_settings = _differs_from_the_text(name, self.parameters)
+        self._last_warned_cell: int | None = None
 
     def __getitem__(self, name: str) -> Any:
         return self.parameters[name]
@@ -110,6 +125,7 @@ class Lesson:
 
     def say(self, text: str) -> None:
         """Show a paragraph of text, which goes into the report too."""
+        _refuse_after_failed_set_up()
         text = self._hide(text)
         show_text(text)
         self._note({"text": text})
@@ -120,21 +136,26 @@ class Lesson:
         If it has, the page goes on to assert what its text says. If not, the reader is told.
         `unless` stands for any further parameter that would change the results.
         """
+        _refuse_after_failed_set_up()
         is_usual = study.scale == get_scale(scale) and not study.experiment.changes
         if is_usual and study.as_stored is study and not unless:
+            if {"text": OTHER_SETTINGS} not in self._page.items:
+                self._has_other_settings = False  # the reader may have named the stored seeds
             return True
-        if {"text": OTHER_SETTINGS} not in self._page.items:
-            self.say(OTHER_SETTINGS)
+        self._has_other_settings = True
+        self._before_result()
         return False
 
     def same(
         self, method: str, yours: Callable[..., Any], cases: Iterable[Any], about: str, **using: Any
     ) -> None:
         """Say whether a function on the page equals the library's `method`, or where not."""
+        _refuse_after_failed_set_up()
         show_text(self._hide(compared(method, yours, cases, about, **using)))
 
     def figure(self, name: str, figure: Figure | str, caption: str) -> None:
         """Show and save a plot, or a drawing that is given as SVG."""
+        self._before_result()
         caption = self._hide(caption)
         figure = getattr(figure, "figure", figure)  # seaborn returns axes or a grid
         if isinstance(figure, str):
@@ -153,6 +174,7 @@ class Lesson:
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
         """Show a table, and save it as CSV and as LaTeX."""
+        self._before_result()
         table = tables.flattened(table).map(self._hide).rename(columns=self._hide)
         caption = self._hide(caption)
         show_table(table, caption)
@@ -167,6 +189,7 @@ class Lesson:
 
     def claims(self, study: Study, caption: str, *further: Claim) -> pd.DataFrame:
         """Show a study's claims with their verdicts, and add them to the run's `claims.csv`."""
+        self._before_result()
         claims = study.verdicts(*further).map(self._hide)
         if claims.empty:  # as when the user's arms leave out all that a paper compares
             return claims
@@ -184,6 +207,7 @@ class Lesson:
 
     def check(self, *further: Study) -> None:
         """Keep the results of all studies and compare them with the stored ones. Call this last."""
+        _refuse_after_failed_set_up()
         studies = [*self.studies, *further]
         comparisons = [part for study in studies for part in (study.drift, compare_verdicts(study))]
         filled = [comparison for comparison in comparisons if len(comparison)]
@@ -208,6 +232,16 @@ class Lesson:
         else:
             self.say("Nothing was computed again: the stored results were read.")
 
+    def _before_result(self) -> None:
+        """Stop after a failed set-up, and warn once in each cell if the text may not fit."""
+        _refuse_after_failed_set_up()
+        cell = getattr(get_ipython(), "execution_count", 0)
+        if self._has_other_settings and cell != self._last_warned_cell:
+            self._last_warned_cell = cell
+            show_text(OTHER_SETTINGS, _NOTICE_STYLE)
+            if {"text": OTHER_SETTINGS} not in self._page.items:
+                self._note({"text": OTHER_SETTINGS})
+
     def _tell_cost(self) -> None:
         # The list is emptied first, since working out the cost may use an earlier study.
         studies, self._untold = self._untold, []
@@ -223,6 +257,38 @@ class Lesson:
         self._page.items += items
         if self._out and NAME_SETTING in os.environ:  # only `treebias run` writes a report
             write_json(page_file(self._out.path, self._prefix), PAGE_FORMAT, asdict(self._page))
+
+
+def _watch_set_up() -> None:
+    """Once the cell that is making a lesson has ended, record whether it has failed."""
+    shell = get_ipython()
+    if shell is None:
+        return
+
+    def record(result: ExecutionResult | None) -> None:
+        shell.events.unregister("post_run_cell", record)
+        Lesson._has_set_up_failed = result is None or not result.success
+
+    Lesson._has_set_up_failed = False
+    shell.events.register("post_run_cell", record)
+
+
+def _refuse_after_failed_set_up() -> None:
+    if Lesson._has_set_up_failed:
+        raise InputError(
+            "The cell that sets up this page has failed, so these results would be those of "
+            "earlier settings. Its error is near the top, below the parameters. Correct that, "
+            "and run all cells again."
+        )
+
+
+def _differs_from_the_text(notebook: str, parameters: Mapping[str, Any]) -> bool:
+    """Tell whether one of our pages has another scale, overrides or seeds than its text has."""
+    is_ours = (project_dir() / "notebooks" / f"{notebook}.ipynb").is_file()
+    if not is_ours or not notebook.startswith(_OUR_PAGES) or "scale" not in parameters:
+        return False
+    text_scale = get_scale(_TEXT_SCALES.get(notebook, "laptop"))
+    return parameters["scale"] != text_scale or parameters.get("seeds") is not None
 
 
 def _show_plot(figure: Figure, name: str, description: str) -> bytes:
