@@ -65,7 +65,7 @@ def test_no_outcome_shows_before_a_usable_prediction(capsys):
         sheet.predict("it", ..., among=["yes", "no"])
     with pytest.raises(YourTurn, match="'maybe'"):
         sheet.predict("it", "maybe", among=["yes", "no"])
-    with pytest.raises(YourTurn, match="prediction first"):
+    with pytest.raises(YourTurn, match="First run the cell above"):
         sheet.check("it", "yes")
     sheet.predict("it", "12%")
     with pytest.raises(YourTurn, match="a plain number"):
@@ -133,6 +133,34 @@ def test_an_endless_function_is_stopped_and_holds_up_the_lesson_until_it_is_mend
         sheet.check("next", 1, within=0)
     sheet.test(depths, [(([],), None)])
     sheet.check("next", 1, within=0)
+
+
+def test_a_right_prediction_stays_right_when_other_inputs_are_tried(capsys):
+    (sheet := Worksheet()).predict("next id", 88)
+    sheet.check("next id", 88, within=0)
+    sheet.check("next id", 17, within=0)
+    sheet.summary()
+    shown = said(capsys)
+    assert "The outcome is now 17" in shown
+    assert "✗" not in shown
+
+    sheet.predict("next id", 230)
+    sheet.check("next id", 17, within=0)
+    assert "✗" in said(capsys)
+
+
+def test_a_cell_that_calls_a_blank_function_gives_a_hint():
+    students_copy = handout_path(LESSONS["classroom/solutions/2_direction"])
+    sources = [cell.source for cell in cells(students_copy)]
+    (blank_f1,) = (source for source in sources if "def f1" in source)
+    (calling_it,) = (source for source in sources if "f1(guess, gold)" in source)
+    names = {"sheet": Worksheet()}
+    with pytest.raises(YourTurn, match=r"run the cell above.*f1"):
+        exec(calling_it, names)
+    with pytest.raises(YourTurn, match="write f1"):
+        exec(blank_f1, names)
+    with pytest.raises(YourTurn, match="mend f1"):
+        exec(calling_it, names)
 
 
 def test_a_renamed_exercise_is_told_so():
@@ -235,29 +263,36 @@ def test_words_without_a_tree_or_heads_get_the_drawings_that_need_none(monkeypat
 
 
 @pytest.mark.parametrize("text", ["", "owls", "(S (NNS Owls)", "w " * 41, "(S (. .) (. .))"])
-def test_what_cannot_be_drawn_is_said_and_the_last_drawing_stays(text):
+def test_what_cannot_be_drawn_is_said_and_the_last_drawing_is_cleared(text):
     live = explorer.Explorer(*OWLS, TITLES[0])
     page = live.pages[TITLES[0]]
     before = page.value
     live.tree.value = text
     assert live.problem.value
-    assert page.value == before
+    assert not any(page.value for page in live.pages.values())
     live.tree.value = "(S (NNS Cats) (VBP purr))"
     assert not live.problem.value
-    assert page.value != before
+    assert page.value not in ("", before)
 
 
-def test_heads_are_not_kept_for_other_words():
-    live = explorer.Explorer("(S (N Owls) (V hunt))", "2 0", TITLES[0])
+def test_heads_are_kept_while_the_sentence_has_as_many_words():
+    live = explorer.Explorer("(S (N Olws) (V hunt))", "2 0", TITLES[0])
     encodings = live.pages["Encodings"]
-    live.tree.value = "(S (V Hunt) (N owls)"
+    live.tree.value = "(S (N Owls) (V hunt)"
     assert "brackets" in live.problem.value
     assert "unclosed_bracket" not in live.problem.value
     live.tree.value += ")"
-    assert "other words" in encodings.value
-    assert encodings.value.count("<img") == 1
-    live.heads.value = "0 1"
     assert encodings.value.count("<img") == 3
+    live.tree.value = "(S (N Owls) (V hunt) (N mice))"
+    assert "2 heads" in encodings.value
+    assert encodings.value.count("<img") == 1
+
+
+def test_the_explorers_advice_works_in_a_new_kernel(capsys):
+    names = {}
+    for cell in cells(NOTEBOOKS["classroom/explorer"].path):
+        exec(cell.source, names)
+    assert "cells from the first one down to this one" in said(capsys)
 
 
 def test_choosing_an_edited_example_again_restores_it():

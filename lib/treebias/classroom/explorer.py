@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import ipywidgets as widgets
 from IPython.display import display
 
-from treebias.classroom.panels import TITLES, Picture, panels, words_in
+from treebias.classroom.panels import TITLES, Picture, panels
 from treebias.core.errors import FormatError, InputError, unknown_name
 from treebias.show.display import as_caption, as_image, as_paragraph, show
 
@@ -37,9 +37,10 @@ EXAMPLES = {
     ),
 }
 _RUN_AGAIN = (
-    "The explorer lives only while its kernel does. If it shows an error, run this cell again."
+    "The explorer lives only while its kernel does. If it shows an error or a still picture, "
+    "run the notebook's cells from the first one down to this one."
 )
-_STILL = "<p><i>This is a still picture. Run the cell in JupyterLab to edit the sentence.</i></p>"
+_STILL = "<p><i>This is a still picture. You can edit the sentence in JupyterLab.</i></p>"
 
 
 def explore(tree: str | None = None, heads: Sequence[int] | str = "", tab: str = TITLES[0]) -> None:
@@ -83,9 +84,7 @@ class Explorer:
             [self.example, self.tree, self.heads, self.draw, self.problem, tabs]
         )
 
-        self._words_with_heads = words_in(tree)
         self.example.observe(self._load_example, "value")
-        self.heads.observe(self._tie_heads_to_words, "value")
         for box in (self.tree, self.heads):
             box.observe(self._select_matching_example, "value")
         self._select_matching_example()
@@ -97,11 +96,6 @@ class Explorer:
         if self.example.value:
             with self.tree.hold_trait_notifications(), self.heads.hold_trait_notifications():
                 self.tree.value, self.heads.value = EXAMPLES[self.example.value]
-                self._tie_heads_to_words()
-
-    def _tie_heads_to_words(self, change: object = None) -> None:
-        """Remember which words the heads were typed for, so that no other sentence gets them."""
-        self._words_with_heads = words_in(self.tree.value)
 
     def _select_matching_example(self, change: object = None) -> None:
         """Clear the choice of example once it is edited, so that choosing it again restores it."""
@@ -109,11 +103,9 @@ class Explorer:
         self.example.value = titles.get((self.tree.value, self.heads.value))
 
     def _redraw(self, change: object = None) -> None:
-        """Draw the typed tree. If it is only half typed, say so and keep the last drawings."""
-        heads_fit = words_in(self.tree.value) == self._words_with_heads
-        heads = self.heads.value if heads_fit else None
+        """Draw the typed tree. If it cannot be drawn, say why and clear the last drawings."""
         try:
-            pictures_by_tab = panels(self.tree.value, heads, self.draw.value)
+            pictures_by_tab = panels(self.tree.value, self.heads.value, self.draw.value)
         except FormatError as error:
             self._complain(f"Mend the brackets: {error.detail}.")
         except InputError as error:
@@ -125,6 +117,8 @@ class Explorer:
 
     def _complain(self, text: str) -> None:
         self.problem.value = as_paragraph(text, "font-weight:bold")
+        for page in self.pages.values():
+            page.value = ""
 
 
 def _html(pictures: list[Picture]) -> str:

@@ -27,7 +27,7 @@ _NO_TREE = (
 )
 _NO_MODEL = (
     "No model is at work here. Each parser gets random scores on L, and their mirror image on "
-    "L′. A fair parser then gives two trees that mirror each other, on every draw."
+    "L′. An unbiased parser then gives two trees that mirror each other, on every draw."
 )
 _ENCODING_CAPTIONS = {
     "constituency": "Constituency: a pair of tokens for every bracket.",
@@ -42,26 +42,14 @@ class Picture:
     svg: str = ""  # without one, the caption says why
 
 
-def words_in(text: str) -> tuple[str, ...]:
-    """Give the words of a bracketed tree, even if it is half typed, or of a plain sentence."""
-    if _is_bracketed(text):
-        return tuple(re.findall(r"([^\s()]+)\s*\)", text))
-    return tuple(text.split())
-
-
-def _is_bracketed(text: str) -> bool:
-    return text.lstrip().startswith("(")
-
-
-def panels(text: str, heads: str | None, draw: int) -> dict[str, list[Picture]]:
+def panels(text: str, heads: str, draw: int) -> dict[str, list[Picture]]:
     """Give the pictures of each tab, for a bracketed tree or for plain words.
 
-    `heads` is None if the reader typed the heads for other words. `draw` is the seed of the ids
-    and of the parsers' random scores.
+    `draw` is the seed of the ids and of the parsers' random scores.
     """
     if not text.strip():
         raise InputError("Type a tree in brackets, or some words.")
-    tree = parse_tree(text) if _is_bracketed(text) else None
+    tree = parse_tree(text) if text.lstrip().startswith("(") else None
     words = tree.surface if tree else tuple(text.split())
     if not 1 < len(words) <= MOST_WORDS:
         raise InputError(f"The explorer draws from 2 to {MOST_WORDS} words, not {len(words)}.")
@@ -84,12 +72,10 @@ def panels(text: str, heads: str | None, draw: int) -> dict[str, list[Picture]]:
     return dict(zip(TITLES, tabs, strict=True))
 
 
-def _dependencies(words: tuple[str, ...], heads: str | None) -> DependencyTree | str:
+def _dependencies(words: tuple[str, ...], heads: str) -> DependencyTree | str:
     """Read the typed heads, or say what is wrong with them. The other drawings do not need them."""
-    numbers = re.findall(r"[^\s,\[\]]+", heads or "")
-    if heads is None:
-        problem = "they were typed for other words"
-    elif not numbers or not all(re.fullmatch(r"\d{1,3}", number) for number in numbers):
+    numbers = re.findall(r"[^\s,\[\]]+", heads)
+    if not numbers or not all(re.fullmatch(r"\d{1,3}", number) for number in numbers):
         problem = "give the number of each word's head, counting from 1, with 0 for the root"
     else:
         try:

@@ -58,15 +58,21 @@ class Worksheet:
         self._predictions[name] = answer
 
     def wait_for(self, name: str) -> None:
-        """Stop a cell that would show its results before its prediction, or on a wrong function."""
+        """Stop a cell until this prediction is made or this function is tested.
+
+        A function that has failed its test stops the cell too, whatever its name.
+        """
         for exercise, mark in self._marks.items():
             if mark.outcome.startswith("fails"):
                 raise YourTurn(f"First mend {exercise} above, and run its cell again.")
-        if name not in self._predictions:
-            raise YourTurn("Make your prediction first, by running the cell above.")
+        if name not in self._predictions and name not in self._marks:
+            raise YourTurn(f"First run the cell above with your prediction or function {name!r}.")
 
     def check(self, name: str, outcome: Any, within: float | None = None) -> None:
-        """Mark a prediction. A number is right if it lies `within` that much of the outcome."""
+        """Mark a prediction. A number is right if it lies `within` that much of the outcome.
+
+        A right prediction stays right when the student goes on to try other inputs in its cell.
+        """
         self.wait_for(name)
         answer = self._predictions[name]
         if within is None:
@@ -80,6 +86,10 @@ class Worksheet:
             is_right = abs(answer - outcome) <= within
             outcome_text = f"{outcome:z.1f}".removesuffix(".0")
 
+        earlier = self._marks.get(name)
+        if not is_right and earlier and earlier.is_right and earlier.answer == _shown(answer):
+            show_text(f"The outcome is now {outcome_text}. Your earlier answer stays right.")
+            return
         self._marks[name] = _Mark(_shown(answer), outcome_text, is_right)
         text = f"You predicted {_shown(answer)}, and the outcome is {outcome_text}."
         if within:
