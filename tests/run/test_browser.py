@@ -13,6 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support import ROOT, TREEBIAS, free_port, is_listening, run, treebias, wait_for
+from treebias.run.book import build_book
 from treebias.run.notebooks import classroom_notebooks, find_notebooks
 
 BROWSER = next(
@@ -243,3 +244,58 @@ def test_the_book_works_from_files_with_no_network_and_on_a_phone(page, clone):
         if path.is_file():
             content = path.read_bytes()
             assert not any(str(folder).encode() in content for folder in (clone, ROOT)), path
+
+
+@pytest.fixture(scope="module")
+def parsers_page(tmp_path_factory):
+    """Build a book of notebook 3.3a, which has plots, wide tables and equations."""
+    (notebook,) = find_notebooks(["3.3a"])
+    folder = tmp_path_factory.mktemp("book")
+    for name, content in build_book({notebook: notebook.path.read_text("utf-8")}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder / f"{notebook.page}.html"
+
+
+def test_the_books_tables_fit_a_desktop_and_what_a_phone_cuts_off_fades(page, parsers_page):
+    page.goto(parsers_page.as_uri())
+    boxes = page.locator(".output:has(table), .output > div:has(img), math[display=block]")
+    cut_off_and_faded = """boxes => boxes.map(box => [
+        box.scrollWidth > box.clientWidth, getComputedStyle(box).maskImage != "none"
+    ])"""
+    assert {*map(tuple, boxes.evaluate_all(cut_off_and_faded))} == {(False, False)}
+
+    page.set_viewport_size(PHONE)
+    page.reload()
+    expected = {(False, False), (True, True)}
+    wait_for(lambda: {*map(tuple, boxes.evaluate_all(cut_off_and_faded))} == expected)
+    assert page.get_by_alt_text("The library's parsers on random").bounding_box()["width"] > 550
+
+
+def test_the_books_plots_are_described_and_its_captions_are_not_faint(page, parsers_page):
+    page.goto(parsers_page.as_uri())
+    descriptions = [image.get_attribute("alt") for image in page.locator("article img").all()]
+    captions = page.locator("article small")
+    assert len(descriptions) > 3
+    assert set(descriptions) <= set(captions.all_text_contents())
+    assert captions.first.evaluate("caption => getComputedStyle(caption).opacity") == "1"
+
+
+def test_the_books_subscripts_stand_below_the_line(page, parsers_page):
+    page.goto(parsers_page.as_uri())
+    letter, subscript = page.locator("msub").first.locator("> *").all()
+    bottoms = [
+        part.evaluate("e => e.getBoundingClientRect().bottom") for part in (letter, subscript)
+    ]
+    assert bottoms[1] > bottoms[0] + 2, "is a font for mathematics installed?"
+
+
+def test_a_search_of_the_book_for_one_letter_leads_to_its_page(page, parsers_page):
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(f"{(parsers_page.parents[1] / 'search.html').as_uri()}?q=L′")
+    page.locator("#search-results a", has_text="3.3a").first.click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("3.3a")
+    page.wait_for_load_state()
+    page.wait_for_timeout(500)  # Sphinx marks the searched words a moment after the page loads
+    assert errors == []

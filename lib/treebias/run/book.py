@@ -1,5 +1,6 @@
 """This module turns executed notebooks into a site that works offline, for `make book` and runs."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from treebias.core.errors import TreebiasError
 from treebias.engine.jobs.files import write_text
 from treebias.engine.jobs.paths import project_dir
 from treebias.run.notebooks import Notebook, classroom_notebooks, find_notebooks, reference_pages
+from treebias.show.display import legible_image
 
 _PARTS = {
     "pretraining": "Ju et al.: pretraining on structure",
@@ -22,8 +24,8 @@ _PARTS = {
 _INTRODUCTION = """# Two papers on syntax and language models
 
 Does pretraining on bare structure help a language model learn English? And do the trees that we
-take out of language models lean to one side? Each page rebuilds one section of a paper, and shows
-the code that does it.
+take out of language models favour one branching direction? Each page rebuilds one section of
+a paper, and shows the code that does it.
 """
 
 
@@ -35,10 +37,23 @@ def build_book(executed: Mapping[Notebook, str], has_report: bool = False) -> di
         write_text(source / "index.md", _front_page([*executed, *reference], has_report))
         write_text(source / "conf.py", "from treebias.run.book_settings import *\n")
         for notebook, text in {**reference, **executed}.items():
-            write_text(source / f"{notebook.page}.ipynb", text)
+            write_text(source / f"{notebook.page}.ipynb", _with_legible_plots(text))
         _run_sphinx(source, site, cache=Path(scratch, "trees"))
         files = [path for path in site.rglob("[!.]*") if path.is_file() and path.suffix != ".map"]
         return {path.relative_to(site).as_posix(): path.read_bytes() for path in files}
+
+
+def _with_legible_plots(notebook_json: str) -> str:
+    """Give each plot a form in HTML, since Sphinx would drop its description and shrink it."""
+    notebook = json.loads(notebook_json)
+    outputs = [output for cell in notebook["cells"] for output in cell.get("outputs", [])]
+    for output in outputs:
+        forms, metadata = output.get("data", {}), output.get("metadata", {})
+        if "image/png" in forms and "text/html" not in forms:
+            source = "data:image/png;base64," + "".join(forms.pop("image/png"))
+            width = metadata.get("image/png", {}).get("width", 0)
+            forms["text/html"] = legible_image(source, metadata.get("alt", "A plot"), width)
+    return json.dumps(notebook)
 
 
 def _front_page(notebooks: Iterable[Notebook], has_report: bool) -> str:

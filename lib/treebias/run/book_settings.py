@@ -33,6 +33,9 @@ html_show_search_summary = False  # it would fetch each page, which a file may n
 def setup(app: Any) -> None:
     app.add_html_math_renderer("mathml", (_mathematics, None), (_mathematics, None))
     app.connect("doctree-read", _headings_as_text, priority=100)  # before they are collected
+    # Sphinx would mark the searched words on the page that opens. After a search for L′, that means
+    # every letter l, and it fails on those in the theme's icons.
+    app.add_js_file(None, body='localStorage.removeItem("sphinx_highlight_terms");')
 
 
 def _headings_as_text(app: Any, page: Any) -> None:

@@ -44,9 +44,18 @@ def as_caption(text: str) -> str:
 
 
 def as_image(svg: str, description: str) -> str:
-    """Embed an SVG in HTML. On a narrow screen it shrinks while it is legible, and then scrolls."""
+    """Embed an SVG drawing in HTML."""
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
-    least_width = _SMALLEST_ZOOM * svg.width if isinstance(svg, Drawing) else 0
-    style = f"max-width:100%;min-width:{least_width:.0f}px"
-    image = f'<img src="{source}" alt="{escape(description)}" style="{style}">'
+    return legible_image(source, description, svg.width if isinstance(svg, Drawing) else 0)
+
+
+def legible_image(source: str, description: str, width: float) -> str:
+    """Write HTML for an image that shrinks on a narrow screen while it is legible, then scrolls.
+
+    `width` is its full width in pixels, or 0 if that is not known.
+    """
+    style = f"max-width:100%;min-width:{_SMALLEST_ZOOM * width:.0f}px"
+    if width:
+        style += f";width:{width:.0f}px"
+    image = f'<img src="{escape(source)}" alt="{escape(description)}" style="{style}">'
     return f'<div style="overflow-x:auto">{image}</div>'
