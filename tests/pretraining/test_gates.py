@@ -107,6 +107,7 @@ def test_the_easy_rules_are_those_of_the_real_shapes(grid):
     experiment = compare(grid.varied(context=64), ["none", "constituency", "arc", "crossed 0.3"])
     rows = Comparison(made_up(experiment, results())).learning().set_index("condition")
     assert list(rows.index) == ["constituency", "arc", "crossed 0.3"]
-    assert list(rows.easy[:2]) == pytest.approx([23, 74], abs=1.5)
-    assert list(rows.best[:2]) == [100, 100]
-    assert rows.easy.iloc[2] < rows.best.iloc[2] < 90
+    assert set(rows.measure) == {"non-adjacent brackets closed, %"}
+    assert list(rows["simple rule"][:2]) == pytest.approx([23, 74], abs=1.5)
+    assert list(rows["best possible"][:2]) == [100, 100]
+    assert rows["simple rule"].iloc[2] < rows["best possible"].iloc[2] < 90

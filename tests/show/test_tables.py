@@ -82,3 +82,11 @@ def test_each_interval_says_whether_it_is_corrected_for_multiple_comparisons():
     table, footnotes = tables.claims_table(claims)
     assert [ours.endswith("°") for ours in table.ours] == [True, True, False, False]
     assert "°" in footnotes
+
+
+def test_an_untested_claim_says_why_in_plain_words():
+    reasons = "arc has not learned its structure; none has not learned the text"
+    table, footnotes = tables.claims_table(judge([Claim("a", [1, 1.1], gate=reasons)], ""))
+    assert table.columns[-1] == "untested because"
+    assert table.iloc[0, -1].endswith("the model without pretraining has not learned the text")
+    assert "could not test that claim" in footnotes

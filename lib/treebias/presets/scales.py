@@ -168,7 +168,7 @@ class Scale(Checked, frozen=True):
     )
 
     text_tokenizer: Name = _setting("learned", "learned, or a Hugging Face model's name or folder")
-    text_vocabulary: Whole = _setting(2048, "BPE pieces, if they are learned", ge=257)
+    text_vocabulary: Whole = _setting(2048, "subword tokens (BPE), if they are learned", ge=257)
     text_separator: Annotated[Name, one_of(("end-of-text", "none"))] = _setting(
         "end-of-text", "end-of-text before each paragraph, or none"
     )
@@ -180,7 +180,7 @@ class Scale(Checked, frozen=True):
     text_batch: Count = _setting(16, "blocks in a finetuning update")
     text_rate: _Rate = _setting(1e-2, "peak learning rate in finetuning")
     text_rate_trials: Count = _setting(
-        1, "rates around that one, from which each arm takes its best"
+        1, "learning rates to try around text_rate; each arm takes its best"
     )
     text_attention_share: Number = _setting(
         1.0, "attention's learning rate, as a share of text_rate; 0 freezes attention", ge=0, le=1
@@ -226,10 +226,10 @@ class Scale(Checked, frozen=True):
         "modernbert", "bert, or modernbert: with the norm first and rotary positions"
     )
     bert_masking: Number = _setting(0.25, "share of the tokens that it predicts", gt=0, lt=1)
-    bert_vocabulary: Whole = _setting(2048, "WordPiece pieces", ge=257)
+    bert_vocabulary: Whole = _setting(2048, "BERT's subword tokens (WordPiece)", ge=257)
     bert_steps: Count = _setting(1500, "BERT's updates")
     bert_rate: _Rate = _setting(1e-2, "BERT's peak learning rate")
-    gpt2_vocabulary: Whole = _setting(2048, "BPE pieces, for the LSTM too", ge=257)
+    gpt2_vocabulary: Whole = _setting(2048, "subword tokens (BPE) of GPT-2 and the LSTM", ge=257)
     gpt2_steps: Count = _setting(1200, "GPT-2's updates")
     gpt2_rate: _Rate = _setting(1e-2, "GPT-2's peak learning rate")
     lstm_layers: Count = _setting(2, "layers of the AWD-LSTM")
@@ -237,7 +237,7 @@ class Scale(Checked, frozen=True):
     lstm_hidden: Count = _setting(160, "size of its other layers")
     lstm_context: Whole = _setting(32, "tokens that its gradient flows back through", ge=2)
     lstm_carry: Count = _setting(8, "updates over which its state is carried")
-    lstm_dropout: Number = _setting(0.0, "multiplies its five dropout rates", ge=0, lt=2)
+    lstm_dropout: Number = _setting(0.0, "multiplies its five dropout probabilities", ge=0, lt=2)
     lstm_batch: Count = _setting(32, "stretches of text in one of its updates")
     lstm_steps: Count = _setting(800, "its updates")
     lstm_optimizer: Annotated[Name, one_of((*RECIPES, "averaged-sgd"))] = _setting(

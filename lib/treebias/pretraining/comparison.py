@@ -22,6 +22,7 @@ from treebias.pretraining.control_shapes import CONTROL_ENCODINGS, POSITIVE_CONT
 from treebias.pretraining.encodings import Encoding
 from treebias.pretraining.gates import learned_structure, learned_text, learning
 from treebias.pretraining.grid import Grid
+from treebias.pretraining.shape_rules import CLOSED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -292,8 +293,13 @@ class Comparison:
         return pd.concat([arms, below], ignore_index=True)
 
     def learning(self) -> pd.DataFrame:
-        """Tell whether each pretrained arm has learned its structure, as the gates ask."""
-        return learning(self.study)
+        """Tell whether each pretrained arm has learned its structure.
+
+        It has if its `model` has come half way from a `simple rule` to the `best possible` score.
+        """
+        table = learning(self.study)
+        table = table.replace({"measure": {CLOSED: "non-adjacent brackets closed, %"}})
+        return table.rename(columns={"easy": "simple rule", "best": "best possible"})
 
     def differences(self, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
         """Tell by how many percent the first arm's test perplexity is higher, paired by seed."""

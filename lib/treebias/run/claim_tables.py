@@ -1,6 +1,5 @@
 """The report's tables of verdicts, in which each claim links to the notebook that has judged it."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,9 +7,9 @@ from typing import Any, NamedTuple
 from treebias.engine.study.claims import CORRECTED, OPEN, OURS
 from treebias.notebook.lesson import Page
 from treebias.presets.scales import Scale, get_scale
-from treebias.pretraining.arms import NO_PRETRAINING
 from treebias.run.notebooks import Notebook
 from treebias.run.opening import Row, listed, seeds_text, value_text
+from treebias.show.tables import plain_reasons
 
 NOT_RUN = "not run"
 
@@ -72,9 +71,7 @@ def why_untested(claim: Row) -> str:
     """Say in a sentence why a claim's verdict is no finding, or give nothing if it is one."""
     if claim["gate"] in (OPEN, NOT_RUN):
         return ""
-    # As the subject of a sentence, the arm's name would be read as the English word.
-    reasons = re.sub(f"^{NO_PRETRAINING} has", "the model without pretraining has", claim["gate"])
-    return f"Untested, because {reasons.replace('; ', ', and ')}."
+    return f"Untested, because {plain_reasons(claim['gate'])}."
 
 
 def claim_unit(claim: Row) -> str:

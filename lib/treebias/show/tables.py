@@ -14,7 +14,11 @@ from treebias.engine.study.claims import CORRECTED, OPEN
 
 PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ as mathematics
 
-_GATE_FOOTNOTE = "A verdict in brackets is no finding: its gate is shut."
+_WHY_UNTESTED = "untested because"
+_UNTESTED_FOOTNOTE = (
+    "A verdict in brackets does not count as a finding. "
+    "This experiment could not test that claim, for the reason in the last column."
+)
 _CORRECTED_FOOTNOTE = "° This interval is corrected for multiple comparisons."
 _LATEX_ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -153,24 +157,34 @@ def claims_table(claims: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Cut rows of `claims.csv` down to the table that a page shows, and give it with its footnotes.
 
     If the experiment could not test a claim, as when the models had not learned what it is about,
-    the verdict stands in brackets and the column `gate` gives the reason.
+    the verdict stands in brackets and the last column gives the reason.
     """
     notes = [note for note in claims.note.unique() if note]
     marks = dict(zip(notes, cycle("*†‡§¶#")))
     # The verdict comes second, so that a phone shows it without scrolling.
     table = pd.DataFrame(
         [_claim_row(claim, marks.get(claim.note, "")) for claim in claims.itertuples()],
-        columns=["claim", "verdict", "ours", "published", "gate"],
+        columns=["claim", "verdict", "ours", "published", _WHY_UNTESTED],
     )
 
     footnotes = []
-    if any(table.gate):
-        footnotes.append(_GATE_FOOTNOTE)
+    if any(table[_WHY_UNTESTED]):
+        footnotes.append(_UNTESTED_FOOTNOTE)
     footnotes += [f"{mark} {note}" for note, mark in marks.items()]
     if CORRECTED in set(claims.interval):
         footnotes.append(_CORRECTED_FOOTNOTE)
-    empty_columns = [name for name in ("published", "gate") if not any(table[name])]
+    empty_columns = [name for name in ("published", _WHY_UNTESTED) if not any(table[name])]
     return table.drop(columns=empty_columns), " ".join(footnotes)
+
+
+def plain_reasons(gate: str) -> str:
+    """Word the reasons why a claim is untested, so that the arm `none` is not read as "no model".
+
+    >>> plain_reasons("arc has not learned its structure; none has not learned the text")
+    'arc has not learned its structure, and the model without pretraining has not learned the text'
+    """
+    reasons = re.sub(r"(^|[;,] )none has", r"\1the model without pretraining has", gate)
+    return reasons.replace("; ", ", and ")
 
 
 def _claim_row(claim: Any, footnote_mark: str) -> tuple[str, ...]:
@@ -180,6 +194,6 @@ def _claim_row(claim: Any, footnote_mark: str) -> tuple[str, ...]:
         ours = interval_text(claim.ours, claim.low, claim.high)
     if claim.interval == CORRECTED:
         ours += "°"
-    why_untested = "" if claim.gate in (OPEN, "not run") else claim.gate
+    why_untested = "" if claim.gate in (OPEN, "not run") else plain_reasons(claim.gate)
     verdict = f"({claim.verdict})" if why_untested else claim.verdict
     return f"{claim.claim} {footnote_mark}".strip(), verdict, ours, claim.published, why_untested
