@@ -16,8 +16,9 @@ from tiny_stanza import tiny_models, unseen_sentences
 from toy_jobs import toy
 from treebias.cli import main
 from treebias.core.bert import Bert
+from treebias.core.decoder import new_model
 from treebias.core.settings import Architecture
-from treebias.core.text import train_wordpiece
+from treebias.core.text import train_tokenizer, train_wordpiece
 from treebias.data.models.saving import save_model
 from treebias.engine.jobs.paths import jobs_dir
 from treebias.engine.jobs.workspace import Workspace
@@ -41,9 +42,9 @@ PRINTED = {
 # Options that keep a command from taking hours, or from waiting for a browser.
 SHORTCUTS = {"run": ["--dry-run"], "lab": ["--version"], "data --bundle": ["--scale", "smoke"]}
 MODELS = ["my/model", "gpt2", "distilbert/distilgpt2", "openai-community/gpt2"]
-MASKED = "google-bert/bert-base-cased"
+MASKED, CAUSAL = "google-bert/bert-base-cased", "EleutherAI/pythia-70m"  # these are audited
 MODELS += ["FacebookAI/roberta-base", "distilbert/distilbert-base-uncased"]
-MODELS += ["EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"]
+MODELS += ["HuggingFaceTB/SmolLM2-135M"]
 TIGER = """<corpus><s id="s"><graph root="p"><terminals><t id="a" word="Eulen" pos="NN"/>
 <t id="b" word="jagen" pos="VVFIN"/></terminals><nonterminals><nt id="p" cat="S">
 <edge idref="a"/><edge idref="b"/></nt></nonterminals></graph></s></corpus>"""
@@ -95,7 +96,12 @@ def files(folder, monkeypatch):
     for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    tokenizer = train_wordpiece([" ".join(tree.words) for tree in english().gold.trees], 9000)
+    sentences = [" ".join(tree.words) for tree in english().gold.trees]
+    tokenizer = train_tokenizer(sentences, 9000)
+    (folder / CAUSAL).mkdir(parents=True)
+    decoder = new_model(Architecture(1, 8, 2, 16, 0), tokenizer.get_vocab_size(), 0)
+    save_model(decoder, tokenizer, folder / CAUSAL)
+    tokenizer = train_wordpiece(sentences, 9000)
     (folder / MASKED).mkdir(parents=True)
     bert = Bert(Architecture(1, 8, 2, 16, 0), tokenizer.get_vocab_size(), 0)
     save_model(bert, tokenizer, folder / MASKED)

@@ -64,7 +64,7 @@ def test_no_own_f1_is_claimed_where_no_two_sentences_have_one_length(tmp_path):
     result = audit(
         tmp_path / "a.mrg", extractor=lambda words: branching.right_branching(len(words))
     )
-    assert (result.own, "own F1 cannot be told" in repr(result)) == (None, True)
+    assert (result.own, "cannot measure its own F1" in repr(result)) == (None, True)
 
 
 @pytest.mark.parametrize("level", ["corpus", "sentence"])

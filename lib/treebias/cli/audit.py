@@ -67,7 +67,9 @@ def audit(
     head: Annotated[
         str | None, Option(help="From 1, or all for their mean. Default: likewise.")
     ] = None,
-    pooling: Annotated[str, Option(help="Of a word's pieces: mean, first or last.")] = "mean",
+    pooling: Annotated[
+        str, Option(help="How to pool a word's subword tokens: mean, first or last.")
+    ] = "mean",
     sentences: Annotated[
         int | None,
         Option(min=1, help="How many a named model is scored on. Default: ten minutes' worth."),

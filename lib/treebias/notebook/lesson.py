@@ -49,6 +49,7 @@ _OUR_PAGES = ("00_start_here", "pretraining/", "branching/", "beyond/", "classro
 # The text of these pages describes this scale. That of our other pages describes `laptop`.
 _TEXT_SCALES = {
     "pretraining/5_open_questions": "short-context",
+    "beyond/a_gain_that_was_not_syntax": "gpt2-adamw",
     "beyond/learning_the_brackets": "short-context",
     "beyond/positive_control": "workstation",
 }

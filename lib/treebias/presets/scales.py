@@ -136,10 +136,10 @@ class Scale(Checked, frozen=True):
     decoder: Annotated[Name, one_of(("gpt2", "rotary"))] = _setting(
         "rotary", "gpt2, or rotary for GPT-NeoX with rotary positions"
     )
-    layers: Count = _setting(2, "blocks of the decoder")
+    layers: Count = _setting(2, "layers of the transformer")
     width: Count = _setting(96, "size of a hidden state")
     heads: Count = _setting(4, "attention heads in a block")
-    mlp: Count = _setting(4, "size of a block's MLP, in widths; GPT-2's is 4", le=16)
+    mlp: Count = _setting(4, "size of a layer's MLP, in widths; GPT-2's is 4", le=16)
     context: Whole = _setting(64, "tokens in a block of data", ge=2)
     # Finetuning sees a third of the text once, so there is nothing to overfit.
     dropout: _Share = _setting(0.0, "on embeddings, attention and residuals")

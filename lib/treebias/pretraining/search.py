@@ -37,10 +37,7 @@ def search(grid: Grid, trains: bool = True) -> Experiment:
         for arm in pretrained_arms:
             by_condition[arm].insert(0, grid.shapes_job(arm))
         if not grid.scale.widely_searched:
-            paper = grid.varied(**grid.scale.paper_recipe())
-            by_condition[f"{NO_PRETRAINING}, the paper's recipe"] = [
-                paper.trial_job(NO_PRETRAINING, SEED, text_rate=rate) for rate in _ADAMW_RATES
-            ]
+            by_condition |= _tries_with_the_papers_recipe(grid)
         return by_condition
 
     # Which tries come next depends on the stored ones, and finding those takes all the data.
@@ -84,6 +81,26 @@ def _jobs_of_arm(grid: Grid, arm: str) -> list[Job]:
     if grid.scale.widely_searched:
         jobs += [job for finetuning in tries for job in relearning_jobs(grid, finetuning)]
     return list({job.title: job for job in jobs}.values())
+
+
+def _tries_with_the_papers_recipe(grid: Grid) -> dict[str, list[Job]]:
+    """Tune the paper's baseline and ours under its architecture and optimiser.
+
+    Two more tries show how much of the difference between them is due to their embeddings.
+    """
+    paper = grid.varied(**grid.scale.paper_recipe())
+    tries = {
+        f"{arm}, the paper's recipe": [
+            paper.trial_job(arm, SEED, text_rate=rate) for rate in _ADAMW_RATES
+        ]
+        for arm in (NO_PRETRAINING, "random")
+    }
+    large = paper.trial_job(NO_PRETRAINING, SEED, initialisation="large-embeddings")
+    new = paper.trial_job("random", SEED, transfer="all-but-embeddings")
+    return tries | {
+        f"{NO_PRETRAINING}, the paper's recipe, large embeddings": [large],
+        "random, the paper's recipe, new embeddings": [new],
+    }
 
 
 def _best_stored_rate(grid: Grid, trials: dict[float, Job]) -> float | None:

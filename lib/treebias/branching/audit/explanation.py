@@ -8,8 +8,8 @@ TOO_FEW = (
     f"{FEWEST_SENTENCES} different sentences of three words or more."
 )
 TREES_ALONE = (
-    "Which factor a gap comes from cannot be told from trees alone. To find out, audit the parser, "
-    "the feature and the model as parts."
+    "Trees alone do not show whether a gap comes from the parser, the feature or the model. "
+    "To find out, give those three to the audit separately."
 )
 ZERO_BY_CONSTRUCTION = (
     "The gap is zero by construction, so it tells us nothing about the model. The feature and the "
@@ -31,8 +31,8 @@ MIRROR_TWIN = (
 def served_twice(role: str) -> str:
     """Warn that the same model or extractor read both L and L′."""
     return (
-        f"One {role} served for both languages. That is fair only if it was not trained: "
-        "a trained one needs a twin that was trained on the reversed language."
+        f"One {role} served for both languages. If it was trained on one of them, the gap is "
+        "misleading. It then needs a twin that was trained on the other language."
     )
 
 

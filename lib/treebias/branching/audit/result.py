@@ -68,7 +68,7 @@ class Audit:
         if self.own is not None:
             lines.append(self._own_f1_text())
         elif self._scores.reads_words and self.original_interval:
-            lines.append("Its own F1 cannot be told, as too few sentences share their length.")
+            lines.append("We cannot measure its own F1, as too few sentences share their length.")
         return "\n".join([*lines, self.explanation])
 
     def as_dict(self) -> dict[str, Any]:
