@@ -21,7 +21,7 @@ from treebias.pretraining.questions import QUESTIONS, _agreed
 from treebias.run.plan import plan_run
 
 BEYOND = {"5_open_questions", "learning_the_brackets", "structure_and_direction", "bring_your_own"}
-BEYOND |= {"positive_control", "looking_inside"}
+BEYOND |= {"positive_control", "looking_inside", "a_gain_that_was_not_syntax"}
 
 
 @pytest.fixture(scope="module")
@@ -200,7 +200,9 @@ def test_the_notebooks_question_of_your_own_runs_as_written(monkeypatch, capsys)
     cells = nbformat.read(ROOT / "notebooks" / "pretraining" / "5_open_questions.ipynb", 4).cells
     text, names = "\n".join(cell.source for cell in cells), {}
     for cell in cells:
-        if cell.metadata.get("tags") or cell.source.startswith("def answer"):
+        if {"parameters", "experiment"} & set(
+            cell.metadata.get("tags", [])
+        ) or cell.source.startswith("def answer"):
             exec(cell.source.replace('scale = "short-context"', 'scale = "smoke"'), names)
     exec(re.search("```python(.*?)```", text, re.S)[1], names)
     (claim,) = names["studies"]["rate"].verdicts().itertuples()

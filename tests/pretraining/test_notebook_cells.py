@@ -3,9 +3,7 @@
 from unittest.mock import patch
 
 import numpy as np
-import pandas as pd
 import pytest
-from scipy.stats import kstest, ttest_rel
 
 from treebias.notebook.methods import compared
 from treebias.notebook.pretraining import Table1
@@ -31,19 +29,10 @@ def test_the_range_by_luck_is_what_simulated_models_give(says):
         assert luck["range by luck"][column] == pytest.approx(np.quantile(spans, 0.95), rel=0.1)
 
 
-def test_the_f_test_is_the_paired_t_test_for_two_arms_and_calibrated_for_six(says):
-    says("4.1", seeds=[1])  # one seed, which supports no test
-    assert says.names["p"]["all arms"].isna().tolist() == [True] * len(says.names["tested"]) != []
-
-    def p(scores):
-        return says.names["f_test"](pd.DataFrame(scores))
-
-    rng = np.random.default_rng(0)
-    two = rng.normal(size=(5, 2))
-    assert p(two) == pytest.approx(ttest_rel(*two.T).pvalue)
-    alike = rng.normal(size=(500, 5, 6)) + 10 * rng.normal(size=(500, 5, 1))
-    assert kstest([p(table) for table in alike], "uniform").pvalue > 0.01
-    assert np.isnan(p([[1, 1], [2, 2]]))
+@pytest.mark.parametrize("name", ["4.1", "4.2"])
+def test_the_larger_models_are_shown_only_beside_our_own_small_ones(says, name):
+    assert "scale short-context" in says(name, scale="laptop")
+    assert "scale short-context" not in says(name, scale="smoke")
 
 
 def test_the_pages_models_differ_from_the_librarys_if_one_step_is_wrong(says):

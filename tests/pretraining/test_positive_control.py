@@ -10,8 +10,11 @@ from support import made_up
 from treebias.api import Encoding, InputError, arc_shape
 from treebias.beyond import ControlGrid
 from treebias.core.shape_batches import lengthening
+from treebias.engine.study.claims import CORRECTED, UNCORRECTED
 from treebias.notebook.pretraining import Run, compare, replicate
 from treebias.pretraining.control_shapes import copying_shape
+from treebias.pretraining.evidence import stored_comparison
+from treebias.pretraining.main_experiment import main_experiment
 
 
 @pytest.fixture(scope="module")
@@ -115,3 +118,20 @@ def test_a_users_arm_called_copying_is_not_the_control(grid):
     arms = ["none", Encoding("copying", "dependency", arc_shape), "matched"]
     study = made_up(replicate(grid.with_arms(arms), "4.2"), ending_at(copying=90, matched=110))
     assert "was not run" in study.verdicts().set_index("claim").gate["matched beats none"]
+
+
+def test_the_main_experiment_judges_the_control_alone_and_the_other_arms_together(grid):
+    experiment = main_experiment(grid.with_arms(["none", "arc", "nested", "copying"]))
+    claims = made_up(experiment, ending_at(arc=95, nested=110, copying=90)).verdicts()
+    claims = claims.set_index("claim")
+    for baseline in ("none", "none, context 16"):
+        ours = claims.loc[[f"{arm} beats {baseline}" for arm in ("arc", "nested", "copying")]]
+        assert list(ours.verdict) == ["holds", "reversed", "holds"]
+        assert list(ours.interval) == [CORRECTED, CORRECTED, UNCORRECTED]
+        assert set(ours.gate) == {"open"}
+
+
+def test_a_comparison_that_is_not_stored_is_not_trained(monkeypatch):
+    monkeypatch.delattr("treebias.engine.study.study.run_jobs")
+    assert stored_comparison("laptop", ["none", "arc"]).seeds == [0, 1, 2, 3, 4]
+    assert stored_comparison("laptop", ["none", "repetition"]) is None

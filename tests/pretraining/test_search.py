@@ -10,7 +10,8 @@ from treebias.engine.study.study import Study
 from treebias.presets.scales import SCALES, get_scale
 from treebias.pretraining.arms import ARMS
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.search import SEED
+from treebias.pretraining.main_experiment import shorter_baseline
+from treebias.pretraining.search import SEED, common_tries
 
 
 @pytest.mark.parametrize("scale", ["laptop", "short-context"])
@@ -19,7 +20,7 @@ def test_each_arm_has_the_rate_and_the_baseline_the_initialisation_that_did_best
     rows = tried(study := Study(search(grid, trains=False)))
     best = rows.loc[rows.groupby("condition").perplexity.idxmin()].set_index("condition")
     assert grid.scale.stored_seeds <= SEED
-    assert len(rows) == 4 * len(ARMS) + 2 + 5
+    assert list(rows.condition.value_counts()[list(ARMS)]) == [4 + 2] + [4] * 5
     assert {arm: grid.finetuning(arm).rate for arm in ARMS} == dict(best.rate[list(ARMS)])
     assert grid.scale.paper_recipe()["text_rate"] == best.rate["none, the paper's recipe"]
     learned = Comparison(study).learning()
@@ -60,27 +61,27 @@ def workstation():
     return grid, search(grid).jobs(0), tried(Study(search(grid, trains=False)))
 
 
-def test_at_workstation_every_arm_has_the_same_tries(workstation):
-    _, jobs, rows = workstation
-    plain = rows.query("share == 1 and transfer == 'all' and context == 512 and start == 'mimetic'")
-    best_rates = plain.sort_values("perplexity").groupby("condition").rate.first()
-    assert set(best_rates) == {0.01, 0.02}
+def test_at_workstation_every_arm_has_the_same_three_tries(workstation):
+    grid, jobs, _ = workstation
     assert list(jobs) == [*ARMS, "copying", "hu-dyck"]
     for arm, of_arm in jobs.items():
-        tries = [job.settings for job in of_arm if job.kind == "finetune"]
-        pairs = [(given["recipe"].rate, given.get("attention_share", 1)) for given in tries]
-        rate = best_rates.get(arm, 0.01)
-        assert pairs[:3] == [(0.005, 1), (0.01, 1), (0.02, 1)]
-        assert pairs[3:6] == [(rate, 0.5), (rate, 0.25), (rate, 0.1)]
-        assert pairs[6] == (0.01, 1)
-        transfers = [given.get("transfer", "all") for given in tries]
-        if arm == "none":
-            assert transfers == ["all"] * 11
-        else:
-            assert transfers == ["all"] * 6 + ["attention"] * 2
-            assert pairs[7] == (0.01, 0.5)
-        tokens = {given["recipe"].batch * given["architecture"].context for given in tries}
+        common = common_tries(grid, arm)
+        assert {job.key for job in common} <= {job.key for job in of_arm}
+        assert grid.finetuning_job(arm, SEED).key in {job.key for job in common}
+        tries = [job.settings for job in common]
+        assert [given.get("attention_share", 1) for given in tries] == [1, 1, 0.5]
+        assert {given["recipe"].rate for given in tries} == {0.01}
+        if arm != "none":
+            assert [given.get("transfer") for given in tries] == [None, "attention", "attention"]
+        finetunings = [job.settings for job in of_arm if job.kind == "finetune"]
+        tokens = {given["recipe"].batch * given["architecture"].context for given in finetunings}
         assert tokens == {1024}
+
+
+def test_the_second_baseline_is_the_best_try_without_pretraining(workstation):
+    grid, _, rows = workstation
+    best = rows.query("condition == 'none'").sort_values("perplexity").iloc[0]
+    assert grid.jobs(shorter_baseline(grid), SEED)[-1].key == best.job
 
 
 def test_at_workstation_no_stored_try_beats_the_values_of_the_preset(workstation):
@@ -95,7 +96,8 @@ def test_at_workstation_no_stored_try_beats_the_values_of_the_preset(workstation
 
 
 def test_no_reported_seed_is_stored_before_its_arms_search_is_whole(workstation):
-    _, jobs, _ = workstation
+    grid, _, _ = workstation
+    jobs = {arm: common_tries(grid, arm) for arm in grid.arms}
     stored = records_in_store("workstation")
     unfinished = {arm for arm in jobs if any(job.key not in stored for job in jobs[arm])}
     all_labels = [record.labels for record in stored.values()]

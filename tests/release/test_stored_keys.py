@@ -14,7 +14,11 @@ EVERY = {"questions": repr(list(QUESTIONS))}
 RUNS = {
     "smoke": [({}, []), (EVERY, ["5"])],
     "laptop": [({}, []), ({"questions": "shuffled"}, ["5", "beyond"])],
-    "short-context": [({}, ["4.1", "5", "learning_the_brackets"])],
+    "short-context": [
+        ({}, ["4.1", "5", "learning_the_brackets"]),
+        ({"questions": "crossings"}, ["5"]),
+    ],
+    "gpt2-adamw": [({}, ["a_gain_that_was_not_syntax"])],
     "workstation": [({}, ["positive_control"])],
 }
 

@@ -12,6 +12,7 @@ import pytest
 from markupsafe import escape
 
 from support import ROOT, TREEBIAS, run, treebias, wait_for, write_notebook
+from treebias.api import compare_pretraining
 from treebias.engine.jobs.paths import cache_dir
 from treebias.engine.study.claims import OURS
 from treebias.engine.study.store import Store
@@ -221,11 +222,10 @@ def test_the_report_opens_on_each_arm_against_no_pretraining(tmp_path):
     done = treebias("run", *options, "--out", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     opening = (tmp_path / "out" / "index.html").read_text("utf-8").split("</section>")[0]
-    differences = pd.read_csv(tmp_path / "out" / "tables" / "pretraining_5_differences.csv")
+    larger = compare_pretraining(scale="short-context")
+    differences = larger.differences((arm, "none") for arm in ARMS[1:]).round(1)
     shown = re.findall(r'"label">(\w+).*\n<span>(\S+)% \((\S+) to (\S+)\)', opening)
     assert [(arm, *map(float, interval)) for arm, *interval in shown] == [
-        (arm, change, low, high)
-        for arm, against, change, low, high, _ in differences.to_numpy()
-        if against == "none"
+        (arm, change, low, high) for arm, _, change, low, high in differences.to_numpy()
     ]
     assert [arm for arm, *_ in shown] == list(ARMS[1:])

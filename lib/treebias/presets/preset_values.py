@@ -98,16 +98,16 @@ _SHORT_CONTEXT: dict[str, Any] = {
 }
 
 _SEARCHED = ("text_rate", "text_attention_share", "transfer")
-# Each arm's best stored try. An arm that has had none yet has the values of `none`.
+# Each arm's best stored try. An arm that has had none yet has the values of `arc`.
 _WORKSTATION_SEARCH = {
     "none": (1e-2, 1.0, "all"),
     "random": (1e-2, 1.0, "attention"),
-    "nested": (1e-2, 1.0, "all"),
-    "constituency": (1e-2, 1.0, "all"),
+    "nested": (1e-2, 0.5, "attention"),
+    "constituency": (1e-2, 0.5, "attention"),
     "arc": (1e-2, 0.5, "attention"),
-    "depth": (1e-2, 1.0, "all"),
+    "depth": (1e-2, 0.5, "attention"),
     "copying": (1e-2, 0.5, "attention"),
-    "hu-dyck": (1e-2, 1.0, "all"),
+    "hu-dyck": (1e-2, 0.5, "attention"),
 }
 
 # The same models and numbers of tokens, in blocks that are long enough to hold something to copy.
