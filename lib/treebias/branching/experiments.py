@@ -42,7 +42,7 @@ _TOKEN_REVERSAL_SEEDS = 5
 # A claim's sign is 1 for a bias to the right, -1 to the left, 0 for none, and None for a small one.
 _LEANS = {1: "leans right", -1: "leans left", 0: "has no bias", None: "leans little"}
 _RULES = {1: above_zero, -1: below_zero, 0: within(MARGIN), None: within(4.41)}
-_LITTLE = "Within 4.41 points of zero, the least that the paper calls a lean in Table 1."
+_LITTLE = "Within 4.41 points of zero, which is the smallest gap that the paper calls a bias."
 _SAMPLE = "On a sample of short sentences."
 _MIRROR = "Measured with a mirror twin, which tests the method and not the model."
 _TURNED = "RIGHT-B's gap is negative on these trees, so a lean to the right gives a gap below zero."

@@ -151,7 +151,7 @@ def plot_example(
         if side == "reversed":
             name, spans = "on L′, turned back", mirror(spans, length)
         matches = sum(1 < end - start < length for start, end in spans & gold)
-        panels.append((f"{name}: {matches} in common with gold", spans, DIRECTION_COLOURS[side]))
+        panels.append((f"{name}: {matches} of the gold phrases", spans, DIRECTION_COLOURS[side]))
     for row, (heading, spans, colour) in enumerate(panels):
         axes = figure.add_subplot(grid[row, 1])
         _plot_tree(axes, length, spans, colour)

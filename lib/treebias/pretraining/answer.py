@@ -10,7 +10,13 @@ import pandas as pd
 from treebias.engine.study.claims import Claim, judge
 from treebias.engine.study.study import Experiment, Study
 from treebias.pretraining.arms import ARMS, NO_PRETRAINING
-from treebias.pretraining.comparison import Comparison, beats, beats_no_pretraining, replicate
+from treebias.pretraining.comparison import (
+    Comparison,
+    beats,
+    beats_no_pretraining,
+    compare,
+    replicate,
+)
 from treebias.pretraining.gates import learned_structure, learned_text
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.table_1 import CLAIMS, Table1
@@ -54,17 +60,22 @@ def opening_rows(study: Study, grid: Grid, is_users: bool = False) -> pd.DataFra
     return pd.DataFrame(rows)
 
 
+def claims_of_the_paper(study: Study, grid: Grid) -> list[Claim]:
+    """Give those of the paper's claims on perplexity for which the grid has the arms."""
+    papers_arms = grid.with_arms([arm for arm in grid.arms if arm in ARMS])
+    return list(_as_one([replicate(papers_arms, section) for section in CLAIMS]).claims(study))
+
+
 def both_experiments(grid: Grid) -> Experiment:
     """Judge the paper's claims on perplexity, and ours that each arm beats no pretraining."""
-    paper = _as_one([replicate(grid, section) for section in CLAIMS])
 
     def claims(study: Study) -> list[Claim]:
         arms = [arm for arm in grid.arms if arm != NO_PRETRAINING]
         about: dict[str, Any] = {"section": "5", "family": "none"}
         ours = [beats(study, arm, NO_PRETRAINING, grid=grid, **about) for arm in arms]
-        return [*paper.claims(study), *ours]
+        return [*claims_of_the_paper(study, grid), *ours]
 
-    return replace(paper, claims=claims)
+    return compare(grid, grid.arms, claims)
 
 
 def both_tables(study: Study, grid: Grid) -> Experiment:

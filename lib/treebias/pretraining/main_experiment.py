@@ -8,6 +8,7 @@ from typing import Any
 
 from treebias.engine.study.claims import Claim
 from treebias.engine.study.study import Experiment, Study
+from treebias.pretraining.answer import claims_of_the_paper
 from treebias.pretraining.arms import NO_PRETRAINING, Run
 from treebias.pretraining.comparison import beats, compare
 from treebias.pretraining.control_shapes import POSITIVE_CONTROL
@@ -30,18 +31,18 @@ def main_experiment(grid: Grid) -> Experiment:
     """Ask whether each pretrained arm ends with a lower test perplexity than each baseline.
 
     The positive control is judged alone. The other arms' intervals against one baseline are
-    corrected together for multiple comparisons.
+    corrected together for multiple comparisons. The paper's own claims come last.
     """
     baselines = [Run(NO_PRETRAINING), shorter_baseline(grid)]
     pretrained = [arm for arm in grid.arms if arm != NO_PRETRAINING]
 
     def claims(study: Study) -> Sequence[Claim]:
-        all_claims = []
+        all_claims: list[Claim] = []
         for baseline in baselines:
             for arm in pretrained:
                 family = "" if arm == POSITIVE_CONTROL else str(baseline)
                 about: dict[str, Any] = {"family": family, "decimals": 1}
                 all_claims.append(beats(study, arm, baseline, grid=grid, **about))
-        return all_claims
+        return [*all_claims, *claims_of_the_paper(study, grid)]
 
     return compare(grid, [*baselines, *pretrained], claims)

@@ -16,7 +16,7 @@ PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ a
 
 _WHY_UNTESTED = "untested because"
 _UNTESTED_FOOTNOTE = (
-    "A verdict in brackets does not count as a finding. "
+    "A verdict in parentheses does not count as a finding. "
     "This experiment could not test that claim, for the reason in the last column."
 )
 _CORRECTED_FOOTNOTE = "° This interval is corrected for multiple comparisons."
@@ -157,7 +157,7 @@ def claims_table(claims: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Cut rows of `claims.csv` down to the table that a page shows, and give it with its footnotes.
 
     If the experiment could not test a claim, as when the models had not learned what it is about,
-    the verdict stands in brackets and the last column gives the reason.
+    the verdict stands in parentheses and the last column gives the reason.
     """
     notes = [note for note in claims.note.unique() if note]
     marks = dict(zip(notes, cycle("*†‡§¶#")))

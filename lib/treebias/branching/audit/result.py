@@ -193,11 +193,11 @@ class Audit:
         if self.own_interval:
             interval = _interval_text(self.own_interval)
         text = (
-            f"Own F1 {loss:+z.2f} ({interval}): from another sentence of the same length, "
-            f"{real:.2f} on L becomes {borrowed:.2f}"
+            f"Own F1 {loss:+z.2f} ({interval}): F1 goes from {real:.2f} to {borrowed:.2f} when "
+            "each sentence gets the tree of another of the same length."
         )
         if left_out := int(np.sum(~self._scores.counts_toward("own F1"))):
-            text += f" (without the {left_out:,} whose length no other has)"
+            text += f" This leaves out sentences with a unique length ({left_out:,})."
         return text
 
 
