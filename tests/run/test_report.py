@@ -124,6 +124,18 @@ def test_the_largest_models_answer_and_the_figure_shows_those_very_rows(tmp_path
     assert [(x - zero) / (mean - zero) for x in (low, high)] == pytest.approx([0.5, 2], abs=0.01)
 
 
+@pytest.mark.parametrize(("arc", "headline"), [(90, "only its attention"), (110, "no gain")])
+def test_a_result_with_attention_alone_stands_beside_the_papers_transfer(tmp_path, arc, headline):
+    as_paper = shared_by_4_1({"none": 100, "arc": 120}, is_users=False)["opening"]
+    alone = shared_by_4_1({"none": 100, "arc": arc, "copying": 80}, is_users=False)["opening"]
+    alone = alone.assign(scale="workstation", is_attention_alone=True)
+    report = report_on(tmp_path, {"4.1": {"opening": as_paper}, "5": {"opening": alone}})
+    (answer,) = report.answers
+    assert headline in answer.headline and "copying" not in answer.headline
+    changes = [[bar.interval.mean for bar in panel.bars] for panel in answer.panels]
+    assert changes == [pytest.approx([arc - 100, -20], abs=0.2), pytest.approx([20], abs=0.2)]
+
+
 @pytest.mark.parametrize(
     ("mart", "gate", "reading", "headline"),
     [

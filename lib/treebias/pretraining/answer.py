@@ -55,6 +55,7 @@ def opening_rows(study: Study, grid: Grid, is_users: bool = False) -> pd.DataFra
             **{name: verdict[name] for name in _FROM_CLAIMS},
             "learned_structure": learned_structure(study, [arm]).is_met,
             "control": claim.blind,
+            "is_attention_alone": grid.tuned(arm).transfer == "attention",
         }
         rows.append(row | of_study)
     return pd.DataFrame(rows)

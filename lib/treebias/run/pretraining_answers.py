@@ -13,6 +13,7 @@ from treebias.evaluation.pairs import PAIRS
 from treebias.notebook.lesson import Page
 from treebias.presets.scales import SCALES
 from treebias.pretraining.arms import NO_PRETRAINING, PRETRAINED_ON
+from treebias.pretraining.control_shapes import POSITIVE_CONTROL
 from treebias.run.notebooks import Notebook
 from treebias.run.opening import Answer, Panel, Row, bar_of, listed, seeds_text
 
@@ -21,6 +22,8 @@ _METHOD = (
     "Each model is pretrained on a language that has no words, and then finetuned on English. "
     "We call each such language an arm, and compare it with no pretraining."
 )
+_ATTENTION_ALONE = "In our most sensitive experiment, only the pretrained attention is kept."
+_ALL_WEIGHTS = "In another experiment all the pretrained weights are kept, as in the paper."
 _RANDOM = "random"
 _READINGS = {"holds": "better", "reversed": "worse", "undecided": "no clear difference"}
 _PERPLEXITY_SIDES = ("better", "worse")
@@ -56,25 +59,52 @@ def users_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
 
 
 def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
-    """Answer Ju et al.'s question from the largest models in the report."""
+    """Answer Ju et al.'s question from the largest models in the report.
+
+    If those keep only their attention, the largest that keep all their weights are shown too.
+    """
     studies = _studies(pages, are_users=False)
     if not studies:
         return None
-    notebook = max(studies, key=lambda notebook: list(SCALES).index(studies[notebook][0]["scale"]))
-    rows = studies[notebook]
-    structured = [row for row in rows if row["condition"] != _RANDOM]
-    claims = pages[notebook].shared.get("claims", [])
-    paper, basis = SCALES["paper"], _basis(rows)
-    if any(other[0]["scale"] != rows[0]["scale"] for other in studies.values()):
-        basis += " They are the largest in this report, and the smaller ones have verdicts below."
-    return Answer(
-        _QUESTION,
-        _headline(structured),
-        [_METHOD, *_findings(rows)],
-        [_against_no_pretraining(notebook, rows, PRETRAINED_ON)],
-        [*_against_random(structured, claims), *_limits(structured)],
-        f"{basis} The paper's models have {paper.layers} layers of width {paper.width}.",
-    )
+    by_size = sorted(studies, key=lambda book: -list(SCALES).index(studies[book][0]["scale"]))
+    shown = by_size[:1]
+    if _is_attention_alone(studies[shown[0]]):
+        shown += [book for book in by_size if not _is_attention_alone(studies[book])][:1]
+
+    reasons, panels, bases = [_METHOD], [], []
+    for notebook in shown:
+        rows = studies[notebook]
+        panel = _against_no_pretraining(notebook, rows, PRETRAINED_ON)
+        if _is_attention_alone(rows):
+            reasons.append(_ATTENTION_ALONE)
+            panel = panel._replace(title=f"Attention alone is carried over. {panel.title}")
+        elif len(shown) > 1:
+            reasons.append(_ALL_WEIGHTS)
+            panel = panel._replace(title=f"All weights are carried over. {panel.title}")
+        reasons += _findings(rows)
+        panels.append(panel)
+        bases.append(_basis(rows, "The second figure" if bases else "This"))
+    if len({rows[0]["scale"] for rows in studies.values()}) > len(shown):
+        bases.append("They are the largest in this report, and the others have verdicts below.")
+    paper = SCALES["paper"]
+    bases.append(f"The paper's models have {paper.layers} layers of width {paper.width}.")
+
+    largest = _structured(studies[shown[0]])
+    headline = _headline(largest)
+    if _is_attention_alone(largest) and _arms_with(largest, "holds"):
+        headline = f"{headline.removesuffix('.')}, if only its attention is kept."
+    claims = pages[shown[-1]].shared.get("claims", [])
+    limits = [*_against_random(_structured(studies[shown[-1]]), claims), *_limits(largest)]
+    return Answer(_QUESTION, headline, reasons, panels, limits, " ".join(bases))
+
+
+def _structured(rows: Sequence[Row]) -> list[Row]:
+    """Leave out the two arms whose languages have no syntactic structure."""
+    return [row for row in rows if row["condition"] not in (_RANDOM, POSITIVE_CONTROL)]
+
+
+def _is_attention_alone(rows: Sequence[Row]) -> bool:
+    return all(row["is_attention_alone"] for row in rows)
 
 
 def _studies(pages: Mapping[Notebook, Page], are_users: bool) -> dict[Notebook, Sequence[Row]]:
@@ -152,13 +182,13 @@ def _limits(rows: Sequence[Row]) -> Iterator[str]:
         )
 
 
-def _basis(rows: Sequence[Row]) -> str:
+def _basis(rows: Sequence[Row], subject: str = "This") -> str:
     row = rows[0]
     # A user's arm is fresh, and the arms beside it may be stored.
     sources = {source for other in rows for source in other["source"].split(" and ")}
     seeds = seeds_text(row["seeds"], listed(sorted(sources)))
     return (
-        f"This rests on {seeds} at the scale {row['scale']}, "
+        f"{subject} rests on {seeds} at the scale {row['scale']}, "
         f"whose models have {row['layers']} layers of width {row['width']}."
     )
 
