@@ -89,4 +89,4 @@ def test_an_untested_claim_says_why_in_plain_words():
     table, footnotes = tables.claims_table(judge([Claim("a", [1, 1.1], gate=reasons)], ""))
     assert table.columns[-1] == "untested because"
     assert table.iloc[0, -1].endswith("the model without pretraining has not learned the text")
-    assert "could not test that claim" in footnotes
+    assert "could not test such a claim" in footnotes

@@ -33,8 +33,8 @@ _UNDER_BOTH_RECIPES = [
     (ARC, CONSTITUENCY),
 ]
 _NOTE_ON_BOTH = (
-    "The verdict joins those of the two recipes. The number is no effect of an arm's: it is how "
-    "far the effect under the paper's recipe lies above that under the tuned one."
+    "This claim holds only if it holds under each recipe. Its number compares the two recipes, and "
+    "is below zero if the paper's recipe is the kinder one to the first arm."
 )
 
 

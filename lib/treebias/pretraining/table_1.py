@@ -171,7 +171,7 @@ class Table1:
                 _learned_tasks(plainest, means[plainest], rows),
                 learned_structure(self._study, [arm, baseline], models),
             ),
-            note=f"Both figures average these columns: {', '.join(columns)}.",
+            note=f"Our number and the published one average these columns: {', '.join(columns)}.",
         )
 
     def _mean_accuracies(self) -> tuple[list[str], pd.DataFrame]:

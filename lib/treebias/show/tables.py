@@ -17,7 +17,7 @@ PLAIN_TEXT = "tex2jax_ignore mathjax_ignore"  # keeps Jupyter from setting $x$ a
 _WHY_UNTESTED = "untested because"
 _UNTESTED_FOOTNOTE = (
     "A verdict in parentheses does not count as a finding. "
-    "This experiment could not test that claim, for the reason in the last column."
+    "The last column says why the experiment could not test such a claim."
 )
 _CORRECTED_FOOTNOTE = "° This interval is corrected for multiple comparisons."
 _LATEX_ESCAPES = str.maketrans(
