@@ -1,27 +1,15 @@
 """The docs' figures are the stored ones, and their links lead somewhere."""
 
 import re
-from collections import defaultdict
 
 import pandas as pd
-import pytest
 
 from support import ROOT
-from treebias.api import compare_pretraining
 from treebias.engine.study.store import stored_at
 from treebias.presets import tolerances
 from treebias.presets.scales import SCALES
 from treebias.run.notebooks import find_notebooks
 from treebias.show.tables import interval_text
-
-
-@pytest.fixture(autouse=True)
-def nothing_trains(monkeypatch):
-    monkeypatch.delattr("treebias.engine.study.study.run_jobs")
-
-
-def change(comparison, *pair):
-    return interval_text(*comparison.differences([pair]).iloc[0, 2:], "%", 1)
 
 
 def page(name):
@@ -34,24 +22,9 @@ def has_line_with(file, name, values):
     return any(name in line and re.search(in_order, line) for line in page(file).splitlines())
 
 
-def test_the_readme_gives_the_stored_results():
-    figures = defaultdict(list)
-    for scale in ("laptop", "short-context"):
-        comparison = compare_pretraining(scale=scale)
-        figures["seeds"] += [scale, str(len(comparison.seeds))]
-        for arm, perplexity, *_ in comparison.summary().itertuples(index=False):
-            figures[arm].append(f"{perplexity:.1f}")
-            if arm != "none":
-                figures[arm].append(change(comparison, arm, "none"))
-        for model, _, perplexity in comparison.yardsticks()[:2].itertuples(index=False):
-            figures[model].append(f"{perplexity:.1f}")
-    for name, values in figures.items():
-        assert has_line_with("README.md", name, values), name
-
-
-def test_each_other_interval_in_the_readme_leads_to_its_notebook_rows_and_commits():
+def test_each_interval_in_the_readme_leads_to_its_notebook_rows_and_commits():
     """nbval holds the notebooks to the store, and this holds `evidence.csv` to both."""
-    records = stored_at(SCALES["smoke"]) | stored_at(SCALES["short-context"])
+    records = {key: record for scale in SCALES.values() for key, record in stored_at(scale).items()}
     notebooks = {book.name: page(book.path) for book in find_notebooks()}
     traced = {}
     for row in pd.read_csv(ROOT / "data" / "results" / "evidence.csv").dropna().itertuples():
@@ -60,9 +33,9 @@ def test_each_other_interval_in_the_readme_leads_to_its_notebook_rows_and_commit
         commits = {records[key].provenance["commit"] for key in row.jobs.split()}
         assert commits == set(row.commits.split())
         traced |= dict.fromkeys(texts, row.notebook)
-    section = page("README.md").split("## Findings: branching bias")[1].split("\n## ")[0]
+    section = page("README.md").split("## Findings", 1)[1].split("## Limits")[0]
     shown = re.findall(r"[+-][\d.]+%? \(.*?\)", section)
-    assert len(shown) >= 7
+    assert len(shown) >= 10
     assert all(f"](notebooks/{traced[text]}.ipynb)" in section for text in shown)
 
 

@@ -3,7 +3,7 @@
 from treebias.beyond.direction import direction_experiment
 from treebias.pretraining.answer import both_experiments, both_tables
 from treebias.pretraining.figures import plot_leads, plot_models
-from treebias.pretraining.main_experiment import FINISHED_ARMS, main_experiment
+from treebias.pretraining.main_experiment import FINISHED_ARMS, main_experiment, shorter_baseline
 from treebias.pretraining.questions import ControlGrid
 from treebias.pretraining.search import search, tried
 
@@ -17,5 +17,6 @@ __all__ = [
     "plot_leads",
     "plot_models",
     "search",
+    "shorter_baseline",
     "tried",
 ]

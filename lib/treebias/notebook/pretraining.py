@@ -4,7 +4,12 @@ from treebias.pretraining.answer import opening_rows
 from treebias.pretraining.arms import Run, find_encoding
 from treebias.pretraining.comparison import Comparison, beats, compare, replicate
 from treebias.pretraining.drawings import draw, draw_experiment
-from treebias.pretraining.evidence import plot_gains, stored_comparison, stored_scores
+from treebias.pretraining.evidence import (
+    plot_gains,
+    stored_comparison,
+    stored_main_comparison,
+    stored_scores,
+)
 from treebias.pretraining.figures import plot_differences, shape_statistics
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.table_1 import Table1
@@ -25,5 +30,6 @@ __all__ = [
     "replicate",
     "shape_statistics",
     "stored_comparison",
+    "stored_main_comparison",
     "stored_scores",
 ]

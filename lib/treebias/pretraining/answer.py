@@ -9,7 +9,7 @@ import pandas as pd
 
 from treebias.engine.study.claims import Claim, judge
 from treebias.engine.study.study import Experiment, Study
-from treebias.pretraining.arms import ARMS, NO_PRETRAINING
+from treebias.pretraining.arms import ARMS, NO_PRETRAINING, Run
 from treebias.pretraining.comparison import (
     Comparison,
     beats,
@@ -24,14 +24,20 @@ from treebias.pretraining.table_1 import CLAIMS, Table1
 _FROM_CLAIMS = ("ours", "low", "high", "interval", "verdict", "source", "scale", "seeds")
 
 
-def opening_rows(study: Study, grid: Grid, is_users: bool = False) -> pd.DataFrame:
+def opening_rows(
+    study: Study, grid: Grid, is_users: bool = False, baseline: Run | str = NO_PRETRAINING
+) -> pd.DataFrame:
     """Compare each arm with no pretraining, and each of the user's with every other arm.
 
     A notebook shares these rows as the table `opening`, and the report opens on them. A study
     `is_users` if the user has chosen its arms or its test. Changed settings make it theirs too.
+    If the study has several models without pretraining, `baseline` should be the best of them.
     """
     pretrained = [arm for arm in grid.arms if arm != NO_PRETRAINING]
-    claims = {(arm, NO_PRETRAINING): beats_no_pretraining(study, grid, arm) for arm in pretrained}
+    claims = {
+        (arm, str(baseline)): beats_no_pretraining(study, grid, arm, baseline=baseline)
+        for arm in pretrained
+    }
     users_first = sorted(pretrained, key=lambda arm: arm in ARMS)
     for arm, other in combinations(users_first, 2):
         if arm not in ARMS:

@@ -148,10 +148,12 @@ def replicate(grid: Grid, section: str) -> Experiment:
     return compare(grid, grid.arms, claims)
 
 
-def beats_no_pretraining(study: Study, grid: Grid, arm: str, section: str = "") -> Claim:
+def beats_no_pretraining(
+    study: Study, grid: Grid, arm: str, section: str = "", baseline: Run | str = NO_PRETRAINING
+) -> Claim:
     """Claim that an arm helps. The intervals of a user's arms are corrected together."""
     family = "" if arm in ARMS else "yours"
-    return beats(study, arm, NO_PRETRAINING, grid=grid, section=section, family=family, decimals=1)
+    return beats(study, arm, baseline, grid=grid, section=section, family=family, decimals=1)
 
 
 def _paper_claims(study: Study, grid: Grid, section: str) -> list[Claim]:

@@ -8,16 +8,27 @@ from matplotlib.figure import Figure
 from treebias.engine.study.study import Study
 from treebias.presets.scales import get_scale
 from treebias.pretraining.answer import both_tables
-from treebias.pretraining.arms import ARMS, NO_PRETRAINING, PRETRAINED_ON
+from treebias.pretraining.arms import ARMS, NO_PRETRAINING, PRETRAINED_ON, Run, arm_of
 from treebias.pretraining.comparison import Comparison, compare
 from treebias.pretraining.grid import Grid
+from treebias.pretraining.main_experiment import FINISHED_ARMS, shorter_baseline
 from treebias.show.figures import GREY, palette, plot_intervals
 
 
 def stored_comparison(scale: str, arms: Sequence[str] = ARMS) -> Comparison | None:
     """Compare arms on all their stored seeds. If any is missing, give None and train nothing."""
-    grid = Grid(get_scale(scale), arms)
-    study = Study(compare(grid, arms))
+    return _if_stored(Grid(get_scale(scale), arms), arms)
+
+
+def stored_main_comparison() -> Comparison | None:
+    """Compare the main experiment's finished arms with the better of its two baselines."""
+    grid = Grid(get_scale("workstation"), FINISHED_ARMS)
+    pretrained = [arm for arm in grid.arms if arm != NO_PRETRAINING]
+    return _if_stored(grid, [shorter_baseline(grid), *pretrained])
+
+
+def _if_stored(grid: Grid, runs: Sequence[Run | str]) -> Comparison | None:
+    study = Study(compare(grid, runs))
     if len(study.stored_seeds) < grid.scale.stored_seeds:
         return None
     return Comparison(study)
@@ -33,7 +44,8 @@ def plot_gains(comparisons: Mapping[str, Comparison]) -> Figure:
     """Plot each arm against no pretraining, with a panel for each comparison under its title."""
     panels = []
     for title, comparison in comparisons.items():
-        pairs = [(arm, NO_PRETRAINING) for arm in comparison.arms if arm in PRETRAINED_ON]
+        baseline = next(arm for arm in comparison.arms if arm_of(arm) == NO_PRETRAINING)
+        pairs = [(arm, baseline) for arm in comparison.arms if arm in PRETRAINED_ON]
         panels.append(comparison.differences(pairs).assign(title=title))
     table = pd.concat(panels)
     table["language"] = table.condition.map(PRETRAINED_ON)

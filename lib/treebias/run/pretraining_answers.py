@@ -12,7 +12,7 @@ from treebias.engine.study.claims import OPEN, UNCORRECTED, above_zero, t_interv
 from treebias.evaluation.pairs import PAIRS
 from treebias.notebook.lesson import Page
 from treebias.presets.scales import SCALES
-from treebias.pretraining.arms import NO_PRETRAINING, PRETRAINED_ON
+from treebias.pretraining.arms import NO_PRETRAINING, PRETRAINED_ON, arm_of
 from treebias.pretraining.control_shapes import POSITIVE_CONTROL
 from treebias.run.notebooks import Notebook
 from treebias.run.opening import Answer, Panel, Row, bar_of, listed, seeds_text
@@ -35,8 +35,8 @@ def users_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     if not studies:
         return None
     notebook, rows = next(iter(studies.items()))
-    main_rows = [row for row in rows if row["against"] == NO_PRETRAINING]
-    other_rows = [row for row in rows if row["against"] != NO_PRETRAINING]
+    main_rows = [row for row in rows if arm_of(row["against"]) == NO_PRETRAINING]
+    other_rows = [row for row in rows if arm_of(row["against"]) != NO_PRETRAINING]
 
     about = {row["condition"]: f"perplexity {row['perplexity']:.1f}" for row in main_rows}
     panels = [_against_no_pretraining(notebook, main_rows, about)]
