@@ -132,6 +132,7 @@ def test_a_result_with_attention_alone_stands_beside_the_papers_transfer(tmp_pat
     report = report_on(tmp_path, {"4.1": {"opening": as_paper}, "5": {"opening": alone}})
     (answer,) = report.answers
     assert headline in answer.headline and "copying" not in answer.headline
+    assert any("need not come from syntax" in limit for limit in answer.limits) == (arc < 100)
     changes = [[bar.interval.mean for bar in panel.bars] for panel in answer.panels]
     assert changes == [pytest.approx([arc - 100, -20], abs=0.2), pytest.approx([20], abs=0.2)]
 

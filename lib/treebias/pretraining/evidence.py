@@ -50,7 +50,7 @@ def plot_gains(comparisons: Mapping[str, Comparison]) -> Figure:
     table = pd.concat(panels)
     table["language"] = table.condition.map(PRETRAINED_ON)
     colours = dict(zip(table.language, table.condition.map(palette(table.condition)), strict=True))
-    label = "change in perplexity against no pretraining, %\n(left of zero: pretraining helps)"
+    label = "change in perplexity, %\n(below zero: better than no pretraining)"
     figure = plot_intervals(table, "language", "change %", label, panel="title", colours=colours)
     figure.set_figheight(figure.get_figheight() + 0.5)
 

@@ -22,8 +22,11 @@ _METHOD = (
     "Each model is pretrained on a language that has no words, and then finetuned on English. "
     "We call each such language an arm, and compare it with no pretraining."
 )
-_ATTENTION_ALONE = "In our most sensitive experiment, only the pretrained attention is kept."
+_ATTENTION_ALONE = "In our main experiment, only the pretrained attention is kept."
 _ALL_WEIGHTS = "In another experiment all the pretrained weights are kept, as in the paper."
+_NOT_ONLY_SYNTAX = (
+    f"The arm {POSITIVE_CONTROL} has no trees, and it helps too. So a gain need not come from syntax."
+)
 _RANDOM = "random"
 _READINGS = {"holds": "better", "reversed": "worse", "undecided": "no clear difference"}
 _PERPLEXITY_SIDES = ("better", "worse")
@@ -71,7 +74,8 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     if _is_attention_alone(studies[shown[0]]):
         shown += [book for book in by_size if not _is_attention_alone(studies[book])][:1]
 
-    reasons, panels, bases = [_METHOD], [], []
+    reasons, panels = [_METHOD], []
+    bases: list[str] = []
     for notebook in shown:
         rows = studies[notebook]
         panel = _against_no_pretraining(notebook, rows, PRETRAINED_ON)
@@ -95,6 +99,8 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
         headline = f"{headline.removesuffix('.')}, if only its attention is kept."
     claims = pages[shown[-1]].shared.get("claims", [])
     limits = [*_against_random(_structured(studies[shown[-1]]), claims), *_limits(largest)]
+    if _arms_with(largest, "holds") and POSITIVE_CONTROL in _arms_with(studies[shown[0]], "holds"):
+        limits.insert(0, _NOT_ONLY_SYNTAX)
     return Answer(_QUESTION, headline, reasons, panels, limits, " ".join(bases))
 
 
