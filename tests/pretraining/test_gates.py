@@ -64,7 +64,10 @@ def results(none=80, closed=99, loss=0.0):
         (("depth", "random"), {"loss": 2.5}, "depth has not learned its structure"),
     ],
 )
-def test_a_gate_names_what_was_not_learned_and_the_verdict_stays(grid, pair, learned, gate):
+def test_a_gate_names_what_was_not_learned_and_the_verdict_stays(
+    grid, pair, learned, gate, monkeypatch
+):
+    monkeypatch.setattr("treebias.engine.study.study.stored_at", lambda scale: {})
     question = grid.ask({"it wins": [*map(Run, pair)]}, [Run("none")])
     claims = made_up(question, results(**learned), bigram=100).verdicts()
     (failure,) = claims.gate[0].split("; ")
@@ -74,7 +77,7 @@ def test_a_gate_names_what_was_not_learned_and_the_verdict_stays(grid, pair, lea
     shown, notes = claims_table(claims)
     assert claims.verdict[0] == verdict
     assert shown.verdict[0] == (verdict if gate == "open" else f"({verdict})")
-    assert ("no finding" in notes) == (gate != "open")
+    assert ("does not count as a finding" in notes) == (gate != "open")
 
 
 def test_stored_verdicts_and_their_gates_need_no_shapes_and_no_trees(monkeypatch):

@@ -69,6 +69,11 @@ def test_the_first_context_must_divide_the_context_unless_it_is_no_shorter(grid)
     assert longer.pretraining_job("arc", 0).key == grid.pretraining_job("arc", 0).key
 
 
+@pytest.fixture
+def no_stored_control(monkeypatch):
+    monkeypatch.setattr("treebias.engine.study.study.stored_at", lambda scale: {})
+
+
 def ending_at(**perplexities):
     def tables(job):
         if job.kind != "finetune":
@@ -91,6 +96,7 @@ def ending_at(**perplexities):
         (90, None, "holds", "open"),
     ],
 )
+@pytest.mark.usefixtures("no_stored_control")
 def test_no_gain_is_a_finding_only_where_the_control_gains(grid, arc, copying, verdict, gate):
     shown = [Run("copying")] if copying else []
     question = grid.ask({"it helps": (Run("arc"), Run("none"))}, shown)
@@ -99,12 +105,14 @@ def test_no_gain_is_a_finding_only_where_the_control_gains(grid, arc, copying, v
     assert gate in claim.gate
 
 
+@pytest.mark.usefixtures("no_stored_control")
 def test_the_control_must_have_had_the_settings_of_the_claim(grid):
     frozen = Run("arc", "frozen", {"text_attention_share": 0})
     question = grid.ask({"it helps": (frozen, Run("none"))}, [Run("copying")])
     assert "was not run" in made_up(question, ending_at(arc=110, copying=90)).verdicts().gate[0]
 
 
+@pytest.mark.usefixtures("no_stored_control")
 def test_a_stored_control_opens_the_gate_of_a_users_arm(grid, monkeypatch):
     stored = made_up(compare(grid, ["none", "copying"]), ending_at(copying=90)).stored
     users = grid.with_arms(["none", Encoding("mine", "dependency", arc_shape)])
@@ -114,6 +122,7 @@ def test_a_stored_control_opens_the_gate_of_a_users_arm(grid, monkeypatch):
     assert study.verdicts().set_index("claim").gate["mine beats none"] == "open"
 
 
+@pytest.mark.usefixtures("no_stored_control")
 def test_a_users_arm_called_copying_is_not_the_control(grid):
     arms = ["none", Encoding("copying", "dependency", arc_shape), "matched"]
     study = made_up(replicate(grid.with_arms(arms), "4.2"), ending_at(copying=90, matched=110))

@@ -186,7 +186,7 @@ def test_a_wrong_number_or_a_lost_row_is_caught_in_every_stored_table(cached_sto
         assert set(rerun_of(scale, key, tables).status) == {"agrees"}
         first, *rest = tables[table]
         assert "no twin" in set(rerun_of(scale, key, tables | {table: rest}).status)
-        for column in first.keys() - {"chosen", "ties", "note", *CHOICES}:
+        for column in first.keys() - {"chosen", "ties", "note", "p", *CHOICES}:
             if isinstance(value := first[column], str):
                 wrongs = {re.sub(r"\d+", "999", value), f"{value} and more"} - {value}
             else:

@@ -25,7 +25,8 @@ _METHOD = (
 _ATTENTION_ALONE = "In our main experiment, only the pretrained attention is kept."
 _ALL_WEIGHTS = "In another experiment all the pretrained weights are kept, as in the paper."
 _NOT_ONLY_SYNTAX = (
-    f"The arm {POSITIVE_CONTROL} has no trees, and it helps too. So a gain need not come from syntax."
+    f"The arm {POSITIVE_CONTROL} has no trees, and it helps too. "
+    "So a gain need not come from syntax."
 )
 _RANDOM = "random"
 _READINGS = {"holds": "better", "reversed": "worse", "undecided": "no clear difference"}
@@ -38,8 +39,8 @@ def users_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     if not studies:
         return None
     notebook, rows = next(iter(studies.items()))
-    main_rows = [row for row in rows if arm_of(row["against"]) == NO_PRETRAINING]
-    other_rows = [row for row in rows if arm_of(row["against"]) != NO_PRETRAINING]
+    main_rows = _rows_against_no_pretraining(rows)
+    other_rows = [row for row in rows if row not in main_rows]
 
     about = {row["condition"]: f"perplexity {row['perplexity']:.1f}" for row in main_rows}
     panels = [_against_no_pretraining(notebook, main_rows, about)]
@@ -66,7 +67,10 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
 
     If those keep only their attention, the largest that keep all their weights are shown too.
     """
-    studies = _studies(pages, are_users=False)
+    studies = {
+        notebook: _rows_against_no_pretraining(rows)
+        for notebook, rows in _studies(pages, are_users=False).items()
+    }
     if not studies:
         return None
     by_size = sorted(studies, key=lambda book: -list(SCALES).index(studies[book][0]["scale"]))
@@ -102,6 +106,10 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     if _arms_with(largest, "holds") and POSITIVE_CONTROL in _arms_with(studies[shown[0]], "holds"):
         limits.insert(0, _NOT_ONLY_SYNTAX)
     return Answer(_QUESTION, headline, reasons, panels, limits, " ".join(bases))
+
+
+def _rows_against_no_pretraining(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if arm_of(row["against"]) == NO_PRETRAINING]
 
 
 def _structured(rows: Sequence[Row]) -> list[Row]:
