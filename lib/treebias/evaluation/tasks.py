@@ -10,6 +10,8 @@ from treebias.core.sampling import evenly, random_for
 from treebias.data.corpora.catalogue import CATALOGUE
 from treebias.data.corpora.locate import corpus_files
 from treebias.data.corpora.releases import RELEASES
+from treebias.data.readings import remembered
+from treebias.engine.jobs.deferred import StandIn
 from treebias.engine.jobs.files import digest
 from treebias.evaluation.glue import GLUE_TASKS, read_examples
 from treebias.evaluation.items import ZORRO, is_wug, items_per_unit, read_items
@@ -52,15 +54,9 @@ def load_task(
 
     Only BLiMP and Zorro are ever fetched. `task_files` explains `is_its_folder`.
     """
-    folder = folder or RELEASES["babylm-eval"].here()
-    files = task_files(folder, folder_name(task), is_its_folder) if folder else []
-    if task in FETCHED and not files and fetches:
-        try:
-            files = corpus_files(CATALOGUE[task])
-        except InputError as error:
-            return str(error)
-    if not files:
-        return how_to_get(folder_name(task))
+    files = _find_files(task, folder, fetches, is_its_folder)
+    if isinstance(files, str):
+        return files
 
     data = read_task(task, files, sample)
     if task in GLUE_TASKS:
@@ -69,6 +65,32 @@ def load_task(
         if missing:
             return f"{task} was not run, because the folder lacks {' and '.join(missing)}."
     return data
+
+
+def stand_in_for_task(task: str, folder: Path | None, sample: int, fetches: bool) -> StandIn | str:
+    """Do as `load_task` does, but give only the items' digest, which is remembered on disk."""
+    files = _find_files(task, folder, fetches)
+    if isinstance(files, str):
+        return files
+    return StandIn(remembered(_digest_of_task, task, files, sample))
+
+
+def _digest_of_task(task: str, files: list[Path], sample: int) -> str:
+    return read_task(task, files, sample).digest
+
+
+def _find_files(
+    task: str, folder: Path | None, fetches: bool, is_its_folder: bool = False
+) -> list[Path] | str:
+    """List a task's files, or else say why there are none and how to get them."""
+    folder = folder or RELEASES["babylm-eval"].here()
+    files = task_files(folder, folder_name(task), is_its_folder) if folder else []
+    if task in FETCHED and not files and fetches:
+        try:
+            files = corpus_files(CATALOGUE[task])
+        except InputError as error:
+            return str(error)
+    return files or how_to_get(folder_name(task))
 
 
 def can_sample(task: str) -> bool:

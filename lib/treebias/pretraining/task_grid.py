@@ -19,7 +19,7 @@ from treebias.evaluation.glue import GLUE_TASKS, OFFICIAL_RATE, OFFICIAL_SEED
 from treebias.evaluation.layout import FETCHED, GLUE, TASKS, task_files
 from treebias.evaluation.pairs import PAIRS, PairsSource, load_pairs
 from treebias.evaluation.protocols import PROTOCOLS
-from treebias.evaluation.tasks import load_task
+from treebias.evaluation.tasks import load_task, stand_in_for_task
 from treebias.presets.scales import Scale, settings_like
 from treebias.pretraining.grid import Grid
 from treebias.pretraining.left_out import is_left_out, leave_out
@@ -172,7 +172,7 @@ class _Tasks:
         def missing() -> list[str]:
             if not are_wanted():
                 return []
-            reasons = self._read(may_download=False)
+            reasons = self._read(may_download=False, digests_only=True)
             names = [task for task in reasons if task in FETCHED and not is_here(task)]
             coming = set(names)
             if with_release and not RELEASES[_RELEASE].here():
@@ -241,19 +241,24 @@ class _Tasks:
                 items[task] = StandIn(record.identity["data"]["items"])
         return items
 
-    def _read(self, may_download: bool) -> dict[str, str]:
-        """Read the tasks that have not been read, and give the reason for each that cannot be."""
+    def _read(self, may_download: bool, digests_only: bool = False) -> dict[str, str]:
+        """Read the tasks that have not been read, and give the reason for each that cannot be.
+
+        Digests are enough to count the jobs. The tasks must still be read before any job runs.
+        """
+        load = stand_in_for_task if digests_only else load_task
         reasons = {}
         for task in self._unread:
             may_try = may_download and not is_left_out(task)
             fetches = task in FETCHED and (may_try or is_here(task))
-            items = load_task(task, self.folder, self._sizes[task], fetches)
+            items = load(task, self.folder, self._sizes[task], fetches)
             if isinstance(items, str):
                 reasons[task] = items
             else:
                 self._items[task] = items
                 self._runnable.add(task)
-        self._unread = list(reasons)
+        if not digests_only:
+            self._unread = list(reasons)
         return reasons
 
     def _explain(self, reasons: dict[str, str]) -> None:
