@@ -11,7 +11,7 @@ from treebias.data.corpora.releases import Release
 from treebias.engine.jobs.job import with_ancestors
 from treebias.engine.study.study import Study
 from treebias.evaluation.glue import GLUE_TASKS
-from treebias.evaluation.tasks import load_task
+from treebias.evaluation.tasks import load_task, stand_in_for_task
 from treebias.notebook.pretraining import Grid, Table1, replicate
 from treebias.parameters import check_parameters
 from treebias.presets.scales import get_scale
@@ -179,3 +179,10 @@ def test_wrong_parameters_are_refused_before_any_training(name, value, message, 
         check_parameters({name: value})
     with pytest.raises(InputError, match="holds no task's files"):
         check_parameters({"task_data": tmp_path})
+
+
+def test_a_dry_run_finds_the_digest_that_reading_the_task_gives(real_data):
+    folder = real_data / "zorro"
+    for sample in (4, 4, 6):  # the second is remembered, and the third must not be
+        stand_in = stand_in_for_task("zorro", folder, sample, fetches=False)
+        assert stand_in.digest == load_task("zorro", folder, sample).digest
