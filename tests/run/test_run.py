@@ -15,6 +15,7 @@ from support import ROOT, TREEBIAS, run, treebias, wait_for, write_notebook
 from treebias.api import compare_pretraining
 from treebias.engine.jobs.paths import cache_dir
 from treebias.engine.study.claims import OURS
+from treebias.engine.study.outcome import UNJUDGED
 from treebias.engine.study.store import Store
 from treebias.pretraining.arms import ARMS
 from treebias.run.notebooks import find_notebooks
@@ -79,13 +80,16 @@ def test_it_reproduces_every_kind_of_stored_number(first_run):
     counts = drift.measure.value_counts()
     measures = ["perplexity", "structure loss", "closing correct", "extraction gap", "chance gap"]
     assert counts[measures].min() > 50
-    assert {"crossed 0.3", "mirrored"} < set(drift.condition)
+    assert {"copying", "mirrored"} < set(drift.condition)
     said = (first_run / "log").read_text("utf-8").splitlines()[-1]
     verdicts = counts["verdict"]
     assert said.startswith(f"Reproduced: all {len(drift) - verdicts:,} fresh numbers lie within")
     assert verdicts > 50
     assert f"{verdicts} verdicts and their intervals" in said
-    assert {"ewok", "rte"} & set(table(first_run, "not_checked")["name"])
+    not_checked = table(first_run, "not_checked")
+    assert {"ewok", "rte"} & set(not_checked["name"])
+    # Any other would be left over from a claim that has been renamed or removed.
+    assert list(not_checked["name"][not_checked.what == UNJUDGED]) == ["crossed 0.3 beats arc"]
     assert str(escape(said)) in (first_run / "runs" / "smoke" / "index.html").read_text("utf-8")
     finetuned = list((first_run / "jobs").glob("finetune-*"))
     assert len(finetuned) > len(ARMS)
@@ -101,7 +105,7 @@ def test_no_file_of_the_run_shows_a_folder_of_this_machine(first_run):
 def test_one_fresh_seed_leaves_the_claims_to_the_stored_seeds(first_run):
     claims = table(first_run, "claims").query("verdict != 'not run'")
     trained = claims[(claims.paper != "Li et al.") | claims.claim.str.match("BERT|GPT-2|LSTM")]
-    assert dict(trained.paper.value_counts()) == {"Ju et al.": 13, "Li et al.": 9, OURS: 32}
+    assert dict(trained.paper.value_counts()) == {"Ju et al.": 13, "Li et al.": 9, OURS: 38}
     assert (set(trained.source), set(trained.seeds)) == ({"stored"}, {2})
     assert set(claims.source.drop(trained.index)) == {"fresh"}
     assert list(claims)[-2:] == ["gate", "interval"]
@@ -132,12 +136,11 @@ def test_plain_papermill_runs_from_any_folder_and_judges_fresh_seeds(first_run):
     command = [sys.executable, "-m", "papermill", notebook, "out.ipynb", *options]
     done = run(command, cwd=first_run, TREEBIAS_JOBS=first_run / "jobs")
     assert done.returncode == 0, done.stderr
-    assert "Fresh results, scale smoke, 2 seeds" in (first_run / "out.ipynb").read_text("utf-8")
-    assert "Reproduced: all" in (first_run / "out.ipynb").read_text("utf-8")
+    executed = (first_run / "out.ipynb").read_text("utf-8")
+    assert "Fresh results, scale smoke, 2 seeds" in executed
+    assert "Reproduced: all" in executed
     # No stored score may pass for that of a fresh seed.
-    assert re.search(
-        r"Table 1\. Stored( and fresh)? results", (first_run / "out.ipynb").read_text("utf-8")
-    )
+    assert re.search(r"percentages of right answers\. Stored( and fresh)? results", executed)
 
 
 def test_fresh_task_scores_are_the_stored_ones(first_run, real_data):
