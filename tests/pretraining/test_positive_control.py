@@ -11,7 +11,7 @@ from treebias.api import Encoding, InputError, arc_shape
 from treebias.beyond import ControlGrid
 from treebias.core.shape_batches import lengthening
 from treebias.engine.study.claims import CORRECTED, UNCORRECTED
-from treebias.notebook.pretraining import Run, compare, replicate
+from treebias.notebook.pretraining import Run, compare, opening_rows, replicate
 from treebias.pretraining.control_shapes import copying_shape
 from treebias.pretraining.evidence import stored_comparison
 from treebias.pretraining.main_experiment import main_experiment
@@ -138,6 +138,16 @@ def test_the_main_experiment_judges_the_control_alone_and_the_other_arms_togethe
         assert list(ours.verdict) == ["holds", "reversed", "holds"]
         assert list(ours.interval) == [CORRECTED, CORRECTED, UNCORRECTED]
         assert set(ours.gate) == {"open"}
+
+
+def test_a_report_opens_on_the_intervals_behind_the_verdicts(grid):
+    grid = grid.with_arms(["none", "arc", "nested", "copying"])
+    study = made_up(main_experiment(grid), ending_at(arc=95, nested=110, copying=90))
+    opening = opening_rows(study, grid).query("against == 'none'")
+    verdicts = study.verdicts().set_index("claim").loc[opening.condition + " beats none"]
+    columns = ["ours", "low", "high", "interval", "verdict"]
+    assert opening[columns].to_numpy().tolist() == verdicts[columns].to_numpy().tolist()
+    assert list(opening.interval) == [CORRECTED, CORRECTED, UNCORRECTED]
 
 
 def test_a_comparison_that_is_not_stored_is_not_trained(monkeypatch):

@@ -43,6 +43,10 @@ def opening_rows(
         if arm not in ARMS:
             claims[arm, other] = beats(study, arm, other, decimals=1)
 
+    # Where the experiment makes the same claim, its correction for multiple comparisons counts.
+    of_experiment = {claim.text: claim for claim in study.experiment.claims(study)}
+    claims = {pair: of_experiment.get(claim.text, claim) for pair, claim in claims.items()}
+
     perplexity = Comparison(study).summary().set_index("condition").perplexity.round(1)
     verdicts = judge(list(claims.values()), study.experiment.title).to_dict("records")
     of_study = {

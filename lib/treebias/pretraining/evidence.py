@@ -5,31 +5,29 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from matplotlib.figure import Figure
 
-from treebias.engine.study.study import Study
+from treebias.engine.study.study import Experiment, Study
 from treebias.presets.scales import get_scale
-from treebias.pretraining.answer import both_tables
-from treebias.pretraining.arms import ARMS, NO_PRETRAINING, PRETRAINED_ON, Run, arm_of
-from treebias.pretraining.comparison import Comparison, compare
+from treebias.pretraining.answer import both_experiments, both_tables, opening_rows
+from treebias.pretraining.arms import ARMS, NO_PRETRAINING, PRETRAINED_ON, arm_of
+from treebias.pretraining.comparison import Comparison
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.main_experiment import FINISHED_ARMS, shorter_baseline
+from treebias.pretraining.main_experiment import FINISHED_ARMS, main_experiment
 from treebias.show.figures import GREY, palette, plot_intervals
 
 
 def stored_comparison(scale: str, arms: Sequence[str] = ARMS) -> Comparison | None:
     """Compare arms on all their stored seeds. If any is missing, give None and train nothing."""
-    return _if_stored(Grid(get_scale(scale), arms), arms)
+    return _if_stored(both_experiments(Grid(get_scale(scale), arms)))
 
 
 def stored_main_comparison() -> Comparison | None:
-    """Compare the main experiment's finished arms with the better of its two baselines."""
-    grid = Grid(get_scale("workstation"), FINISHED_ARMS)
-    pretrained = [arm for arm in grid.arms if arm != NO_PRETRAINING]
-    return _if_stored(grid, [shorter_baseline(grid), *pretrained])
+    """Compare the finished arms of the main experiment and its two baselines."""
+    return _if_stored(main_experiment(Grid(get_scale("workstation"), FINISHED_ARMS)))
 
 
-def _if_stored(grid: Grid, runs: Sequence[Run | str]) -> Comparison | None:
-    study = Study(compare(grid, runs))
-    if len(study.stored_seeds) < grid.scale.stored_seeds:
+def _if_stored(experiment: Experiment) -> Comparison | None:
+    study = Study(experiment)
+    if len(study.stored_seeds) < experiment.stored_seeds:
         return None
     return Comparison(study)
 
@@ -42,16 +40,13 @@ def stored_scores(comparison: Comparison) -> Study:
 
 def plot_gains(comparisons: Mapping[str, Comparison]) -> Figure:
     """Plot each arm against no pretraining, with a panel for each comparison under its title."""
-    panels = []
-    for title, comparison in comparisons.items():
-        baseline = next(arm for arm in comparison.arms if arm_of(arm) == NO_PRETRAINING)
-        pairs = [(arm, baseline) for arm in comparison.arms if arm in PRETRAINED_ON]
-        panels.append(comparison.differences(pairs).assign(title=title))
-    table = pd.concat(panels)
+    table = pd.concat(
+        _gains(comparison).assign(title=title) for title, comparison in comparisons.items()
+    )
     table["language"] = table.condition.map(PRETRAINED_ON)
     colours = dict(zip(table.language, table.condition.map(palette(table.condition)), strict=True))
     label = "change in perplexity, %\n(below zero: better than no pretraining)"
-    figure = plot_intervals(table, "language", "change %", label, panel="title", colours=colours)
+    figure = plot_intervals(table, "language", "ours", label, panel="title", colours=colours)
     figure.set_figheight(figure.get_figheight() + 0.5)
 
     figure.axes[0].set_ylabel("pretrained on")
@@ -61,3 +56,13 @@ def plot_gains(comparisons: Mapping[str, Comparison]) -> Figure:
             if language not in shown:
                 axes.text(0, row, "  not run", color=GREY, va="center", size="small")
     return figure
+
+
+def _gains(comparison: Comparison) -> pd.DataFrame:
+    """Compare each arm with the best model without pretraining, just as the report does."""
+    best_first = comparison.summary().sort_values("perplexity").condition
+    baseline = next(arm for arm in best_first if arm_of(arm) == NO_PRETRAINING)
+    pretrained = [arm for arm in comparison.arms if arm in PRETRAINED_ON]
+    grid = Grid(comparison.study.scale, [NO_PRETRAINING, *pretrained])
+    rows = opening_rows(comparison.study, grid, baseline=baseline)
+    return rows[rows.against == baseline]
