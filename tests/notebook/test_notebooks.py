@@ -185,7 +185,7 @@ def test_a_broken_parser_fails_table_2(clone):
     with (clone / "lib" / "treebias" / "core" / "parsers.py").open("a", encoding="utf-8") as file:
         file.write(MART_BECOMES_SYMMETRIC)
     notebook = read("branching/3.3a_parsers")
-    (table,) = (cell for cell in code_cells(notebook) if 'table("table_2"' in cell.source)
+    (table,) = (cell for cell in code_cells(notebook) if "gap_table(english" in cell.source)
     setup = code_cells(notebook)[:4]  # as far as the first figure
     setup[0].source += "\nother_treebanks = {}"  # Table 2 is English
     notebook.cells = [*setup, table]
