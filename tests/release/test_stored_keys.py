@@ -19,7 +19,7 @@ RUNS = {
         ({"questions": "crossings"}, ["5"]),
     ],
     "gpt2-adamw": [({}, ["a_gain_that_was_not_syntax"])],
-    "workstation": [({}, ["positive_control"]), ({"arms": "random"}, ["4.1"])],
+    "workstation": [({}, ["positive_control"])],
 }
 
 

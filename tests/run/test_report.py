@@ -124,7 +124,7 @@ def test_the_largest_models_answer_and_the_figure_shows_those_very_rows(tmp_path
     assert [(x - zero) / (mean - zero) for x in (low, high)] == pytest.approx([0.5, 2], abs=0.01)
 
 
-@pytest.mark.parametrize(("arc", "headline"), [(90, "only its attention"), (110, "no gain")])
+@pytest.mark.parametrize(("arc", "headline"), [(90, "only its attention"), (110, "no clear gain")])
 def test_a_result_with_attention_alone_stands_beside_the_papers_transfer(tmp_path, arc, headline):
     as_paper = shared_by_4_1({"none": 100, "arc": 120}, is_users=False)["opening"]
     alone = shared_by_4_1({"none": 100, "arc": arc, "copying": 80}, is_users=False)["opening"]

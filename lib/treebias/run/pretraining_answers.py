@@ -139,7 +139,7 @@ def _headline(rows: Sequence[Row]) -> str:
         return f"Pretraining helps with {_the_arms(helpful)}."
     if any(row["control"] for row in rows):
         return "We see no gain, but we might have missed one."
-    return "We see no gain."
+    return "We see no clear gain."
 
 
 def _findings(rows: Sequence[Row]) -> Iterator[str]:
