@@ -137,17 +137,18 @@ def as_options(parameters):
 
 def test_the_manual_gives_the_computed_cost_of_its_recipe(tmp_path, command):
     section, options, parameters = afternoon_recipe()
-    empty = str(tmp_path / "cache")
-    said = command(*options, *as_options(parameters), "--dry-run", TREEBIAS_CACHE=empty).stdout
+    # One GPU runs one job at a time, and each running job has a checkpoint on disk.
+    options += [*as_options(parameters), "--dry-run", "--workers", "1"]
+    said = command(*options, TREEBIAS_CACHE=str(tmp_path / "cache")).stdout
     figures = [
         r"\nfinetune +\d+ +([\d,]+) ",
-        r"\nparse +(\S+ \w+)",
         r"(\S+ hours) on one GPU",
+        r"\nparse +(\S+ \w+)",
         r"Memory: +(\S+ GB)",
         r"Disk: +(\S+ GB)",
     ]
-    for figure in figures:
-        assert f"| {re.search(figure, said)[1]} |" in section
+    row = " | ".join(re.search(figure, said)[1] for figure in figures)
+    assert f"| {row} |" in section
     assert float(re.search(r"(\S+) hours on one GPU", said)[1]) < 5
 
 
