@@ -63,6 +63,6 @@ def _gains(comparison: Comparison) -> pd.DataFrame:
     best_first = comparison.summary().sort_values("perplexity").condition
     baseline = next(arm for arm in best_first if arm_of(arm) == NO_PRETRAINING)
     pretrained = [arm for arm in comparison.arms if arm in PRETRAINED_ON]
-    grid = Grid(comparison.study.scale, [NO_PRETRAINING, *pretrained])
+    grid = Grid(get_scale(comparison.study.scale.name), [NO_PRETRAINING, *pretrained])
     rows = opening_rows(comparison.study, grid, baseline=baseline)
     return rows[rows.against == baseline]
