@@ -95,7 +95,7 @@ def test_a_users_study_opens_on_their_arms_and_names_no_claim_that_was_not_run(t
 @pytest.mark.parametrize(
     ("arc", "settings", "headline"),
     [
-        (90, {}, "helps with the arm arc"),
+        (90, {}, "helps with the arm “arc”"),
         (110, {}, "no gain"),
         (90, {"seeds": [0]}, "One seed"),
         (90, {"bigram": 50}, "too weak"),
@@ -133,6 +133,7 @@ def test_a_result_with_attention_alone_stands_beside_the_papers_transfer(tmp_pat
     (answer,) = report.answers
     assert headline in answer.headline and "copying" not in answer.headline
     assert any("need not come from syntax" in limit for limit in answer.limits) == (arc < 100)
+    assert "cannot rule out a gain" in answer.limits[-1]  # the paper's transfer has no control
     changes = [[bar.interval.mean for bar in panel.bars] for panel in answer.panels]
     assert changes == [pytest.approx([arc - 100, -20], abs=0.2), pytest.approx([20], abs=0.2)]
 

@@ -33,8 +33,8 @@ _UNDER_BOTH_RECIPES = [
     (ARC, CONSTITUENCY),
 ]
 _NOTE_ON_BOTH = (
-    "This claim holds only if it holds under each recipe. Its number compares the two recipes, and "
-    "is below zero if the paper's recipe is the kinder one to the first arm."
+    "This claim holds only if it holds under each recipe. Its number compares the two recipes. "
+    "If that is below zero, the first arm gains more on the second under the paper's recipe."
 )
 
 

@@ -69,7 +69,7 @@ def _on_bias(pages: Mapping[Notebook, Page]) -> Answer | None:
         headline = "Some methods do."
         worst = max(biased, key=lambda bar: abs(bar.interval.mean))
         reasons.append(
-            f"The largest clear bias is that of {worst.label}, with a gap of "
+            f"In the plots below, the largest clear bias is that of {worst.label}, with a gap of "
             f"{worst.interval.mean:+.2f} points. Such a method can score well just because its "
             "trees branch the same way as the language does."
         )
@@ -78,7 +78,10 @@ def _on_bias(pages: Mapping[Notebook, Page]) -> Answer | None:
     else:
         headline = "This run cannot tell."
 
-    limits = ["On English, a gap above zero is a bias towards right-branching trees."]
+    limits = [
+        "A method that we call biased has an interval that excludes zero. On English, a gap above "
+        "zero is a bias towards right-branching trees."
+    ]
     if any(bar.reading == _UNBIASED for bar in bars):
         limits.append(
             "We call a method unbiased if its whole interval lies within 1 point of zero."

@@ -43,7 +43,7 @@ class Answer:
 
     question: str
     headline: str
-    reasons: Sequence[str]  # the sentences that follow the headline
+    reasons: Sequence[str]  # the paragraphs that follow the headline
     panels: Sequence[Panel]
     limits: Sequence[str] = ()  # paragraphs on how far the answer can be trusted
     basis: str = ""  # the models and seeds behind it

@@ -22,13 +22,23 @@ _METHOD = (
     "Each model is pretrained on a language that has no words, and then finetuned on English. "
     "We call each such language an arm, and compare it with no pretraining."
 )
-_ATTENTION_ALONE = "In our main experiment, only the pretrained attention is kept."
-_ALL_WEIGHTS = "In another experiment all the pretrained weights are kept, as in the paper."
+_ATTENTION_ALONE = (
+    "In one experiment, we keep only the pretrained attention. We chose that method after trials "
+    "on the same test text, which may flatter it."
+)
+_ALL_WEIGHTS = "In the other experiment, we keep all the pretrained weights, as the paper does."
+_NO_CONTROL = (
+    "A positive control is pretraining that ought to help. None has shown a gain in the experiment "
+    "that keeps all the weights. So that experiment shows how its own models did, but it cannot "
+    "rule out a gain, and the tables below call these comparisons untested."
+)
 _NOT_ONLY_SYNTAX = (
-    f"The arm {POSITIVE_CONTROL} has no trees, and it helps too. "
+    f"The arm “{POSITIVE_CONTROL}” has no trees, and it helps too. "
     "So a gain need not come from syntax."
 )
+_NO_GAIN = "We see no clear gain."
 _RANDOM = "random"
+_ABOUT_ARMS = PRETRAINED_ON | {POSITIVE_CONTROL: "the positive control, with no trees"}
 _READINGS = {"holds": "better", "reversed": "worse", "undecided": "no clear difference"}
 _PERPLEXITY_SIDES = ("better", "worse")
 
@@ -54,7 +64,7 @@ def users_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     return Answer(
         "Your study: does pretraining help?",
         _headline(main_rows),
-        list(_findings(main_rows)),
+        [" ".join(_findings(main_rows))],
         panels,
         limits,
         _basis(main_rows),
@@ -78,22 +88,22 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     if _is_attention_alone(studies[shown[0]]):
         shown += [book for book in by_size if not _is_attention_alone(studies[book])][:1]
 
-    reasons, panels = [_METHOD], []
-    bases: list[str] = []
-    for notebook in shown:
+    reasons, panels, bases = [_METHOD], [], []
+    for notebook, plot in zip(shown, ("The first plot", "The second"), strict=False):
         rows = studies[notebook]
-        panel = _against_no_pretraining(notebook, rows, PRETRAINED_ON)
+        panel = _against_no_pretraining(notebook, rows, _ABOUT_ARMS)
+        sentences = list(_findings(rows))
         if _is_attention_alone(rows):
-            reasons.append(_ATTENTION_ALONE)
+            sentences.insert(0, _ATTENTION_ALONE)
             panel = panel._replace(title=f"Attention alone is carried over. {panel.title}")
         elif len(shown) > 1:
-            reasons.append(_ALL_WEIGHTS)
+            sentences.insert(0, _ALL_WEIGHTS)
             panel = panel._replace(title=f"All weights are carried over. {panel.title}")
-        reasons += _findings(rows)
+        reasons.append(" ".join(sentences))
         panels.append(panel)
-        bases.append(_basis(rows, "The second figure" if bases else "This"))
+        bases.append(_basis(rows, plot if len(shown) > 1 else "The plot"))
     if len({rows[0]["scale"] for rows in studies.values()}) > len(shown):
-        bases.append("They are the largest in this report, and the others have verdicts below.")
+        bases.append("The verdicts on our smaller models are further down.")
     paper = SCALES["paper"]
     bases.append(f"The paper's models have {paper.layers} layers of width {paper.width}.")
 
@@ -101,10 +111,14 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     headline = _headline(largest)
     if _is_attention_alone(largest) and _arms_with(largest, "holds"):
         headline = f"{headline.removesuffix('.')}, if only its attention is kept."
+    elif headline == _NO_GAIN:  # the positive control may still show one
+        headline = "We see no clear gain from trees."
     claims = pages[shown[-1]].shared.get("claims", [])
     limits = [*_against_random(_structured(studies[shown[-1]]), claims), *_limits(largest)]
     if _arms_with(largest, "holds") and POSITIVE_CONTROL in _arms_with(studies[shown[0]], "holds"):
         limits.insert(0, _NOT_ONLY_SYNTAX)
+    if len(shown) > 1 and any(row["control"] for row in studies[shown[-1]]):
+        limits.append(_NO_CONTROL)
     return Answer(_QUESTION, headline, reasons, panels, limits, " ".join(bases))
 
 
@@ -139,7 +153,7 @@ def _headline(rows: Sequence[Row]) -> str:
         return f"Pretraining helps with {_the_arms(helpful)}."
     if any(row["control"] for row in rows):
         return "We see no gain, but we might have missed one."
-    return "We see no clear gain."
+    return _NO_GAIN
 
 
 def _findings(rows: Sequence[Row]) -> Iterator[str]:
@@ -174,8 +188,8 @@ def _against_random(rows: Sequence[Row], claims: Sequence[Row]) -> Iterator[str]
     ]
     if winners:
         yield (
-            "Ju et al. compare structure only with pretraining on random tokens. As they report, "
-            f"that baseline has a higher perplexity than {_the_arms(winners)}."
+            "Ju et al. compare structure only with pretraining on random tokens. Like them, we "
+            f"find that this baseline ends with a higher perplexity than {_the_arms(winners)}."
         )
 
 
@@ -196,7 +210,7 @@ def _limits(rows: Sequence[Row]) -> Iterator[str]:
         )
 
 
-def _basis(rows: Sequence[Row], subject: str = "This") -> str:
+def _basis(rows: Sequence[Row], subject: str = "The result") -> str:
     row = rows[0]
     # A user's arm is fresh, and the arms beside it may be stored.
     sources = {source for other in rows for source in other["source"].split(" and ")}
@@ -215,7 +229,7 @@ def _against_no_pretraining(
         for row in rows
     ]
     baseline = rows[0]["against_perplexity"]
-    title = f"Change in test perplexity against no pretraining, which has {baseline:.1f}"
+    title = f"Change in test perplexity, which is {baseline:.1f} without pretraining"
     return Panel(title, notebook, "perplexity", bars, _PERPLEXITY_SIDES)
 
 
@@ -260,4 +274,5 @@ def _arms_with(rows: Sequence[Row], verdict: str) -> list[str]:
 
 
 def _the_arms(names: Sequence[str]) -> str:
-    return f"the arms {listed(names)}" if len(names) > 1 else f"the arm {names[0]}"
+    quoted = listed(f"“{name}”" for name in names)
+    return f"the arms {quoted}" if len(names) > 1 else f"the arm {quoted}"

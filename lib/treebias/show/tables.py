@@ -182,8 +182,12 @@ def plain_reasons(gate: str) -> str:
 
     >>> plain_reasons("arc has not learned its structure; none has not learned the text")
     'arc has not learned its structure, and the model without pretraining has not learned the text'
+    >>> plain_reasons("none, 9,200 steps has not learned the text")
+    'the model without pretraining (9,200 steps) has not learned the text'
     """
     reasons = re.sub(r"(^|[;,] )none has", r"\1the model without pretraining has", gate)
+    with_note = r"(^|[;,] )none, ([^;]+?) has"
+    reasons = re.sub(with_note, r"\1the model without pretraining (\2) has", reasons)
     return reasons.replace("; ", ", and ")
 
 
