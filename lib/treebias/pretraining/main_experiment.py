@@ -15,7 +15,7 @@ from treebias.pretraining.control_shapes import POSITIVE_CONTROL
 from treebias.pretraining.grid import Grid
 
 # All five seeds of these arms are stored at `workstation`. The others have yet to be trained.
-FINISHED_ARMS = (NO_PRETRAINING, "random", "arc", POSITIVE_CONTROL)
+FINISHED_ARMS = (NO_PRETRAINING, "random", "constituency", "arc", POSITIVE_CONTROL)
 
 
 def shorter_baseline(grid: Grid) -> Run:
