@@ -27,6 +27,10 @@ _ATTENTION_ALONE = (
     "on the same test text, which may flatter it."
 )
 _ALL_WEIGHTS = "In the other experiment, we keep all the pretrained weights, as the paper does."
+_BEST_BASELINE = (
+    "The first plot compares with the better of two models without pretraining. The tables below "
+    "have the other one too, against which a gain may be less clear."
+)
 _NO_CONTROL = (
     "A positive control is pretraining that ought to help. None has shown a gain in the experiment "
     "that keeps all the weights. So that experiment shows how its own models did, but it cannot "
@@ -110,13 +114,15 @@ def papers_answer(pages: Mapping[Notebook, Page]) -> Answer | None:
     largest = _structured(studies[shown[0]])
     headline = _headline(largest)
     if _is_attention_alone(largest) and _arms_with(largest, "holds"):
-        headline = f"{headline.removesuffix('.')}, if only its attention is kept."
+        headline = f"{headline.removesuffix('.')}, if we keep only its attention."
     elif headline == _NO_GAIN:  # the positive control may still show one
         headline = "We see no clear gain from trees."
     claims = pages[shown[-1]].shared.get("claims", [])
     limits = [*_against_random(_structured(studies[shown[-1]]), claims), *_limits(largest)]
     if _arms_with(largest, "holds") and POSITIVE_CONTROL in _arms_with(studies[shown[0]], "holds"):
         limits.insert(0, _NOT_ONLY_SYNTAX)
+    if studies[shown[0]][0]["against"] != NO_PRETRAINING:
+        limits.append(_BEST_BASELINE)
     if len(shown) > 1 and any(row["control"] for row in studies[shown[-1]]):
         limits.append(_NO_CONTROL)
     return Answer(_QUESTION, headline, reasons, panels, limits, " ".join(bases))
