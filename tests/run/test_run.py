@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -14,7 +15,7 @@ from markupsafe import escape
 from support import ROOT, TREEBIAS, run, treebias, wait_for, write_notebook
 from treebias.api import compare_pretraining
 from treebias.engine.jobs.paths import cache_dir
-from treebias.engine.study.claims import OURS
+from treebias.engine.study.claims import OURS, screened
 from treebias.engine.study.outcome import UNJUDGED
 from treebias.engine.study.store import Store
 from treebias.pretraining.arms import ARMS
@@ -226,9 +227,9 @@ def test_the_report_opens_on_each_arm_against_no_pretraining(tmp_path):
     assert done.returncode == 0, done.stderr
     opening = (tmp_path / "out" / "index.html").read_text("utf-8").split("</section>")[0]
     larger = compare_pretraining(scale="short-context")
-    differences = larger.differences((arm, "none") for arm in ARMS[1:]).round(1)
+    baseline = np.array(larger.test_perplexity("none"))
+    corrected = screened([np.log(larger.test_perplexity(arm) / baseline) for arm in ARMS[1:]])
     shown = re.findall(r'"label">(\w+).*\n<span>(\S+)% \((\S+) to (\S+)\)', opening)
-    assert [(arm, *map(float, interval)) for arm, *interval in shown] == [
-        (arm, change, low, high) for arm, _, change, low, high in differences.to_numpy()
-    ]
+    intervals = np.array([interval for _, *interval in shown], dtype=float)
+    assert intervals == pytest.approx(100 * np.expm1(corrected), abs=0.06)
     assert [arm for arm, *_ in shown] == list(ARMS[1:])
