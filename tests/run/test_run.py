@@ -65,9 +65,8 @@ def test_the_notebooks_ask_for_no_job_but_those_that_were_started_together(first
     assert others == ["3"]  # bring_your_own shows the public function, which trains when called
     assert sum(record.labels.get("condition") != "siblings" for record in records) == int(first)
     planned = smoke(first_run, "--dry-run").stdout
-    left = 7 * len(
-        re.findall(r"(?:data:|;) (?:blimp|zorro)\b", planned)
-    )  # six arms and the trigram
+    missing_tasks = re.findall(r"(?:data:|;) (?:blimp|zorro)\b", planned)
+    left = len(missing_tasks) * len([*ARMS, "copying", "trigram"])
     assert f"Jobs: {int(first) + left}, {first} done, {left} to run" in planned
 
 
