@@ -230,5 +230,5 @@ def test_the_report_opens_on_each_arm_against_no_pretraining(tmp_path):
     corrected = screened([np.log(larger.test_perplexity(arm) / baseline) for arm in ARMS[1:]])
     shown = re.findall(r'"label">(\w+).*\n<span>(\S+)% \((\S+) to (\S+)\)', opening)
     intervals = np.array([interval for _, *interval in shown], dtype=float)
-    assert intervals == pytest.approx(100 * np.expm1(corrected), abs=0.06)
+    assert intervals.tolist() == (100 * np.expm1(corrected)).round(1).tolist()
     assert [arm for arm, *_ in shown] == list(ARMS[1:])
