@@ -34,7 +34,7 @@ _UNDER_BOTH_RECIPES = [
 ]
 _NOTE_ON_BOTH = (
     "This claim holds only if it holds under each recipe. Its number compares the two recipes. "
-    "If that is below zero, the first arm gains more on the second under the paper's recipe."
+    "If that is below zero, the paper's recipe favours the claim more than ours does."
 )
 
 

@@ -32,9 +32,9 @@ _BEST_BASELINE = (
     "have the other one too, against which a gain may be less clear."
 )
 _NO_CONTROL = (
-    "A positive control is pretraining that ought to help. None has shown a gain in the experiment "
-    "that keeps all the weights. So that experiment shows how its own models did, but it cannot "
-    "rule out a gain, and the tables below call these comparisons untested."
+    "A positive control is pretraining that ought to help. No such control has shown a gain in "
+    "the experiment that keeps all the weights. That experiment shows how its models did, but it "
+    "cannot rule out a gain. So the tables below call these comparisons untested."
 )
 _NOT_ONLY_SYNTAX = (
     f"The arm “{POSITIVE_CONTROL}” has no trees, and it helps too. "
