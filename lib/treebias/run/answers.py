@@ -9,7 +9,8 @@ from treebias.notebook.lesson import Page, file_prefix
 from treebias.run.claim_tables import NOT_RUN, claim_unit, tally, why_untested
 from treebias.run.notebooks import Notebook
 from treebias.run.opening import Answer, Bar, Panel, Row, bar_of, seeds_text
-from treebias.run.pretraining_answers import papers_answer, users_answer
+from treebias.run.papers_answer import papers_answer
+from treebias.run.users_answer import users_answer
 
 _OUR_NOTEBOOKS = ("00_", "pretraining/", "branching/", "beyond/")
 _QUESTION = "Do trees that are extracted from language models have a branching bias?"
