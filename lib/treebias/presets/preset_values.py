@@ -102,7 +102,7 @@ _SEARCHED = ("text_rate", "text_attention_share", "transfer")
 _WORKSTATION_SEARCH = {
     "none": (1e-2, 1.0, "all"),
     "random": (1e-2, 1.0, "attention"),
-    "nested": (1e-2, 0.5, "attention"),
+    "nested": (1e-2, 1.0, "attention"),
     "constituency": (1e-2, 0.5, "attention"),
     "arc": (1e-2, 0.5, "attention"),
     "depth": (1e-2, 0.5, "attention"),
