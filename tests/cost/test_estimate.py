@@ -12,7 +12,14 @@ from support import ROOT, run
 from toy_jobs import costly, sums
 from treebias.branching.grid import MODELS, ModelGrid
 from treebias.core.errors import InputError
-from treebias.cost.estimate import ARITHMETIC, CORE_OPERATIONS, STORED, Cost, operations_per_token
+from treebias.cost.estimate import (
+    ARITHMETIC,
+    CORE_OPERATIONS,
+    STORED,
+    Cost,
+    operations_per_token,
+    training_operations,
+)
 from treebias.cost.outline import Outline
 from treebias.cost.stored_times import StoredTimes
 from treebias.cost.telling import cost_of
@@ -85,9 +92,20 @@ def test_arithmetic_agrees_with_the_stored_times(name):
     jobs = [Grid(scale).pretraining_job("nested", 0), Grid(scale).finetuning_job("none", 0)]
     jobs += [models.training_job(model, "original", 0) for model in MODELS]
     for job in jobs:
-        operations = job.tokens * operations_per_token(job.settings["architecture"], job.weights)
-        # The count is highest for pretraining that starts on short blocks, which it ignores.
-        assert 0.5 < operations / CORE_OPERATIONS / times.of_same_size(job) < 2, job.title
+        seconds = training_operations(job) / CORE_OPERATIONS
+        assert 0.6 < seconds / times.of_same_size(job) < 1.6, job.title
+
+
+def test_pretraining_on_short_blocks_costs_what_each_of_its_parts_would():
+    def operations(**settings):
+        return training_operations(
+            Grid(get_scale("workstation", settings)).pretraining_job("arc", 0)
+        )
+
+    short = operations(context=64, structure_batch=16)
+    long = operations(structure_first_context=0)
+    assert short < long
+    assert operations() == pytest.approx(0.7 * short + 0.3 * long)
 
 
 def test_the_laptop_estimate_is_near_the_stored_times_of_those_very_jobs():

@@ -19,6 +19,7 @@ from treebias.core.shapes import Ints, Shapes, Symbols, distances
 
 STRUCTURE_VOCABULARY = 500  # as in Ju et al.
 _GROWTH = (0.3, 0.7)  # the shares of pretraining between which the number of ids grows
+SHORT_BLOCKS_SHARE = _GROWTH[1]  # short blocks, if there are any, last until all ids are in use
 
 # There are three ways to draw ids. `free` ones are drawn with replacement, so two symbols may get
 # the same. `distinct` ones differ within a shape. With `apart`, a pair opens with an id from the
@@ -93,7 +94,7 @@ def lengthening(first_length: int, context: int, steps: int) -> Callable[[int], 
     """Make a schedule of the length of a block, which is short until all the ids are in use."""
 
     def block_length(step: int) -> int:
-        if 0 < first_length < context and step < _GROWTH[1] * steps:
+        if 0 < first_length < context and step < SHORT_BLOCKS_SHARE * steps:
             return first_length
         return context
 

@@ -1,10 +1,11 @@
 """Estimating the time, memory and disk that some jobs need. This module does not import torch."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from treebias.core.settings import Architecture, LstmArchitecture
+from treebias.core.shape_batches import SHORT_BLOCKS_SHARE
 from treebias.cost.outline import Missing
 from treebias.cost.stored_times import StoredTimes
 from treebias.data.corpora import wikipedia
@@ -137,6 +138,16 @@ def operations_per_token(architecture: Architecture | LstmArchitecture, weights:
     return 6 * (weights + 2 * architecture.layers * architecture.width * architecture.context)
 
 
+def training_operations(job: Job) -> float:
+    """Count a training job's operations. Attention costs less while the blocks are short."""
+    architecture = job.settings["architecture"]
+    per_token: float = operations_per_token(architecture, job.weights)
+    if first_context := job.settings.get("first_context"):
+        at_first = operations_per_token(replace(architecture, context=first_context), job.weights)
+        per_token = SHORT_BLOCKS_SHARE * at_first + (1 - SHORT_BLOCKS_SHARE) * per_token
+    return job.tokens * per_token
+
+
 def _part(space: Workspace, times: StoredTimes) -> Part:
     """Estimate what is left of a job."""
     job = space.job
@@ -154,8 +165,7 @@ def _part(space: Workspace, times: StoredTimes) -> Part:
 def _training(job: Job) -> tuple[int, float]:
     """Give the weights that a job trains, and the operations which that takes."""
     if job.weights:
-        per_token = operations_per_token(job.settings["architecture"], job.weights)
-        return job.weights, job.tokens * per_token
+        return job.weights, training_operations(job)
     if job.labels.get("task") in GLUE_TASKS:
         weights = max(ancestor.weights for ancestor in with_ancestors([job]))
         rows = min(job.settings["sample"], _GLUE_ROWS) * job.settings["epochs"]
