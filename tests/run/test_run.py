@@ -66,7 +66,7 @@ def test_the_notebooks_ask_for_no_job_but_those_that_were_started_together(first
     assert sum(record.labels.get("condition") != "siblings" for record in records) == int(first)
     planned = smoke(first_run, "--dry-run").stdout
     missing_tasks = re.findall(r"(?:data:|;) (?:blimp|zorro)\b", planned)
-    left = len(missing_tasks) * len([*ARMS, "copying", "trigram"])
+    left = len(missing_tasks) * len([*ARMS, "hu-dyck", "copying", "trigram"])
     assert f"Jobs: {int(first) + left}, {first} done, {left} to run" in planned
 
 

@@ -3,12 +3,12 @@
 from treebias.beyond.direction import direction_experiment
 from treebias.pretraining.answer import both_experiments, both_tables
 from treebias.pretraining.figures import plot_leads, plot_models
-from treebias.pretraining.main_experiment import FINISHED_ARMS, main_experiment, shorter_baseline
+from treebias.pretraining.main_experiment import MAIN_ARMS, main_experiment, shorter_baseline
 from treebias.pretraining.questions import ControlGrid
 from treebias.pretraining.search import search, tried
 
 __all__ = [
-    "FINISHED_ARMS",
+    "MAIN_ARMS",
     "ControlGrid",
     "both_experiments",
     "both_tables",

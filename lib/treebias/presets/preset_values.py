@@ -98,7 +98,7 @@ _SHORT_CONTEXT: dict[str, Any] = {
 }
 
 _SEARCHED = ("text_rate", "text_attention_share", "transfer")
-# Each arm's best stored try. An arm that has had none yet has the values of `arc`.
+# These are the values of each arm's best stored try.
 _WORKSTATION_SEARCH = {
     "none": (1e-2, 1.0, "all"),
     "random": (1e-2, 1.0, "attention"),

@@ -23,7 +23,7 @@ PRETRAINED_ON = {
     "constituency": "constituency trees",
     "arc": "dependency arcs",
     "depth": "depths in dependency trees",
-    "hu-dyck": "generated crossing brackets",
+    "hu-dyck": "crossing brackets, only briefly",
     "copying": "copying (positive control)",
 }
 

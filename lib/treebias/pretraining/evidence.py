@@ -11,7 +11,7 @@ from treebias.pretraining.answer import both_experiments, both_tables, opening_r
 from treebias.pretraining.arms import ARMS, NO_PRETRAINING, PRETRAINED_ON, arm_of
 from treebias.pretraining.comparison import Comparison
 from treebias.pretraining.grid import Grid
-from treebias.pretraining.main_experiment import FINISHED_ARMS, main_experiment
+from treebias.pretraining.main_experiment import MAIN_ARMS, main_experiment
 from treebias.show.figures import GREY, palette, plot_intervals
 
 
@@ -21,8 +21,8 @@ def stored_comparison(scale: str, arms: Sequence[str] = ARMS) -> Comparison | No
 
 
 def stored_main_comparison() -> Comparison | None:
-    """Compare the finished arms of the main experiment and its two baselines."""
-    return _if_stored(main_experiment(Grid(get_scale("workstation"), FINISHED_ARMS)))
+    """Compare the arms of the main experiment and its two baselines."""
+    return _if_stored(main_experiment(Grid(get_scale("workstation"), MAIN_ARMS)))
 
 
 def _if_stored(experiment: Experiment) -> Comparison | None:

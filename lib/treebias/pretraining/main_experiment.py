@@ -9,13 +9,12 @@ from typing import Any
 from treebias.engine.study.claims import Claim
 from treebias.engine.study.study import Experiment, Study
 from treebias.pretraining.answer import claims_of_the_paper
-from treebias.pretraining.arms import NO_PRETRAINING, Run
+from treebias.pretraining.arms import ARMS, NO_PRETRAINING, Run
 from treebias.pretraining.comparison import beats, compare
-from treebias.pretraining.control_shapes import POSITIVE_CONTROL
+from treebias.pretraining.control_shapes import HU_DYCK, POSITIVE_CONTROL
 from treebias.pretraining.grid import Grid
 
-# All five seeds of these arms are stored at `workstation`. The others have yet to be trained.
-FINISHED_ARMS = (NO_PRETRAINING, "random", "constituency", "arc", POSITIVE_CONTROL)
+MAIN_ARMS = (*ARMS, HU_DYCK, POSITIVE_CONTROL)
 
 
 def shorter_baseline(grid: Grid) -> Run:
