@@ -105,7 +105,7 @@ def test_no_file_of_the_run_shows_a_folder_of_this_machine(first_run):
 def test_one_fresh_seed_leaves_the_claims_to_the_stored_seeds(first_run):
     claims = table(first_run, "claims").query("verdict != 'not run'")
     trained = claims[(claims.paper != "Li et al.") | claims.claim.str.match("BERT|GPT-2|LSTM")]
-    assert dict(trained.paper.value_counts()) == {"Ju et al.": 18, "Li et al.": 9, OURS: 42}
+    assert dict(trained.paper.value_counts()) == {"Ju et al.": 26, "Li et al.": 9, OURS: 48}
     assert (set(trained.source), set(trained.seeds)) == ({"stored"}, {2})
     assert set(claims.source.drop(trained.index)) == {"fresh"}
     assert list(claims)[-2:] == ["gate", "interval"]
