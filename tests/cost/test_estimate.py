@@ -98,9 +98,8 @@ def test_arithmetic_agrees_with_the_stored_times(name):
 
 def test_pretraining_on_short_blocks_costs_what_each_of_its_parts_would():
     def operations(**settings):
-        return training_operations(
-            Grid(get_scale("workstation", settings)).pretraining_job("arc", 0)
-        )
+        grid = Grid(get_scale("workstation", settings))
+        return training_operations(grid.pretraining_job("arc", 0))
 
     short = operations(context=64, structure_batch=16)
     long = operations(structure_first_context=0)
